@@ -1,0 +1,1 @@
+"""What runs on a board: one memory node, its store and its server."""

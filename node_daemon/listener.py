@@ -1,0 +1,76 @@
+"""Binding a node's socket, only where no other machine can reach it."""
+
+import ipaddress
+import os
+import socket
+from pathlib import Path
+
+import zmq
+
+from node_daemon.protocol.errors import InputError
+from node_daemon.protocol.messages import MAX_MESSAGE_BYTES
+
+_QUEUED_PER_PEER = 32
+_REPLIES_PER_PEER = 1024  # one connection may carry a whole queue of waiting robots
+
+
+class Listener:
+    """A bound ROUTER socket, and the socket file that goes with it."""
+
+    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], address: str) -> None:
+        address = address.replace("tcp://localhost:", "tcp://127.0.0.1:")
+        self._file = _free_socket_file(address) if address.startswith("ipc://") else None
+        if self._file is None:
+            _check_loopback(address)
+        self.socket = context.socket(zmq.ROUTER)
+        self.socket.linger = 0
+        self.socket.router_handover = 1
+        self.socket.rcvhwm = _QUEUED_PER_PEER
+        self.socket.sndhwm = _REPLIES_PER_PEER
+        # A frame that is somewhat too long earns a refusal with the reason. Past this, ZeroMQ hangs up.
+        self.socket.maxmsgsize = 4 * MAX_MESSAGE_BYTES
+        self.socket.ipv6 = "[" in address
+        umask = os.umask(0o177)  # the socket file is private from its first moment
+        try:
+            self.socket.bind(address)
+        except zmq.ZMQError as error:
+            self.socket.close()
+            raise InputError(f"cannot listen on {address}: {zmq.strerror(error.errno or 0)}") from error
+        finally:
+            os.umask(umask)
+        self.address = self.socket.getsockopt_string(zmq.LAST_ENDPOINT)
+
+    def close(self) -> None:
+        self.socket.close()
+        if self._file:
+            self._file.unlink(missing_ok=True)
+
+
+def _check_loopback(address: str) -> None:
+    scheme, _, rest = address.partition("://")
+    host, _, port = rest.rpartition(":")
+    if scheme != "tcp" or not (port == "*" or (port.isdecimal() and len(port) < 6 and int(port) < 65_536)):
+        raise InputError(f"cannot listen on {address}: write tcp://127.0.0.1:PORT or ipc://PATH")
+    try:
+        is_loopback = ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        is_loopback = False
+    if not is_loopback:
+        raise InputError(f"cannot listen on {address}: without keys a node listens on loopback only")
+
+
+def _free_socket_file(address: str) -> Path:
+    """ZeroMQ deletes whatever is at the path, be it a user's file or a live daemon's socket."""
+    name = address.removeprefix("ipc://")
+    if not name or name[0] in "@*":
+        raise InputError(f"cannot listen on {address}: only a socket with a path can be kept private")
+    if len(os.fsencode(name)) > zmq.IPC_PATH_MAX_LEN:
+        raise InputError(f"cannot listen on {address}: the path is past {zmq.IPC_PATH_MAX_LEN} bytes")
+    path = Path(name)
+    if path.is_socket():
+        with socket.socket(socket.AF_UNIX) as probe:
+            if probe.connect_ex(name) == 0:
+                raise InputError(f"cannot listen on {address}: another process is listening there")
+    elif path.exists():
+        raise InputError(f"cannot listen on {address}: a file that is not a socket is in the way")
+    return path.absolute()

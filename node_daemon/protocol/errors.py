@@ -1,0 +1,37 @@
+"""The errors that all three programs share. Each message is one line, fit to show to a user."""
+
+from pydantic import ValidationError
+
+
+class WaycairnError(Exception):
+    """Something failed for a reason that the message names."""
+
+    exit_status = 1
+
+
+class InputError(WaycairnError, ValueError):
+    """The user's file, option or argument is wrong."""
+
+    exit_status = 2
+
+
+class ProtocolError(WaycairnError):
+    """A message cannot be honoured. `code` is what the refusal carries on the wire."""
+
+    def __init__(self, code: str, reason: str, request_id: int | None = None) -> None:
+        super().__init__(reason)
+        self.code = code
+        self.request_id = request_id
+
+
+def printable(text: str) -> str:
+    """Escape line breaks and terminal controls, so that foreign text stays text on one line."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def first_problem(error: ValidationError) -> str:
+    """The first thing that pydantic found, as `field: reason`."""
+    problem = error.errors(include_url=False)[0]
+    field = ".".join(str(part)[:40] for part in problem["loc"])
+    reason = problem["msg"].removeprefix("Value error, ")
+    return printable(f"{field}: {reason}" if field else reason)

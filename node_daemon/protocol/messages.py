@@ -1,0 +1,107 @@
+"""Every message, as the plain dictionary that msgpack carries.
+
+Lists called `n`, `gamma`, `r` and `e`, and each list in `marks`, run parallel to the message's `exits`.
+Requests refuse unknown keys, so a node never ignores an instruction. Replies may gain keys.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, with_config
+from typing_extensions import TypedDict
+
+PROTOCOL_VERSION = 1
+MAX_MESSAGE_BYTES = 16 * 1024
+MAX_EXITS = 64
+MAX_EXIT_LABEL = 65_535
+MAX_MARKS = 16
+MAX_MARK_VALUE = 2**53  # every integer up to here survives a robot's floating-point arrays
+MAX_COUNT = 2**63 - 1  # SQLite's integers are signed
+MARK_NAME_PATTERN = r"^[a-z][a-z0-9_]{0,23}$"
+
+Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
+Ordinal = Annotated[int, Field(ge=1, le=MAX_COUNT)]
+NodeId = Annotated[bytes, Field(min_length=8, max_length=8)]
+ExitLabel = Annotated[int, Field(ge=0, le=MAX_EXIT_LABEL)]
+Exits = Annotated[list[ExitLabel], Field(max_length=MAX_EXITS)]
+MarkName = Annotated[str, Field(pattern=MARK_NAME_PATTERN)]
+MarkValue = Annotated[float, Field(ge=-MAX_MARK_VALUE, le=MAX_MARK_VALUE, allow_inf_nan=False)]
+ExitMarks = Annotated[dict[MarkName, list[MarkValue | None]], Field(max_length=MAX_MARKS)]
+NodeMarks = Annotated[dict[MarkName, MarkValue], Field(max_length=MAX_MARKS)]
+
+
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class Arrive(TypedDict):
+    """A robot asks for its turn and the routing data. Changes nothing."""
+
+    op: Literal["arrive"]
+    node: NodeId | None
+    trial: Ordinal | None
+    robot: Count
+    run: Count
+    seq: Ordinal
+
+
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class Depart(TypedDict):
+    """A robot reports r, e and the marks that it changed. None in `marks` leaves a value as it is."""
+
+    op: Literal["depart"]
+    node: NodeId
+    trial: Ordinal
+    robot: Count
+    run: Count
+    seq: Ordinal
+    revision: Count
+    exits: Exits
+    r: list[Annotated[int, Field(ge=-1, le=0)]]
+    e: list[Annotated[int, Field(ge=0, le=1)]]
+    marks: ExitMarks
+    node_marks: NodeMarks
+
+
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class Read(TypedDict):
+    """An operator reads a trial's routing data without taking a turn."""
+
+    op: Literal["read"]
+    node: NodeId | None
+    trial: Ordinal | None
+
+
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class Begin(TypedDict):
+    """An operator makes a trial the current one, and says whether this node is its goal."""
+
+    op: Literal["begin"]
+    node: NodeId
+    trial: Ordinal
+    goal: bool
+
+
+@with_config(ConfigDict(strict=True))
+class Routing(TypedDict):
+    """R_i(t) and the marks of one trial. None in `marks` is a value that nobody has set."""
+
+    op: Literal["routing"]
+    node: NodeId
+    trial: Ordinal
+    goal: bool
+    revision: Count
+    exits: Exits
+    n: list[Count]
+    gamma: list[Annotated[int, Field(ge=-MAX_COUNT, le=0)]]
+    marks: ExitMarks
+    node_marks: NodeMarks
+
+
+@with_config(ConfigDict(strict=True))
+class Refused(TypedDict):
+    """The request changed nothing."""
+
+    op: Literal["refused"]
+    code: str
+    reason: str
+
+
+Request = Arrive | Depart | Read | Begin
+Reply = Routing | Refused

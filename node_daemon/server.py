@@ -1,0 +1,131 @@
+"""The event loop that joins nodes to their sockets. A board runs it with one node, a harness with thousands.
+
+A ZeroMQ descriptor signals only that something changed, so a socket stays in `_unread` until it is seen empty.
+"""
+
+import logging
+import selectors
+import signal
+import socket
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Self
+
+import zmq
+
+from node_daemon.listener import Listener
+from node_daemon.memory import Memory
+from node_daemon.node import TURN_S, Node, Outgoing
+from node_daemon.protocol.errors import ProtocolError
+from node_daemon.protocol.eui64 import EUI64
+
+_log = logging.getLogger(__name__)
+_REQUESTS_PER_ROUND = 16  # then other nodes, timers and signals have their chance
+_LOGGED_PER_MINUTE = 20
+# Plain integers, because arithmetic on pyzmq's enums costs as much as decoding a message.
+_EVENTS, _RCVMORE = zmq.EVENTS, zmq.RCVMORE
+_NOBLOCK, _MORE, _READABLE = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE), int(zmq.POLLIN)
+
+
+class Server:
+    def __init__(self, max_nodes: int = 1, turn_s: float = TURN_S) -> None:
+        self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
+        self._context.set(zmq.MAX_SOCKETS, max_nodes + 8)
+        self._turn_s = turn_s
+        self._selector = selectors.DefaultSelector()
+        self._listeners: dict[Node, Listener] = {}
+        self._unread: set[Node] = set()
+        self._queueing: set[Node] = set()
+        self._running = True
+        self._logged = (0, 0)  # the minute, and the refusals in it
+        self._signalled, self._signal_sink = socket.socketpair()
+
+    def add(self, memory: Memory, address: str) -> str:
+        """Serve a node, whose memory the server now owns. Returns the address, with any `*` port resolved."""
+        try:
+            listener = Listener(self._context, address)
+        except BaseException:
+            memory.close()
+            raise
+        node = Node(memory, self._turn_s, self._log_refusal)
+        self._listeners[node] = listener
+        self.watch(listener.socket.fileno(), partial(self._unread.add, node))
+        self._unread.add(node)
+        return listener.address
+
+    def watch(self, descriptor: int, on_readable: Callable[[], None]) -> None:
+        self._selector.register(descriptor, selectors.EVENT_READ, on_readable)
+
+    def stop_on_signals(self) -> None:
+        """Make SIGTERM and SIGINT end `run` between two requests."""
+        self._signal_sink.setblocking(False)
+        signal.set_wakeup_fd(self._signal_sink.fileno())
+        self.watch(self._signalled.fileno(), self.stop)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self.stop())
+
+    def stop(self) -> None:
+        self._running = False
+
+    def run(self) -> None:
+        while self._running:
+            for key, _ in self._selector.select(self._idle_s()):
+                key.data()
+            for node in list(self._unread):
+                self._drain(node)
+            for node in list(self._queueing):
+                if outgoing := node.tick(time.monotonic()):
+                    self._send(node, outgoing)
+                    self._unread.add(node)  # sending can swallow the descriptor's signal
+
+    def _idle_s(self) -> float | None:
+        if self._unread:
+            return 0
+        if not self._queueing:
+            return None
+        return min(node.wake_at_s or 0 for node in self._queueing) - time.monotonic()
+
+    def _drain(self, node: Node) -> None:
+        router = self._listeners[node].socket
+        for _ in range(_REQUESTS_PER_ROUND):
+            if not int(router.get(_EVENTS)) & _READABLE:
+                self._unread.discard(node)
+                return
+            peer, frame = router.recv(), router.recv()
+            if router.get(_RCVMORE):
+                while router.recv(copy=False).more:
+                    pass
+                self._send(node, node.refuse(peer, ProtocolError("malformed", "a message is one frame")))
+            else:
+                self._send(node, node.receive(peer, frame, time.monotonic()))
+
+    def _send(self, node: Node, outgoing: Outgoing) -> None:
+        router = self._listeners[node].socket
+        for peer, frame in outgoing:
+            router.send(peer, _MORE)
+            router.send(frame, _NOBLOCK)
+        if node.wake_at_s is None:
+            self._queueing.discard(node)
+        else:
+            self._queueing.add(node)
+
+    def _log_refusal(self, node: EUI64, error: ProtocolError) -> None:
+        minute = int(time.monotonic() // 60)
+        count = self._logged[1] + 1 if self._logged[0] == minute else 1
+        self._logged = (minute, count)
+        if count <= _LOGGED_PER_MINUTE:
+            suffix = " (no more are logged this minute)" if count == _LOGGED_PER_MINUTE else ""
+            _log.warning("node %s refused a request: %s%s", node, error, suffix)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._selector.close()
+        for node, listener in self._listeners.items():
+            listener.close()
+            node.memory.close()
+        self._context.term()
+        self._signalled.close()
+        self._signal_sink.close()
