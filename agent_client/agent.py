@@ -1,0 +1,188 @@
+"""A robot's side of a visit: Algorithm 1 round a policy. No I/O; the caller supplies randomness.
+
+The agent knows what the robot senses, what it remembers and the reply of the node where it stands.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from agent_client.drivers.interface import Sighting
+from agent_client.policies.interface import NO_GOAL, NONE, REST, Array, Policy
+from agent_client.tables import ExitTable, changed_values, read_values
+from node_daemon.protocol.errors import InputError
+from node_daemon.protocol.messages import Arrive, Depart, Routing
+
+Ending = Literal["arrived", "no-goal", "stopped"]
+_WHOLE_NUMBER = (int, np.integer)
+
+
+@dataclass(slots=True)
+class Edge:
+    """An entry of the paper's list L_m: how the robot last left a node, and where that led."""
+
+    exit: int
+    to: bytes | None = None
+
+
+@dataclass(slots=True)
+class Decision:
+    node: bytes | None
+    """The node's EUI-64, if the robot knows it."""
+    returned: int | None
+    """The exit at which r is -1."""
+    exit: int | None
+    """The exit at which e is 1. None if the robot stays."""
+    at_goal: bool
+    ending: Ending | None
+    depart: Depart | None
+    """None while the robot cannot name the node or the trial."""
+
+
+class Agent:
+    def __init__(
+        self,
+        policy: Policy,
+        *,
+        robot: int,
+        run: int,
+        random: Callable[[], float],
+        params: Mapping[str, float] | None = None,
+        swarm_size: int | None = None,
+        trial: int | None = None,
+    ) -> None:
+        """`run` must differ each time that this robot's program starts, or nodes drop its visits as repeats."""
+        self.robot = robot
+        self.run = run
+        self.trial = trial
+        self.seq = 0
+        self.edges: dict[bytes, Edge] = {}
+        self._policy = policy
+        self._random = random
+        self._swarm_size = swarm_size or 0
+        self._params = _array(policy.settle(params or {}))
+        self._carried = _array(policy.carried)
+        self._blank_notes = _array(policy.notes)
+        self._notes: dict[bytes, Array] = {}
+        self._exit_notes: dict[bytes, dict[int, list[float]]] = {}
+        self._last_edge: Edge | None = None
+
+    def arrive(self, node: bytes | None) -> Arrive:
+        """Open the next visit. `node` is the identity that the robot expects here, if it has one."""
+        self.seq += 1
+        return {
+            "op": "arrive",
+            "node": node,
+            "trial": self.trial,
+            "robot": self.robot,
+            "run": self.run,
+            "seq": self.seq,
+        }
+
+    def decide(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Decision:
+        """Algorithm 1. A node that stayed silent (`routing` is None) reads as an empty one."""
+        if routing:
+            node, self.trial = routing["node"], routing["trial"]
+        at_goal = sighting.at_goal or bool(routing and routing["goal"])
+        labels = self._choices(sighting)
+
+        # Step 1: -1 for the exit by which this robot last left this node. A blocked way was never travelled.
+        edge = self.edges.get(node) if node else None
+        returned = edge.exit if edge and not sighting.blocked else None
+        table = ExitTable(self._policy, labels, routing, returned, self._private_exit_notes(node))
+
+        # Step 2: choose, and bring the edge list up to date.
+        node_marks = read_values(self._policy.node_marks, routing)
+        node_array = np.array(node_marks, dtype=np.float64)
+        row = self._choose(self._visit(sighting, labels, returned, at_goal), table, node_array, node, at_goal)
+        chosen = labels[row] if row >= 0 else None
+        self._remember(node, chosen)
+
+        # Step 3: tell the node.
+        marks = table.take_edits()
+        depart: Depart | None = None
+        if node and self.trial:
+            if returned is not None and returned not in labels:  # overlooked on this visit, yet it earns r
+                labels.append(returned)
+                for values in marks.values():
+                    values.append(None)
+            depart = {
+                "op": "depart",
+                "node": node,
+                "trial": self.trial,
+                "robot": self.robot,
+                "run": self.run,
+                "seq": self.seq,
+                "revision": routing["revision"] if routing else 0,
+                "exits": labels,
+                "r": [-1 if label == returned else 0 for label in labels],
+                "e": [] if chosen is None else [1 if label == chosen else 0 for label in labels],
+                "marks": marks,
+                "node_marks": changed_values(self._policy.node_marks, node_marks, node_array),
+            }
+        return Decision(node, returned, chosen, at_goal, _ending(row, at_goal), depart)
+
+    def _choices(self, sighting: Sighting) -> list[int]:
+        labels = sorted(sighting.exits)
+        if sighting.blocked and self._last_edge and len(labels) > 1:
+            return [label for label in labels if label != self._last_edge.exit]
+        return labels
+
+    def _visit(self, sighting: Sighting, labels: list[int], returned: int | None, at_goal: bool) -> Array:
+        return np.array(
+            (
+                labels.index(sighting.entry) if sighting.entry in labels else NONE,
+                labels.index(returned) if returned in labels else NONE,
+                sighting.distance,
+                at_goal,
+                self._random(),
+                self._random(),
+                self._swarm_size,
+                self.robot,
+            ),
+            dtype=np.float64,
+        )
+
+    def _choose(self, visit: Array, table: ExitTable, marks: Array, node: bytes | None, at_goal: bool) -> int:
+        if not len(table.array):
+            return REST if at_goal else NO_GOAL
+        notes = self._private_notes(node)
+        row = self._policy.decide(visit, table.array, marks, notes, self._carried, self._params)
+        if not isinstance(row, _WHOLE_NUMBER) or not NO_GOAL <= row < len(table.array):
+            raise InputError(
+                f"the policy returned {row!r}, not REST, NO_GOAL or a row below {len(table.array)}"
+            )
+        return int(row)
+
+    def _private_notes(self, node: bytes | None) -> Array:
+        if not self._policy.notes:
+            return self._blank_notes
+        if node is None:
+            return self._blank_notes.copy()
+        if node not in self._notes:
+            self._notes[node] = self._blank_notes.copy()
+        return self._notes[node]
+
+    def _private_exit_notes(self, node: bytes | None) -> dict[int, list[float]]:
+        return self._exit_notes.setdefault(node, {}) if node and self._policy.exit_notes else {}
+
+    def _remember(self, node: bytes | None, chosen: int | None) -> None:
+        if self._last_edge:
+            self._last_edge.to = node
+        self._last_edge = None if chosen is None else Edge(chosen)
+        if node and self._last_edge:
+            self.edges[node] = self._last_edge
+
+
+def _array(values: Mapping[str, float]) -> Array:
+    return np.array(list(values.values()), dtype=np.float64)
+
+
+def _ending(row: int, at_goal: bool) -> Ending | None:
+    if row >= 0:
+        return None
+    if at_goal:
+        return "arrived"
+    return "no-goal" if row == NO_GOAL else "stopped"

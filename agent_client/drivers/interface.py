@@ -1,0 +1,30 @@
+"""What a robot's body must offer. Simulated and physical robots implement the same two methods."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Sighting:
+    """Everything that a robot senses while it stands at a node."""
+
+    tag: str | None
+    """What names this node, such as the text of a QR code. None if there is none to read."""
+    exits: Sequence[int]
+    """The labels of the open exits, including the one that the robot came in by."""
+    entry: int | None = None
+    """The exit that it came in by. None when it was put down here."""
+    distance: float = 0
+    """How far it has travelled since the previous node."""
+    at_goal: bool = False
+    blocked: bool = False
+    """The exit just tried was blocked, and the robot is back where it started."""
+
+
+class Driver(Protocol):
+    async def sense(self) -> Sighting:
+        """Look round at the node where the robot stands."""
+
+    async def follow(self, exit_label: int) -> None:
+        """Leave by this exit and drive to the next node, through bends and back out of dead ends."""

@@ -1,0 +1,56 @@
+"""Requests to a node, each with a deadline and a bounded number of tries."""
+
+from collections.abc import Awaitable
+from itertools import count
+from typing import Protocol
+
+from node_daemon.protocol.codec import encode
+from node_daemon.protocol.errors import ProtocolError, WaycairnError, printable
+from node_daemon.protocol.eui64 import EUI64
+from node_daemon.protocol.messages import Reply, Request, Routing
+
+_PASSING = ("busy", "storage")  # refusals that say nothing against the robot, and may be gone on the next try
+
+
+class NodeError(WaycairnError):
+    """A node refused for a reason that trying again cannot cure, or is not the node that was expected."""
+
+
+class Transport(Protocol):
+    def exchange(
+        self, address: str, request_id: int, frame: bytes, timeout_s: float
+    ) -> Awaitable[Reply | None]:
+        """Send the frame and wait for the reply with this id. None after the deadline."""
+
+    async def pause(self, seconds: float) -> None:
+        """Let time pass."""
+
+
+class Link:
+    def __init__(self, transport: Transport, timeout_s: float = 1.0, tries: int = 4) -> None:
+        self._transport = transport
+        self._timeout_s = timeout_s
+        self._tries = tries
+        self._ids = count()
+
+    async def request(self, address: str, request: Request) -> Routing | None:
+        """The node's routing data, or None if it cannot be had within `tries` deadlines."""
+        request_id = next(self._ids)  # the same on every try, so a slow answer to an earlier one still serves
+        frame = encode(request_id, request)
+        for _ in range(self._tries):
+            try:
+                reply = await self._transport.exchange(address, request_id, frame, self._timeout_s)
+            except ProtocolError as error:
+                raise NodeError(f"the node at {address} sent a bad reply: {error}") from error
+            if reply is None:
+                continue
+            if reply["op"] == "routing":
+                if request["node"] is not None and reply["node"] != request["node"]:
+                    raise NodeError(
+                        f"node {EUI64(reply['node'])} is at {address}, not {EUI64(request['node'])}"
+                    )
+                return reply
+            if reply["code"] not in _PASSING:
+                raise NodeError(f"the node at {address} refused: {printable(reply['reason'][:300])}")
+            await self._transport.pause(self._timeout_s)
+        return None

@@ -1,0 +1,56 @@
+"""A robot's program: sense, visit the node, follow the chosen exit, and again until it comes to rest."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from agent_client.agent import Agent, Decision, Ending
+from agent_client.discovery import Directory
+from agent_client.drivers.interface import Driver, Sighting
+from agent_client.link import Link
+
+
+@dataclass(slots=True)
+class Visit:
+    """What happened at one node, for a journal or an event log."""
+
+    sighting: Sighting
+    decision: Decision
+    answered: bool
+    """The node answered the arrival."""
+    acknowledged: bool
+    """The node acknowledged the departure, so it has counted."""
+
+
+class Robot:
+    def __init__(
+        self,
+        agent: Agent,
+        driver: Driver,
+        directory: Directory,
+        link: Link,
+        on_visit: Callable[[Visit], None] | None = None,
+    ) -> None:
+        self._agent = agent
+        self._driver = driver
+        self._directory = directory
+        self._link = link
+        self._on_visit = on_visit
+
+    async def run(self) -> Ending:
+        while True:
+            decision = (await self.visit(await self._driver.sense())).decision
+            if decision.exit is None:
+                return decision.ending or "stopped"
+            await self._driver.follow(decision.exit)
+
+    async def visit(self, sighting: Sighting) -> Visit:
+        """One visit, for a program that keeps its own main loop."""
+        node, address = await self._directory.locate(sighting.tag)
+        arrive = self._agent.arrive(node)
+        routing = await self._link.request(address, arrive) if address else None
+        decision = self._agent.decide(sighting, node, routing)
+        receipt = await self._link.request(address, decision.depart) if address and decision.depart else None
+        visit = Visit(sighting, decision, routing is not None, receipt is not None)
+        if self._on_visit:
+            self._on_visit(visit)
+        return visit
