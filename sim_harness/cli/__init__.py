@@ -1,0 +1,1 @@
+"""The `waycairn` command, a module per subcommand."""

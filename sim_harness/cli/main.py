@@ -1,0 +1,23 @@
+"""Puts the subcommands together."""
+
+import signal
+
+import typer
+
+from node_daemon.command import VersionFlag, new_app, run_app
+from sim_harness.cli import maze, run
+
+app = new_app("Simulate a swarm that finds its way through a maze by memory nodes.")
+app.command("run")(run.run)
+app.add_typer(maze.app, name="maze")
+
+
+@app.callback(invoke_without_command=True)
+def _top(context: typer.Context, version: VersionFlag = False) -> None:
+    if context.invoked_subcommand is None:
+        typer.echo(context.get_help())
+
+
+def main() -> int:
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    return run_app(app, "waycairn")

@@ -1,0 +1,85 @@
+"""A run as a person sees it in the terminal: progress, then the maze with the learned route and the summary."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.live import Live
+from rich.text import Text
+
+from node_daemon.protocol.errors import printable
+from sim_harness.mazes.drawing import write_drawing
+from sim_harness.runs.plan import Plan
+from sim_harness.runs.route import learned_route, route_cells
+from sim_harness.runs.summary import Tally
+from sim_harness.simulate import Result
+
+_MAX_DRAWN_SIDE = 64
+
+
+@contextmanager
+def progress(plan: Plan, tally: Tally, quiet: bool) -> Iterator[None]:
+    def line() -> Text:
+        return Text(
+            f"step {tally.step:,}   {len(tally.rested):,} of {plan.options.robots:,} robots in   "
+            f"{len(tally.reached):,} nodes   {tally.visits:,} visits"
+        )
+
+    console = Console(stderr=True)
+    if quiet or not console.is_terminal:
+        yield
+    else:
+        with Live(console=console, get_renderable=line, transient=True, redirect_stdout=False):
+            yield
+
+
+def print_result(plan: Plan, result: Result) -> None:
+    console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
+    summary, maze = result.summary, plan.maze
+    route = learned_route(plan.site, result.nodes) if summary["arrived"] else None
+    cells = route_cells(plan, route or [])
+    if max(maze.width, maze.height) > _MAX_DRAWN_SIDE:
+        console.print(f"(Mazes over {_MAX_DRAWN_SIDE} cells a side are not drawn here.)")
+    elif console.is_terminal and 4 * maze.width + 1 > console.width:
+        console.print(f"(The maze is drawn in a terminal of {4 * maze.width + 1} columns or more.)")
+    else:
+        drawing = Text(write_drawing(maze, {**dict.fromkeys(cells, "*"), **dict.fromkeys(maze.starts, "S")}))
+        drawing.highlight_regex(r"[-+|]+", "dim")
+        drawing.highlight_regex(r"[*SG]", "bold cyan")
+        console.print(drawing)
+
+    console.print(_headline(summary), style="bold")
+    rows = {
+        "maze": f"{summary['maze']}, {maze.width}x{maze.height}",
+        "policy": f"{summary['policy']}, seed {summary['seed']}, {summary['engine']} engine",
+        "shortest route": None if maze.shortest is None else f"{maze.shortest:,} steps",
+        "learned route": None if route is None else f"{len(cells):,} steps, marked *",
+        **{f"{which} arrival": _arrival(summary, which) for which in ("first", "mean", "last")},
+        "traffic": f"{summary['visits']:,} visits to {summary['node_count']:,} nodes, "
+        f"{summary['distance']:,} steps in all",
+        "run folder": str(result.folder.path),
+    }
+    for name, value in rows.items():
+        if value is not None:
+            console.print(f"  {name:<15} {printable(value)}")
+
+
+def _headline(summary: dict[str, Any]) -> str:
+    robots, arrived = summary["robots"], summary["arrived"]
+    if summary["outcome"] == "arrived":
+        return f"{arrived:,} of {robots:,} robots reached the goal."
+    if summary["outcome"] == "timeout":
+        return (
+            f"Only {arrived:,} of {robots:,} robots reached the goal within {summary['max_steps']:,} steps."
+        )
+    if summary["search_anyway"]:
+        return f"The goal cannot be reached; {summary['gave_up']:,} of {robots:,} robots found that out."
+    return "The goal cannot be reached from the start. --search-anyway sends the robots in regardless."
+
+
+def _arrival(summary: dict[str, Any], which: str) -> str | None:
+    step, shortest = summary[f"{which}_arrival"], summary["shortest"]
+    if step is None:
+        return None
+    return f"step {step:,.0f}" + (f", {step / shortest:.2f} times the shortest route" if shortest else "")

@@ -1,0 +1,28 @@
+"""When each simulated robot may act."""
+
+import asyncio
+from heapq import heappop, heappush
+
+
+class OrderedClock:
+    """One robot acts at a time, in order of step and then robot. Waiting takes no real time."""
+
+    def __init__(self, robots: int) -> None:
+        self._acting = robots  # each acts until it first waits
+        self._due: list[tuple[int, int, asyncio.Future[None]]] = []
+
+    async def wait_until(self, step: int, robot: int) -> None:
+        turn = asyncio.get_running_loop().create_future()
+        heappush(self._due, (step, robot, turn))
+        self.leave()
+        # Its own turn may come at once. It still gives way to the loop, where Ctrl-C and the display wait.
+        await (asyncio.sleep(0) if turn.done() else turn)
+
+    def leave(self) -> None:
+        """The acting robot is done, for now or for good."""
+        self._acting -= 1
+        if not self._acting and self._due:
+            self._acting = 1
+            turn = heappop(self._due)[2]
+            if not turn.cancelled():
+                turn.set_result(None)

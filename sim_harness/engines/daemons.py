@@ -1,0 +1,82 @@
+"""The `daemons` engine's network: real servers with real stores, in processes that a supervisor owns."""
+
+import asyncio
+import json
+import math
+import sys
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from agent_client.link import Link
+from agent_client.zmq_transport import ZmqTransport
+from node_daemon.protocol.errors import InputError, WaycairnError
+from sim_harness.engines.descriptors import raise_descriptor_limit
+from sim_harness.engines.network import Network
+from sim_harness.mazes.site import node_eui64
+
+_DESCRIPTORS_PER_DAEMON = 6  # its socket, its store and a connection
+_DESCRIPTORS_SPARE = 64
+_DAEMONS_PER_PROCESS = 2_500
+_TIMEOUT_S = 5.0  # nothing is lost on a private socket, so only a stalled laptop runs into this
+
+
+class DaemonNetwork(Network):
+    def __init__(self, link: Link, supervisor: asyncio.subprocess.Process) -> None:
+        super().__init__(link)
+        self._supervisor = supervisor
+        self._starting = asyncio.Lock()
+
+    async def start(self, nodes: Iterable[int]) -> None:
+        orders, answers = self._supervisor.stdin, self._supervisor.stdout
+        assert orders is not None
+        assert answers is not None
+        async with self._starting:
+            fresh = [node for node in nodes if node not in self.addresses]
+            if not fresh:
+                return
+            orders.write(json.dumps([str(node_eui64(node)) for node in fresh]).encode() + b"\n")
+            answer = json.loads(await answers.readline() or '{"error": "their supervisor has ended"}')
+            if "error" in answer:
+                raise WaycairnError(f"cannot start the daemons: {answer['error']}")
+            self.addresses.update(zip(fresh, answer["addresses"], strict=True))
+
+
+def count_processes(nodes: int, wanted: int | None) -> int:
+    """How many processes will hold the daemons, given how many files each may keep open."""
+    if sys.platform == "win32":
+        raise InputError("the daemons engine needs Linux, macOS or WSL; use --engine memory")
+    usable = raise_descriptor_limit() - _DESCRIPTORS_SPARE
+    fewest = math.ceil(nodes / max(1, usable // _DESCRIPTORS_PER_DAEMON))
+    processes = min(nodes, wanted or max(fewest, math.ceil(nodes / _DAEMONS_PER_PROCESS)))
+    if not fewest <= processes <= usable:
+        raise InputError(
+            f"{nodes:,} daemons in {processes:,} processes are past this account's limit on open files; "
+            f"raise `ulimit -Hn`, or give --processes from {fewest:,} to {usable:,}"
+        )
+    return processes
+
+
+@asynccontextmanager
+async def daemon_network(stores: Path, processes: int) -> AsyncIterator[DaemonNetwork]:
+    """On leaving, every daemon has closed its store and ended. The same happens if this process is killed."""
+    supervisor = await asyncio.create_subprocess_exec(
+        *(
+            sys.executable,
+            "-P",
+            "-m",
+            "sim_harness.engines.supervisor",
+            str(stores.absolute()),
+            str(processes),
+        ),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        start_new_session=True,  # a signal to the harness's whole group must leave it alive to clean up
+        limit=2**24,
+    )
+    try:
+        connections = min(512, raise_descriptor_limit() // 8)
+        async with ZmqTransport(connections) as transport:
+            yield DaemonNetwork(Link(transport, _TIMEOUT_S), supervisor)
+    finally:
+        await supervisor.communicate(b"\n")

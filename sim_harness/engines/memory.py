@@ -1,0 +1,47 @@
+"""The `memory` engine's network: real nodes and real frames, with function calls for sockets."""
+
+from collections.abc import Iterable
+
+from agent_client.link import Link
+from node_daemon.memory import Memory
+from node_daemon.node import Node
+from node_daemon.protocol.codec import decode_reply
+from node_daemon.protocol.messages import Reply
+from sim_harness.engines.network import Network
+from sim_harness.mazes.site import node_eui64
+
+
+class MemoryTransport:
+    """Time passes only while a robot waits."""
+
+    def __init__(self) -> None:
+        self.nodes: dict[str, Node] = {}
+        self._now_s = 0.0
+
+    async def exchange(self, address: str, request_id: int, frame: bytes, timeout_s: float) -> Reply | None:
+        node, deadline_s = self.nodes[address], self._now_s + timeout_s
+        outgoing = node.receive(b"robots", frame, self._now_s)
+        while True:
+            for _, reply_frame in outgoing:
+                reply_id, reply = decode_reply(reply_frame)
+                if reply_id == request_id:
+                    return reply
+            if node.wake_at_s is None or node.wake_at_s > deadline_s:
+                self._now_s = deadline_s
+                return None
+            self._now_s = max(self._now_s, node.wake_at_s)
+            outgoing = node.tick(self._now_s)
+
+    async def pause(self, seconds: float) -> None:
+        self._now_s += seconds
+
+
+class MemoryNetwork(Network):
+    def __init__(self) -> None:
+        self._transport = MemoryTransport()
+        super().__init__(Link(self._transport))
+
+    async def start(self, nodes: Iterable[int]) -> None:
+        for node in nodes:
+            address = self.addresses[node] = f"memory://{node}"
+            self._transport.nodes[address] = Node(Memory(node_eui64(node)))

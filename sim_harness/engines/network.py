@@ -1,0 +1,39 @@
+"""The nodes of a simulated deployment, as robots find and reach them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+
+from agent_client.discovery import Located
+from agent_client.link import Link
+from node_daemon.protocol.errors import WaycairnError
+from node_daemon.protocol.eui64 import EUI64
+from node_daemon.protocol.messages import Routing
+from sim_harness.mazes.site import node_eui64, node_number
+
+
+class Network(ABC):
+    """The robots' directory. A node starts when the first robot asks for it, unless started before."""
+
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self.addresses: dict[int, str] = {}
+
+    @abstractmethod
+    async def start(self, nodes: Iterable[int]) -> None:
+        """Bring these nodes up and enter them in `addresses`."""
+
+    async def locate(self, tag: str | None) -> Located:
+        if tag is None:
+            return Located(None, None)
+        eui64 = EUI64.parse(tag)
+        node = node_number(eui64)
+        if node not in self.addresses:
+            await self.start([node])
+        return Located(eui64, self.addresses[node])
+
+    async def read(self, node: int) -> Routing:
+        eui64 = node_eui64(node)
+        routing = await self.link.request(self.addresses[node], {"op": "read", "node": eui64, "trial": None})
+        if routing is None:
+            raise WaycairnError(f"the daemon of node {eui64} does not answer")
+        return routing

@@ -1,0 +1,127 @@
+"""The process that owns a run's daemons and their sockets: `python -m ...supervisor STORES PROCESSES`.
+
+Each line on standard input is a JSON list of nodes to start, and is answered with their addresses. An empty
+line or the end of the input, which is also how a killed harness shows, stops the daemons and removes the
+sockets. Hosts are forked from here, with the node code already loaded, so that they share its pages.
+"""
+
+import gc
+import json
+import os
+import signal
+import sys
+import tempfile
+import traceback
+from collections import defaultdict
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import NoReturn
+
+import zmq
+
+from node_daemon.protocol.errors import WaycairnError
+from node_daemon.protocol.eui64 import EUI64
+from node_daemon.server import Server
+from node_daemon.store import Store
+
+_MAX_NODES_PER_HOST = 60_000
+_SOCKET_NAME_BYTES = len("/waycairn-12345678/0200000000000000")
+
+
+def _host(orders: Connection, stores: Path, sockets: str) -> None:
+    """Serve the nodes that the supervisor names, until it hangs up."""
+
+    def start(node: EUI64) -> str:
+        store = Store(
+            stores / f"{node.hex()}.sqlite", node, sync=False
+        )  # a rehearsal need not outlive the power
+        return server.add(store, f"ipc://{sockets}/{node.hex()}")
+
+    def obey() -> None:
+        try:
+            orders.send([start(EUI64.parse(node)) for node in orders.recv()])
+        except (EOFError, ConnectionError):
+            server.stop()
+        except (WaycairnError, OSError, zmq.ZMQError) as error:
+            orders.send(str(error))
+
+    with Server(_MAX_NODES_PER_HOST) as server:
+        server.stop_on_signals()
+        server.watch(orders.fileno(), obey)
+        server.run()
+    with suppress(OSError):
+        Path(sockets).rmdir()  # succeeds for the last host, so even a killed supervisor leaves nothing
+
+
+class _Hosts:
+    def __init__(self, stores: Path, sockets: str, processes: int) -> None:
+        self._stores, self._sockets, self._processes = stores, sockets, processes
+        self._orders: dict[int, Connection] = {}
+        self._started = 0
+
+    def start(self, nodes: list[str]) -> list[str]:
+        shares = defaultdict(list)
+        for node in nodes:
+            shares[self._started % self._processes].append(node)
+            self._started += 1
+        for host, share in shares.items():
+            if host not in self._orders:
+                self._fork(host)
+            self._orders[host].send(share)
+        addresses: dict[str, str] = {}
+        for host, share in shares.items():
+            answer = self._orders[host].recv()
+            if isinstance(answer, str):
+                raise WaycairnError(answer)
+            addresses.update(zip(share, answer, strict=True))
+        return [addresses[node] for node in nodes]
+
+    def _fork(self, host: int) -> None:
+        self._orders[host], theirs = Pipe()
+        if os.fork() == 0:
+            self._become_host(theirs)
+        theirs.close()
+
+    def _become_host(self, orders: Connection) -> NoReturn:
+        try:
+            for other in self._orders.values():
+                other.close()  # or that host would never see the supervisor hang up
+            os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # likewise for the harness
+            _host(orders, self._stores, self._sockets)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(0)
+
+    def stop(self) -> None:
+        for orders in self._orders.values():
+            orders.close()
+        with suppress(ChildProcessError):
+            while True:
+                os.wait()
+
+
+def main(stores: Path, processes: int) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    fits = len(os.fsencode(tempfile.gettempdir())) + _SOCKET_NAME_BYTES <= zmq.IPC_PATH_MAX_LEN
+    gc.freeze()
+    with tempfile.TemporaryDirectory(prefix="waycairn-", dir=None if fits else "/tmp") as sockets:
+        hosts = _Hosts(stores, sockets, processes)
+        try:
+            while (line := sys.stdin.readline()).endswith("\n") and line.strip():
+                answer: dict[str, object]
+                try:
+                    answer = {"addresses": hosts.start(json.loads(line))}
+                except (WaycairnError, OSError, EOFError) as error:
+                    answer = {"error": str(error) or "a process that held daemons has ended"}
+                print(json.dumps(answer), flush=True)
+        except BrokenPipeError:  # the harness was killed while it waited
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        finally:
+            hosts.stop()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]))

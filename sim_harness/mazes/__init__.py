@@ -1,0 +1,1 @@
+"""Mazes: reading, generating, drawing, and placing nodes in them."""

@@ -1,0 +1,1 @@
+"""A run: its options, its summary and the folder that records it."""

@@ -1,0 +1,87 @@
+"""The folder that records one run. Writing never replaces a file; an interrupted folder lacks only its end."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from node_daemon.protocol.errors import InputError
+from node_daemon.protocol.messages import Routing
+from node_daemon.protocol.release import VERSION
+from sim_harness.mazes.drawing import write_drawing
+from sim_harness.runs.events import Event
+from sim_harness.runs.plan import Plan
+
+FORMAT_VERSION = 1
+
+
+class EventSink(Protocol):
+    def __call__(self, event: Event, /) -> object: ...
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.stores = path / "stores"
+
+    @classmethod
+    def create(cls, plan: Plan, path: Path | None = None) -> Self:
+        """At `path`, which must be new or empty, or else under `runs/` by the time of day."""
+        if path is None:
+            path = _fresh_path()
+        elif path.exists() and (not path.is_dir() or any(path.iterdir())):
+            raise InputError(f"{path} already exists, and a run overwrites nothing; give --out a new folder")
+        path.mkdir(parents=True, exist_ok=True)
+        folder = cls(path)
+        header = {
+            "format": FORMAT_VERSION,
+            "version": VERSION,
+            "options": plan.options.model_dump(mode="json"),
+        }
+        folder._write("run.json", [json.dumps(header, indent=2), "\n"])
+        folder._write("maze.txt", [write_drawing(plan.maze)])
+        return folder
+
+    @contextmanager
+    def event_log(self) -> Iterator[EventSink]:
+        with (self.path / "events.jsonl").open("x", encoding="utf-8") as file:
+            yield lambda event: file.write(_line(event))
+
+    def finish(self, summary: Mapping[str, Any], nodes: Iterable[Routing]) -> None:
+        states = ({**routing, "node": routing["node"].hex(":")} for routing in nodes)
+        self._write("nodes.jsonl", (_line({k: v for k, v in state.items() if k != "op"}) for state in states))
+        self._write("summary.json", [json.dumps(summary, indent=2), "\n"])
+
+    def events(self) -> Iterator[Event]:
+        return self._read_lines("events.jsonl")
+
+    def nodes(self) -> Iterator[dict[str, Any]]:
+        return self._read_lines("nodes.jsonl")
+
+    def _write(self, name: str, texts: Iterable[str]) -> None:
+        with (self.path / name).open("x", encoding="utf-8") as file:
+            file.writelines(texts)
+
+    def _read_lines(self, name: str) -> Iterator[dict[str, Any]]:
+        with (self.path / name).open(encoding="utf-8") as file:
+            # A killed run may stop in the middle of a line.
+            yield from (json.loads(line) for line in file if line.endswith("\n"))
+
+
+def _line(fields: Mapping[str, Any]) -> str:
+    return json.dumps(fields, separators=(",", ":")) + "\n"
+
+
+def _fresh_path() -> Path:
+    stamp = f"{datetime.now():%Y%m%d-%H%M%S}"
+    for number in count(1):
+        path = Path("runs", stamp if number == 1 else f"{stamp}-{number}")
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        break
+    return path

@@ -1,0 +1,48 @@
+"""Everything that decides a run. A summary repeats these, so that the run can be repeated."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from agent_client.policies.catalog import DEFAULT_POLICY
+from node_daemon.protocol.errors import InputError, first_problem
+from sim_harness.mazes.site import NodePlacement
+
+MAX_ROBOTS = 100_000
+MAX_DAEMONS = 20_000
+
+
+class RunOptions(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    maze: str = "example:contest"
+    loops: Annotated[float, Field(ge=0, le=1)] = 0
+    start: tuple[str, ...] = ()
+    goal: tuple[str, ...] = ()
+    nodes: NodePlacement = "junctions"
+    policy: str = DEFAULT_POLICY
+    params: dict[str, float] = {}
+    robots: Annotated[int, Field(ge=1)] = 10
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    max_steps: Annotated[int, Field(ge=1, lt=2**53)] | None = None
+    search_anyway: bool = False
+    engine: Literal["daemons", "memory"] = "daemons"
+    processes: Annotated[int, Field(ge=1)] | None = None
+    prestart: bool = False
+
+    @field_validator("robots")
+    @classmethod
+    def _within_limit(cls, robots: int) -> int:
+        if robots > MAX_ROBOTS:
+            raise ValueError(f"{robots:,} is past the limit of {MAX_ROBOTS:,} robots in a run")
+        return robots
+
+    @classmethod
+    def checked(cls, **given: Any) -> Self:
+        """Like the constructor, but None means the default, and a complaint names the command-line option."""
+        try:
+            return cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            field, _, reason = first_problem(error).partition(": ")
+            option = field.partition(".")[0].replace("_", "-").replace("params", "param")
+            raise InputError(f"--{option}: {reason}") from error
