@@ -1,0 +1,62 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.programs import NodeProcess, Outcome, waycairn
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skip fails in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[2] / "shared"
+    if not (folder / "mazes").is_dir():
+        pytest.skip("needs the collection of real mazes in ../shared, which is not part of the project")
+    return folder
+
+
+@pytest.fixture
+def short_dir():
+    """A folder whose path is short enough for a socket."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def start_node():
+    started = []
+
+    def start(*arguments, **options):
+        started.append(NodeProcess(*arguments, **options))
+        return started[-1]
+
+    yield start
+    for node in started:
+        node.close()
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments):
+        status = waycairn(*arguments)
+        return Outcome(status, *capsys.readouterr())
+
+    return run
