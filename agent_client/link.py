@@ -17,6 +17,9 @@ class NodeError(WaycairnError):
 
 
 class Transport(Protocol):
+    exchanged_bytes: int
+    """The frames sent and received so far."""
+
     def exchange(
         self, address: str, request_id: int, frame: bytes, timeout_s: float
     ) -> Awaitable[Reply | None]:
@@ -28,7 +31,7 @@ class Transport(Protocol):
 
 class Link:
     def __init__(self, transport: Transport, timeout_s: float = 1.0, tries: int = 4) -> None:
-        self._transport = transport
+        self.transport = transport
         self._timeout_s = timeout_s
         self._tries = tries
         self._ids = count()
@@ -39,7 +42,7 @@ class Link:
         frame = encode(request_id, request)
         for _ in range(self._tries):
             try:
-                reply = await self._transport.exchange(address, request_id, frame, self._timeout_s)
+                reply = await self.transport.exchange(address, request_id, frame, self._timeout_s)
             except ProtocolError as error:
                 raise NodeError(f"the node at {address} sent a bad reply: {error}") from error
             if reply is None:
@@ -52,5 +55,5 @@ class Link:
                 return reply
             if reply["code"] not in _PASSING:
                 raise NodeError(f"the node at {address} refused: {printable(reply['reason'][:300])}")
-            await self._transport.pause(self._timeout_s)
+            await self.transport.pause(self._timeout_s)
         return None

@@ -6,7 +6,7 @@ a socket ends in `_pump`.
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Self
 
 import zmq
@@ -20,7 +20,14 @@ _NOBLOCK, _READABLE, _WRITABLE = int(zmq.NOBLOCK), int(zmq.POLLIN), int(zmq.POLL
 
 
 class _Connection:
-    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], address: str, eager: bool) -> None:
+    def __init__(
+        self,
+        context: zmq.Context[zmq.Socket[bytes]],
+        address: str,
+        eager: bool,
+        count: Callable[[bytes], bytes],
+    ) -> None:
+        self._count = count
         self._eager = eager and address.startswith(("ipc://", "tcp://127."))
         self._socket = context.socket(zmq.DEALER)
         self._socket.linger = 0
@@ -59,7 +66,7 @@ class _Connection:
     def _catch(self, request_id: int) -> Reply | None:
         """A node on this machine often answers in less time than a trip through the event loop takes."""
         try:
-            reply_id, reply = decode_reply(self._socket.recv())
+            reply_id, reply = decode_reply(self._count(self._socket.recv()))
         except zmq.Again:
             return None
         return reply if reply_id == request_id else None
@@ -84,7 +91,7 @@ class _Connection:
 
     def _receive(self) -> None:
         try:
-            self._settle(*decode_reply(self._socket.recv(_NOBLOCK)))
+            self._settle(*decode_reply(self._count(self._socket.recv(_NOBLOCK))))
         except ProtocolError as error:
             self._settle(error.request_id, error)
 
@@ -107,6 +114,7 @@ class ZmqTransport:
 
     def __init__(self, max_connections: int = 32, eager: bool = True) -> None:
         """`eager` holds the loop for up to 1 ms while a node on this machine answers."""
+        self.exchanged_bytes = 0
         self._eager = eager
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._context.set(zmq.MAX_SOCKETS, self._context.get(zmq.SOCKET_LIMIT))
@@ -120,11 +128,15 @@ class ZmqTransport:
             self._connections.move_to_end(address)
         else:
             self._make_room()
-            self._connections[address] = _Connection(self._context, address, self._eager)
-        return self._connections[address].exchange(request_id, frame, timeout_s)
+            self._connections[address] = _Connection(self._context, address, self._eager, self._count)
+        return self._connections[address].exchange(request_id, self._count(frame), timeout_s)
 
     async def pause(self, seconds: float) -> None:
         await asyncio.sleep(seconds)
+
+    def _count(self, frame: bytes) -> bytes:
+        self.exchanged_bytes += len(frame)
+        return frame
 
     def _make_room(self) -> None:
         """Close the idle connections that were used longest ago. Busy ones are bounded by the robots."""

@@ -1,13 +1,16 @@
 """Each rule's distribution, found exactly by giving it an even grid of draws."""
 
 from collections import Counter
+from dataclasses import replace
+from inspect import isfunction
 from itertools import product
 
 import numpy as np
 import pytest
 
-from agent_client.policies import interface, paper
-from agent_client.policies.catalog import BUILT_IN
+from agent_client.catalog import BUILT_IN
+from agent_client.policies import cairn, interface, paper
+from tests.graphs import Graph
 
 DRAWS = (np.arange(60) + 0.5) / 60
 
@@ -76,6 +79,14 @@ def test_pheromone_evaporates_and_is_deposited():
     assert arrays[1][:, 2].tolist() == [5, 6]
 
 
+def test_lrv_takes_a_least_used_exit_and_counts_the_arrival():
+    assert shares("lrv", [[0, 0, 1], [0, 0, 1], [0, 0, 1], [0, 0, 2]], entry=0) == [0, 0.5, 0.5, 0]
+
+
+def test_a_rotor_deals_in_turn():
+    assert shares("rotor", [[2, 0], [1, 0], [1, 0]]) == [0, 1, 0]
+
+
 def test_numba_compiles_the_papers_rule_unchanged():
     import numba
     from numba.extending import register_jitable
@@ -83,3 +94,19 @@ def test_numba_compiles_the_papers_rule_unchanged():
     register_jitable(paper._epsilon_greedy)
     compiled = numba.njit(paper.no_uturn)
     assert shares("paper-no-uturn", ONE_BEST, compiled, entry=1) == [0.05, 0, 0.05, 0.9]
+
+
+def test_numba_compiles_cairn_to_the_same_moves():
+    import numba
+    from numba.extending import register_jitable
+
+    for name, function in vars(cairn).items():
+        if name.startswith("_") and isfunction(function):
+            register_jitable(function)
+    compiled = replace(cairn.CAIRN, decide=numba.njit(cairn.decide))
+    ring = [(node, (node + step) % 12, 1 + node % 4) for node in range(12) for step in (1, 5)]
+    for goals in ([7], []):
+        plain, fast = (
+            Graph(12, ring).send(each, [0], goals, robots=4, seed=1) for each in (cairn.CAIRN, compiled)
+        )
+        assert plain == fast

@@ -1,0 +1,41 @@
+"""Policies by the names that users type: a built-in one, or their own as `module:Name`."""
+
+import importlib
+import sys
+
+from agent_client.policies import ants, cairn, paper, peers, walks
+from agent_client.policies.interface import Policy
+from node_daemon.protocol.errors import InputError
+
+DEFAULT_POLICY = "cairn"
+BUILT_IN = {
+    "cairn": cairn.CAIRN,
+    "paper": paper.PAPER,
+    "paper-no-uturn": paper.PAPER_NO_UTURN,
+    "random": walks.RANDOM,
+    "walk": walks.WALK,
+    "aco": ants.ACO,
+    "hybrid": ants.HYBRID,
+    "lrv": peers.LRV,
+    "rotor": peers.ROTOR,
+    "tremaux": peers.TREMAUX,
+}
+
+
+def find_policy(name: str) -> Policy:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    module, _, attribute = name.rpartition(":")
+    if not module:
+        raise InputError(
+            f"there is no policy {name!r}; choose from {', '.join(BUILT_IN)}, or give module:Name"
+        )
+    if "" not in sys.path:
+        sys.path.append("")  # the current folder, last so that it cannot shadow a library
+    try:
+        policy = getattr(importlib.import_module(module.removesuffix(".py")), attribute)
+    except Exception as error:
+        raise InputError(f"cannot load the policy {name}: {type(error).__name__}: {error}") from error
+    if not isinstance(policy, Policy):
+        raise InputError(f"{name} is not a Policy; wrap the function, as in Policy(decide)")
+    return policy
