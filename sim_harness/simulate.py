@@ -5,22 +5,24 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import msgpack
+
+from node_daemon.protocol.codec import compact
 from node_daemon.protocol.messages import Routing
 from sim_harness.engines.daemons import count_processes, daemon_network
 from sim_harness.engines.memory import MemoryNetwork
 from sim_harness.engines.network import Network
 from sim_harness.engines.swarm import Swarm
-from sim_harness.runs.folder import RunFolder
+from sim_harness.runs.folder import EventSink, RunFolder
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.summary import Tally, summarise
+from sim_harness.runs.summary import Summary, Tally, summarise
 
 
 @dataclass(frozen=True)
 class Result:
-    summary: dict[str, Any]
+    summary: Summary
     nodes: dict[int, Routing]
     """The final routing data of each node that a robot reached."""
     folder: RunFolder
@@ -33,26 +35,55 @@ def run(options: RunOptions, out: Path | None = None) -> Result:
 
 async def record(plan: Plan, out: Path | None, tally: Tally) -> Result:
     """Run the plan into a new run folder. The caller may watch `tally` meanwhile."""
-    options = plan.options
-    processes = count_processes(len(plan.site), options.processes) if options.engine == "daemons" else 0
+    if plan.options.engine == "daemons":
+        count_processes(
+            len(plan.site), plan.options.processes
+        )  # may refuse, and should before a folder exists
     folder = RunFolder.create(plan, out)
-    nodes: dict[int, Routing] = {}
     with folder.event_log() as log:
-        if plan.maze.shortest is not None or options.search_anyway:
-            async with _network(folder.stores, processes) as network:
-                if options.prestart:
-                    await network.start(range(len(plan.site)))
-                await Swarm(plan, network, tally, log).run()
-                nodes = {node: await network.read(node) for node in sorted(tally.reached)}
+        nodes = await _simulate(plan, tally, log, folder.stores)
     summary = summarise(plan, tally)
     folder.finish(summary, nodes.values())
     return Result(summary, nodes, folder)
 
 
+async def measure(plan: Plan) -> Summary:
+    """Run the plan and keep only its summary."""
+    tally = Tally()
+    await _simulate(plan, tally, None, None)
+    return summarise(plan, tally)
+
+
+async def _simulate(
+    plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None
+) -> dict[int, Routing]:
+    if plan.maze.shortest is None and not plan.options.search_anyway:
+        return {}
+    async with _network(plan, stores) as network:
+        if plan.options.prestart:
+            await network.start(range(len(plan.site)))
+        await Swarm(plan, network, tally, log).run()
+        tally.message_bytes = network.link.transport.exchanged_bytes
+        nodes = {node: await network.read(node) for node in sorted(tally.reached)}
+    tally.stored_bytes = sum(map(_stored_bytes, nodes.values()))
+    return nodes
+
+
+def _stored_bytes(routing: Routing) -> int:
+    def plain(value: float | None) -> float | None:
+        return None if value is None else compact(value)
+
+    marks = {name: list(map(plain, values)) for name, values in routing["marks"].items()}
+    node_marks = {name: plain(value) for name, value in routing["node_marks"].items()}
+    return len(msgpack.packb([routing["exits"], routing["n"], routing["gamma"], marks, node_marks]))
+
+
 @asynccontextmanager
-async def _network(stores: Path, processes: int) -> AsyncIterator[Network]:
-    if processes:
-        async with daemon_network(stores, processes) as network:
+async def _network(plan: Plan, stores: Path | None) -> AsyncIterator[Network]:
+    options = plan.options
+    if options.engine == "daemons":
+        processes = count_processes(len(plan.site), options.processes)
+        async with daemon_network(stores, processes, racing=options.free_running) as network:
             yield network
     else:
         yield MemoryNetwork()

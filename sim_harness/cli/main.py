@@ -5,10 +5,11 @@ import signal
 import typer
 
 from node_daemon.command import VersionFlag, new_app, run_app
-from sim_harness.cli import maze, run
+from sim_harness.cli import maze, run, study
 
 app = new_app("Simulate a swarm that finds its way through a maze by memory nodes.")
 app.command("run")(run.run)
+app.command("study")(study.study)
 app.add_typer(maze.app, name="maze")
 
 

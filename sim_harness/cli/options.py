@@ -1,14 +1,18 @@
 """Options that several subcommands share."""
 
-from typing import Annotated
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
 
 import typer
 
-from agent_client.policies.catalog import BUILT_IN
+from agent_client.catalog import BUILT_IN
 from node_daemon.protocol.errors import InputError
+from sim_harness.runs.options import RunOptions
 
 MAZE_HELP = "A file, a generator (dfs:20x20, kruskal:20x20, wilson:20x20) or an example (example:contest)."
-POLICY_HELP = f"The routing rule: {', '.join(BUILT_IN)}."
+POLICY_HELP = f"The routing rule: {', '.join(BUILT_IN)}, radio, or your own as module:Name."
 
 Start = Annotated[
     list[str] | None,
@@ -19,29 +23,75 @@ Loops = Annotated[
     float, typer.Option(metavar="SHARE", help="Share of a generated maze's inner walls to remove.")
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Decides a generated maze and the robots' draws.")]
-Nodes = Annotated[str, typer.Option(metavar="junctions|cells", help="Where the nodes stand.")]
-Params = Annotated[
-    list[str] | None,
-    typer.Option("--param", metavar="NAME=VALUE", help="A parameter of the policy. Repeatable."),
-]
-MaxSteps = Annotated[
-    int | None,
-    typer.Option(
-        metavar="N", help="Default: the largest of 200 shortest routes, 4 times all passages and 1000."
-    ),
-]
-SearchAnyway = Annotated[
-    bool, typer.Option("--search-anyway", help="Send the robots in even if the goal cannot be reached.")
+Engine = Annotated[
+    str, typer.Option(metavar="daemons|memory", help="Real daemons, or the same code in one process.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object per line, and nothing else.")]
 
 
-def parse_numbers(option: str, pairs: list[str] | None) -> dict[str, float]:
-    numbers = {}
+def _option(kind: Any, metavar: str, summary: str) -> Any:
+    return Annotated[kind, typer.Option(metavar=metavar, help=summary)]
+
+
+def _flag(name: str, summary: str) -> Any:
+    return Annotated[bool, typer.Option(name, help=summary)]
+
+
+# Fields of RunOptions that `run` and `study` take in the same way.
+_RUN_OPTIONS = {
+    "seed": Seed,
+    "loops": Loops,
+    "start": Start,
+    "goal": Goal,
+    "nodes": _option(str, "junctions|cells", "Where the nodes stand."),
+    "max_steps": _option(
+        int | None, "N", "Default: the largest of 200 shortest routes, 4 times all passages and 1000."
+    ),
+    "search_anyway": _flag("--search-anyway", "Send the robots in even if the goal cannot be reached."),
+    "size_hint": _option(
+        int | None, "N", "The swarm's size as the robots are told it; 0 for none. Default: the truth."
+    ),
+    "waves": _option(int, "N", "Send the swarm in again, with fresh robots, each time that it has finished."),
+    "release_interval": _option(int, "STEPS", "Release the robots one by one, this far apart."),
+    "processes": _option(int | None, "N", "Spread the daemons over N processes, at most one each."),
+    "prestart": _flag("--prestart", "Start all daemons first, not as robots reach their junctions."),
+    "free_running": _flag("--free-running", "Let the robots race for the daemons in real time."),
+    "step_time": _option(float, "SECONDS", "The real time of a step when free-running."),
+}
+
+
+def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the shared options to a command, which receives them as its keyword argument `common`."""
+
+    @wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        common = {name: arguments.pop(name) for name in _RUN_OPTIONS}
+        command(**arguments, common=common)
+
+    parameters = [each for each in signature(command).parameters.values() if each.name != "common"]
+    for name, annotation in _RUN_OPTIONS.items():
+        default = RunOptions.model_fields[name].default
+        default = None if default in ((), {}) else default
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation))
+    wrapper.__dict__["__signature__"] = Signature(parameters)
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper
+
+
+def parse_lists(option: str, pairs: list[str] | None) -> dict[str, list[float]]:
+    lists = {}
     for pair in pairs or ():
-        name, _, value = pair.partition("=")
+        name, _, values = pair.partition("=")
         try:
-            numbers[name.strip()] = float(value)
+            lists[name.strip()] = [float(value) for value in values.split(",")]
         except ValueError:
             raise InputError(f"{option} {pair}: write NAME=NUMBER, with a point for decimals") from None
-    return numbers
+    return lists
+
+
+def parse_numbers(option: str, pairs: list[str] | None) -> dict[str, float]:
+    lists = parse_lists(option, pairs)
+    for name, values in lists.items():
+        if len(values) > 1:
+            raise InputError(f"{option} {name}: give one number, with a point for decimals")
+    return {name: value for name, (value,) in lists.items()}

@@ -22,7 +22,7 @@ _MAX_DRAWN_SIDE = 64
 def progress(plan: Plan, tally: Tally, quiet: bool) -> Iterator[None]:
     def line() -> Text:
         return Text(
-            f"step {tally.step:,}   {len(tally.rested):,} of {plan.options.robots:,} robots in   "
+            f"step {tally.step:,}   {tally.arrived:,} of {plan.options.robots * plan.options.waves:,} robots in   "
             f"{len(tally.reached):,} nodes   {tally.visits:,} visits"
         )
 
@@ -51,11 +51,18 @@ def print_result(plan: Plan, result: Result) -> None:
 
     console.print(_headline(summary), style="bold")
     rows = {
-        "maze": f"{summary['maze']}, {maze.width}x{maze.height}",
+        "maze": f"{summary['maze']}, {maze.cells:,} cells",
         "policy": f"{summary['policy']}, seed {summary['seed']}, {summary['engine']} engine",
         "shortest route": None if maze.shortest is None else f"{maze.shortest:,} steps",
         "learned route": None if route is None else f"{len(cells):,} steps, marked *",
-        **{f"{which} arrival": _arrival(summary, which) for which in ("first", "mean", "last")},
+        **{
+            f"{which} arrival": _arrival(summary[f"{which}_arrival"], maze.shortest)
+            for which in ("first", "mean", "last")
+        },
+        **{
+            f"last of wave {number}": _arrival(step, maze.shortest)
+            for number, step in enumerate(summary["wave_last_arrivals"][1:], 2)
+        },
         "traffic": f"{summary['visits']:,} visits to {summary['node_count']:,} nodes, "
         f"{summary['distance']:,} steps in all",
         "run folder": str(result.folder.path),
@@ -66,7 +73,7 @@ def print_result(plan: Plan, result: Result) -> None:
 
 
 def _headline(summary: dict[str, Any]) -> str:
-    robots, arrived = summary["robots"], summary["arrived"]
+    robots, arrived = summary["robots"] * summary["waves"], summary["arrived"]
     if summary["outcome"] == "arrived":
         return f"{arrived:,} of {robots:,} robots reached the goal."
     if summary["outcome"] == "timeout":
@@ -78,8 +85,7 @@ def _headline(summary: dict[str, Any]) -> str:
     return "The goal cannot be reached from the start. --search-anyway sends the robots in regardless."
 
 
-def _arrival(summary: dict[str, Any], which: str) -> str | None:
-    step, shortest = summary[f"{which}_arrival"], summary["shortest"]
+def _arrival(step: float | None, shortest: int | None) -> str | None:
     if step is None:
         return None
     return f"step {step:,.0f}" + (f", {step / shortest:.2f} times the shortest route" if shortest else "")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from agent_client.policies.catalog import DEFAULT_POLICY
+from agent_client.catalog import DEFAULT_POLICY
 from sim_harness.cli import options as shared
 from sim_harness.cli.report import print_result, progress
 from sim_harness.runs.options import RunOptions
@@ -16,48 +16,26 @@ from sim_harness.runs.summary import Tally
 from sim_harness.simulate import record
 
 
+@shared.with_run_options
 def run(
     maze: Annotated[str, typer.Argument(metavar="[MAZE]", help=shared.MAZE_HELP)] = "example:contest",
     robots: Annotated[int, typer.Option(metavar="N", help="The size of the swarm.")] = 10,
     policy: Annotated[str, typer.Option(metavar="NAME", help=shared.POLICY_HELP)] = DEFAULT_POLICY,
-    params: shared.Params = None,
-    engine: Annotated[
-        str, typer.Option(metavar="daemons|memory", help="Real daemons, or the same code in one process.")
-    ] = "daemons",
-    nodes: shared.Nodes = "junctions",
-    seed: shared.Seed = 0,
-    loops: shared.Loops = 0,
-    start: shared.Start = None,
-    goal: shared.Goal = None,
-    max_steps: shared.MaxSteps = None,
-    search_anyway: shared.SearchAnyway = False,
-    processes: Annotated[
-        int | None, typer.Option(metavar="N", help="Spread the daemons over N processes, at most one each.")
+    params: Annotated[
+        list[str] | None, typer.Option("--param", metavar="NAME=VALUE", help="A parameter of the policy.")
     ] = None,
-    prestart: Annotated[
-        bool, typer.Option("--prestart", help="Start all daemons first, not as robots reach their junctions.")
-    ] = False,
+    engine: shared.Engine = "daemons",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The new run folder. Default: runs/DATE-TIME.")
     ] = None,
     as_json: shared.Json = False,
+    *,
+    common: dict[str, object],
 ) -> None:
     """Send a swarm through a maze. The exit status is 1 unless every robot arrives."""
+    values = shared.parse_numbers("--param", params)
     options = RunOptions.checked(
-        maze=maze,
-        robots=robots,
-        policy=policy,
-        params=shared.parse_numbers("--param", params),
-        engine=engine,
-        nodes=nodes,
-        seed=seed,
-        loops=loops,
-        start=start,
-        goal=goal,
-        max_steps=max_steps,
-        search_anyway=search_anyway,
-        processes=processes,
-        prestart=prestart,
+        maze=maze, robots=robots, policy=policy, params=values, engine=engine, **common
     )
     plan, tally = Plan.of(options), Tally()
     with progress(plan, tally, quiet=as_json):

@@ -1,7 +1,7 @@
 """The simulated robot's driver. It knows the site, and lets on only what a robot could sense."""
 
 from agent_client.drivers.interface import Sighting
-from sim_harness.engines.clocks import OrderedClock
+from sim_harness.engines.clocks import Clock
 from sim_harness.mazes.site import Site, node_eui64
 
 
@@ -10,18 +10,24 @@ class OutOfStepsError(Exception):
 
 
 class Body:
-    def __init__(self, site: Site, clock: OrderedClock, robot: int, max_steps: int) -> None:
+    def __init__(self, site: Site, clock: Clock, robot: int, last_step: int) -> None:
         self.node = site.starts[robot % len(site.starts)]
         self.step = 0
         self.distance = 0
         self._site = site
         self._clock = clock
         self._robot = robot
-        self._max_steps = max_steps
-        self._came_by: int | None = None
+        self._last_step = last_step
+        self.came_by: int | None = None
+
+    async def enter(self, step: int) -> None:
+        self.step = min(step, self._last_step)
+        if step > self._last_step:
+            raise OutOfStepsError
+        await self._clock.wait_until(step, self._robot)
 
     async def sense(self) -> Sighting:
-        site, came_by = self._site, self._came_by
+        site, came_by = self._site, self.came_by
         return Sighting(
             tag=str(node_eui64(self.node)),
             exits=site.labels(self.node),
@@ -32,10 +38,10 @@ class Body:
 
     async def follow(self, exit_label: int) -> None:
         taken = self._site.exit_labelled(self.node, exit_label)
-        steps = min(self._site.length[taken], self._max_steps - self.step)
+        steps = min(self._site.length[taken], self._last_step - self.step)
         self.step += steps
         self.distance += steps
         if steps < self._site.length[taken]:
             raise OutOfStepsError
         await self._clock.wait_until(self.step, self._robot)
-        self.node, self._came_by = self._site.target[taken], taken
+        self.node, self.came_by = self._site.target[taken], taken

@@ -2,6 +2,14 @@
 
 import asyncio
 from heapq import heappop, heappush
+from typing import Protocol
+
+
+class Clock(Protocol):
+    async def wait_until(self, step: int, robot: int) -> None: ...
+
+    def leave(self) -> None:
+        """The calling robot has stopped for good."""
 
 
 class OrderedClock:
@@ -19,10 +27,24 @@ class OrderedClock:
         await (asyncio.sleep(0) if turn.done() else turn)
 
     def leave(self) -> None:
-        """The acting robot is done, for now or for good."""
         self._acting -= 1
         if not self._acting and self._due:
             self._acting = 1
             turn = heappop(self._due)[2]
             if not turn.cancelled():
                 turn.set_result(None)
+
+
+class RealClock:
+    """A step takes real time, and robots race for the nodes."""
+
+    def __init__(self, first_step: int, step_s: float) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._step_s = step_s
+        self._zero_s = self._loop.time() - first_step * step_s
+
+    async def wait_until(self, step: int, robot: int) -> None:
+        await asyncio.sleep(self._zero_s + step * self._step_s - self._loop.time())
+
+    def leave(self) -> None:
+        """Nobody waits for anybody."""

@@ -18,7 +18,9 @@ from sim_harness.mazes.site import node_eui64
 _DESCRIPTORS_PER_DAEMON = 6  # its socket, its store and a connection
 _DESCRIPTORS_SPARE = 64
 _DAEMONS_PER_PROCESS = 2_500
-_TIMEOUT_S = 5.0  # nothing is lost on a private socket, so only a stalled laptop runs into this
+_TRIES = (
+    60  # nothing is lost on a private socket, so only a stalled laptop or a long queue needs more than one
+)
 
 
 class DaemonNetwork(Network):
@@ -58,7 +60,9 @@ def count_processes(nodes: int, wanted: int | None) -> int:
 
 
 @asynccontextmanager
-async def daemon_network(stores: Path, processes: int) -> AsyncIterator[DaemonNetwork]:
+async def daemon_network(
+    stores: Path | None, processes: int, racing: bool = False
+) -> AsyncIterator[DaemonNetwork]:
     """On leaving, every daemon has closed its store and ended. The same happens if this process is killed."""
     supervisor = await asyncio.create_subprocess_exec(
         *(
@@ -66,7 +70,7 @@ async def daemon_network(stores: Path, processes: int) -> AsyncIterator[DaemonNe
             "-P",
             "-m",
             "sim_harness.engines.supervisor",
-            str(stores.absolute()),
+            str(stores.absolute()) if stores else "",
             str(processes),
         ),
         stdin=asyncio.subprocess.PIPE,
@@ -76,7 +80,7 @@ async def daemon_network(stores: Path, processes: int) -> AsyncIterator[DaemonNe
     )
     try:
         connections = min(512, raise_descriptor_limit() // 8)
-        async with ZmqTransport(connections) as transport:
-            yield DaemonNetwork(Link(transport, _TIMEOUT_S), supervisor)
+        async with ZmqTransport(connections, eager=not racing) as transport:
+            yield DaemonNetwork(Link(transport, 1.0, _TRIES), supervisor)
     finally:
         await supervisor.communicate(b"\n")

@@ -16,13 +16,16 @@ class MemoryTransport:
 
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
+        self.exchanged_bytes = 0
         self._now_s = 0.0
 
     async def exchange(self, address: str, request_id: int, frame: bytes, timeout_s: float) -> Reply | None:
         node, deadline_s = self.nodes[address], self._now_s + timeout_s
         outgoing = node.receive(b"robots", frame, self._now_s)
+        self.exchanged_bytes += len(frame)
         while True:
             for _, reply_frame in outgoing:
+                self.exchanged_bytes += len(reply_frame)
                 reply_id, reply = decode_reply(reply_frame)
                 if reply_id == request_id:
                     return reply

@@ -1,5 +1,7 @@
 """The process that owns a run's daemons and their sockets: `python -m ...supervisor STORES PROCESSES`.
 
+An empty STORES keeps the stores with the sockets.
+
 Each line on standard input is a JSON list of nodes to start, and is answered with their addresses. An empty
 line or the end of the input, which is also how a killed harness shows, stops the daemons and removes the
 sockets. Hosts are forked from here, with the node code already loaded, so that they share its pages.
@@ -103,12 +105,12 @@ class _Hosts:
                 os.wait()
 
 
-def main(stores: Path, processes: int) -> None:
+def main(stores: str, processes: int) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     fits = len(os.fsencode(tempfile.gettempdir())) + _SOCKET_NAME_BYTES <= zmq.IPC_PATH_MAX_LEN
     gc.freeze()
     with tempfile.TemporaryDirectory(prefix="waycairn-", dir=None if fits else "/tmp") as sockets:
-        hosts = _Hosts(stores, sockets, processes)
+        hosts = _Hosts(Path(stores or sockets), sockets, processes)
         try:
             while (line := sys.stdin.readline()).endswith("\n") and line.strip():
                 answer: dict[str, object]
@@ -124,4 +126,4 @@ def main(stores: Path, processes: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]))
+    main(sys.argv[1], int(sys.argv[2]))

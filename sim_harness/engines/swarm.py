@@ -7,14 +7,15 @@ from agent_client.agent import Agent
 from agent_client.robot import Robot, Visit
 from node_daemon.protocol.errors import WaycairnError
 from sim_harness.engines.body import Body, OutOfStepsError
-from sim_harness.engines.clocks import OrderedClock
+from sim_harness.engines.clocks import Clock, OrderedClock, RealClock
 from sim_harness.engines.network import Network
+from sim_harness.engines.radio import SharedMap
 from sim_harness.engines.streams import Stream, stream_seed
 from sim_harness.mazes.site import node_eui64
 from sim_harness.runs.events import node_event, visit_event
 from sim_harness.runs.folder import EventSink
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.summary import Tally
+from sim_harness.runs.summary import Tally, Wave
 
 
 class Swarm:
@@ -23,48 +24,60 @@ class Swarm:
         self._network = network
         self._tally = tally
         self._log = log
+        self._radio = SharedMap(plan.site)
 
     async def run(self) -> None:
-        robots = self._plan.options.robots
-        clock = OrderedClock(robots)
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                for number in range(robots):
-                    tasks.create_task(self._run_robot(number, clock))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        """Each wave is released when the last robot of the one before has stopped."""
+        options, tally = self._plan.options, self._tally
+        for index in range(options.waves):
+            tally.waves.append(Wave(released=tally.step))
+            clock = (
+                RealClock(tally.step, options.step_time)
+                if options.free_running
+                else OrderedClock(options.robots)
+            )
+            try:
+                async with asyncio.TaskGroup() as tasks:
+                    for number in range(index * options.robots, (index + 1) * options.robots):
+                        tasks.create_task(self._run_robot(number, tally.waves[-1], clock))
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
 
-    async def _run_robot(self, number: int, clock: OrderedClock) -> None:
+    async def _run_robot(self, number: int, wave: Wave, clock: Clock) -> None:
         plan, options, tally = self._plan, self._plan.options, self._tally
-        body = Body(plan.site, clock, number, plan.max_steps)
+        body = Body(plan.site, clock, number, last_step=wave.released + plan.max_steps)
         agent = Agent(
-            plan.policy,
+            plan.policy or self._radio.policy_for(body),
             robot=number,
             run=0,  # stores are new with every run
             random=Stream(stream_seed(options.seed, "robot", number)).random,
             params=options.params,
-            swarm_size=options.robots,
+            swarm_size=options.robots if options.size_hint is None else options.size_hint,
         )
-        robot = Robot(agent, body, self._network, self._network.link, partial(self._observe, number, body))
-        await clock.wait_until(body.step, number)
+        robot = Robot(
+            agent, body, self._network, self._network.link, partial(self._observe, number, body, wave)
+        )
         try:
+            await body.enter(wave.released + number % options.robots * options.release_interval)
             if await robot.run() == "arrived":
-                tally.rested[number] = body.step
+                wave.rested.append(body.step - wave.released)
             else:
                 tally.gave_up += 1
         except OutOfStepsError:
-            pass
+            tally.step = max(tally.step, body.step)
         tally.distance += body.distance
         clock.leave()
 
-    def _observe(self, number: int, body: Body, visit: Visit) -> None:
+    def _observe(self, number: int, body: Body, wave: Wave, visit: Visit) -> None:
         plan, tally = self._plan, self._tally
         if not visit.acknowledged:
             raise WaycairnError(f"the daemon of node {node_eui64(body.node)} has stopped serving visits")
         tally.visits += 1
-        tally.step = body.step
-        if visit.decision.at_goal and tally.first_arrival is None:
-            tally.first_arrival = body.step
+        tally.step = max(tally.step, body.step)
+        if visit.decision.at_goal and (
+            wave.first_arrival is None or body.step < wave.released + wave.first_arrival
+        ):
+            wave.first_arrival = body.step - wave.released
         if self._log:
             if body.node not in tally.reached:
                 self._log(

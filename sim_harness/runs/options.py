@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from agent_client.policies.catalog import DEFAULT_POLICY
+from agent_client.catalog import DEFAULT_POLICY
 from node_daemon.protocol.errors import InputError, first_problem
 from sim_harness.mazes.site import NodePlacement
 
@@ -23,19 +23,27 @@ class RunOptions(BaseModel):
     policy: str = DEFAULT_POLICY
     params: dict[str, float] = {}
     robots: Annotated[int, Field(ge=1)] = 10
+    size_hint: Annotated[int, Field(ge=0, le=10**9)] | None = None
+    waves: Annotated[int, Field(ge=1)] = 1
+    release_interval: Annotated[int, Field(ge=0, le=10**9)] = 0
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     max_steps: Annotated[int, Field(ge=1, lt=2**53)] | None = None
     search_anyway: bool = False
     engine: Literal["daemons", "memory"] = "daemons"
     processes: Annotated[int, Field(ge=1)] | None = None
     prestart: bool = False
+    free_running: bool = False
+    step_time: Annotated[float, Field(gt=0, le=60)] = 0.005
 
-    @field_validator("robots")
-    @classmethod
-    def _within_limit(cls, robots: int) -> int:
-        if robots > MAX_ROBOTS:
-            raise ValueError(f"{robots:,} is past the limit of {MAX_ROBOTS:,} robots in a run")
-        return robots
+    @model_validator(mode="after")
+    def _check_together(self) -> Self:
+        if self.robots * self.waves > MAX_ROBOTS:
+            raise ValueError(
+                f"robots: {self.robots * self.waves:,} is past the limit of {MAX_ROBOTS:,} robots in a run"
+            )
+        if self.free_running and self.engine != "daemons":
+            raise ValueError("free_running: needs --engine daemons")
+        return self
 
     @classmethod
     def checked(cls, **given: Any) -> Self:

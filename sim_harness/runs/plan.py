@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from agent_client.policies.catalog import find_policy
+from agent_client.catalog import find_policy
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.grid import Grid
@@ -12,19 +12,26 @@ from sim_harness.mazes.site import Site, place_nodes
 from sim_harness.runs.options import MAX_DAEMONS, RunOptions
 
 
+def resolve_policy(name: str) -> Policy | None:
+    return None if name == "radio" else find_policy(name)
+
+
 @dataclass(frozen=True)
 class Plan:
     options: RunOptions
     """With the starts, goals, parameters and step limit filled in."""
     maze: Grid
     site: Site
-    policy: Policy
+    policy: Policy | None
+    """None for `radio`, which is no policy that a robot could run."""
     max_steps: int
 
     @classmethod
     def of(cls, options: RunOptions) -> Self:
-        policy = find_policy(options.policy)
-        params = policy.settle(options.params)
+        policy = resolve_policy(options.policy)
+        if policy is None and options.params:
+            raise InputError("radio has no parameters")
+        params = policy.settle(options.params) if policy else {}
         maze = load_maze(
             options.maze, seed=options.seed, loops=options.loops, starts=options.start, goals=options.goal
         )
@@ -33,7 +40,10 @@ class Plan:
             raise InputError(
                 f"{len(site):,} nodes are past the limit of {MAX_DAEMONS:,} daemons in a run; use --engine memory"
             )
-        max_steps = options.max_steps or max(200 * (maze.shortest or 0), 4 * maze.passages, 1000)
+        release_steps = (options.robots - 1) * options.release_interval
+        max_steps = (
+            options.max_steps or max(200 * (maze.shortest or 0), 4 * maze.passages, 1000) + release_steps
+        )
         settled = {
             "start": tuple(map(maze.place, maze.starts)),
             "goal": tuple(map(maze.place, maze.goals)),

@@ -7,40 +7,64 @@ from node_daemon.protocol.release import VERSION
 from sim_harness.runs.plan import Plan
 
 Outcome = Literal["arrived", "unreachable", "timeout"]
+Summary = dict[str, Any]
+
+
+@dataclass
+class Wave:
+    """One release of the swarm. Its arrivals count from `released`."""
+
+    released: int = 0
+    first_arrival: int | None = None
+    rested: list[int] = field(default_factory=list)
+    lost: int = 0
 
 
 @dataclass
 class Tally:
     """What an engine counts while the robots move."""
 
-    first_arrival: int | None = None
-    rested: dict[int, int] = field(default_factory=dict)
-    """The step at which each robot came to rest at the goal."""
+    waves: list[Wave] = field(default_factory=list)
     gave_up: int = 0
-    lost: int = 0
     distance: int = 0
     visits: int = 0
     step: int = 0
     reached: set[int] = field(default_factory=set)
     """The nodes that robots have stood at."""
+    message_bytes: int | None = None
+    stored_bytes: int | None = None
+
+    @property
+    def arrived(self) -> int:
+        return sum(len(wave.rested) for wave in self.waves)
 
 
-def summarise(plan: Plan, tally: Tally) -> dict[str, Any]:
-    arrivals = list(tally.rested.values())
-    everyone = bool(arrivals) and len(arrivals) + tally.lost == plan.options.robots
-    outcome: Outcome = "arrived" if everyone else "unreachable" if plan.maze.shortest is None else "timeout"
+def summarise(plan: Plan, tally: Tally) -> Summary:
+    robots, waves = plan.options.robots, tally.waves or [Wave()]
+    lasts = [
+        max(wave.rested, default=None) if len(wave.rested) + wave.lost == robots else None for wave in waves
+    ]
+    outcome: Outcome = (
+        "arrived" if None not in lasts else "unreachable" if plan.maze.shortest is None else "timeout"
+    )
+    first, survivors = waves[0], robots - waves[0].lost
+    capped_sum = sum(first.rested) + (survivors - len(first.rested)) * plan.max_steps
     return {
         **plan.options.model_dump(mode="json"),
         "version": VERSION,
         "outcome": outcome,
         "shortest": plan.maze.shortest,
-        "arrived": len(arrivals),
+        "arrived": tally.arrived,
         "gave_up": tally.gave_up,
-        "lost": tally.lost,
-        "first_arrival": tally.first_arrival,
-        "mean_arrival": sum(arrivals) / len(arrivals) if everyone else None,
-        "last_arrival": max(arrivals) if everyone else None,
+        "lost": sum(wave.lost for wave in waves),
+        "first_arrival": first.first_arrival,
+        "mean_arrival": None if lasts[0] is None else capped_sum / survivors,
+        "last_arrival": lasts[0],
+        "capped_mean_arrival": capped_sum / survivors if survivors else None,
+        "wave_last_arrivals": lasts,
         "distance": tally.distance,
         "visits": tally.visits,
         "node_count": len(tally.reached),
+        "message_bytes": tally.message_bytes,
+        "stored_bytes": tally.stored_bytes,
     }

@@ -18,4 +18,4 @@ class Figure(NamedTuple):
             f"{sign} {bound:g}" for sign, bound in ((">=", self.at_least), ("<=", self.at_most)) if bound
         ]
         verdict = f"{' '.join(bounds):<10} {'ok' if self.met else 'MISSED'}" if bounds else ""
-        return f"{self.name:<64} {self.value:>12,.2f}  {verdict}"
+        return f"{self.name:<64} {self.value:>12,.3f}  {verdict}"

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from agent_client.policies.catalog import BUILT_IN
+from agent_client.catalog import BUILT_IN
 from sim_harness.runs.options import RunOptions
 from sim_harness.simulate import run
 

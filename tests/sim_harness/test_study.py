@@ -1,0 +1,109 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from sim_harness.runs.options import RunOptions
+from sim_harness.study.runner import run_cases
+from sim_harness.study.sweep import Sweep
+from sim_harness.study.table import tabulate
+from tests.programs import HARNESS_COMMAND, finish
+from tests.test_docs import ROOT
+
+
+def lines(mazes, seeds=10, policies=(), **options):
+    sweep = Sweep(mazes, RunOptions(engine="memory", **options), policies, seeds=seeds)
+    return tabulate(run_cases(sweep, workers=1))
+
+
+def read_csv(path):
+    with Path(path).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_row_per_combination_and_each_is_a_run(cli):
+    sweep = (
+        "--policy",
+        "paper,lrv",
+        "--robots",
+        "1,3",
+        "--seeds",
+        2,
+        "--seed",
+        5,
+        "--param",
+        "epsilon=0.2,0.4",
+    )
+    outcome = cli("study", "dfs:4x4", *sweep, "--workers", 2, "--csv", "rows.csv", "--json")
+    rows = [json.loads(line) for line in outcome.out.splitlines()]
+    assert [(row["seed"], row["params"].get("epsilon"), row["robots"]) for row in rows] == [
+        (seed, epsilon, robots) for seed in (5, 6) for epsilon in (0.2, 0.4, None) for robots in (1, 3)
+    ]
+    assert [row["distance"] for row in read_csv("rows.csv")] == [str(row["distance"]) for row in rows]
+    same = ("--policy", "paper", "--robots", 3, "--seed", 5, "--param", "epsilon=0.4", "--engine", "memory")
+    summary = cli("run", "dfs:4x4", *same, "--json").json
+    assert {**summary, "set": "dfs:4x4"} == {**rows[3], "folder": summary["folder"]}
+
+
+def test_a_folder_is_one_set_and_names_stay_text(cli):
+    Path("=mazes").mkdir()
+    for name in ("tiny", "rooms"):
+        shutil.copy(ROOT / f"sim_harness/mazes/examples/{name}.txt", "=mazes")
+    outcome = cli("study", "=mazes", "--csv", "rows.csv")
+    assert outcome.out.splitlines()[2].split()[:5] == ["=mazes", "cairn", "10", "2", "100%"]
+    assert [row["maze"] for row in read_csv("rows.csv")] == ["'=mazes/rooms.txt", "'=mazes/tiny.txt"]
+    assert "overwrites nothing" in cli("study", "=mazes", "--csv", "rows.csv").complaint
+    Path("=mazes/notes.txt").write_text("hello")
+    assert "notes.txt: this is not" in cli("study", "=mazes").complaint
+
+
+def test_a_timed_out_run_counts_at_its_limit_as_a_lower_bound(cli):
+    outcome = cli("study", "example:contest", "--max-steps", 33)
+    assert outcome.status == 1
+    assert outcome.out.splitlines()[2].split()[4:8] == ["0%", ">0.50", ">0.50", ">0.50"]
+
+
+def test_cairn_lies_between_its_peers_and_the_radio():
+    policies = ["radio", "cairn", "lrv", "tremaux"]
+    radio, cairn, *peers = (line.arrivals[2] for line in lines(["dfs:12x12"], loops=0.08, policies=policies))
+    assert 1 <= radio < cairn < 0.7 * min(peers)
+
+
+@pytest.mark.parametrize("kind", ["dfs", "kruskal"])
+def test_a_second_wave_goes_straight_through_a_perfect_maze(kind):
+    assert lines([f"{kind}:12x12"], waves=2)[0].last_wave == 1
+
+
+@pytest.mark.parametrize("hint", [0, 1, 3, 1000])
+def test_a_wrong_hint_does_not_stop_anybody(hint):
+    assert lines(["wilson:9x9"], seeds=5, loops=0.1, size_hint=hint)[0].arrived_share == 1
+
+
+@pytest.mark.parametrize("policy", ["cairn", "tremaux", "radio"])
+def test_robots_find_out_that_the_goal_is_walled_off(shared, cli, policy):
+    maze = shared / "mazes/formats/micromouse/001.txt"
+    summary = cli("run", maze, "--search-anyway", "--policy", policy, "--engine", "memory", "--json").json
+    assert (summary["outcome"], summary["gave_up"]) == ("unreachable", 10)
+
+
+def test_free_running_robots_all_arrive(cli):
+    summary = cli(
+        "run", "example:rooms", "--free-running", "--step-time", 0.0005, "--robots", 30, "--json"
+    ).json
+    assert summary["arrived"] == 30
+
+
+def test_robots_released_one_by_one(cli):
+    summary = cli("run", "dfs:5x1", "--robots", 3, "--release-interval", 7, "--policy", "walk", "--json").json
+    assert (summary["first_arrival"], summary["last_arrival"], summary["distance"]) == (4, 18, 12)
+
+
+def test_a_users_policy_keeps_its_own_mark_on_unchanged_daemons():
+    shutil.copy(ROOT / "docs/examples/dead_ends.py", ".")
+    script = Path(HARNESS_COMMAND[0]).with_name("waycairn")
+    outcome = finish(script, "run", "kruskal:8x8", "--policy", "dead_ends:DeadEnds", "--out", "run", "--json")
+    assert outcome.json["arrived"] == 10
+    nodes = [json.loads(line) for line in Path("run/nodes.jsonl").read_text().splitlines()]
+    assert any(1 in node["marks"].get("dead", []) for node in nodes)
