@@ -85,6 +85,8 @@ class Agent:
         """Algorithm 1. A node that stayed silent (`routing` is None) reads as an empty one."""
         if routing:
             node, self.trial = routing["node"], routing["trial"]
+        if sighting.restarted:
+            self._forget()
         at_goal = sighting.at_goal or bool(routing and routing["goal"])
         labels = self._choices(sighting)
 
@@ -96,7 +98,10 @@ class Agent:
         # Step 2: choose, and bring the edge list up to date.
         node_marks = read_values(self._policy.node_marks, routing)
         node_array = np.array(node_marks, dtype=np.float64)
-        row = self._choose(self._visit(sighting, labels, returned, at_goal), table, node_array, node, at_goal)
+        visit = self._visit(sighting, labels, returned, at_goal)
+        row = (
+            REST if routing and routing["stopped"] else self._choose(visit, table, node_array, node, at_goal)
+        )
         chosen = labels[row] if row >= 0 else None
         self._remember(node, chosen)
 
@@ -123,6 +128,12 @@ class Agent:
                 "node_marks": changed_values(self._policy.node_marks, node_marks, node_array),
             }
         return Decision(node, returned, chosen, at_goal, _ending(row, at_goal), depart)
+
+    def _forget(self) -> None:
+        """Start afresh, but go on numbering visits, so that each still counts once."""
+        for memory in (self.edges, self._notes, self._exit_notes):
+            memory.clear()
+        self._carried, self._last_edge = _array(self._policy.carried), None
 
     def _choices(self, sighting: Sighting) -> list[int]:
         labels = sorted(sighting.exits)

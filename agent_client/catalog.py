@@ -1,4 +1,4 @@
-"""Policies by the names that users type: a built-in one, or their own as `module:Name`."""
+"""Policies and parameters as users type them. A policy is a built-in one, or their own as `module:Name`."""
 
 import importlib
 import sys
@@ -39,3 +39,22 @@ def find_policy(name: str) -> Policy:
     if not isinstance(policy, Policy):
         raise InputError(f"{name} is not a Policy; wrap the function, as in Policy(decide)")
     return policy
+
+
+def parse_lists(option: str, pairs: list[str] | None) -> dict[str, list[float]]:
+    lists = {}
+    for pair in pairs or ():
+        name, _, values = pair.partition("=")
+        try:
+            lists[name.strip()] = [float(value) for value in values.split(",")]
+        except ValueError:
+            raise InputError(f"{option} {pair}: write NAME=NUMBER, with a point for decimals") from None
+    return lists
+
+
+def parse_values(option: str, pairs: list[str] | None) -> dict[str, float]:
+    lists = parse_lists(option, pairs)
+    for name, values in lists.items():
+        if len(values) > 1:
+            raise InputError(f"{option} {name}: give one number, with a point for decimals")
+    return {name: value for name, (value,) in lists.items()}

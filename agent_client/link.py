@@ -2,13 +2,29 @@
 
 from collections.abc import Awaitable
 from itertools import count
-from typing import Protocol
+from typing import Protocol, overload
 
 from node_daemon.protocol.codec import encode
 from node_daemon.protocol.errors import ProtocolError, WaycairnError, printable
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import Reply, Request, Routing
+from node_daemon.protocol.messages import (
+    Answer,
+    Arrive,
+    Begin,
+    Depart,
+    Inspect,
+    Ping,
+    Pong,
+    Read,
+    Reply,
+    Request,
+    Revoke,
+    Routing,
+    Status,
+    Stop,
+)
 
+_ANSWERS = {"ping": "pong", "inspect": "status", "revoke": "status"}
 _PASSING = ("busy", "storage")  # refusals that say nothing against the robot, and may be gone on the next try
 
 
@@ -36,8 +52,16 @@ class Link:
         self._tries = tries
         self._ids = count()
 
-    async def request(self, address: str, request: Request) -> Routing | None:
-        """The node's routing data, or None if it cannot be had within `tries` deadlines."""
+    @overload
+    async def request(self, address: str, request: Ping) -> Pong | None: ...
+    @overload
+    async def request(self, address: str, request: Inspect | Revoke) -> Status | None: ...
+    @overload
+    async def request(
+        self, address: str, request: Arrive | Depart | Read | Begin | Stop
+    ) -> Routing | None: ...
+    async def request(self, address: str, request: Request) -> Answer | None:
+        """The node's answer, or None if it cannot be had within `tries` deadlines."""
         request_id = next(self._ids)  # the same on every try, so a slow answer to an earlier one still serves
         frame = encode(request_id, request)
         for _ in range(self._tries):
@@ -47,7 +71,9 @@ class Link:
                 raise NodeError(f"the node at {address} sent a bad reply: {error}") from error
             if reply is None:
                 continue
-            if reply["op"] == "routing":
+            if reply["op"] != "refused":
+                if reply["op"] != _ANSWERS.get(request["op"], "routing"):
+                    raise NodeError(f"the node at {address} answered `{request['op']}` with `{reply['op']}`")
                 if request["node"] is not None and reply["node"] != request["node"]:
                     raise NodeError(
                         f"node {EUI64(reply['node'])} is at {address}, not {EUI64(request['node'])}"

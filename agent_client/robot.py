@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from agent_client.agent import Agent, Decision, Ending
 from agent_client.discovery import Directory
@@ -19,6 +20,24 @@ class Visit:
     """The node answered the arrival."""
     acknowledged: bool
     """The node acknowledged the departure, so it has counted."""
+
+    def record(self) -> dict[str, Any]:
+        """As JSON. docs/run-folder.md lists the keys."""
+        sighting, decision, depart = self.sighting, self.decision, self.decision.depart
+        return {
+            "node": decision.node.hex(":") if decision.node else None,
+            "exits": depart["exits"] if depart else sorted(sighting.exits),
+            "entry": sighting.entry,
+            "distance": sighting.distance,
+            "returned": decision.returned,
+            "left": decision.exit,
+            "marks": depart["marks"] if depart else {},
+            "node_marks": depart["node_marks"] if depart else {},
+            "answered": self.answered,
+            "acknowledged": self.acknowledged,
+            "at_goal": decision.at_goal,
+            "ending": decision.ending,
+        }
 
 
 class Robot:

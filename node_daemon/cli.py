@@ -1,16 +1,22 @@
 """`waycairn-node`: serve one node until SIGTERM or Ctrl-C."""
 
 import logging
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from node_daemon import board
+from node_daemon.access import Access
 from node_daemon.command import VersionFlag, new_app, run_app
+from node_daemon.listener import is_loopback
 from node_daemon.memory import Memory
 from node_daemon.node import TURN_S
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.eui64 import EUI64
+from node_daemon.protocol.site import DEFAULT_PORT
 from node_daemon.server import Server
 from node_daemon.store import Store
 
@@ -19,14 +25,26 @@ app = new_app()
 
 @app.command()
 def serve(
-    eui64: Annotated[str, typer.Option(metavar="ID", help="This node's identity: 16 hex digits.")],
+    bundle: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="This board's identity and keys, from `waycairn fleet init`."),
+    ] = None,
+    eui64: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="16 hex digits. Default: the bundle's, or from the MAC address."),
+    ] = None,
     store: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The SQLite file. Default: ID.sqlite in the current folder."),
     ] = None,
     listen: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="tcp://127.0.0.1:PORT (* picks a port) or ipc://PATH.")
-    ] = "tcp://127.0.0.1:7464",
+        str | None,
+        typer.Option(
+            metavar="ADDRESS",
+            help="tcp://HOST:PORT or ipc://PATH. Default: port 7464; all interfaces with a bundle, else loopback.",
+        ),
+    ] = None,
+    no_announce: Annotated[bool, typer.Option("--no-announce", help="Send no mDNS.")] = False,
     turn: Annotated[
         float, typer.Option(metavar="SECONDS", help="How long one robot may keep the others waiting.")
     ] = TURN_S,
@@ -36,7 +54,14 @@ def serve(
     version: VersionFlag = False,
 ) -> None:
     """Serve one memory node."""
-    node = EUI64.parse(eui64)
+    name, keys = "", None
+    if bundle:
+        settings, secret = board.read_bundle(bundle)
+        if eui64 and settings.eui64 and str(EUI64.parse(eui64)) != settings.eui64:
+            raise InputError(f"the bundle {bundle} is for node {settings.eui64}, not {eui64}")
+        name, eui64 = settings.name, eui64 or settings.eui64
+        keys = secret, Access(frozenset(settings.operators), frozenset(settings.robots))
+    node = board.eui64_from_mac() if eui64 is None else EUI64.parse(eui64)
     if not 0 < turn <= 3600:
         raise InputError("--turn must be above 0 and at most 3600 seconds")
     if no_store and store:
@@ -45,9 +70,22 @@ def serve(
     with Server(turn_s=turn) as server:
         server.stop_on_signals()
         memory = Memory(node) if no_store else Store(store or Path(f"{node.hex()}.sqlite"), node)
-        address = server.add(memory, listen)
+        address = server.add(memory, listen or f"tcp://{'*' if keys else '127.0.0.1'}:{DEFAULT_PORT}", keys)
         print(f"node {node} is listening on {address}", flush=True)
-        server.run()
+        board.notify_systemd("READY=1")
+        with nullcontext() if no_announce else _announcer(node, name, address):
+            server.run(board.watchdog_interval_s(), partial(board.notify_systemd, "WATCHDOG=1"))
+
+
+def _announcer(node: EUI64, name: str, address: str) -> AbstractContextManager[object]:
+    if address.startswith("ipc://") or is_loopback(address):
+        return nullcontext()
+    from node_daemon.announcing import (
+        Announcer,
+    )  # zeroconf costs time and memory that loopback can do without
+
+    host, _, port = address.removeprefix("tcp://").rpartition(":")
+    return Announcer(node, name, "0.0.0.0" if host == "[::]" else host, int(port))
 
 
 def main() -> int:

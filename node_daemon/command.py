@@ -1,10 +1,10 @@
-"""What the three commands promise alike: `--version`, and failure as one line with a known exit status."""
+"""What `waycairn` and `waycairn-node` promise alike: `--version`, and failure as one line with a known exit status."""
 
 from typing import Annotated
 
 import typer
 
-from node_daemon.protocol.errors import WaycairnError, printable
+from node_daemon.protocol.errors import WaycairnError, explain, printable
 from node_daemon.protocol.release import VERSION
 
 
@@ -29,10 +29,8 @@ def run_app(app: typer.Typer, program: str) -> int:
     try:
         return int(app(prog_name=program, standalone_mode=False) or 0)
     except typer.TyperException as error:
-        reason, status = error.format_message(), error.exit_code
-    except WaycairnError as error:
-        reason, status = str(error), error.exit_status
-    except OSError as error:
-        reason, status = f"{error.filename}: {error.strerror}" if error.filename else str(error), 2
-    typer.echo(f"{program}: {printable(reason)}", err=True)
+        reason, status = printable(error.format_message()), error.exit_code
+    except (WaycairnError, OSError) as error:
+        reason, status = explain(error)
+    typer.echo(f"{program}: {reason}", err=True)
     return status

@@ -1,4 +1,4 @@
-"""Binding a node's socket, only where no other machine can reach it."""
+"""Binding a node's socket, with CURVE or else only where no other machine can reach it."""
 
 import ipaddress
 import os
@@ -17,11 +17,15 @@ _REPLIES_PER_PEER = 1024  # one connection may carry a whole queue of waiting ro
 class Listener:
     """A bound ROUTER socket, and the socket file that goes with it."""
 
-    def __init__(self, context: zmq.Context[zmq.Socket[bytes]], address: str) -> None:
+    def __init__(
+        self, context: zmq.Context[zmq.Socket[bytes]], address: str, secret: bytes | None, domain: bytes
+    ) -> None:
         address = address.replace("tcp://localhost:", "tcp://127.0.0.1:")
         self._file = _free_socket_file(address) if address.startswith("ipc://") else None
-        if self._file is None:
-            _check_loopback(address)
+        if self._file is None and not is_loopback(address) and secret is None:
+            raise InputError(
+                f"cannot listen on {address}: without keys a node listens on loopback only; give --bundle"
+            )
         self.socket = context.socket(zmq.ROUTER)
         self.socket.linger = 0
         self.socket.router_handover = 1
@@ -30,6 +34,12 @@ class Listener:
         # A frame that is somewhat too long earns a refusal with the reason. Past this, ZeroMQ hangs up.
         self.socket.maxmsgsize = 4 * MAX_MESSAGE_BYTES
         self.socket.ipv6 = "[" in address
+        if secret:
+            self.socket.curve_server, self.socket.curve_secretkey = True, secret
+            self.socket.zap_domain = domain
+            self.socket.zap_enforce_domain = 1  # with no authenticator, refuse everybody and not nobody
+            # A robot that drives out of range never says goodbye.
+            self.socket.tcp_keepalive, self.socket.tcp_keepalive_idle = 1, 120
         umask = os.umask(0o177)  # the socket file is private from its first moment
         try:
             self.socket.bind(address)
@@ -46,17 +56,15 @@ class Listener:
             self._file.unlink(missing_ok=True)
 
 
-def _check_loopback(address: str) -> None:
+def is_loopback(address: str) -> bool:
     scheme, _, rest = address.partition("://")
     host, _, port = rest.rpartition(":")
     if scheme != "tcp" or not (port == "*" or (port.isdecimal() and len(port) < 6 and int(port) < 65_536)):
         raise InputError(f"cannot listen on {address}: write tcp://127.0.0.1:PORT or ipc://PATH")
     try:
-        is_loopback = ipaddress.ip_address(host.strip("[]")).is_loopback
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
-        is_loopback = False
-    if not is_loopback:
-        raise InputError(f"cannot listen on {address}: without keys a node listens on loopback only")
+        return False
 
 
 def _free_socket_file(address: str) -> Path:

@@ -38,6 +38,7 @@ class Trial:
 
     number: int
     goal: bool = False
+    stopped: bool = False
     revision: int = 0  # departures applied so far
     exits: list[int] = field(default_factory=list)
     n: list[int] = field(default_factory=list)
@@ -53,6 +54,7 @@ class Trial:
             "node": node,
             "trial": self.number,
             "goal": self.goal,
+            "stopped": self.stopped,
             "revision": self.revision,
             "exits": self.exits,
             "n": self.n,
@@ -125,6 +127,7 @@ class Memory:
     def __init__(self, node: EUI64) -> None:
         self.node = node
         self.current_trial = 1
+        self.revoked: set[str] = set()
         self._trials: dict[int, Trial] = {}
         self._last_seq: dict[tuple[int, int, int], int] = {}
 
@@ -145,6 +148,13 @@ class Memory:
         self._trials[trial.number] = trial
         self.current_trial = trial.number
         trial.goal = goal
+
+    def stop(self, trial: Trial) -> None:
+        self._trials[trial.number] = trial
+        trial.stopped = True
+
+    def revoke(self, key: str) -> None:
+        self.revoked.add(key)
 
     def close(self) -> None:
         """Nothing is held open."""

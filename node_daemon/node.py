@@ -7,11 +7,14 @@ at most once, and is acknowledged only after the memory has taken it.
 from collections.abc import Callable
 from typing import NamedTuple
 
+from node_daemon.access import Access
 from node_daemon.memory import Memory, Trial
 from node_daemon.protocol.codec import decode_request, encode
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import Arrive, Depart, Request
+from node_daemon.protocol.messages import Arrive, Depart, Request, Status
+from node_daemon.protocol.release import VERSION
+from node_daemon.protocol.site import fingerprint
 
 TURN_S = 0.5
 MAX_WAITING = 256
@@ -31,8 +34,13 @@ class Node:
         memory: Memory,
         turn_s: float = TURN_S,
         on_refusal: Callable[[EUI64, ProtocolError], None] | None = None,
+        access: Access | None = None,
+        instance: int = 0,
     ) -> None:
+        """Without `access`, everybody who can reach the node is an operator."""
         self.memory = memory
+        self.access = access
+        self._instance = instance
         self._turn_s = turn_s
         self._on_refusal = on_refusal
         self._holder: tuple[int, int, int] | None = None  # robot, run, seq
@@ -44,10 +52,12 @@ class Node:
         """When `tick` will have something to do."""
         return self._turn_ends_s if self._waiting else None
 
-    def receive(self, peer: bytes, frame: bytes, now_s: float) -> Outgoing:
+    def receive(self, peer: bytes, frame: bytes, now_s: float, key: str = "") -> Outgoing:
         request_id = None
         try:
             request_id, request = decode_request(frame)
+            if self.access:
+                self.access.check(key, request["op"], self.memory.revoked)
             outgoing = self._serve(peer, request_id, request)
         except ProtocolError as error:
             outgoing = self.refuse(peer, error, request_id)
@@ -81,6 +91,12 @@ class Node:
             )
         if request["op"] == "arrive":
             return self._arrive(_Visit(peer, request_id, request))
+        if request["op"] == "ping":
+            return [(peer, encode(request_id, {"op": "pong", "node": self.memory.node}))]
+        if request["op"] == "revoke" or request["op"] == "inspect":
+            if request["op"] == "revoke":
+                self.memory.revoke(request["key"])
+            return [(peer, encode(request_id, self._status()))]
         trial = self._trial(request["trial"])
         if request["op"] == "depart":
             self._depart(trial, request)
@@ -89,6 +105,8 @@ class Node:
                 reason = f"trial {trial.number} is older than the current trial, {self.memory.current_trial}"
                 raise ProtocolError("old-trial", reason)
             self.memory.begin(trial, request["goal"])
+        elif request["op"] == "stop":
+            self.memory.stop(trial)
         return self._answer(peer, request_id, trial)
 
     def _arrive(self, visit: _Visit) -> Outgoing:
@@ -113,6 +131,20 @@ class Node:
             self._holder = None
         if robot in self._waiting and self._waiting[robot].arrive["seq"] <= depart["seq"]:
             del self._waiting[robot]  # it gave up waiting and left
+
+    def _status(self) -> Status:
+        trial = self._trial(None)
+        return {
+            "op": "status",
+            "node": self.memory.node,
+            "version": VERSION,
+            "instance": self._instance,
+            "trial": trial.number,
+            "goal": trial.goal,
+            "stopped": trial.stopped,
+            "visits": trial.revision,
+            "robot_keys": fingerprint(self.access.robots - self.memory.revoked if self.access else ()),
+        }
 
     def _trial(self, number: int | None) -> Trial:
         return self.memory.trial(number or self.memory.current_trial)

@@ -4,6 +4,7 @@ A ZeroMQ descriptor signals only that something changed, so a socket stays in `_
 """
 
 import logging
+import secrets
 import selectors
 import signal
 import socket
@@ -14,6 +15,8 @@ from typing import Self
 
 import zmq
 
+from node_daemon.access import Access
+from node_daemon.doorkeeper import Doorkeeper
 from node_daemon.listener import Listener
 from node_daemon.memory import Memory
 from node_daemon.node import TURN_S, Node, Outgoing
@@ -37,22 +40,43 @@ class Server:
         self._listeners: dict[Node, Listener] = {}
         self._unread: set[Node] = set()
         self._queueing: set[Node] = set()
+        self._doorkeeper: Doorkeeper | None = None
         self._running = True
         self._logged = (0, 0)  # the minute, and the refusals in it
         self._signalled, self._signal_sink = socket.socketpair()
 
-    def add(self, memory: Memory, address: str) -> str:
-        """Serve a node, whose memory the server now owns. Returns the address, with any `*` port resolved."""
+    def add(self, memory: Memory, address: str, keys: tuple[bytes, Access] | None = None) -> str:
+        """Serve a node, whose memory the server now owns. Returns the address, with any `*` port resolved.
+
+        `keys` are the node's secret key and who may come in.
+        """
+        secret, access = keys or (None, None)
+        if access:
+            self._door().admits[memory.node.hex().encode()] = partial(self._admits, memory, access)
         try:
-            listener = Listener(self._context, address)
+            listener = Listener(self._context, address, secret, memory.node.hex().encode())
         except BaseException:
             memory.close()
             raise
-        node = Node(memory, self._turn_s, self._log_refusal)
+        node = Node(memory, self._turn_s, self._log_refusal, access, secrets.randbits(63))
         self._listeners[node] = listener
         self.watch(listener.socket.fileno(), partial(self._unread.add, node))
         self._unread.add(node)
         return listener.address
+
+    def _door(self) -> Doorkeeper:
+        if self._doorkeeper is None:
+            self._doorkeeper = Doorkeeper(self._context)
+            self.watch(self._doorkeeper.socket.fileno(), self._doorkeeper.answer)
+            self._doorkeeper.answer()
+        return self._doorkeeper
+
+    def _admits(self, memory: Memory, access: Access, key: str) -> bool:
+        if not (admitted := access.admits(key, memory.revoked)):
+            self._log_refusal(
+                memory.node, ProtocolError("forbidden", f"the public key {key} is not admitted")
+            )
+        return admitted
 
     def watch(self, descriptor: int, on_readable: Callable[[], None]) -> None:
         self._selector.register(descriptor, selectors.EVENT_READ, on_readable)
@@ -68,9 +92,17 @@ class Server:
     def stop(self) -> None:
         self._running = False
 
-    def run(self) -> None:
+    def run(self, beat_s: float | None = None, on_beat: Callable[[], None] = lambda: None) -> None:
+        """`on_beat` is called at least every `beat_s`, for as long as the loop is alive."""
+        next_beat_s = 0.0
         while self._running:
-            for key, _ in self._selector.select(self._idle_s()):
+            idle_s = self._idle_s()
+            if beat_s:
+                if time.monotonic() >= next_beat_s:
+                    on_beat()
+                    next_beat_s = time.monotonic() + beat_s
+                idle_s = min(next_beat_s - time.monotonic(), beat_s if idle_s is None else idle_s)
+            for key, _ in self._selector.select(idle_s):
                 key.data()
             for node in list(self._unread):
                 self._drain(node)
@@ -92,13 +124,18 @@ class Server:
             if not int(router.get(_EVENTS)) & _READABLE:
                 self._unread.discard(node)
                 return
-            peer, frame = router.recv(), router.recv()
+            peer, key = router.recv(), ""
+            if node.access:
+                signed = router.recv(copy=False)
+                frame, key = signed.bytes, str(signed.get("User-Id"))
+            else:
+                frame = router.recv()
             if router.get(_RCVMORE):
                 while router.recv(copy=False).more:
                     pass
                 self._send(node, node.refuse(peer, ProtocolError("malformed", "a message is one frame")))
             else:
-                self._send(node, node.receive(peer, frame, time.monotonic()))
+                self._send(node, node.receive(peer, frame, time.monotonic(), key))
 
     def _send(self, node: Node, outgoing: Outgoing) -> None:
         router = self._listeners[node].socket
@@ -126,6 +163,8 @@ class Server:
         for node, listener in self._listeners.items():
             listener.close()
             node.memory.close()
+        if self._doorkeeper:
+            self._doorkeeper.socket.close()
         self._context.term()
         self._signalled.close()
         self._signal_sink.close()

@@ -19,7 +19,8 @@ _APPLICATION_ID = int.from_bytes(b"WCRN")
 _TABLES = (
     # The EUI-64 is text because half of them overflow SQLite's signed integers.
     "node (eui64 TEXT NOT NULL, current_trial INTEGER NOT NULL)",
-    "trials (trial INTEGER PRIMARY KEY, goal INTEGER NOT NULL DEFAULT 0, revision INTEGER NOT NULL DEFAULT 0)",
+    "trials (trial INTEGER PRIMARY KEY, goal INTEGER NOT NULL, stopped INTEGER NOT NULL, revision INTEGER NOT NULL)",
+    "revoked (key TEXT PRIMARY KEY) WITHOUT ROWID",
     "exits (trial INTEGER, exit INTEGER, n INTEGER NOT NULL, gamma INTEGER NOT NULL,"
     " PRIMARY KEY (trial, exit)) WITHOUT ROWID",
     "marks (trial INTEGER, exit INTEGER, name TEXT, value REAL NOT NULL, revision INTEGER NOT NULL,"
@@ -69,6 +70,7 @@ class Store(Memory):
                 db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
                 db.execute("INSERT INTO node VALUES (?, 1)", (str(self.node),))
         (self.current_trial,) = db.execute("SELECT current_trial FROM node").fetchone()
+        self.revoked = {key for (key,) in db.execute("SELECT key FROM revoked")}
 
     def _check_owner(self) -> None:
         if self._db.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
@@ -93,8 +95,8 @@ class Store(Memory):
         def rows(columns: str, table: str) -> sqlite3.Cursor:
             return self._db.execute(f"SELECT {columns} FROM {table} WHERE trial = ?", (number,))
 
-        goal, revision = rows("goal, revision", "trials").fetchone() or (0, 0)
-        trial = Trial(number, bool(goal))
+        goal, stopped, revision = rows("goal, stopped, revision", "trials").fetchone() or (0, 0, 0)
+        trial = Trial(number, bool(goal), bool(stopped))
         trial.apply(Change(revision, rows("exit, n, gamma", "exits").fetchall(), []))
         for mark in rows("exit, name, value, revision", "marks"):
             trial.set_mark(*mark)
@@ -109,7 +111,7 @@ class Store(Memory):
         db, number = self._db, trial.number
         with self._transaction():
             db.execute("REPLACE INTO visitors VALUES (?, ?, ?, ?)", _visitor(trial, depart))
-            self._put_trial(trial, trial.goal, change.revision)
+            self._put_trial(trial, trial.goal, trial.stopped, change.revision)
             db.executemany(
                 "REPLACE INTO exits VALUES (?, ?, ?, ?)", [(number, *row) for row in change.counts]
             )
@@ -119,16 +121,26 @@ class Store(Memory):
 
     def begin(self, trial: Trial, goal: bool) -> None:
         with self._transaction():
-            self._put_trial(trial, goal, trial.revision)
+            self._put_trial(trial, goal, trial.stopped, trial.revision)
             self._db.execute("UPDATE node SET current_trial = ?", (trial.number,))
         self.current_trial = trial.number
         trial.goal = goal
 
+    def stop(self, trial: Trial) -> None:
+        with self._transaction():
+            self._put_trial(trial, trial.goal, True, trial.revision)
+        trial.stopped = True
+
+    def revoke(self, key: str) -> None:
+        with self._transaction():
+            self._db.execute("REPLACE INTO revoked VALUES (?)", (key,))
+        super().revoke(key)
+
     def close(self) -> None:
         self._db.close()
 
-    def _put_trial(self, trial: Trial, goal: bool, revision: int) -> None:
-        self._db.execute("REPLACE INTO trials VALUES (?, ?, ?)", (trial.number, goal, revision))
+    def _put_trial(self, trial: Trial, goal: bool, stopped: bool, revision: int) -> None:
+        self._db.execute("REPLACE INTO trials VALUES (?, ?, ?, ?)", (trial.number, goal, stopped, revision))
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

@@ -4,6 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from node_daemon.protocol.errors import WaycairnError
+
+
+class DriverError(WaycairnError):
+    """The robot's body is silent, gone or makes no sense."""
+
 
 @dataclass(frozen=True, slots=True)
 class Sighting:
@@ -20,6 +26,8 @@ class Sighting:
     at_goal: bool = False
     blocked: bool = False
     """The exit just tried was blocked, and the robot is back where it started."""
+    restarted: bool = False
+    """The robot was picked up and put down here, so what it remembers of its way no longer holds."""
 
 
 class Driver(Protocol):

@@ -116,9 +116,14 @@ AGE, WEAR, DETOUR, REPORT, SHELVE, SHELVE_DETOUR, TRAIL, TRAIL_GAP, TRAIL_SHARE 
 def decide(visit: Array, exits: Array, node: Array, notes: Array, carried: Array, params: Array) -> int:
     if visit[ENTRY] != NONE and visit[DISTANCE] <= 0:
         visit[DISTANCE] = 1  # without an odometer, count passages
+    if carried[VISITS] == 0 and visit[ENTRY] != NONE and node[RANK] < 0 and not visit[AT_GOAL]:
+        carried[VISITS] = (
+            1  # its program started on the way here, and this is no entrance: get a rank from behind
+        )
+        return int(visit[ENTRY])
     sees_all = len(exits) >= node[DEGREE]
     _sign_in(visit, exits, node, carried)
-    if visit[ENTRY] != NONE:
+    if visit[ENTRY] != NONE and carried[FROM_RANK] >= 0:
         _report(visit, exits, node, carried)
     if carried[CREDIT] <= 0:
         carried[ROLE] = CHECKER
@@ -189,7 +194,7 @@ def _sign_in(visit: Array, exits: Array, node: Array, carried: Array) -> None:
     node[DEGREE] = len(exits)
     if node[RANK] < 0:
         node[FOUND] = carried[TIME]
-        if carried[VISITS] == 1:
+        if carried[FROM_RANK] < 0:
             node[RANK] = 0
         else:  # the distance from the entrance if it can be, but always above the node before
             from_home = carried[FROM_HOME] + visit[DISTANCE] if carried[FROM_HOME] < FAR else 0.0
@@ -200,7 +205,7 @@ def _sign_in(visit: Array, exits: Array, node: Array, carried: Array) -> None:
             carried[CREDIT] += CREDIT_PER_EXIT * len(exits)
     carried[CREDIT] = max(carried[CREDIT] - 1, 0.0)
     carried[SWARM] = visit[SWARM_SIZE] if visit[SWARM_SIZE] else max(carried[SWARM], node[PASSED])
-    if carried[VISITS] == 1 and node[PASSED] > carried[SWARM]:
+    if carried[VISITS] == 1 and node[RANK] == 0 and node[PASSED] > carried[SWARM]:
         carried[ROLE] = LATECOMER
 
 

@@ -17,11 +17,17 @@ from node_daemon.protocol.messages import (
     Arrive,
     Begin,
     Depart,
+    Inspect,
+    Ping,
+    Pong,
     Read,
     Refused,
     Reply,
     Request,
+    Revoke,
     Routing,
+    Status,
+    Stop,
 )
 
 _Shapes = Mapping[str, Callable[[object], Any]]
@@ -31,8 +37,10 @@ def _validators(**shapes: type) -> _Shapes:
     return {op: TypeAdapter(shape).validator.validate_python for op, shape in shapes.items()}
 
 
-_REQUESTS = _validators(arrive=Arrive, depart=Depart, read=Read, begin=Begin)
-_REPLIES = _validators(routing=Routing, refused=Refused)
+_REQUESTS = _validators(
+    arrive=Arrive, depart=Depart, read=Read, begin=Begin, stop=Stop, revoke=Revoke, ping=Ping, inspect=Inspect
+)
+_REPLIES = _validators(routing=Routing, refused=Refused, pong=Pong, status=Status)
 
 
 def encode(request_id: int | None, message: Request | Reply) -> bytes:

@@ -35,3 +35,12 @@ def first_problem(error: ValidationError) -> str:
     field = ".".join(str(part)[:40] for part in problem["loc"])
     reason = problem["msg"].removeprefix("Value error, ")
     return printable(f"{field}: {reason}" if field else reason)
+
+
+def explain(error: WaycairnError | OSError) -> tuple[str, int]:
+    """The line that a command prints, and its exit status."""
+    if isinstance(error, WaycairnError):
+        return printable(str(error)), error.exit_status
+    return printable(
+        f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    ), InputError.exit_status

@@ -17,6 +17,7 @@ MAX_MARKS = 16
 MAX_MARK_VALUE = 2**53  # every integer up to here survives a robot's floating-point arrays
 MAX_COUNT = 2**63 - 1  # SQLite's integers are signed
 MARK_NAME_PATTERN = r"^[a-z][a-z0-9_]{0,23}$"
+KEY_PATTERN = r"^[0-9a-zA-Z.:+=^!/*?&<>()\[\]{}@%$#-]{40}$"  # Z85
 
 Count = Annotated[int, Field(ge=0, le=MAX_COUNT)]
 Ordinal = Annotated[int, Field(ge=1, le=MAX_COUNT)]
@@ -78,6 +79,61 @@ class Begin(TypedDict):
     goal: bool
 
 
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class Stop(TypedDict):
+    """An operator ends a trial: robots halt when they next visit."""
+
+    op: Literal["stop"]
+    node: NodeId
+    trial: Ordinal
+
+
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class Revoke(TypedDict):
+    """An operator shuts a robot's public key out for good."""
+
+    op: Literal["revoke"]
+    node: NodeId
+    key: Annotated[str, Field(pattern=KEY_PATTERN)]
+
+
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class Ping(TypedDict):
+    """Asks who is there, and takes no turn."""
+
+    op: Literal["ping"]
+    node: NodeId | None
+
+
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class Inspect(TypedDict):
+    """An operator asks how the node stands."""
+
+    op: Literal["inspect"]
+    node: NodeId | None
+
+
+@with_config(ConfigDict(strict=True))
+class Pong(TypedDict):
+    op: Literal["pong"]
+    node: NodeId
+
+
+@with_config(ConfigDict(strict=True))
+class Status(TypedDict):
+    op: Literal["status"]
+    node: NodeId
+    version: str
+    instance: Count
+    """New with each start of the daemon, which tells two boards with one EUI-64 from one with two addresses."""
+    trial: Ordinal
+    goal: bool
+    stopped: bool
+    visits: Count
+    robot_keys: str
+    """The fingerprint of the robots' keys that are admitted."""
+
+
 @with_config(ConfigDict(strict=True))
 class Routing(TypedDict):
     """R_i(t) and the marks of one trial. None in `marks` is a value that nobody has set."""
@@ -86,6 +142,7 @@ class Routing(TypedDict):
     node: NodeId
     trial: Ordinal
     goal: bool
+    stopped: bool
     revision: Count
     exits: Exits
     n: list[Count]
@@ -103,5 +160,6 @@ class Refused(TypedDict):
     reason: str
 
 
-Request = Arrive | Depart | Read | Begin
-Reply = Routing | Refused
+Request = Arrive | Depart | Read | Begin | Stop | Revoke | Ping | Inspect
+Answer = Routing | Pong | Status
+Reply = Answer | Refused

@@ -1,0 +1,83 @@
+"""What boards, robots and the operator agree on besides messages: the service's name, keys and bundle files."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from node_daemon.protocol.errors import InputError, first_problem
+from node_daemon.protocol.eui64 import EUI64
+from node_daemon.protocol.messages import KEY_PATTERN, ExitLabel
+
+SERVICE_TYPE = "_waycairn._tcp.local."
+DEFAULT_PORT = 7464
+DEFAULT_DIRECTIONS = (0, 90, 180, 270)
+SECRET_FILE = "secret.key"
+
+PublicKey = Annotated[str, Field(pattern=KEY_PATTERN)]
+WrittenEUI64 = Annotated[str, AfterValidator(lambda text: str(EUI64.parse(text)))]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class NodeBundle(Settings):
+    """`node.json`."""
+
+    format: Literal[1] = 1
+    name: str
+    eui64: WrittenEUI64 | None
+    """None for a board that derives it from its MAC address."""
+    operators: list[PublicKey]
+    robots: list[PublicKey]
+
+
+class KnownNode(Settings):
+    eui64: WrittenEUI64
+    tags: list[str] = []
+    """What else a robot may read there: a short name, a marker number or a grid position X,Y."""
+    key: PublicKey | None = None
+    address: str | None = None
+
+
+class RobotBundle(Settings):
+    """`robot.json`. It says nothing of walls, the start or the goal."""
+
+    format: Literal[1] = 1
+    name: str
+    number: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    swarm_size: Annotated[int, Field(ge=0)] = 0
+    directions: list[ExitLabel] = list(DEFAULT_DIRECTIONS)
+    """Empty where exits are numbers printed on the floor."""
+    mdns: bool = True
+    nodes: list[KnownNode]
+    unlisted_key: PublicKey | None = None
+    """The key of every node that is not in `nodes`."""
+
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+def parse_settings(model: type[_Model], data: bytes, source: object) -> _Model:
+    try:
+        return model.model_validate_json(data.decode("utf-8-sig", errors="replace"))
+    except ValidationError as error:
+        raise InputError(f"{source}: {first_problem(error)}") from None
+
+
+def parse_secret(data: bytes, mode: int, source: object) -> bytes:
+    """A secret key file's one line. No message repeats any of it."""
+    if mode & 0o007:
+        raise InputError(f"{source} is open to other users; run: chmod 600 {source}")
+    key = data.decode("utf-8-sig", errors="replace").strip()
+    if not re.fullmatch(KEY_PATTERN, key):
+        raise InputError(f"{source} does not hold a key: 40 characters of Z85 on one line")
+    return key.encode()
+
+
+def fingerprint(keys: Iterable[str]) -> str:
+    """Equal for two sets of public keys only if they are the same."""
+    return hashlib.sha256("".join(sorted(keys)).encode()).hexdigest()[:16]
