@@ -39,7 +39,7 @@ async def record(plan: Plan, out: Path | None, tally: Tally) -> Result:
         count_processes(
             len(plan.site), plan.options.processes
         )  # may refuse, and should before a folder exists
-    folder = RunFolder.create(plan, out)
+    folder = RunFolder.create(plan.options.model_dump(mode="json"), plan.maze, out)
     with folder.event_log() as log:
         nodes = await _simulate(plan, tally, log, folder.stores)
     summary = summarise(plan, tally)

@@ -5,12 +5,16 @@ import signal
 import typer
 
 from node_daemon.command import VersionFlag, new_app, run_app
-from sim_harness.cli import maze, run, study
+from sim_harness.cli import fleet, maze, rehearse, run, study
 
 app = new_app("Simulate a swarm that finds its way through a maze by memory nodes.")
 app.command("run")(run.run)
 app.command("study")(study.study)
 app.add_typer(maze.app, name="maze")
+app.add_typer(fleet.app, name="fleet")
+app.command("serve")(rehearse.serve)
+app.command("body")(rehearse.body)
+app.command("mms")(rehearse.mms)
 
 
 @app.callback(invoke_without_command=True)

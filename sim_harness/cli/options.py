@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, Signature, signature
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from agent_client.catalog import BUILT_IN
-from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
 
 MAZE_HELP = "A file, a generator (dfs:20x20, kruskal:20x20, wilson:20x20) or an example (example:contest)."
@@ -26,6 +26,7 @@ Seed = Annotated[int, typer.Option(metavar="N", help="Decides a generated maze a
 Engine = Annotated[
     str, typer.Option(metavar="daemons|memory", help="Real daemons, or the same code in one process.")
 ]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The new run folder. Default: runs/DATE-TIME.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object per line, and nothing else.")]
 
 
@@ -76,22 +77,3 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
     wrapper.__dict__["__signature__"] = Signature(parameters)
     wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
     return wrapper
-
-
-def parse_lists(option: str, pairs: list[str] | None) -> dict[str, list[float]]:
-    lists = {}
-    for pair in pairs or ():
-        name, _, values = pair.partition("=")
-        try:
-            lists[name.strip()] = [float(value) for value in values.split(",")]
-        except ValueError:
-            raise InputError(f"{option} {pair}: write NAME=NUMBER, with a point for decimals") from None
-    return lists
-
-
-def parse_numbers(option: str, pairs: list[str] | None) -> dict[str, float]:
-    lists = parse_lists(option, pairs)
-    for name, values in lists.items():
-        if len(values) > 1:
-            raise InputError(f"{option} {name}: give one number, with a point for decimals")
-    return {name: value for name, (value,) in lists.items()}

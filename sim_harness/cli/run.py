@@ -2,12 +2,11 @@
 
 import asyncio
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from agent_client.catalog import DEFAULT_POLICY
+from agent_client.catalog import DEFAULT_POLICY, parse_values
 from sim_harness.cli import options as shared
 from sim_harness.cli.report import print_result, progress
 from sim_harness.runs.options import RunOptions
@@ -25,15 +24,13 @@ def run(
         list[str] | None, typer.Option("--param", metavar="NAME=VALUE", help="A parameter of the policy.")
     ] = None,
     engine: shared.Engine = "daemons",
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="The new run folder. Default: runs/DATE-TIME.")
-    ] = None,
+    out: shared.Out = None,
     as_json: shared.Json = False,
     *,
     common: dict[str, object],
 ) -> None:
     """Send a swarm through a maze. The exit status is 1 unless every robot arrives."""
-    values = shared.parse_numbers("--param", params)
+    values = parse_values("--param", params)
     options = RunOptions.checked(
         maze=maze, robots=robots, policy=policy, params=values, engine=engine, **common
     )

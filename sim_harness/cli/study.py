@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import track
 from rich.table import Table
 
-from agent_client.catalog import DEFAULT_POLICY
+from agent_client.catalog import DEFAULT_POLICY, parse_lists
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.cli import options as shared
 from sim_harness.runs.options import RunOptions
@@ -49,7 +49,7 @@ def study(
         raise InputError(f"--robots {robots}: write whole numbers, as in 1,10") from None
     policies = [name.strip() for name in policy.split(",")]
     base = RunOptions.checked(engine=engine, **common)
-    sweep = Sweep(mazes, base, policies, sizes, shared.parse_lists("--param", params), seeds)
+    sweep = Sweep(mazes, base, policies, sizes, parse_lists("--param", params), seeds)
 
     rows, console = [], Console(stderr=True)
     with ExitStack() as stack:

@@ -12,8 +12,8 @@ from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
 from node_daemon.protocol.release import VERSION
 from sim_harness.mazes.drawing import write_drawing
+from sim_harness.mazes.grid import Grid
 from sim_harness.runs.events import Event
-from sim_harness.runs.plan import Plan
 
 FORMAT_VERSION = 1
 
@@ -28,7 +28,7 @@ class RunFolder:
         self.stores = path / "stores"
 
     @classmethod
-    def create(cls, plan: Plan, path: Path | None = None) -> Self:
+    def create(cls, options: Mapping[str, Any], maze: Grid | None, path: Path | None = None) -> Self:
         """At `path`, which must be new or empty, or else under `runs/` by the time of day."""
         if path is None:
             path = _fresh_path()
@@ -39,10 +39,11 @@ class RunFolder:
         header = {
             "format": FORMAT_VERSION,
             "version": VERSION,
-            "options": plan.options.model_dump(mode="json"),
+            "options": options,
         }
         folder._write("run.json", [json.dumps(header, indent=2), "\n"])
-        folder._write("maze.txt", [write_drawing(plan.maze)])
+        if maze:
+            folder._write("maze.txt", [write_drawing(maze)])
         return folder
 
     @contextmanager

@@ -1,0 +1,89 @@
+"""`waycairn serve`, `waycairn body` and `waycairn mms`."""
+
+import asyncio
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from agent_client.catalog import DEFAULT_POLICY, find_policy
+from agent_client.cli import ENDINGS
+from agent_client.drivers.lines import Lines
+from node_daemon.protocol.errors import InputError
+from sim_harness.cli import options as shared
+from sim_harness.mazes.load import load_maze
+from sim_harness.rehearsal.boards import serve_maze, try_in_mms
+from sim_harness.rehearsal.bodies import JsonBody, MmsBody
+from sim_harness.rehearsal.play import play
+from sim_harness.runs.options import RunOptions
+from sim_harness.runs.plan import Plan
+
+Maze = Annotated[str, typer.Argument(metavar="MAZE", help=shared.MAZE_HELP)]
+
+
+def serve(
+    maze: Maze,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for stores and bundles.")] = Path(
+        "rehearsal"
+    ),
+    robots: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many bundles to write.")] = 3,
+    start: shared.Start = None,
+    goal: shared.Goal = None,
+) -> None:
+    """Keep a maze of daemons up for outside robot programs, until Ctrl-C."""
+    plan = Plan.of(RunOptions.checked(maze=maze, robots=robots, start=start, goal=goal))
+
+    async def run() -> None:
+        async with serve_maze(plan, out) as bundles:
+            typer.echo(
+                f"{len(plan.site)} daemons are up; the robots' bundles are {' '.join(map(str, bundles))}"
+            )
+            await asyncio.Event().wait()
+
+    try:
+        asyncio.run(run())
+    except KeyboardInterrupt:
+        typer.echo("stopped")
+
+
+def body(
+    maze: Maze,
+    command: Annotated[
+        list[str],
+        typer.Argument(metavar="-- COMMAND...", help="The robot's program. {port} becomes a serial port."),
+    ],
+    protocol: Annotated[Literal["json", "mms"], typer.Option(help="The line protocol to speak.")] = "json",
+    start: shared.Start = None,
+    goal: shared.Goal = None,
+) -> None:
+    """Play a robot's body for its program. The exit status is 1 unless that ends well, at the goal."""
+    loaded = load_maze(maze, starts=start or (), goals=goal or ())
+    if protocol == "mms" and loaded.starts[0] != 0:
+        raise InputError("an mms robot starts at 0,0; give --start 0,0")
+    played = MmsBody(loaded) if protocol == "mms" else JsonBody(loaded)
+    status = play(played, command)
+    typer.echo(f"the body is {'' if played.at_goal else 'not '}at the goal after {played.distance} steps")
+    raise typer.Exit(0 if played.at_goal and status == 0 else 1)
+
+
+def mms(
+    policy: Annotated[str, typer.Option(metavar="NAME")] = DEFAULT_POLICY,
+    goal: Annotated[list[str] | None, typer.Option(metavar="X,Y", help="Default: the centre.")] = None,
+    robots: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Robots to send in, one after another.")
+    ] = 1,
+    timeout: Annotated[
+        float, typer.Option(metavar="SECONDS", min=0.001, help="How long mms may pause.")
+    ] = 600,
+) -> None:
+    """Be the mms simulator's run command, with local daemons in place of boards."""
+    rule = find_policy(policy)
+
+    async def run() -> bool:
+        endings = []
+        async for ending in try_in_mms(Lines.standard(timeout), rule, goal or (), robots):
+            endings.append(ending)
+            typer.echo(f"robot {len(endings)} {ENDINGS[ending]}", err=True)
+        return set(endings) == {"arrived"}
+
+    raise typer.Exit(0 if asyncio.run(run()) else 1)

@@ -1,0 +1,1 @@
+"""The operator's side of a real deployment: inventory, keys, health and trials."""

@@ -1,0 +1,102 @@
+"""A real trial written as the run folder that a simulation writes.
+
+No clock is shared, so a visit's step is the distance that its robot had travelled since its release.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from node_daemon.protocol.eui64 import EUI64
+from node_daemon.protocol.release import VERSION
+from sim_harness.fleet.journals import RobotRun, disagreements, read_journals
+from sim_harness.fleet.operator import Operator
+from sim_harness.mazes.load import load_maze
+from sim_harness.runs.events import Event, node_event
+from sim_harness.runs.folder import RunFolder
+from sim_harness.runs.summary import Summary
+
+
+async def collect(
+    operator: Operator, site: Path, journals: Sequence[Path], trial: int, out: Path | None
+) -> tuple[RunFolder, Summary]:
+    inventory, runs = operator.inventory, read_journals(journals, trial)
+    nodes = await operator.read(trial)
+    problems = [f"{operator.names([node])} was not read" for node in operator.boards if node not in nodes]
+    problems += [f"{operator.names([node])}, {text}" for node, text in disagreements(runs, nodes)]
+    if not runs:
+        problems.append(f"no journal is of trial {trial}")
+
+    places = {board.eui64: board.place for board in inventory.node if board.place}
+    start = [places[eui64] for name in inventory.start if (eui64 := str(inventory.find(name))) in places]
+    goal = [places[str(node)] for node, routing in nodes.items() if routing["goal"] and str(node) in places]
+    maze = (
+        load_maze(str(site / "maze.txt"), starts=start, goals=goal) if (site / "maze.txt").exists() else None
+    )
+    policies = {run.header.policy: run.header.params for run in runs}
+    options = {
+        "maze": "maze.txt" if maze else None,
+        "start": start,
+        "goal": goal,
+        "policy": ",".join(policies),
+        "params": next(iter(policies.values())) if len(policies) == 1 else {},
+        "robots": len({run.header.robot for run in runs}),
+        "seed": None,
+        "engine": "fleet",
+        "trial": trial,
+    }
+    visits = _visits(runs)
+    folder = RunFolder.create(options, maze, out)
+    with folder.event_log() as log:
+        seen = set()
+        for visit in visits:
+            if visit["node"] and visit["node"] not in seen:
+                seen.add(visit["node"])
+                node = EUI64.parse(visit["node"])
+                log(node_event(visit["step"], node, places.get(visit["node"], inventory.name_of(node))))
+            log(visit)
+    figures = _figures(runs, visits)
+    summary = {
+        **options,
+        "version": VERSION,
+        "shortest": maze and maze.shortest,
+        **figures,
+        "problems": problems,
+    }
+    folder.finish(summary, (routing for routing in nodes.values() if routing["revision"]))
+    return folder, summary
+
+
+def _visits(runs: Sequence[RobotRun]) -> list[Event]:
+    """A robot's runs follow one another, the one that came to an end last."""
+    visits, odometers = [], dict[int, float]()
+    for run in sorted(
+        runs, key=lambda run: (run.entries[-1].ending == "arrived", run.entries[-1].ending is not None)
+    ):
+        robot = run.header.robot
+        for entry in run.entries:
+            odometers[robot] = odometers.get(robot, 0) + entry.distance
+            visits.append({"event": "visit", "step": odometers[robot], "robot": robot, **entry.model_dump()})
+    return sorted(visits, key=lambda visit: (visit["step"], visit["robot"]))
+
+
+def _figures(runs: Sequence[RobotRun], visits: list[Event]) -> Summary:
+    last = {visit["robot"]: visit for visit in visits}
+    names = {run.header.robot: run.header.name for run in runs}
+    rested = {robot: visit for robot, visit in last.items() if visit["ending"] == "arrived"}
+    steps = [visit["step"] for visit in rested.values()]
+    lost = sum(visit["ending"] is None for visit in last.values())
+    everyone = bool(steps) and len(steps) + lost == len(last)
+    no_goal = not steps and any(visit["ending"] == "no-goal" for visit in last.values())
+    return {
+        "outcome": "arrived" if everyone else "unreachable" if no_goal else "timeout",
+        "arrived": len(steps),
+        "gave_up": len(last) - len(steps) - lost,
+        "lost": lost,
+        "first_arrival": min((visit["step"] for visit in visits if visit["at_goal"]), default=None),
+        "mean_arrival": sum(steps) / len(steps) if everyone else None,
+        "last_arrival": max(steps) if everyone else None,
+        "arrival_times_s": {names[robot]: visit["time_s"] for robot, visit in rested.items()},
+        "distance": sum(visit["distance"] for visit in visits),
+        "visits": len(visits),
+        "node_count": len({visit["node"] for visit in visits} - {None}),
+    }

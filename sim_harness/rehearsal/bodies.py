@@ -1,0 +1,102 @@
+"""A robot's body in a maze, answering either line protocol. No I/O: a line in, a line or nothing out."""
+
+import json
+from typing import Protocol
+
+from sim_harness.mazes.grid import Grid
+from sim_harness.mazes.site import place_nodes
+
+
+class LineBody(Protocol):
+    distance: int
+
+    @property
+    def at_goal(self) -> bool: ...
+
+    def answer(self, line: str) -> str | None: ...
+
+
+class MmsBody:
+    """Like mms, it says nothing to a command that it does not know."""
+
+    def __init__(self, maze: Grid) -> None:
+        self._maze = maze
+        self._cell, self._heading = maze.starts[0], 0
+        self.distance = 0
+        self.reset_pressed = False
+
+    @property
+    def at_goal(self) -> bool:
+        return self._cell in self._maze.goals
+
+    def answer(self, line: str) -> str | None:
+        match line.split():
+            case ["mazeWidth"]:
+                return str(self._maze.width)
+            case ["mazeHeight"]:
+                return str(self._maze.height)
+            case ["wallFront" | "wallRight" | "wallBack" | "wallLeft" as command]:
+                return json.dumps(
+                    self._walled(["wallFront", "wallRight", "wallBack", "wallLeft"].index(command))
+                )
+            case ["turnLeft" | "turnRight" as command]:
+                self._heading = (self._heading + (1 if command == "turnRight" else 3)) % 4
+                return "ack"
+            case ["moveForward"]:
+                return self._move(1)
+            case ["moveForward", cells] if cells.isdecimal() and len(cells) < 10:
+                return self._move(int(cells))
+            case ["wasReset"]:
+                return json.dumps(self.reset_pressed)
+            case ["ackReset"]:
+                self._cell, self._heading, self.reset_pressed = self._maze.starts[0], 0, False
+                return "ack"
+        return None
+
+    def _walled(self, turn: int) -> bool:
+        return not self._maze.sides[self._cell] >> (self._heading + turn) % 4 & 1
+
+    def _move(self, cells: int) -> str:
+        for _ in range(cells):
+            if self._walled(0):
+                return "crash"
+            self._cell += self._maze.offsets[self._heading]
+            self.distance += 1
+        return "ack" if cells else "crash"
+
+
+class JsonBody:
+    """Its tag is its place. It leaves it to the node to say where the goal is."""
+
+    def __init__(self, maze: Grid) -> None:
+        self._maze, self._site = maze, place_nodes(maze)
+        self._node = self._site.starts[0]
+        self._came_by: int | None = None
+        self.distance = 0
+
+    @property
+    def at_goal(self) -> bool:
+        return self._node in self._site.goals
+
+    def answer(self, line: str) -> str | None:
+        site, came_by = self._site, self._came_by
+        try:
+            request = json.loads(line)
+        except ValueError:
+            request = None
+        reply: dict[str, object]
+        match request:
+            case {"op": "finish"}:
+                return None
+            case {"op": "sense"}:
+                reply = {"tag": self._maze.place(site.cell[self._node]), "exits": site.labels(self._node)}
+                if came_by is not None:
+                    reply |= {"entry": site.label[site.back[came_by]], "distance": site.length[came_by]}
+            case {"op": "follow", "exit": label} if label in site.labels(self._node):
+                self._came_by = taken = site.exit_labelled(self._node, label)
+                self._node = site.target[taken]
+                self.distance += site.length[taken]
+                reply = {}
+            case _:
+                reply = {"error": "expected `sense`, `finish`, or `follow` with an exit that is open here"}
+        return json.dumps({"id": request.get("id") if isinstance(request, dict) else None, **reply})

@@ -1,0 +1,99 @@
+import shutil
+import stat
+from pathlib import Path
+
+import pytest
+import zmq
+
+from agent_client.link import NodeError
+from agent_client.site import open_site
+from tests.frames import depart
+from tests.programs import NODE_COMMAND, finish
+
+
+async def ask(site, **fields):
+    node, address = await site.locate("n01")
+    return await site.link.request(address, {"node": node, **fields})
+
+
+async def visit(site, seq=1):
+    vectors = {"exits": [0], "r": [0], "e": [1], "marks": {}, "node_marks": {}}
+    return await ask(site, op="depart", trial=1, robot=1, run=0, seq=seq, revision=0, **vectors)
+
+
+def opened(name):
+    return open_site(Path("site/bundles", name), timeout_s=0.2, tries=100)
+
+
+async def state():
+    async with opened("operator") as operator:
+        return await ask(operator, op="read", trial=None)
+
+
+async def test_an_unlisted_key_is_refused(site):
+    before = await state()
+    Path("site/bundles/r1/secret.key").write_bytes(zmq.curve_keypair()[1])
+    async with opened("r1") as robot:
+        with pytest.raises(NodeError, match=r"refused the key in site/bundles/r1/secret\.key"):
+            await visit(robot)
+    assert await state() == before
+
+
+async def test_a_revoked_key_is_refused_on_old_connections_and_after_a_restart(site, start_node):
+    async with opened("r1") as robot:
+        assert (await visit(robot))["n"] == [1]
+        shutil.copytree("site/bundles/n01", "old-bundle")
+        assert finish(*NODE_COMMAND[:2], "sim_harness", "fleet", "revoke", "site", "r1").status == 0
+        with pytest.raises(NodeError, match=r"key .* has been revoked"):
+            await visit(robot, seq=2)
+        eui64 = robot.identify("n01")
+    site["n01"].close()
+    start_node("--bundle", "old-bundle", eui64=eui64, listen=site["n01"].address)
+    async with opened("r1") as robot, opened("r2") as other:
+        with pytest.raises(NodeError, match="refused the key in"):
+            await visit(robot, seq=3)
+        assert await ask(other, op="ping")
+    assert (await state())["n"] == [1]
+
+
+async def test_a_robot_may_not_act_as_the_operator(site):
+    before = await state()
+    async with opened("r1") as robot:
+        for request in (
+            {"op": "begin", "trial": 2, "goal": True},
+            {"op": "stop", "trial": 1},
+            {"op": "read", "trial": 1},
+            {"op": "inspect"},
+            {"op": "revoke", "key": "a" * 40},
+        ):
+            with pytest.raises(NodeError, match="needs the operator's key"):
+                await ask(robot, **request)
+    assert await state() == before
+
+
+async def test_a_node_with_keys_hangs_up_on_plain_text(site):
+    socket = zmq.Context.instance().socket(zmq.DEALER)
+    with socket, socket.get_monitor_socket(zmq.EVENT_DISCONNECTED) as monitor:
+        socket.linger = 0
+        socket.connect(site["n01"].address)
+        socket.send(depart(node=(await state())["node"]))
+        assert monitor.poll(20_000)
+        socket.disable_monitor()
+    assert (await state())["revision"] == 0
+
+
+def test_secrets_are_private_and_stand_nowhere_else(cli):
+    cli("fleet", "init", "site", "--maze", "example:tiny", "--robots", 2)
+    files = [path for path in Path("site").rglob("*") if path.is_file()]
+    secrets = {path.read_text().strip() for path in files if path.suffix == ".key"}
+    assert len(secrets) == 9 + 2 + 2
+    for path in files:
+        if path.suffix == ".key":
+            assert stat.S_IMODE(path.stat().st_mode) == 0o600
+        else:
+            assert not any(secret in path.read_text() for secret in secrets)
+    Path("site/bundles/n01/secret.key").chmod(0o644)
+    assert (
+        "chmod 600"
+        in finish(*NODE_COMMAND, "--bundle", "site/bundles/n01", "--listen", "tcp://127.0.0.1:*").complaint
+    )

@@ -1,0 +1,127 @@
+import json
+import shutil
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+from node_daemon.board import eui64_from_mac
+from sim_harness.fleet.inventory import InventoryFile
+from tests.programs import finish
+from tests.test_docs import ROOT
+
+QUICK = ("--deadline", 2)
+ENDS = ("--start", "n01", "--goal", "n02")
+
+
+def drive(name):
+    return finish(sys.executable, ROOT / "docs/examples/my_robot.py", f"site/bundles/{name}").out.strip()
+
+
+def test_init_again_keeps_identities_keys_and_comments(cli):
+    cli("fleet", "init", "site", "--nodes", 2, "--robots", 1)
+    inventory = Path("site/inventory.toml")
+    inventory.write_bytes(b"\xef\xbb\xbf# by the window\r\n" + inventory.read_bytes().replace(b"\n", b"\r\n"))
+    before = InventoryFile(Path("site")).read()
+    keys = {path: path.read_bytes() for path in Path("site/keys").iterdir()}
+    assert cli("fleet", "init", "site", "--maze", "example:tiny", "--robots", 2).status == 0
+    after = InventoryFile(Path("site")).read()
+    assert [board.eui64 for board in after.node[:2]] == [board.eui64 for board in before.node]
+    assert (len(after.node), len(after.robot), after.start) == (9, 2, ["n01"])
+    assert all(path.read_bytes() == key for path, key in keys.items())
+    assert "# by the window" in inventory.read_text()
+    assert Path("site/labels.html").read_text().count("<figure>") == 9
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "reason"),
+    [
+        ("", "", None),
+        ("00-02", "00-01", "the EUI-64 02:00:00:00:00:00:00:01 is used twice"),
+        ('"dock"\neui', '"../dock"\neui', "node.1.name"),
+        ("mdns =", "mdsn =", "mdsn"),
+        ("format = 1", "format = 2", "format"),
+        ("marker = 1", "marker = one", "line 11"),
+    ],
+)
+def test_an_inventory_written_by_hand(cli, old, new, reason):
+    Path("site").mkdir()
+    Path("site/inventory.toml").write_text(
+        (ROOT / "deploy/example-site/inventory.toml").read_text().replace(old, new)
+    )
+    outcome = cli("fleet", "init", "site")
+    if reason:
+        assert reason in outcome.complaint
+    else:
+        assert {path.name for path in Path("site/bundles").glob("*/")} >= {"door", "dock", "r1"}
+        assert not Path("site/bundles/r2").exists()
+
+
+def test_a_trial_from_check_to_collection(site, cli):
+    assert "no node is the goal" in cli("fleet", "check", "site").out
+    assert cli("fleet", "start", "site", *ENDS).status == 0
+    assert cli("fleet", "check", "site").out.startswith("GO")
+    assert drive("r1") == "arrived"
+    assert cli("fleet", "stop", "site").status == 0
+    assert drive("r2") == "stopped"
+    assert "has been stopped" in cli("fleet", "check", "site").out
+
+    shutil.copytree("journals", "copied")
+    outcome = cli("fleet", "collect", "site", "journals", "copied", "--out", "run", "--json")
+    assert (outcome.status, outcome.json["arrived"], outcome.json["gave_up"]) == (0, 1, 1)
+    assert {path.name for path in Path("run").iterdir()} == {
+        "run.json",
+        "events.jsonl",
+        "nodes.jsonl",
+        "summary.json",
+    }
+    without_r1 = cli("fleet", "collect", "site", *Path("journals").glob("robot-2-*"))
+    assert without_r1.status == 1
+    assert "n01, exit 90: it counted 1 departures, the journals 0; is a journal missing?" in without_r1.err
+
+
+def test_missing_boards_are_named_and_a_missing_goal_stops_the_start(site, cli):
+    site["n02"].close()
+    status = cli("fleet", "status", "site", *QUICK)
+    assert (status.status, status.out.splitlines()[-1]) == (1, "2 of 3 boards answer; missing: n02")
+    refused = cli("fleet", "start", "site", *ENDS, *QUICK)
+    assert (refused.status, refused.out) == (1, "")
+    assert "NO TRIAL WAS STARTED" in refused.err
+    started = cli("fleet", "start", "site", "--start", "n01", "--goal", 3, *QUICK)
+    assert (started.status, started.err) == (0, "n02 did not confirm: no answer\n")
+    assert "trial 2" in started.out
+
+
+def test_check_sees_a_board_that_is_behind(site, cli, start_node):
+    cli("fleet", "start", "site", *ENDS)
+    site["n03"].close()
+    cli("fleet", "init", "site", "--robots", 3)
+    eui64 = json.loads(Path("site/bundles/n03/node.json").read_text())["eui64"]
+    start_node("--bundle", "site/bundles/n03", "--no-store", eui64=eui64, listen=site["n03"].address)
+    outcome = cli("fleet", "check", "site")
+    assert outcome.status == 1
+    assert "trial 1 on n03, but 2 elsewhere" in outcome.out
+    assert "other robot keys than the inventory's on n01, n02;" in outcome.out
+
+
+def test_a_board_without_an_inventory_is_named_after_its_wifi_address():
+    for name, mac, extras in (
+        ("docker0", "02:42:00:00:00:01", []),
+        ("eth0", "00:e0:4c:00:00:01", ["device"]),
+        ("wlan0", "b8:27:eb:12:34:56", ["device", "wireless"]),
+    ):
+        Path("net", name).mkdir(parents=True)
+        Path("net", name, "address").write_text(mac + "\n")
+        for extra in extras:
+            Path("net", name, extra).mkdir()
+    assert str(eui64_from_mac(Path("net"))) == "b8:27:eb:ff:fe:12:34:56"
+
+
+def test_the_daemon_feeds_systemds_watchdog(start_node, short_dir, monkeypatch):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(str(short_dir / "notify"))
+        monkeypatch.setenv("NOTIFY_SOCKET", str(short_dir / "notify"))
+        monkeypatch.setenv("WATCHDOG_USEC", "20000")
+        start_node()
+        assert [systemd.recv(99) for _ in range(4)] == [b"READY=1", *[b"WATCHDOG=1"] * 3]
