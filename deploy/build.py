@@ -1,0 +1,92 @@
+"""Build the wheel folder: all that a board needs to install Waycairn offline, apart from its bundle."""
+
+import argparse
+import hashlib
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+DEPLOY = Path(__file__).resolve().parent
+SHIPPED = ["install.py", "waycairn-node.service", "waycairn-robot.service", "waycairn-wifi.conf"]
+GLIBC_MINOR = 36  # Debian 12, the first Raspberry Pi OS with Python 3.11
+
+
+def pip(*arguments):
+    command = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check", *map(str, arguments)]
+    if subprocess.run(command).returncode:
+        sys.exit(f"build.py: pip {arguments[0]} failed, so nothing was written")
+
+
+def download(wheel, folder, machine, python):
+    # pip does not infer the older manylinux tags from a newer one.
+    tags = [f"manylinux_2_{minor}" for minor in range(GLIBC_MINOR, 16, -1)] + ["manylinux2014"]
+    target = [f"--platform={tag}_{machine}" for tag in tags] + [f"--python-version={python}"]
+    # pip comes along because a board may have neither pip nor ensurepip.
+    pip("download", "--only-binary=:all:", "--implementation=cp", *target, "--dest", folder, wheel, "pip")
+
+
+def write_manifest(folder, machine, python):
+    files = {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(folder.iterdir())}
+    manifest = {"format": 1, "machine": machine, "python": python, "files": files}
+    (folder / "manifest.json").write_text(json.dumps(manifest, indent=2) + "\n")
+
+
+def write_archive(folder, archive):
+    """Equal folders give equal archives, so the playbook does not push a mere rebuild."""
+    with tarfile.open(archive, "w") as tar:
+        for path in sorted(folder.iterdir()):
+            member = tarfile.TarInfo(path.name)
+            member.size = path.stat().st_size
+            with path.open("rb") as content:
+                tar.addfile(member, content)
+
+
+def is_replaceable(folder):
+    if not folder.exists():
+        return True
+    if not folder.is_dir():
+        return False
+    others = {path.name for path in folder.iterdir() if path.suffix != ".whl"}
+    return not any(folder.iterdir()) or others == {*SHIPPED, "manifest.json"}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="the folder to write; FOLDER.tar gets the same files")
+    parser.add_argument("--python", default="3.11", help="the board's Python version (default: 3.11)")
+    parser.add_argument("--machine", default="aarch64", choices=["aarch64", "x86_64"])
+    parser.add_argument("--wheel", type=Path, help="a Waycairn wheel to use instead of building this clone")
+    options = parser.parse_args()
+    folder = options.folder.resolve()
+    if not re.fullmatch(r"3\.(1[1-9]|[2-9]\d)", options.python):
+        parser.exit(
+            2, f"build.py: --python takes 3.11 or later, without a patch level, not {options.python}\n"
+        )
+    if options.wheel and not options.wheel.is_file():
+        parser.exit(2, f"build.py: there is no wheel {options.wheel}\n")
+    if not is_replaceable(folder):
+        parser.exit(2, f"build.py: {folder} exists and is not a wheel folder: name a new one\n")
+
+    with tempfile.TemporaryDirectory() as scratch:
+        staged, wheel = Path(scratch, "staged"), options.wheel
+        if not wheel:
+            pip("wheel", "--no-deps", "--wheel-dir", scratch, DEPLOY.parent)
+            (wheel,) = Path(scratch).glob("*.whl")
+        download(wheel.resolve(), staged, options.machine, options.python)
+        for name in SHIPPED:
+            shutil.copyfile(DEPLOY / name, staged / name)
+        write_manifest(staged, options.machine, options.python)
+        if folder.exists():
+            shutil.rmtree(folder)
+        shutil.copytree(staged, folder)
+    write_archive(folder, f"{folder}.tar")
+    print(f"wrote {options.folder} and {options.folder}.tar for {options.machine}, Python {options.python}")
+
+
+if __name__ == "__main__":
+    main()
