@@ -13,12 +13,12 @@ from node_daemon.access import Access
 from node_daemon.command import VersionFlag, new_app, run_app
 from node_daemon.listener import is_loopback
 from node_daemon.memory import Memory
-from node_daemon.node import TURN_S
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.site import DEFAULT_PORT
 from node_daemon.server import Server
 from node_daemon.store import Store
+from node_daemon.turns import TURN_S
 
 app = new_app()
 
@@ -70,6 +70,8 @@ def serve(
     with Server(turn_s=turn) as server:
         server.stop_on_signals()
         memory = Memory(node) if no_store else Store(store or Path(f"{node.hex()}.sqlite"), node)
+        if memory.warning:
+            logging.warning("node %s: %s", node, memory.warning)
         address = server.add(memory, listen or f"tcp://{'*' if keys else '127.0.0.1'}:{DEFAULT_PORT}", keys)
         print(f"node {node} is listening on {address}", flush=True)
         board.notify_systemd("READY=1")

@@ -11,7 +11,7 @@ from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MAX_MESSAGE_BYTES
 
 _QUEUED_PER_PEER = 32
-_REPLIES_PER_PEER = 1024  # one connection may carry a whole queue of waiting robots
+_REPLIES_PER_PEER = 300  # one connection may carry a whole queue of waiting robots
 
 
 class Listener:

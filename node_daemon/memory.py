@@ -11,9 +11,19 @@ from typing import NamedTuple
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import MAX_EXITS, MAX_MARKS, Arrive, Depart, Routing
+from node_daemon.protocol.messages import (
+    MAX_EXITS,
+    MAX_MARKS,
+    MAX_REVOKED,
+    MAX_TRIALS,
+    MAX_VISITORS,
+    Arrive,
+    Depart,
+    Routing,
+)
 
 WHOLE_NODE = -1  # stands in for the exit of a mark that belongs to the node
+_CURE = "collect old trials and run `waycairn fleet forget`"
 
 
 class Change(NamedTuple):
@@ -122,12 +132,18 @@ class Trial:
 
 
 class Memory:
-    """All trials of one node, lost with the process. `Store` keeps the same on disk."""
+    """All trials of one node, lost with the process. `Store` keeps the same on disk.
+
+    Every change is checked against the caps, then handed to a `_keep` method, and shows only if that returns.
+    At a cap the node refuses; it never drops anything unasked.
+    """
 
     def __init__(self, node: EUI64) -> None:
         self.node = node
         self.current_trial = 1
         self.revoked: set[str] = set()
+        self.warning: str | None = None
+        self._visitors: dict[int, int] = {}  # for each trial held, its runs of robots
         self._trials: dict[int, Trial] = {}
         self._last_seq: dict[tuple[int, int, int], int] = {}
 
@@ -135,26 +151,62 @@ class Memory:
         """A trial that nobody has written to is empty, and reading it stores nothing."""
         return self._trials.get(number) or Trial(number)
 
-    def has_counted(self, trial: Trial, visit: Arrive | Depart) -> bool:
-        return visit["seq"] <= self._last_seq.get((trial.number, visit["robot"], visit["run"]), 0)
+    def trial_numbers(self) -> list[int]:
+        return sorted(self._visitors)
 
-    def count(self, trial: Trial, depart: Depart, change: Change) -> None:
-        """Apply the change and remember the visit: both or neither."""
-        self._last_seq[trial.number, depart["robot"], depart["run"]] = depart["seq"]
-        self._trials[trial.number] = trial
+    def last_seq(self, trial: Trial, visit: Arrive | Depart) -> int:
+        return self._last_seq.get((trial.number, visit["robot"], visit["run"]), 0)
+
+    def count(self, trial: Trial, depart: Depart) -> None:
+        """Apply the departure and remember the visit, both or neither, unless it has counted already."""
+        last_seq = self.last_seq(trial, depart)
+        if depart["seq"] <= last_seq:
+            return
+        if not last_seq:
+            self._check_room(trial)
+            if sum(self._visitors.values()) >= MAX_VISITORS:
+                raise ProtocolError(
+                    "full", f"the node holds its cap of {MAX_VISITORS:,} robots' runs; {_CURE}"
+                )
+        change = trial.plan(depart)
+        self._keep_visit(trial, depart, change)
+        self._visitors[trial.number] = self._visitors.get(trial.number, 0) + (not last_seq)
         trial.apply(change)
 
-    def begin(self, trial: Trial, goal: bool) -> None:
-        self._trials[trial.number] = trial
-        self.current_trial = trial.number
-        trial.goal = goal
-
-    def stop(self, trial: Trial) -> None:
-        self._trials[trial.number] = trial
-        trial.stopped = True
+    def settle(self, trial: Trial, goal: bool, stopped: bool, current_trial: int) -> None:
+        """What an operator decides."""
+        self._check_room(trial)
+        self._keep_settings(trial, goal, stopped, current_trial)
+        self._visitors.setdefault(trial.number, 0)
+        trial.goal, trial.stopped, self.current_trial = goal, stopped, current_trial
 
     def revoke(self, key: str) -> None:
+        if key not in self.revoked and len(self.revoked) >= MAX_REVOKED:
+            raise ProtocolError("full", f"the node holds its cap of {MAX_REVOKED:,} revoked keys")
+        self._keep_revoked(key)
         self.revoked.add(key)
+
+    def forget(self, number: int) -> None:
+        self._drop(number)
+        self._visitors.pop(number, None)
 
     def close(self) -> None:
         """Nothing is held open."""
+
+    def _check_room(self, trial: Trial) -> None:
+        if trial.number not in self._visitors and len(self._visitors) >= MAX_TRIALS:
+            raise ProtocolError("full", f"the node holds its cap of {MAX_TRIALS:,} trials; {_CURE}")
+
+    def _keep_visit(self, trial: Trial, depart: Depart, change: Change) -> None:
+        self._last_seq[trial.number, depart["robot"], depart["run"]] = depart["seq"]
+        self._trials[trial.number] = trial
+
+    def _keep_settings(self, trial: Trial, goal: bool, stopped: bool, current_trial: int) -> None:
+        self._trials[trial.number] = trial
+
+    def _keep_revoked(self, key: str) -> None:
+        """`revoked` is all there is."""
+
+    def _drop(self, number: int) -> None:
+        self._trials.pop(number, None)
+        self._last_seq = {visitor: seq for visitor, seq in self._last_seq.items() if visitor[0] != number}

@@ -1,31 +1,21 @@
 """A node's side of the protocol: frames in, frames out. No I/O; the caller supplies the time.
 
-One robot at a time holds the turn, from its arrival until it departs or the turn expires. A departure counts
-at most once, and is acknowledged only after the memory has taken it.
+A departure counts at most once, and is acknowledged only after the memory has taken it.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from node_daemon.access import Access
 from node_daemon.memory import Memory, Trial
 from node_daemon.protocol.codec import decode_request, encode
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import Arrive, Depart, Request, Status
+from node_daemon.protocol.messages import Request, Status
 from node_daemon.protocol.release import VERSION
 from node_daemon.protocol.site import fingerprint
-
-TURN_S = 0.5
-MAX_WAITING = 256
+from node_daemon.turns import TURN_S, Turns, Waiting
 
 Outgoing = list[tuple[bytes, bytes]]  # peer, frame
-
-
-class _Visit(NamedTuple):
-    peer: bytes
-    request_id: int
-    arrive: Arrive
 
 
 class Node:
@@ -41,16 +31,13 @@ class Node:
         self.memory = memory
         self.access = access
         self._instance = instance
-        self._turn_s = turn_s
+        self._turns = Turns(turn_s)
         self._on_refusal = on_refusal
-        self._holder: tuple[int, int, int] | None = None  # robot, run, seq
-        self._turn_ends_s = 0.0
-        self._waiting: dict[tuple[int, int], _Visit] = {}  # by robot and run, oldest first
 
     @property
     def wake_at_s(self) -> float | None:
         """When `tick` will have something to do."""
-        return self._turn_ends_s if self._waiting else None
+        return self._turns.ends_s if self._turns.waiting else None
 
     def receive(self, peer: bytes, frame: bytes, now_s: float, key: str = "") -> Outgoing:
         request_id = None
@@ -58,24 +45,24 @@ class Node:
             request_id, request = decode_request(frame)
             if self.access:
                 self.access.check(key, request["op"], self.memory.revoked)
-            outgoing = self._serve(peer, request_id, request)
+            outgoing = self._serve(peer, key, request_id, request)
         except ProtocolError as error:
             outgoing = self.refuse(peer, error, request_id)
-        return outgoing + self.tick(now_s) if self._waiting else outgoing
+        return outgoing + self.tick(now_s) if self._turns.waiting else outgoing
 
     def tick(self, now_s: float) -> Outgoing:
-        """Give a free or expired turn to the robot that has waited longest."""
+        """Give a free or expired turn to the next in line."""
         outgoing: Outgoing = []
-        while self._waiting and (self._holder is None or now_s >= self._turn_ends_s):
-            peer, request_id, arrive = self._waiting.pop(next(iter(self._waiting)))
+        while visit := self._turns.next_up(now_s):
             try:
-                trial = self._trial(arrive["trial"])
-                if not self.memory.has_counted(trial, arrive):  # else a late copy, and nobody would depart
-                    self._holder = (arrive["robot"], arrive["run"], arrive["seq"])
-                    self._turn_ends_s = now_s + self._turn_s
-                outgoing += self._answer(peer, request_id, trial)
+                trial = self._trial(visit.arrive["trial"])
+                if visit.arrive["seq"] > self.memory.last_seq(
+                    trial, visit.arrive
+                ):  # else a late copy, and nobody would depart
+                    self._turns.grant(visit, now_s)
+                outgoing += self._answer(visit.peer, visit.request_id, trial)
             except ProtocolError as error:
-                outgoing += self.refuse(peer, error, request_id)
+                outgoing += self.refuse(visit.peer, error, visit.request_id)
         return outgoing
 
     def refuse(self, peer: bytes, error: ProtocolError, request_id: int | None = None) -> Outgoing:
@@ -84,13 +71,14 @@ class Node:
         reply_to = error.request_id if request_id is None else request_id
         return [(peer, encode(reply_to, {"op": "refused", "code": error.code, "reason": str(error)}))]
 
-    def _serve(self, peer: bytes, request_id: int, request: Request) -> Outgoing:
+    def _serve(self, peer: bytes, key: str, request_id: int, request: Request) -> Outgoing:
         if request["node"] is not None and request["node"] != self.memory.node:
             raise ProtocolError(
                 "wrong-node", f"this is node {self.memory.node}, not {EUI64(request['node'])}"
             )
-        if request["op"] == "arrive":
-            return self._arrive(_Visit(peer, request_id, request))
+        if request["op"] == "arrive" and not self._turns.is_held_by(request):
+            self._turns.join(Waiting(peer, key or peer, request_id, request))
+            return []
         if request["op"] == "ping":
             return [(peer, encode(request_id, {"op": "pong", "node": self.memory.node}))]
         if request["op"] == "revoke" or request["op"] == "inspect":
@@ -99,38 +87,25 @@ class Node:
             return [(peer, encode(request_id, self._status()))]
         trial = self._trial(request["trial"])
         if request["op"] == "depart":
-            self._depart(trial, request)
+            try:
+                self.memory.count(trial, request)
+            finally:
+                self._turns.depart(request)
         elif request["op"] == "begin":
             if trial.number < self.memory.current_trial:
                 reason = f"trial {trial.number} is older than the current trial, {self.memory.current_trial}"
                 raise ProtocolError("old-trial", reason)
-            self.memory.begin(trial, request["goal"])
+            self.memory.settle(trial, request["goal"], trial.stopped, trial.number)
         elif request["op"] == "stop":
-            self.memory.stop(trial)
+            self.memory.settle(trial, trial.goal, True, self.memory.current_trial)
+        elif request["op"] == "forget":
+            if trial.number == self.memory.current_trial:
+                raise ProtocolError(
+                    "old-trial", f"trial {trial.number} is the current one; begin another first"
+                )
+            self.memory.forget(trial.number)
+            trial = Trial(trial.number)
         return self._answer(peer, request_id, trial)
-
-    def _arrive(self, visit: _Visit) -> Outgoing:
-        arrive = visit.arrive
-        robot = (arrive["robot"], arrive["run"])
-        if self._holder is not None and self._holder[:2] == robot:
-            if arrive["seq"] <= self._holder[2]:  # a retry: answer again, but do not lengthen the turn
-                return self._answer(visit.peer, visit.request_id, self._trial(arrive["trial"]))
-            self._holder = None  # its last departure was lost
-        earlier = self._waiting.get(robot)
-        if earlier is None and len(self._waiting) >= MAX_WAITING:
-            raise ProtocolError("busy", f"{MAX_WAITING} robots are already waiting for their turn")
-        if earlier is None or earlier.arrive["seq"] <= arrive["seq"]:
-            self._waiting[robot] = visit  # a retry keeps its place
-        return []
-
-    def _depart(self, trial: Trial, depart: Depart) -> None:
-        robot = (depart["robot"], depart["run"])
-        if not self.memory.has_counted(trial, depart):
-            self.memory.count(trial, depart, trial.plan(depart))
-        if self._holder == (*robot, depart["seq"]):
-            self._holder = None
-        if robot in self._waiting and self._waiting[robot].arrive["seq"] <= depart["seq"]:
-            del self._waiting[robot]  # it gave up waiting and left
 
     def _status(self) -> Status:
         trial = self._trial(None)
@@ -143,6 +118,8 @@ class Node:
             "goal": trial.goal,
             "stopped": trial.stopped,
             "visits": trial.revision,
+            "trials": self.memory.trial_numbers(),
+            "warning": self.memory.warning,
             "robot_keys": fingerprint(self.access.robots - self.memory.revoked if self.access else ()),
         }
 

@@ -19,9 +19,10 @@ from node_daemon.access import Access
 from node_daemon.doorkeeper import Doorkeeper
 from node_daemon.listener import Listener
 from node_daemon.memory import Memory
-from node_daemon.node import TURN_S, Node, Outgoing
+from node_daemon.node import Node, Outgoing
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.eui64 import EUI64
+from node_daemon.turns import TURN_S
 
 _log = logging.getLogger(__name__)
 _REQUESTS_PER_ROUND = 16  # then other nodes, timers and signals have their chance
@@ -58,11 +59,24 @@ class Server:
         except BaseException:
             memory.close()
             raise
+        self._serve(memory, listener, access)
+        return listener.address
+
+    def restart(self, eui64: EUI64, reopen: Callable[[], Memory]) -> None:
+        """Give a node a new life on the same socket: its memory is closed and opened again, and its queue is gone."""
+        old = next(node for node in self._listeners if node.memory.node == eui64)
+        old.memory.close()
+        listener = self._listeners.pop(old)
+        self._selector.unregister(listener.socket.fileno())
+        self._unread.discard(old)
+        self._queueing.discard(old)
+        self._serve(reopen(), listener, old.access)
+
+    def _serve(self, memory: Memory, listener: Listener, access: Access | None) -> None:
         node = Node(memory, self._turn_s, self._log_refusal, access, secrets.randbits(63))
         self._listeners[node] = listener
         self.watch(listener.socket.fileno(), partial(self._unread.add, node))
         self._unread.add(node)
-        return listener.address
 
     def _door(self) -> Doorkeeper:
         if self._doorkeeper is None:
@@ -105,7 +119,10 @@ class Server:
             for key, _ in self._selector.select(idle_s):
                 key.data()
             for node in list(self._unread):
-                self._drain(node)
+                if node in self._listeners:
+                    self._drain(node)
+                else:  # restarted since its socket signalled
+                    self._unread.discard(node)
             for node in list(self._queueing):
                 if outgoing := node.tick(time.monotonic()):
                     self._send(node, outgoing)

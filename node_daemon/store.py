@@ -1,12 +1,15 @@
 """A node's memory in one SQLite file.
 
 Each change is one transaction, on disk before the call returns. The connection keeps an exclusive lock for
-its whole life, so no second process can use the file. A file that is not this node's store is never changed.
+its whole life, so no second process can use the file. Another node's store is never changed, and a damaged
+file is kept aside.
 """
 
+import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import count
 from pathlib import Path
 
 from node_daemon.memory import Change, Memory, Trial
@@ -28,6 +31,11 @@ _TABLES = (
     "visitors (trial INTEGER, robot INTEGER, run INTEGER, seq INTEGER NOT NULL,"
     " PRIMARY KEY (trial, robot, run)) WITHOUT ROWID",
 )
+_DAMAGE_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class _DamageError(Exception):
+    pass
 
 
 class Store(Memory):
@@ -38,18 +46,45 @@ class Store(Memory):
         self._cached: Trial | None = None
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._db = sqlite3.connect(path.absolute(), timeout=0, isolation_level=None)
+            if damage := self._connect(sync):
+                self.warning = (
+                    f"its store was damaged ({damage}) and is kept as {self._set_aside()}; it started empty"
+                )
+                self._connect(sync)
         except (OSError, sqlite3.Error) as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY:
+                raise InputError(f"the store {path} is held by another process") from error
             raise InputError(f"cannot open the store {path}: {error}") from error
+
+    def _connect(self, sync: bool) -> str | None:
+        """What is wrong with the file, if it is damaged. The connection is then left open, and has written nothing."""
+        self._db = sqlite3.connect(self._path.absolute(), timeout=0, isolation_level=None)
         try:
             self._open(sync)
         except BaseException as error:
+            if (
+                isinstance(error, _DamageError)
+                or getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE_CODES
+            ):
+                return str(error)
             self._db.close()
-            if not isinstance(error, sqlite3.Error):
-                raise
-            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-                raise InputError(f"the store {path} is held by another process") from error
-            raise InputError(f"cannot open the store {path}: {error}") from error
+            raise
+        return None
+
+    def _set_aside(self) -> Path:
+        """Copies first, because closing the connection would fold the log into the damaged file."""
+        names = (self._path.with_name(f"{self._path.name}.damaged-{number}") for number in count(1))
+        aside = next(name for name in names if not name.exists())
+        originals = {Path(f"{self._path}{suffix}"): f"{aside}{suffix}" for suffix in ("", "-wal")}
+        with closing(self._db):
+            for original in filter(Path.exists, originals):
+                with Path(originals[original]).open("xb") as copy:
+                    copy.write(original.read_bytes())
+                    copy.flush()
+                    os.fsync(copy.fileno())
+        for original in originals:
+            original.unlink(missing_ok=True)
+        return aside
 
     def _open(self, sync: bool) -> None:
         db = self._db
@@ -71,6 +106,8 @@ class Store(Memory):
                 db.execute("INSERT INTO node VALUES (?, 1)", (str(self.node),))
         (self.current_trial,) = db.execute("SELECT current_trial FROM node").fetchone()
         self.revoked = {key for (key,) in db.execute("SELECT key FROM revoked")}
+        visitors = "SELECT trial, count(robot) FROM trials LEFT JOIN visitors USING (trial) GROUP BY trial"
+        self._visitors = dict(db.execute(visitors))
 
     def _check_owner(self) -> None:
         if self._db.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
@@ -81,7 +118,9 @@ class Store(Memory):
                 f"the store {self._path} has format version {version}, and this release reads version "
                 f"{FORMAT_VERSION}: upgrade Waycairn"
             )
-        (owner,) = self._db.execute("SELECT eui64 FROM node").fetchone()
+        if self._db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise _DamageError("it fails SQLite's check")
+        (owner,) = self._db.execute("SELECT max(eui64) FROM node").fetchone()
         if owner != str(self.node):
             raise InputError(f"the store {self._path} belongs to node {owner}, not {self.node}")
 
@@ -102,39 +141,40 @@ class Store(Memory):
             trial.set_mark(*mark)
         return trial
 
-    def has_counted(self, trial: Trial, visit: Arrive | Depart) -> bool:
+    def last_seq(self, trial: Trial, visit: Arrive | Depart) -> int:
         with self._transaction():
-            query = "SELECT 1 FROM visitors WHERE trial = ? AND robot = ? AND run = ? AND seq >= ?"
-            return bool(self._db.execute(query, _visitor(trial, visit)).fetchall())
+            query = "SELECT seq FROM visitors WHERE trial = ? AND robot = ? AND run = ?"
+            rows = self._db.execute(query, (trial.number, visit["robot"], visit["run"])).fetchall()
+        return int(rows[0][0]) if rows else 0
 
-    def count(self, trial: Trial, depart: Depart, change: Change) -> None:
+    def _keep_visit(self, trial: Trial, depart: Depart, change: Change) -> None:
         db, number = self._db, trial.number
         with self._transaction():
-            db.execute("REPLACE INTO visitors VALUES (?, ?, ?, ?)", _visitor(trial, depart))
+            db.execute(
+                "REPLACE INTO visitors VALUES (?, ?, ?, ?)",
+                (number, depart["robot"], depart["run"], depart["seq"]),
+            )
             self._put_trial(trial, trial.goal, trial.stopped, change.revision)
             db.executemany(
                 "REPLACE INTO exits VALUES (?, ?, ?, ?)", [(number, *row) for row in change.counts]
             )
             marks = [(number, *row, change.revision) for row in change.marks]
             db.executemany("REPLACE INTO marks VALUES (?, ?, ?, ?, ?)", marks)
-        trial.apply(change)
 
-    def begin(self, trial: Trial, goal: bool) -> None:
+    def _keep_settings(self, trial: Trial, goal: bool, stopped: bool, current_trial: int) -> None:
         with self._transaction():
-            self._put_trial(trial, goal, trial.stopped, trial.revision)
-            self._db.execute("UPDATE node SET current_trial = ?", (trial.number,))
-        self.current_trial = trial.number
-        trial.goal = goal
+            self._put_trial(trial, goal, stopped, trial.revision)
+            self._db.execute("UPDATE node SET current_trial = ?", (current_trial,))
 
-    def stop(self, trial: Trial) -> None:
-        with self._transaction():
-            self._put_trial(trial, trial.goal, True, trial.revision)
-        trial.stopped = True
-
-    def revoke(self, key: str) -> None:
+    def _keep_revoked(self, key: str) -> None:
         with self._transaction():
             self._db.execute("REPLACE INTO revoked VALUES (?)", (key,))
-        super().revoke(key)
+
+    def _drop(self, number: int) -> None:
+        with self._transaction():
+            for table in ("trials", "exits", "marks", "visitors"):
+                self._db.execute(f"DELETE FROM {table} WHERE trial = ?", (number,))
+        self._cached = None
 
     def close(self) -> None:
         self._db.close()
@@ -150,7 +190,3 @@ class Store(Memory):
                 yield
         except sqlite3.Error as error:
             raise ProtocolError("storage", f"the node's store failed: {error}") from error
-
-
-def _visitor(trial: Trial, visit: Arrive | Depart) -> tuple[int, int, int, int]:
-    return trial.number, visit["robot"], visit["run"], visit["seq"]

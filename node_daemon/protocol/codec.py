@@ -38,7 +38,15 @@ def _validators(**shapes: type) -> _Shapes:
 
 
 _REQUESTS = _validators(
-    arrive=Arrive, depart=Depart, read=Read, begin=Begin, stop=Stop, revoke=Revoke, ping=Ping, inspect=Inspect
+    arrive=Arrive,
+    depart=Depart,
+    read=Read,
+    begin=Begin,
+    stop=Stop,
+    forget=Stop,
+    revoke=Revoke,
+    ping=Ping,
+    inspect=Inspect,
 )
 _REPLIES = _validators(routing=Routing, refused=Refused, pong=Pong, status=Status)
 

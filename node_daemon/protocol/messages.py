@@ -14,6 +14,9 @@ MAX_MESSAGE_BYTES = 16 * 1024
 MAX_EXITS = 64
 MAX_EXIT_LABEL = 65_535
 MAX_MARKS = 16
+MAX_TRIALS = 1_000
+MAX_VISITORS = 200_000
+MAX_REVOKED = 10_000
 MAX_MARK_VALUE = 2**53  # every integer up to here survives a robot's floating-point arrays
 MAX_COUNT = 2**63 - 1  # SQLite's integers are signed
 MARK_NAME_PATTERN = r"^[a-z][a-z0-9_]{0,23}$"
@@ -81,9 +84,9 @@ class Begin(TypedDict):
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
 class Stop(TypedDict):
-    """An operator ends a trial: robots halt when they next visit."""
+    """An operator stops a trial, so that robots halt when they next visit, or has the node forget it."""
 
-    op: Literal["stop"]
+    op: Literal["stop", "forget"]
     node: NodeId
     trial: Ordinal
 
@@ -130,6 +133,9 @@ class Status(TypedDict):
     goal: bool
     stopped: bool
     visits: Count
+    trials: list[Ordinal]
+    """Those that the node holds."""
+    warning: str | None
     robot_keys: str
     """The fingerprint of the robots' keys that are admitted."""
 

@@ -4,10 +4,11 @@ import msgpack
 import pytest
 
 from node_daemon.memory import Memory
-from node_daemon.node import MAX_WAITING, Node
+from node_daemon.node import Node
 from node_daemon.protocol.messages import MAX_MESSAGE_BYTES
 from node_daemon.store import Store
-from tests.frames import MALFORMED, NODE, arrive, begin, depart, read
+from node_daemon.turns import MAX_WAITING
+from tests.frames import MALFORMED, NODE, arrive, begin, depart, frame, read
 
 
 @pytest.fixture(params=["memory", "store"])
@@ -103,6 +104,19 @@ def test_a_node_at_every_limit_still_fits_a_message_and_takes_no_more(ask):
     assert ask(read()) == before
 
 
+def test_at_a_cap_the_node_refuses_until_an_operator_makes_room(ask, monkeypatch):
+    monkeypatch.setattr("node_daemon.memory.MAX_TRIALS", 2)
+    monkeypatch.setattr("node_daemon.memory.MAX_VISITORS", 3)
+    for trial, robot in ((1, 0), (2, 0), (2, 1)):
+        ask(depart(trial=trial, robot=robot))
+    assert "cap of 2 trials" in ask(begin(3))["reason"]
+    assert "cap of 3 robots' runs" in ask(depart(robot=5))["reason"]
+    assert ask(depart(seq=2))["n"] == [2, 0]
+    ask(frame(op="forget", trial=2))
+    assert ask(read(2))["n"] == []
+    assert ask(depart(trial=3))["n"] == [1, 0]
+
+
 @pytest.mark.parametrize(("frame", "reason"), MALFORMED, ids=[reason for _, reason in MALFORMED])
 def test_a_bad_message_is_refused_in_one_line(ask, frame, reason):
     reply = ask(frame)
@@ -150,8 +164,14 @@ class TestTurns:
         node.receive(b"a", arrive(robot=0), 0)
         assert self.peers(node.receive(b"b", arrive(robot=1), 0)) == [b"b"]
 
+    def test_a_noisy_client_delays_another_by_one_turn_at_most(self, node):
+        for robot in range(1, 2 * MAX_WAITING):
+            node.receive(b"noisy", arrive(robot=robot), 0)
+        assert node.receive(b"quiet", arrive(robot=9999), 0) == []
+        assert self.peers(node.tick(1) + node.tick(2) + node.tick(3)) == [b"noisy", b"quiet", b"noisy"]
+
     def test_the_queue_is_bounded(self, node):
         for robot in range(1, MAX_WAITING + 1):
             assert node.receive(b"b", arrive(robot=robot), 0) == []
-        ((_, reply),) = node.receive(b"z", arrive(robot=9999), 0)
+        ((_, reply),) = node.receive(b"b", arrive(robot=9999), 0)
         assert msgpack.unpackb(reply)["code"] == "busy"

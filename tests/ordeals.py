@@ -1,0 +1,62 @@
+"""Rough treatment of a real daemon on loopback. The tests take a short dose, and `make bench` the full one."""
+
+import random
+import subprocess
+from contextlib import closing
+
+import msgpack
+import psutil
+
+from tests.frames import MALFORMED, depart, read
+from tests.programs import NodeProcess
+
+
+def kill_under_load(store, rounds):
+    """The rounds after which the store had lost an acknowledged visit, and those with one counted twice."""
+    draw, acknowledged, lost, doubled = random.Random(0), 0, 0, 0
+    for _ in range(rounds + 1):
+        with closing(NodeProcess("--store", store)) as node:
+            held = sum(node.ask(read())["n"])
+            lost += held < acknowledged
+            in_flight = range(
+                acknowledged + 1, acknowledged + 25
+            )  # repeats of those that the kill left unanswered
+            for seq in in_flight:
+                held = sum(node.ask(depart(seq=seq))["n"])
+            doubled += held != in_flight[-1]
+            acknowledged = in_flight[-1]
+
+            socket, sent, kill_at = node.connect(), acknowledged, acknowledged + draw.randint(1, 30)
+            while acknowledged < kill_at:
+                while sent < acknowledged + 16:
+                    socket.send(depart(seq=(sent := sent + 1)))
+                acknowledged = sum(msgpack.unpackb(socket.recv())["n"])
+            node.process.kill()
+            node.process.wait()
+            while socket.poll(0):
+                acknowledged = sum(msgpack.unpackb(socket.recv())["n"])
+    return lost, doubled
+
+
+def bombard(store, messages):
+    """Whether the daemon's state is unchanged afterwards, and the MiB by which it grew."""
+    draw = random.Random(0)
+    with closing(NodeProcess("--store", store, stderr=subprocess.DEVNULL)) as node:
+        before, process = node.ask(depart()), psutil.Process(node.process.pid)
+        began = process.memory_info().rss
+        for number in range(messages):
+            if number % 500 == 0:  # past the size at which ZeroMQ hangs up
+                with closing(node.connect()) as socket:
+                    socket.linger = 1000
+                    socket.send(bytes(draw.randint(70_000, 2_000_000)))
+                continue
+            frames = draw.choice(
+                [
+                    [draw.choice(MALFORMED)[0]],
+                    [draw.randbytes(draw.randint(0, 200))],
+                    [bytes(draw.randint(16_385, 60_000))],
+                    [depart(seq=2), *[bytes(draw.randint(0, 16_000))] * draw.randint(1, 20)],
+                ]
+            )
+            assert node.ask(*frames)["op"] == "refused"
+        return node.ask(read()) == before, (process.memory_info().rss - began) / 2**20
