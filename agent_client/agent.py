@@ -11,7 +11,7 @@ import numpy as np
 
 from agent_client.drivers.interface import Sighting
 from agent_client.policies.interface import NO_GOAL, NONE, REST, Array, Policy
-from agent_client.tables import ExitTable, changed_values, read_values
+from agent_client.tables import ExitTable, changed_values, read_values, stand_in_for
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Arrive, Depart, Routing
 
@@ -67,6 +67,7 @@ class Agent:
         self._blank_notes = _array(policy.notes)
         self._notes: dict[bytes, Array] = {}
         self._exit_notes: dict[bytes, dict[int, list[float]]] = {}
+        self._stand_ins: dict[bytes, Routing] = {}
         self._last_edge: Edge | None = None
 
     def arrive(self, node: bytes | None) -> Arrive:
@@ -87,6 +88,9 @@ class Agent:
             node, self.trial = routing["node"], routing["trial"]
         if sighting.restarted:
             self._forget()
+        standing_in = routing is None and self._policy.stand_in
+        if standing_in and node:
+            routing = self._stand_ins.get(node)
         at_goal = sighting.at_goal or bool(routing and routing["goal"])
         labels = self._choices(sighting)
 
@@ -108,7 +112,7 @@ class Agent:
         # Step 3: tell the node.
         marks = table.take_edits()
         depart: Depart | None = None
-        if node and self.trial:
+        if node:
             if returned is not None and returned not in labels:  # overlooked on this visit, yet it earns r
                 labels.append(returned)
                 for values in marks.values():
@@ -116,7 +120,7 @@ class Agent:
             depart = {
                 "op": "depart",
                 "node": node,
-                "trial": self.trial,
+                "trial": self.trial or 0,
                 "robot": self.robot,
                 "run": self.run,
                 "seq": self.seq,
@@ -127,11 +131,16 @@ class Agent:
                 "marks": marks,
                 "node_marks": changed_values(self._policy.node_marks, node_marks, node_array),
             }
-        return Decision(node, returned, chosen, at_goal, _ending(row, at_goal), depart)
+            if standing_in:  # marks made without knowing the node's own are of no use to others
+                self._stand_ins[node] = stand_in_for(routing, depart)
+                depart["marks"], depart["node_marks"] = {}, {}
+        return Decision(
+            node, returned, chosen, at_goal, _ending(row, at_goal), depart if self.trial else None
+        )
 
     def _forget(self) -> None:
         """Start afresh, but go on numbering visits, so that each still counts once."""
-        for memory in (self.edges, self._notes, self._exit_notes):
+        for memory in (self.edges, self._notes, self._exit_notes, self._stand_ins):
             memory.clear()
         self._carried, self._last_edge = _array(self._policy.carried), None
 

@@ -25,7 +25,7 @@ from node_daemon.protocol.messages import (
 )
 
 _ANSWERS = {"ping": "pong", "inspect": "status", "revoke": "status"}
-_PASSING = ("busy", "storage")  # refusals that say nothing against the robot, and may be gone on the next try
+_PASSING = ("busy", "storage", "full")  # the node's own troubles, which a robot meets like silence
 
 
 class NodeError(WaycairnError):
@@ -46,7 +46,7 @@ class Transport(Protocol):
 
 
 class Link:
-    def __init__(self, transport: Transport, timeout_s: float = 1.0, tries: int = 4) -> None:
+    def __init__(self, transport: Transport, timeout_s: float = 1.0, tries: int = 8) -> None:
         self.transport = transport
         self._timeout_s = timeout_s
         self._tries = tries
@@ -81,5 +81,7 @@ class Link:
                 return reply
             if reply["code"] not in _PASSING:
                 raise NodeError(f"the node at {address} refused: {printable(reply['reason'][:300])}")
+            if reply["code"] != "busy" and request["op"] not in ("arrive", "depart"):
+                raise NodeError(f"the node at {address} cannot: {printable(reply['reason'][:300])}")
             await self.transport.pause(self._timeout_s)
         return None

@@ -7,7 +7,7 @@ import numpy as np
 from agent_client.policies.interface import FIRST_MARK, Array, Policy
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
-from node_daemon.protocol.messages import MAX_MARK_VALUE, Routing
+from node_daemon.protocol.messages import MAX_MARK_VALUE, Depart, Routing
 
 
 class ExitTable:
@@ -75,3 +75,34 @@ def _for_wire(name: str, value: float) -> float:
     if not -MAX_MARK_VALUE <= value <= MAX_MARK_VALUE:
         raise InputError(f"the policy set the mark {name} to {value}; a mark is a number within ±2^53")
     return compact(value)
+
+
+def stand_in_for(earlier: Routing | None, depart: Depart) -> Routing:
+    """What a silent node would now say, had it heard of this robot's visits alone."""
+    counts: dict[int, tuple[int, int]] = {}
+    marks: dict[str, dict[int, float | None]] = {}
+    if earlier:
+        counts = dict(zip(earlier["exits"], zip(earlier["n"], earlier["gamma"], strict=True), strict=True))
+        marks = {
+            name: dict(zip(earlier["exits"], values, strict=True))
+            for name, values in earlier["marks"].items()
+        }
+    for index, label in enumerate(depart["exits"]):
+        n, gamma = counts.get(label, (0, 0))
+        counts[label] = n + (depart["e"][index] if depart["e"] else 0), max(gamma + depart["r"][index], -n)
+        for name, values in depart["marks"].items():
+            if values[index] is not None:
+                marks.setdefault(name, {})[label] = values[index]
+    return {
+        "op": "routing",
+        "node": depart["node"],
+        "trial": depart["trial"],
+        "goal": False,
+        "stopped": False,
+        "revision": 0,
+        "exits": list(counts),
+        "n": [n for n, _ in counts.values()],
+        "gamma": [gamma for _, gamma in counts.values()],
+        "marks": {name: [values.get(label) for label in counts] for name, values in marks.items()},
+        "node_marks": {**(earlier["node_marks"] if earlier else {}), **depart["node_marks"]},
+    }

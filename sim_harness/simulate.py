@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgpack
@@ -14,6 +14,7 @@ from sim_harness.engines.daemons import count_processes, daemon_network
 from sim_harness.engines.memory import MemoryNetwork
 from sim_harness.engines.network import Network
 from sim_harness.engines.swarm import Swarm
+from sim_harness.faults.schedule import TIMED_KINDS, Faults
 from sim_harness.runs.folder import EventSink, RunFolder
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
@@ -41,7 +42,7 @@ async def record(plan: Plan, out: Path | None, tally: Tally) -> Result:
         )  # may refuse, and should before a folder exists
     folder = RunFolder.create(plan.options.model_dump(mode="json"), plan.maze, out)
     with folder.event_log() as log:
-        nodes = await _simulate(plan, tally, log, folder.stores)
+        nodes = await simulate(plan, tally, log, folder.stores)
     summary = summarise(plan, tally)
     folder.finish(summary, nodes.values())
     return Result(summary, nodes, folder)
@@ -50,23 +51,35 @@ async def record(plan: Plan, out: Path | None, tally: Tally) -> Result:
 async def measure(plan: Plan) -> Summary:
     """Run the plan and keep only its summary."""
     tally = Tally()
-    await _simulate(plan, tally, None, None)
+    await simulate(plan, tally, None, None)
     return summarise(plan, tally)
 
 
-async def _simulate(
+async def simulate(
     plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None
 ) -> dict[int, Routing]:
+    """The final routing data of each node that a robot reached."""
     if plan.maze.shortest is None and not plan.options.search_anyway:
         return {}
+    faults = Faults(plan, await _fault_horizon(plan), log) if plan.options.faults else None
+    tally.struck = faults.struck if faults else {}
     async with _network(plan, stores) as network:
         if plan.options.prestart:
             await network.start(range(len(plan.site)))
-        await Swarm(plan, network, tally, log).run()
+        await Swarm(plan, network, tally, log, faults).run()
         tally.message_bytes = network.link.transport.exchanged_bytes
         nodes = {node: await network.read(node) for node in sorted(tally.reached)}
     tally.stored_bytes = sum(map(_stored_bytes, nodes.values()))
     return nodes
+
+
+async def _fault_horizon(plan: Plan) -> int:
+    """When the first wave of the same run ends without faults."""
+    if plan.options.faults.keys().isdisjoint(TIMED_KINDS):
+        return 0
+    calm, tally = plan.options.model_copy(update={"free_running": False, "waves": 1}), Tally()
+    await Swarm(replace(plan, options=calm), MemoryNetwork(), tally, None, None).run()
+    return tally.step
 
 
 def _stored_bytes(routing: Routing) -> int:

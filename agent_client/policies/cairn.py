@@ -403,4 +403,4 @@ def _check(visit: Array, exits: Array, node: Array) -> int:
     return best
 
 
-CAIRN = Policy(decide, _PARAMS, _EXIT_MARKS, _NODE_MARKS, _EXIT_NOTES, _NOTES, _CARRIED)
+CAIRN = Policy(decide, _PARAMS, _EXIT_MARKS, _NODE_MARKS, _EXIT_NOTES, _NOTES, _CARRIED, stand_in=True)

@@ -65,6 +65,8 @@ class Policy:
     exit_notes: Mapping[str, float] = field(default_factory=dict)
     notes: Mapping[str, float] = field(default_factory=dict)
     carried: Mapping[str, float] = field(default_factory=dict)
+    stand_in: bool = False
+    """A silent node reads as an empty one. With this, it then also shows what this robot itself wrote there."""
 
     def __post_init__(self) -> None:
         for marks in (self.exit_marks, self.node_marks):

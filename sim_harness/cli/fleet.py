@@ -19,6 +19,7 @@ from sim_harness.fleet.inventory import InventoryFile
 from sim_harness.fleet.operator import Operator, operate
 from sim_harness.fleet.setup import set_up
 from sim_harness.mazes.load import load_maze
+from sim_harness.runs.folder import RunFolder
 
 app = new_app("Set up and operate real boards and robots.")
 
@@ -95,6 +96,7 @@ def _status_line(row: dict[str, object]) -> str:
     if row["missing"]:
         return f"{row['name']:<6} {row['node']}  MISSING: {row['error']}"
     flags = "".join(f"  {flag}" for flag in ("goal", "stopped") if row[flag])
+    flags += f"  WARNING: {row['warning']}" if row["warning"] else ""
     return "{name:<6} {node}  {address}  {version}  trial {trial}  {visits} visits".format_map(row) + flags
 
 
@@ -210,5 +212,25 @@ def collect(
                 typer.echo(printable(f"  {name} after {seconds:.1f} s"))
             typer.echo(f"run folder: {folder.path}")
         return not summary["problems"]
+
+    _operate(site, deadline, task)
+
+
+@app.command()
+def forget(
+    site: SiteFolder,
+    run: Annotated[Path, typer.Argument(metavar="RUN_DIR", help="The folder that `collect` wrote.")],
+    deadline: Deadline = _DEADLINE_S,
+) -> None:
+    """Free the boards of a trial that has been collected."""
+    folder = RunFolder(run)
+    trial = folder.options().get("trial")
+    if trial is None or folder.summary() is None:
+        raise InputError(f"{run} is not a whole collected trial")
+
+    async def task(operator: Operator) -> bool:
+        confirmed = await operator.forget(trial, {node["node"]: node["revision"] for node in folder.nodes()})
+        typer.echo(f"trial {trial} is forgotten on {len(confirmed)} boards")
+        return _report_unconfirmed(operator, confirmed)
 
     _operate(site, deadline, task)

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from agent_client.catalog import BUILT_IN
-from sim_harness.runs.options import RunOptions
+from agent_client.catalog import BUILT_IN, parse_values
+from sim_harness.runs.options import FAULT_KINDS, RunOptions
 
 MAZE_HELP = "A file, a generator (dfs:20x20, kruskal:20x20, wilson:20x20) or an example (example:contest)."
 POLICY_HELP = f"The routing rule: {', '.join(BUILT_IN)}, radio, or your own as module:Name."
@@ -54,6 +54,11 @@ _RUN_OPTIONS = {
     ),
     "waves": _option(int, "N", "Send the swarm in again, with fresh robots, each time that it has finished."),
     "release_interval": _option(int, "STEPS", "Release the robots one by one, this far apart."),
+    "node_supply": _option(int | None, "N", "How many nodes each robot can drop. Default: no limit."),
+    "faults": Annotated[
+        list[str] | None,
+        typer.Option("--fault", metavar="KIND=RATE", help=f"Repeatable: {', '.join(FAULT_KINDS)}."),
+    ],
     "processes": _option(int | None, "N", "Spread the daemons over N processes, at most one each."),
     "prestart": _flag("--prestart", "Start all daemons first, not as robots reach their junctions."),
     "free_running": _flag("--free-running", "Let the robots race for the daemons in real time."),
@@ -67,6 +72,7 @@ def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def wrapper(**arguments: Any) -> None:
         common = {name: arguments.pop(name) for name in _RUN_OPTIONS}
+        common["faults"] = parse_values("--fault", common["faults"])
         command(**arguments, common=common)
 
     parameters = [each for each in signature(command).parameters.values() if each.name != "common"]

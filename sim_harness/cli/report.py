@@ -63,6 +63,7 @@ def print_result(plan: Plan, result: Result) -> None:
             f"last of wave {number}": _arrival(step, maze.shortest)
             for number, step in enumerate(summary["wave_last_arrivals"][1:], 2)
         },
+        "faults struck": ", ".join(f"{kind} {n:,}" for kind, n in summary["faults_struck"].items()) or None,
         "traffic": f"{summary['visits']:,} visits to {summary['node_count']:,} nodes, "
         f"{summary['distance']:,} steps in all",
         "run folder": str(result.folder.path),
@@ -75,7 +76,9 @@ def print_result(plan: Plan, result: Result) -> None:
 def _headline(summary: dict[str, Any]) -> str:
     robots, arrived = summary["robots"] * summary["waves"], summary["arrived"]
     if summary["outcome"] == "arrived":
-        return f"{arrived:,} of {robots:,} robots reached the goal."
+        return f"{arrived:,} of {robots:,} robots reached the goal" + (
+            f"; {summary['lost']:,} were lost." if summary["lost"] else "."
+        )
     if summary["outcome"] == "timeout":
         return (
             f"Only {arrived:,} of {robots:,} robots reached the goal within {summary['max_steps']:,} steps."

@@ -1,5 +1,7 @@
 """The simulated robot's driver. It knows the site, and lets on only what a robot could sense."""
 
+from collections.abc import Callable
+
 from agent_client.drivers.interface import Sighting
 from sim_harness.engines.clocks import Clock
 from sim_harness.mazes.site import Site, node_eui64
@@ -14,11 +16,14 @@ class Body:
         self.node = site.starts[robot % len(site.starts)]
         self.step = 0
         self.distance = 0
+        self.entry: int | None = None
+        self.finds_node: Callable[[int], bool] = lambda _: True
+        """Whether a node stands here, or this robot can drop one."""
         self._site = site
         self._clock = clock
         self._robot = robot
         self._last_step = last_step
-        self.came_by: int | None = None
+        self._last_leg = 0
 
     async def enter(self, step: int) -> None:
         self.step = min(step, self._last_step)
@@ -27,21 +32,24 @@ class Body:
         await self._clock.wait_until(step, self._robot)
 
     async def sense(self) -> Sighting:
-        site, came_by = self._site, self.came_by
         return Sighting(
-            tag=str(node_eui64(self.node)),
-            exits=site.labels(self.node),
-            entry=None if came_by is None else site.label[site.back[came_by]],
-            distance=0 if came_by is None else site.length[came_by],
-            at_goal=self.node in site.goals,
+            tag=str(node_eui64(self.node)) if self.finds_node(self.node) else None,
+            exits=self._site.labels(self.node),
+            entry=None if self.entry is None else self._site.label[self.entry],
+            distance=self._last_leg,
+            at_goal=self.node in self._site.goals,
         )
 
     async def follow(self, exit_label: int) -> None:
         taken = self._site.exit_labelled(self.node, exit_label)
-        steps = min(self._site.length[taken], self._last_step - self.step)
+        await self._travel(self._site.back[taken], self._site.length[taken])
+
+    async def _travel(self, entry: int, length: int) -> None:
+        """To the node that has the exit `entry`."""
+        steps = min(length, self._last_step - self.step)
         self.step += steps
         self.distance += steps
-        if steps < self._site.length[taken]:
+        if steps < length:
             raise OutOfStepsError
         await self._clock.wait_until(self.step, self._robot)
-        self.node, self.came_by = self._site.target[taken], taken
+        self.node, self.entry, self._last_leg = self._site.target[self._site.back[entry]], entry, length

@@ -11,6 +11,7 @@ from pathlib import Path
 from agent_client.link import Link
 from agent_client.zmq_transport import ZmqTransport
 from node_daemon.protocol.errors import InputError, WaycairnError
+from node_daemon.turns import TURN_S
 from sim_harness.engines.descriptors import raise_descriptor_limit
 from sim_harness.engines.network import Network
 from sim_harness.mazes.site import node_eui64
@@ -18,6 +19,7 @@ from sim_harness.mazes.site import node_eui64
 _DESCRIPTORS_PER_DAEMON = 6  # its socket, its store and a connection
 _DESCRIPTORS_SPARE = 64
 _DAEMONS_PER_PROCESS = 2_500
+_ORDERED_TURN_S = 0.001  # with one robot acting at a time, nobody waits except behind a lost departure
 _TRIES = (
     60  # nothing is lost on a private socket, so only a stalled laptop or a long queue needs more than one
 )
@@ -27,21 +29,26 @@ class DaemonNetwork(Network):
     def __init__(self, link: Link, supervisor: asyncio.subprocess.Process) -> None:
         super().__init__(link)
         self._supervisor = supervisor
-        self._starting = asyncio.Lock()
+        self._ordering = asyncio.Lock()
 
     async def start(self, nodes: Iterable[int]) -> None:
+        async with self._ordering:
+            if fresh := [node for node in nodes if node not in self.addresses]:
+                self.addresses.update(zip(fresh, await self._order("start", fresh), strict=True))
+
+    async def restart(self, node: int, wipe: bool) -> None:
+        async with self._ordering:
+            await self._order("wipe" if wipe else "restart", [node])
+
+    async def _order(self, verb: str, nodes: list[int]) -> list[str]:
         orders, answers = self._supervisor.stdin, self._supervisor.stdout
         assert orders is not None
         assert answers is not None
-        async with self._starting:
-            fresh = [node for node in nodes if node not in self.addresses]
-            if not fresh:
-                return
-            orders.write(json.dumps([str(node_eui64(node)) for node in fresh]).encode() + b"\n")
-            answer = json.loads(await answers.readline() or '{"error": "their supervisor has ended"}')
-            if "error" in answer:
-                raise WaycairnError(f"cannot start the daemons: {answer['error']}")
-            self.addresses.update(zip(fresh, answer["addresses"], strict=True))
+        orders.write(json.dumps([verb, [str(node_eui64(node)) for node in nodes]]).encode() + b"\n")
+        answer = json.loads(await answers.readline() or '{"error": "their supervisor has ended"}')
+        if "error" in answer:
+            raise WaycairnError(f"cannot {verb} the daemons: {answer['error']}")
+        return list(answer["addresses"])
 
 
 def count_processes(nodes: int, wanted: int | None) -> int:
@@ -72,6 +79,7 @@ async def daemon_network(
             "sim_harness.engines.supervisor",
             str(stores.absolute()) if stores else "",
             str(processes),
+            str(TURN_S if racing else _ORDERED_TURN_S),
         ),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,

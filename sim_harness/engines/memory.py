@@ -48,3 +48,7 @@ class MemoryNetwork(Network):
         for node in nodes:
             address = self.addresses[node] = f"memory://{node}"
             self._transport.nodes[address] = Node(Memory(node_eui64(node)))
+
+    async def restart(self, node: int, wipe: bool) -> None:
+        nodes, address = self._transport.nodes, self.addresses[node]
+        nodes[address] = Node(Memory(node_eui64(node)) if wipe else nodes[address].memory)

@@ -7,7 +7,7 @@ from agent_client.discovery import Located
 from agent_client.link import Link
 from node_daemon.protocol.errors import WaycairnError
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import Routing
+from node_daemon.protocol.messages import Reply, Routing
 from sim_harness.mazes.site import node_eui64, node_number
 
 
@@ -21,6 +21,17 @@ class Network(ABC):
     @abstractmethod
     async def start(self, nodes: Iterable[int]) -> None:
         """Bring these nodes up and enter them in `addresses`."""
+
+    @abstractmethod
+    async def restart(self, node: int, wipe: bool) -> None:
+        """As after a crash: the node keeps only what it had stored, or with `wipe` nothing."""
+
+    async def deliver(self, node: int, request_id: int, frame: bytes) -> Reply:
+        """One frame, once, however long the answer takes."""
+        reply = await self.link.transport.exchange(self.addresses[node], request_id, frame, 60)
+        if reply is None:
+            raise WaycairnError(f"the daemon of node {node_eui64(node)} does not answer")
+        return reply
 
     async def locate(self, tag: str | None) -> Located:
         if tag is None:

@@ -27,8 +27,8 @@ class SharedMap:
 
     def _decide(self, body: Body, visit: Array) -> int:
         site = self._site
-        if body.came_by is not None:
-            self._walked |= {body.came_by, site.back[body.came_by]}
+        if body.entry is not None:
+            self._walked |= {body.entry, site.back[body.entry]}
         if body in self._claimed_by:
             del self._claims[self._claimed_by.pop(body)][body]
         if visit[AT_GOAL]:

@@ -1,10 +1,11 @@
-"""The process that owns a run's daemons and their sockets: `python -m ...supervisor STORES PROCESSES`.
+"""The process that owns a run's daemons and their sockets: `python -m ...supervisor STORES PROCESSES TURN`.
 
 An empty STORES keeps the stores with the sockets.
 
-Each line on standard input is a JSON list of nodes to start, and is answered with their addresses. An empty
-line or the end of the input, which is also how a killed harness shows, stops the daemons and removes the
-sockets. Hosts are forked from here, with the node code already loaded, so that they share its pages.
+Each line on standard input is a JSON order to start, restart or wipe some nodes, and is answered with their
+addresses. An empty line or the end of the input, which is also how a killed harness shows, stops the daemons
+and removes the sockets. Hosts are forked from here, with the node code already loaded, so that they share its
+pages.
 """
 
 import gc
@@ -15,6 +16,7 @@ import sys
 import tempfile
 import traceback
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -32,24 +34,33 @@ _MAX_NODES_PER_HOST = 60_000
 _SOCKET_NAME_BYTES = len("/waycairn-12345678/0200000000000000")
 
 
-def _host(orders: Connection, stores: Path, sockets: str) -> None:
+def _host(orders: Connection, stores: Path, sockets: str, turn_s: float) -> None:
     """Serve the nodes that the supervisor names, until it hangs up."""
 
-    def start(node: EUI64) -> str:
-        store = Store(
-            stores / f"{node.hex()}.sqlite", node, sync=False
-        )  # a rehearsal need not outlive the power
-        return server.add(store, f"ipc://{sockets}/{node.hex()}")
+    def open_store(node: EUI64, wipe: bool) -> Store:
+        path = stores / f"{node.hex()}.sqlite"
+        if wipe:
+            path.unlink()
+        return Store(path, node, sync=False)  # a rehearsal need not outlive the power
+
+    def carry_out(verb: str, node: EUI64) -> str:
+        address = f"ipc://{sockets}/{node.hex()}"
+        if verb == "start":
+            server.add(open_store(node, wipe=False), address)
+        else:
+            server.restart(node, lambda: open_store(node, wipe=verb == "wipe"))
+        return address
 
     def obey() -> None:
         try:
-            orders.send([start(EUI64.parse(node)) for node in orders.recv()])
+            verb, nodes = orders.recv()
+            orders.send([carry_out(verb, EUI64.parse(node)) for node in nodes])
         except (EOFError, ConnectionError):
             server.stop()
         except (WaycairnError, OSError, zmq.ZMQError) as error:
             orders.send(str(error))
 
-    with Server(_MAX_NODES_PER_HOST) as server:
+    with Server(_MAX_NODES_PER_HOST, turn_s) as server:
         server.stop_on_signals()
         server.watch(orders.fileno(), obey)
         server.run()
@@ -58,20 +69,19 @@ def _host(orders: Connection, stores: Path, sockets: str) -> None:
 
 
 class _Hosts:
-    def __init__(self, stores: Path, sockets: str, processes: int) -> None:
-        self._stores, self._sockets, self._processes = stores, sockets, processes
+    def __init__(self, processes: int, serve: Callable[[Connection], None]) -> None:
+        self._processes, self._serve = processes, serve
         self._orders: dict[int, Connection] = {}
-        self._started = 0
+        self._host_of: dict[str, int] = {}
 
-    def start(self, nodes: list[str]) -> list[str]:
+    def order(self, verb: str, nodes: list[str]) -> list[str]:
         shares = defaultdict(list)
         for node in nodes:
-            shares[self._started % self._processes].append(node)
-            self._started += 1
+            shares[self._host_of.setdefault(node, len(self._host_of) % self._processes)].append(node)
         for host, share in shares.items():
             if host not in self._orders:
                 self._fork(host)
-            self._orders[host].send(share)
+            self._orders[host].send((verb, share))
         addresses: dict[str, str] = {}
         for host, share in shares.items():
             answer = self._orders[host].recv()
@@ -91,7 +101,7 @@ class _Hosts:
             for other in self._orders.values():
                 other.close()  # or that host would never see the supervisor hang up
             os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # likewise for the harness
-            _host(orders, self._stores, self._sockets)
+            self._serve(orders)
         except BaseException:
             traceback.print_exc()
         finally:
@@ -105,17 +115,17 @@ class _Hosts:
                 os.wait()
 
 
-def main(stores: str, processes: int) -> None:
+def main(stores: str, processes: int, turn_s: float) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     fits = len(os.fsencode(tempfile.gettempdir())) + _SOCKET_NAME_BYTES <= zmq.IPC_PATH_MAX_LEN
     gc.freeze()
     with tempfile.TemporaryDirectory(prefix="waycairn-", dir=None if fits else "/tmp") as sockets:
-        hosts = _Hosts(Path(stores or sockets), sockets, processes)
+        hosts = _Hosts(processes, lambda orders: _host(orders, Path(stores or sockets), sockets, turn_s))
         try:
             while (line := sys.stdin.readline()).endswith("\n") and line.strip():
                 answer: dict[str, object]
                 try:
-                    answer = {"addresses": hosts.start(json.loads(line))}
+                    answer = {"addresses": hosts.order(*json.loads(line))}
                 except (WaycairnError, OSError, EOFError) as error:
                     answer = {"error": str(error) or "a process that held daemons has ended"}
                 print(json.dumps(answer), flush=True)
@@ -126,4 +136,4 @@ def main(stores: str, processes: int) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]))
+    main(sys.argv[1], int(sys.argv[2]), float(sys.argv[3]))

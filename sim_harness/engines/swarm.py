@@ -4,6 +4,7 @@ import asyncio
 from functools import partial
 
 from agent_client.agent import Agent
+from agent_client.link import Link
 from agent_client.robot import Robot, Visit
 from node_daemon.protocol.errors import WaycairnError
 from sim_harness.engines.body import Body, OutOfStepsError
@@ -11,6 +12,9 @@ from sim_harness.engines.clocks import Clock, OrderedClock, RealClock
 from sim_harness.engines.network import Network
 from sim_harness.engines.radio import SharedMap
 from sim_harness.engines.streams import Stream, stream_seed
+from sim_harness.faults.body import FaultyBody, LostError
+from sim_harness.faults.schedule import Faults
+from sim_harness.faults.transport import FaultyTransport
 from sim_harness.mazes.site import node_eui64
 from sim_harness.runs.events import node_event, visit_event
 from sim_harness.runs.folder import EventSink
@@ -19,11 +23,16 @@ from sim_harness.runs.summary import Tally, Wave
 
 
 class Swarm:
-    def __init__(self, plan: Plan, network: Network, tally: Tally, log: EventSink | None = None) -> None:
+    def __init__(
+        self, plan: Plan, network: Network, tally: Tally, log: EventSink | None, faults: Faults | None
+    ) -> None:
         self._plan = plan
         self._network = network
         self._tally = tally
         self._log = log
+        self._faults = faults
+        self._link = Link(FaultyTransport(network, faults)) if faults else network.link
+        self._dropped: set[int] = set()
         self._radio = SharedMap(plan.site)
 
     async def run(self) -> None:
@@ -45,7 +54,7 @@ class Swarm:
 
     async def _run_robot(self, number: int, wave: Wave, clock: Clock) -> None:
         plan, options, tally = self._plan, self._plan.options, self._tally
-        body = Body(plan.site, clock, number, last_step=wave.released + plan.max_steps)
+        body = self._new_body(number, clock, wave.released + plan.max_steps)
         agent = Agent(
             plan.policy or self._radio.policy_for(body),
             robot=number,
@@ -54,23 +63,41 @@ class Swarm:
             params=options.params,
             swarm_size=options.robots if options.size_hint is None else options.size_hint,
         )
-        robot = Robot(
-            agent, body, self._network, self._network.link, partial(self._observe, number, body, wave)
-        )
+        robot = Robot(agent, body, self._network, self._link, partial(self._observe, number, body, wave))
         try:
             await body.enter(wave.released + number % options.robots * options.release_interval)
             if await robot.run() == "arrived":
                 wave.rested.append(body.step - wave.released)
             else:
                 tally.gave_up += 1
+        except LostError:
+            wave.lost += 1
         except OutOfStepsError:
             tally.step = max(tally.step, body.step)
         tally.distance += body.distance
         clock.leave()
 
+    def _new_body(self, number: int, clock: Clock, last_step: int) -> Body:
+        site, supply = self._plan.site, self._plan.options.node_supply
+        if self._faults:
+            body: Body = FaultyBody(site, clock, number, last_step, self._faults, self._network)
+        else:
+            body = Body(site, clock, number, last_step)
+
+        def finds_node(node: int) -> bool:
+            nonlocal supply
+            if supply and node not in self._dropped:
+                supply -= 1
+                self._dropped.add(node)
+            return node in self._dropped
+
+        if supply is not None:
+            body.finds_node = finds_node
+        return body
+
     def _observe(self, number: int, body: Body, wave: Wave, visit: Visit) -> None:
         plan, tally = self._plan, self._tally
-        if not visit.acknowledged:
+        if visit.sighting.tag and not visit.acknowledged and not self._faults:
             raise WaycairnError(f"the daemon of node {node_eui64(body.node)} has stopped serving visits")
         tally.visits += 1
         tally.step = max(tally.step, body.step)
@@ -78,10 +105,11 @@ class Swarm:
             wave.first_arrival is None or body.step < wave.released + wave.first_arrival
         ):
             wave.first_arrival = body.step - wave.released
-        if self._log:
-            if body.node not in tally.reached:
+        if visit.sighting.tag and body.node not in tally.reached:
+            tally.reached.add(body.node)
+            if self._log:
                 self._log(
                     node_event(body.step, node_eui64(body.node), plan.maze.place(plan.site.cell[body.node]))
                 )
+        if self._log:
             self._log(visit_event(body.step, number, visit))
-        tally.reached.add(body.node)

@@ -1,7 +1,7 @@
 """The operator's requests to all boards at once, each with a deadline."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -92,6 +92,19 @@ class Operator:
         return await self._ask_all(
             lambda node, at: self._link.request(at, {"op": "read", "node": node, "trial": trial})
         )
+
+    async def forget(self, trial: int, collected: Mapping[str, int]) -> dict[EUI64, Routing]:
+        """Only where the node holds no more visits than `collected` has of it."""
+
+        async def ask(node: EUI64, address: str) -> Routing | None:
+            held = await self._link.request(address, {"op": "read", "node": node, "trial": trial})
+            if held and held["revision"] != collected.get(str(node), 0) and held["revision"]:
+                raise NodeError(
+                    f"it holds {held['revision']} visits that the run folder does not; collect again"
+                )
+            return held and await self._link.request(address, {"op": "forget", "node": node, "trial": trial})
+
+        return await self._ask_all(ask)
 
     async def revoke(self, key: str) -> dict[EUI64, Status]:
         return await self._ask_all(

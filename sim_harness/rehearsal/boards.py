@@ -35,7 +35,7 @@ async def serve_maze(plan: Plan, out: Path) -> AsyncIterator[list[Path]]:
     processes = count_processes(len(site), None)
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists, and nothing is overwritten; give --out a new folder")
-    async with daemon_network(out / "stores", processes) as network:
+    async with daemon_network(out / "stores", processes, racing=True) as network:
         await network.start(range(len(site)))
         for node in site.goals:
             await _name_goal(network, node)

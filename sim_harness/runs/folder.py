@@ -56,6 +56,26 @@ class RunFolder:
         self._write("nodes.jsonl", (_line({k: v for k, v in state.items() if k != "op"}) for state in states))
         self._write("summary.json", [json.dumps(summary, indent=2), "\n"])
 
+    def options(self) -> dict[str, Any]:
+        try:
+            header = json.loads((self.path / "run.json").read_text("utf-8-sig"))
+            version, options = header["format"], dict(header["options"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{self.path} is not a run folder: it has no readable run.json") from error
+        if version != FORMAT_VERSION:
+            raise InputError(
+                f"the run folder {self.path} has format {version}, and this release reads format "
+                f"{FORMAT_VERSION}: upgrade Waycairn"
+            )
+        return options
+
+    def summary(self) -> dict[str, Any] | None:
+        """None for a run that has not finished."""
+        try:
+            return dict(json.loads((self.path / "summary.json").read_text("utf-8-sig")))
+        except (FileNotFoundError, ValueError):
+            return None
+
     def events(self) -> Iterator[Event]:
         return self._read_lines("events.jsonl")
 

@@ -10,6 +10,18 @@ from sim_harness.mazes.site import NodePlacement
 
 MAX_ROBOTS = 100_000
 MAX_DAEMONS = 20_000
+FAULT_KINDS = (
+    "drop",
+    "duplicate",
+    "delay",
+    "restart",
+    "wipe",
+    "dead-nodes",
+    "lost-robots",
+    "misread",
+    "wrong-turn",
+    "blocked",
+)
 
 
 class RunOptions(BaseModel):
@@ -29,6 +41,8 @@ class RunOptions(BaseModel):
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     max_steps: Annotated[int, Field(ge=1, lt=2**53)] | None = None
     search_anyway: bool = False
+    faults: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
+    node_supply: Annotated[int, Field(ge=0)] | None = None
     engine: Literal["daemons", "memory"] = "daemons"
     processes: Annotated[int, Field(ge=1)] | None = None
     prestart: bool = False
@@ -43,6 +57,14 @@ class RunOptions(BaseModel):
             )
         if self.free_running and self.engine != "daemons":
             raise ValueError("free_running: needs --engine daemons")
+        if unknown := set(self.faults) - set(FAULT_KINDS):
+            raise ValueError(
+                f"faults: there is no kind {min(unknown)!r}; choose from {', '.join(FAULT_KINDS)}"
+            )
+        if self.faults and self.policy == "radio":
+            raise ValueError("faults: radio is a yardstick for runs without faults")
+        if self.node_supply is not None and self.prestart:
+            raise ValueError("node_supply: robots drop no nodes with --prestart")
         return self
 
     @classmethod
@@ -52,5 +74,10 @@ class RunOptions(BaseModel):
             return cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
             field, _, reason = first_problem(error).partition(": ")
-            option = field.partition(".")[0].replace("_", "-").replace("params", "param")
+            option = (
+                field.partition(".")[0]
+                .replace("_", "-")
+                .replace("params", "param")
+                .replace("faults", "fault")
+            )
             raise InputError(f"--{option}: {reason}") from error

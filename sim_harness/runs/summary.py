@@ -31,6 +31,7 @@ class Tally:
     step: int = 0
     reached: set[int] = field(default_factory=set)
     """The nodes that robots have stood at."""
+    struck: dict[str, int] = field(default_factory=dict)
     message_bytes: int | None = None
     stored_bytes: int | None = None
 
@@ -57,6 +58,7 @@ def summarise(plan: Plan, tally: Tally) -> Summary:
         "arrived": tally.arrived,
         "gave_up": tally.gave_up,
         "lost": sum(wave.lost for wave in waves),
+        "faults_struck": dict(tally.struck),
         "first_arrival": first.first_arrival,
         "mean_arrival": None if lasts[0] is None else capped_sum / survivors,
         "last_arrival": lasts[0],

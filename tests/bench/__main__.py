@@ -2,9 +2,9 @@
 
 import sys
 
-from tests.bench import daemons, routing
+from tests.bench import daemons, faults, routing
 
-BENCHMARKS = {each.__name__: each for each in daemons.BENCHMARKS + routing.BENCHMARKS}
+BENCHMARKS = {each.__name__: each for each in daemons.BENCHMARKS + routing.BENCHMARKS + faults.BENCHMARKS}
 
 missed = False
 for name in sys.argv[1:] or BENCHMARKS:

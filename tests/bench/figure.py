@@ -15,7 +15,9 @@ class Figure(NamedTuple):
 
     def __str__(self):
         bounds = [
-            f"{sign} {bound:g}" for sign, bound in ((">=", self.at_least), ("<=", self.at_most)) if bound
+            f"{sign} {bound:g}"
+            for sign, bound in ((">=", self.at_least), ("<=", self.at_most))
+            if bound is not None
         ]
         verdict = f"{' '.join(bounds):<10} {'ok' if self.met else 'MISSED'}" if bounds else ""
         return f"{self.name:<64} {self.value:>12,.3f}  {verdict}"

@@ -80,6 +80,13 @@ def test_a_trial_from_check_to_collection(site, cli):
     assert without_r1.status == 1
     assert "n01, exit 90: it counted 1 departures, the journals 0; is a journal missing?" in without_r1.err
 
+    assert "is the current one" in cli("fleet", "forget", "site", "run").err
+    cli("fleet", "start", "site", *ENDS)
+    assert cli("fleet", "forget", "site", "run").status == 0
+    assert [
+        json.loads(line)["trials"] for line in cli("fleet", "status", "site", "--json").out.splitlines()
+    ] == [[3]] * 3
+
 
 def test_missing_boards_are_named_and_a_missing_goal_stops_the_start(site, cli):
     site["n02"].close()

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from agent_client.catalog import BUILT_IN
-from sim_harness.runs.options import RunOptions
+from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.simulate import run
 
 
@@ -46,6 +46,15 @@ def test_both_engines_make_the_same_moves_and_the_stores_hold_them(options):
         Counter((visit["node"], visit[key]) for visit in log if visit[key] is not None)
         for key in ("left", "returned")
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_both_engines_make_the_same_moves_under_every_fault(seed):
+    options = {"maze": "kruskal:7x7", "loops": 0.3, "seed": seed, "faults": dict.fromkeys(FAULT_KINDS, 0.1)}
+    real, simulated = (run(RunOptions(engine=engine, **options)) for engine in ("daemons", "memory"))
+    assert list(real.folder.events()) == list(simulated.folder.events())
+    assert real.nodes == simulated.nodes
+    assert real.summary["outcome"] == "arrived"
 
 
 def test_the_summary_follows_from_the_event_log():

@@ -85,6 +85,8 @@ def test_a_run_overwrites_nothing(cli):
         (["--param", "epsilon"], "NAME=NUMBER"),
         (["--engine", "warp"], "--engine: Input should be 'daemons'"),
         (["--nodes", "all"], "--nodes"),
+        (["--fault", "fire=0.1"], "--fault: there is no kind 'fire'"),
+        (["--fault", "drop=2"], "--fault: Input should be less"),
         (["--colour"], "--colour"),
     ],
 )

@@ -1,0 +1,38 @@
+"""`waycairn soak`."""
+
+from contextlib import closing
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.progress import track
+
+from node_daemon.protocol.errors import InputError
+from sim_harness.faults.soak import soak_once, soak_options
+from sim_harness.runs.options import FAULT_KINDS
+from sim_harness.study.runner import map_in_order
+
+
+def soak(
+    seeds: Annotated[int, typer.Option(metavar="N", min=1, help="How many runs.")] = 1000,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**62, help="The first seed.")] = 0,
+    kinds: Annotated[str, typer.Option(metavar="A,B", help="The kinds of fault to draw from.")] = ",".join(
+        FAULT_KINDS
+    ),
+) -> None:
+    """Run random mazes with random faults, and print the seed of any run that loses a robot or miscounts."""
+    chosen = sorted({kind.strip() for kind in kinds.split(",")})
+    if unknown := set(chosen) - set(FAULT_KINDS):
+        raise InputError(f"there is no fault {min(unknown)!r}; choose from {', '.join(FAULT_KINDS)}")
+    console, failures, numbers = Console(stderr=True), 0, range(seed, seed + seeds)
+    with closing(map_in_order(soak_once, (soak_options(each, chosen) for each in numbers))) as results:
+        shown = track(
+            results, "runs", seeds, console=console, transient=True, disable=not console.is_terminal
+        )
+        for number, problems in zip(numbers, shown, strict=True):
+            if problems:
+                failures += 1
+                typer.echo(f"seed {number}: {problems[0]}")
+                typer.echo(f"  {soak_options(number, chosen).model_dump_json(exclude_defaults=True)}")
+    typer.echo(f"{seeds - failures:,} of {seeds:,} runs were sound")
+    raise typer.Exit(1 if failures else 0)

@@ -1,0 +1,92 @@
+"""What will go wrong in a run, and when. Each kind draws from a stream of its own."""
+
+from collections import Counter
+from collections.abc import Sequence
+from random import Random
+from typing import NamedTuple, TypeVar
+
+from sim_harness.engines.streams import stream_seed
+from sim_harness.mazes.site import Site
+from sim_harness.runs.folder import EventSink
+from sim_harness.runs.plan import Plan
+
+TIMED_KINDS = ("restart", "wipe", "lost-robots", "blocked")
+_Item = TypeVar("_Item")
+
+
+class Closure(NamedTuple):
+    """From `step` on, an exit leads into a dead end this deep. At depth 0 it is a wall."""
+
+    step: int
+    depth: int
+
+
+class Faults:
+    def __init__(self, plan: Plan, horizon: int, log: EventSink | None) -> None:
+        """Timed faults strike before `horizon`, the last arrival of the same run without faults."""
+        options, nodes = plan.options, range(len(plan.site))
+        self.struck = Counter(dict.fromkeys(options.faults, 0))
+        self.step = 0
+        self._rates, self._horizon, self._log = options.faults, max(horizon, 1), log
+        self._streams = {kind: Random(stream_seed(options.seed, kind)) for kind in options.faults}
+
+        self.dead = set(self._timed("dead-nodes", nodes))
+        self.restarts = self._timed("restart", nodes)
+        self.wipes = self._timed("wipe", nodes)
+        self.losses = self._timed("lost-robots", range(options.robots * options.waves))
+        self.closures: dict[int, Closure] = {}
+        spare = _spare_passages(plan.site, self._streams["blocked"]) if "blocked" in options.faults else []
+        cuts = self._timed("blocked", spare)
+        for each, step in cuts.items():
+            depth = self._streams["blocked"].randrange(plan.site.length[each])
+            self.closures[each] = Closure(step, depth)
+            self.closures[plan.site.back[each]] = Closure(step, plan.site.length[each] - 1 - depth)
+        self.coming = sorted(
+            [(0, "dead-nodes", node) for node in self.dead]
+            + [(step, "wipe", node) for node, step in self.wipes.items()]
+            + [(step, "blocked", each) for each, step in cuts.items()],
+            reverse=True,
+        )
+        """The faults that strike whether or not a robot is there: step, kind, and node or exit. Soonest last."""
+
+    def chance(self, kind: str) -> bool:
+        return kind in self._rates and self._streams[kind].random() < self._rates[kind]
+
+    def pick(self, kind: str, choices: Sequence[_Item]) -> _Item:
+        return self._streams[kind].choice(choices)
+
+    def record(self, kind: str, step: int | None = None, **details: object) -> None:
+        self.struck[kind] += 1
+        if self._log:
+            self._log(
+                {"event": "fault", "step": self.step if step is None else step, "kind": kind, **details}
+            )
+
+    def _timed(self, kind: str, candidates: Sequence[int]) -> dict[int, int]:
+        """The rate's share of the candidates, rounded up or down at random, each with its step."""
+        if kind not in self._rates:
+            return {}
+        stream = self._streams[kind]
+        victims = stream.sample(candidates, int(self._rates[kind] * len(candidates) + stream.random()))
+        return {victim: stream.randrange(self._horizon) for victim in victims}
+
+
+def _spare_passages(site: Site, random: Random) -> list[int]:
+    """One per independent loop: those outside a random spanning tree, which can all close at once."""
+    leader = list(range(len(site)))
+
+    def region(node: int) -> int:
+        while leader[node] != node:
+            leader[node] = leader[leader[node]]
+            node = leader[node]
+        return node
+
+    passages = [each for each in range(len(site.back)) if each < site.back[each]]
+    random.shuffle(passages)
+    spare = []
+    for each in passages:
+        one, other = region(site.target[each]), region(site.target[site.back[each]])
+        if one == other:
+            spare.append(each)
+        leader[one] = other
+    return spare

@@ -1,0 +1,67 @@
+"""Random mazes under random faults, on the production code. A seed decides everything, so a failure repeats."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from random import Random
+
+from node_daemon.protocol.messages import Routing
+from sim_harness.mazes.generators import GENERATORS
+from sim_harness.runs.events import Event
+from sim_harness.runs.options import RunOptions
+from sim_harness.runs.plan import Plan
+from sim_harness.runs.summary import Tally, summarise
+from sim_harness.simulate import simulate
+
+_HIGHEST_RATE = {"misread": 0.05, "wrong-turn": 0.05, "dead-nodes": 0.3, "lost-robots": 0.5}
+
+
+def soak_options(seed: int, kinds: Sequence[str]) -> RunOptions:
+    random = Random(f"soak {seed}")
+    chosen = random.sample(kinds, random.randint(1, len(kinds)))
+    return RunOptions(
+        maze=f"{random.choice(list(GENERATORS))}:{random.randint(2, 9)}x{random.randint(2, 9)}",
+        loops=random.choice([0, 0.05, 0.2, 0.6]),
+        nodes=random.choice(["junctions", "junctions", "cells"]),
+        robots=random.randint(1, 8),
+        size_hint=random.choice([None, None, 0, 3]),
+        release_interval=random.choice([0, 0, 5]),
+        faults={kind: round(random.uniform(0, _HIGHEST_RATE.get(kind, 0.35)), 3) for kind in sorted(chosen)},
+        max_steps=50_000,
+        seed=seed,
+        engine="memory",
+    )
+
+
+def soak_once(options: RunOptions) -> list[str]:
+    """What went wrong: a survivor that did not arrive, or a visit that was lost or counted twice."""
+    plan, tally, events = Plan.of(options), Tally(), list[Event]()
+    try:
+        nodes = asyncio.run(simulate(plan, tally, events.append, None))
+    except Exception as error:
+        return [f"{type(error).__name__}: {error}"]
+    summary = summarise(plan, tally)
+    missing = options.robots - summary["arrived"] - summary["lost"]
+    return [f"{missing} surviving robots did not arrive"] * bool(missing) + list(miscounts(events, nodes))
+
+
+def miscounts(events: Sequence[Event], nodes: Mapping[int, Routing]) -> Iterator[str]:
+    """A node's counts must lie between the visits that it acknowledged and those that were sent to it."""
+    least: Counter[tuple[str, str, int | None]] = Counter()
+    most = least.copy()
+    forgetful = {event["node"] for event in events if event.get("kind") == "wipe"}
+    for visit in (event for event in events if event["event"] == "visit"):
+        if not visit["acknowledged"]:  # a node drops the return that answers a departure it never heard of
+            forgetful.add((visit["node"], "returns"))
+        for key in (("visits", None), ("departures", visit["left"]), ("returns", visit["returned"])):
+            most[visit["node"], *key] += 1
+            least[visit["node"], *key] += visit["acknowledged"]
+    for routing in nodes.values():
+        node = routing["node"].hex(":")
+        counted: dict[tuple[str, int | None], int] = {("visits", None): routing["revision"]}
+        for label, n, gamma in zip(routing["exits"], routing["n"], routing["gamma"], strict=True):
+            counted["departures", label], counted["returns", label] = n, -gamma
+        for (kind, at), count in counted.items():
+            floor = 0 if node in forgetful or (node, kind) in forgetful else least[node, kind, at]
+            if not floor <= count <= most[node, kind, at]:
+                yield f"node {node} counted {count} {kind} (exit {at}), not {floor} to {most[node, kind, at]}"

@@ -1,0 +1,71 @@
+"""A network that loses, repeats and delays messages, round any real one. A lost message costs no real time."""
+
+from collections import defaultdict
+
+from agent_client.link import Transport
+from node_daemon.protocol.messages import Reply
+from sim_harness.engines.network import Network
+from sim_harness.faults.schedule import Faults
+from sim_harness.mazes.site import node_eui64
+
+
+class FaultyTransport:
+    def __init__(self, network: Network, faults: Faults) -> None:
+        self.exchanged_bytes = 0
+        self._network = network
+        self._inner: Transport = network.link.transport
+        self._faults = faults
+        self._node_at: dict[str, int] = {}
+        self._late_requests: defaultdict[int, list[tuple[str, int, bytes]]] = defaultdict(list)
+        self._late_reply: tuple[int, Reply] | None = None
+
+    async def exchange(self, address: str, request_id: int, frame: bytes, timeout_s: float) -> Reply | None:
+        if address not in self._node_at:
+            self._node_at = {each: node for node, each in self._network.addresses.items()}
+        node, faults = self._node_at[address], self._faults
+        if node in faults.dead:
+            return None
+        await self._deliver_late(node)
+        reply = None
+        if self._strikes("delay", node):
+            self._late_requests[node].append(("delay", request_id, frame))
+        elif not self._strikes("drop", node):
+            if self._strikes("duplicate", node):
+                self._late_requests[node].append(("duplicate", request_id, frame))
+            reply = await self._serve(node, request_id, frame)
+
+        late, self._late_reply = self._late_reply, None
+        if late and late[0] == request_id:  # the answer to the previous try, which comes first
+            return late[1]
+        if reply and self._strikes("delay", node):
+            self._late_reply = request_id, reply
+            return None
+        return None if reply and self._strikes("drop", node) else reply
+
+    async def pause(self, seconds: float) -> None:
+        await self._inner.pause(seconds)
+
+    async def _serve(self, node: int, request_id: int, frame: bytes) -> Reply | None:
+        faults = self._faults
+        if faults.restarts.get(node, faults.step + 1) > faults.step:
+            return await self._network.deliver(node, request_id, frame)
+        del faults.restarts[node]
+        if faults.pick("restart", ("before the commit", "before the reply")) == "before the reply":
+            await self._network.deliver(node, request_id, frame)
+        await self._network.restart(node, wipe=False)
+        faults.record("restart", node=str(node_eui64(node)))
+        return None
+
+    async def _deliver_late(self, node: int) -> None:
+        """Each stray may come before this request or wait for a later one, so they also change order."""
+        strays, self._late_requests[node] = self._late_requests[node], []
+        for kind, request_id, frame in strays:
+            if self._faults.pick(kind, (True, False)):
+                await self._serve(node, request_id, frame)
+            else:
+                self._late_requests[node].append((kind, request_id, frame))
+
+    def _strikes(self, kind: str, node: int) -> bool:
+        if struck := self._faults.chance(kind):
+            self._faults.record(kind, node=str(node_eui64(node)))
+        return struck

@@ -1,0 +1,110 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from agent_client.policies.cairn import CAIRN
+from node_daemon.protocol.errors import InputError
+from sim_harness.faults.schedule import Faults
+from sim_harness.faults.soak import soak_once
+from sim_harness.runs.folder import RunFolder
+from sim_harness.runs.options import FAULT_KINDS, RunOptions
+from sim_harness.runs.plan import Plan
+from sim_harness.simulate import run
+from tests.graphs import Graph
+from tests.node_daemon.test_hardship import SAMPLES
+
+
+def simulate(**options):
+    return run(RunOptions(**{"engine": "memory", **options}))
+
+
+@pytest.mark.parametrize("kind", FAULT_KINDS)
+def test_each_kind_strikes_is_counted_and_is_survived(kind):
+    calm, result = (
+        simulate().summary,
+        simulate(faults={kind: 0.05 if kind in ("misread", "wrong-turn") else 0.3}),
+    )
+    strikes = [event for event in result.folder.events() if event["event"] == "fault"]
+    assert result.summary["faults_struck"] == {kind: len(strikes)}
+    assert strikes
+    assert (result.summary["outcome"], result.summary["arrived"] + result.summary["lost"]) == ("arrived", 10)
+    if kind in ("wipe", "lost-robots", "blocked"):
+        assert max(event["step"] for event in strikes) < calm["last_arrival"]
+    if kind in ("duplicate", "restart"):
+        assert result.summary["distance"] == calm["distance"]
+
+
+def test_a_rate_of_zero_changes_no_move():
+    assert list(simulate(faults=dict.fromkeys(FAULT_KINDS, 0)).folder.events()) == list(
+        simulate().folder.events()
+    )
+
+
+def test_robots_arrive_with_every_node_dead():
+    assert simulate(faults={"dead-nodes": 1}).summary["arrived"] == 10
+
+
+def test_a_run_with_no_survivor_has_not_arrived():
+    summary = simulate(maze="dfs:30x1", faults={"lost-robots": 1}).summary
+    assert (summary["lost"], summary["outcome"], summary["mean_arrival"]) == (10, "timeout", None)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_blocking_every_loop_leaves_a_spanning_tree(seed):
+    plan = Plan.of(RunOptions(maze="wilson:6x6", loops=0.5, nodes="cells", seed=seed, faults={"blocked": 1}))
+    site, closed, reached = plan.site, Faults(plan, 10, None).closures, [0]
+    for node in reached:
+        reached += {site.target[each] for each in site.exits(node) if each not in closed} - set(reached)
+    assert (len(reached), len(site.back) - len(closed)) == (36, 2 * 35)
+
+
+@pytest.mark.parametrize("supply", [0, 2])
+def test_a_short_supply_of_nodes(supply):
+    summary = simulate(maze="example:rooms", node_supply=supply, max_steps=20_000).summary
+    assert (summary["node_count"], summary["arrived"]) == (10 * supply, 10)
+
+
+def test_trail_marks_that_point_at_each_other_trap_nobody():
+    graph = Graph(4, [(0, 1, 1), (1, 2, 1), (2, 3, 1)])
+    for node, goal in ((1, [None, 5]), (2, [5, None])):
+        visit = {
+            "op": "depart",
+            "node": graph.nodes[node].memory.node,
+            "trial": 1,
+            "robot": 9,
+            "run": 0,
+            "seq": 1,
+        }
+        vectors = {
+            "revision": 0,
+            "exits": [0, 1],
+            "r": [0, 0],
+            "e": [],
+            "marks": {"goal": goal},
+            "node_marks": {},
+        }
+        graph.ask(node, {**visit, **vectors})
+    assert graph.send(CAIRN, [0], [3], robots=1, seed=0) == [("arrived", 3)]
+
+
+def test_a_short_soak(cli):
+    assert cli("soak", "--seeds", 150).out == "150 of 150 runs were sound\n"
+
+
+def test_the_soak_catches_a_node_that_counts_repeats(monkeypatch):
+    options = RunOptions(maze="example:tiny", engine="memory", faults={"drop": 0.2})
+    assert soak_once(options) == []
+    monkeypatch.setattr("node_daemon.memory.Memory.last_seq", lambda *_: 0)
+    assert "counted" in soak_once(options)[0]
+
+
+def test_a_run_folder_of_format_1_opens_whole_and_a_newer_one_is_refused():
+    folder = RunFolder(Path(shutil.copytree(SAMPLES / "run-1", "run")))
+    visits = [event for event in folder.events() if event["event"] == "visit"]
+    assert (folder.options()["robots"], folder.summary()["visits"]) == (2, len(visits))
+    assert sum(node["revision"] for node in folder.nodes()) == sum(visit["acknowledged"] for visit in visits)
+    Path("run/run.json").write_text(json.dumps({"format": 2, "options": {}}))
+    with pytest.raises(InputError, match="has format 2"):
+        folder.options()
