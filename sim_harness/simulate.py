@@ -1,7 +1,9 @@
 """One run from start to end, on the engine that its options name."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +21,11 @@ from sim_harness.runs.folder import EventSink, RunFolder
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Summary, Tally, summarise
+from sim_harness.viewer.export import export
+from sim_harness.viewer.page import PAGE_NAME
+from sim_harness.viewer.recording import Recording
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -31,20 +38,37 @@ class Result:
 
 def run(options: RunOptions, out: Path | None = None) -> Result:
     """What `waycairn run` does."""
-    return asyncio.run(record(Plan.of(options), out, Tally()))
+    plan = Plan.of(options)
+    return record(plan, new_folder(plan, out), Tally())
 
 
-async def record(plan: Plan, out: Path | None, tally: Tally) -> Result:
-    """Run the plan into a new run folder. The caller may watch `tally` meanwhile."""
+def run_to_end(work: Coroutine[None, None, _Result]) -> _Result:
+    """Like asyncio.run, but also from a notebook, whose own loop is already running."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, work).result()
+    return asyncio.run(work)
+
+
+def new_folder(plan: Plan, out: Path | None) -> RunFolder:
     if plan.options.engine == "daemons":
         count_processes(
             len(plan.site), plan.options.processes
         )  # may refuse, and should before a folder exists
-    folder = RunFolder.create(plan.options.model_dump(mode="json"), plan.maze, out)
+    return RunFolder.create(plan.options.model_dump(mode="json"), plan.maze, out)
+
+
+def record(plan: Plan, folder: RunFolder, tally: Tally) -> Result:
+    """Another thread may watch `tally` and the folder meanwhile."""
     with folder.event_log() as log:
-        nodes = await simulate(plan, tally, log, folder.stores)
+        nodes = run_to_end(simulate(plan, tally, log, folder.stores))
     summary = summarise(plan, tally)
     folder.finish(summary, nodes.values())
+    export([Recording(folder)], folder.path / PAGE_NAME)
     return Result(summary, nodes, folder)
 
 

@@ -14,6 +14,7 @@ from sim_harness.runs.plan import Plan
 from sim_harness.runs.route import learned_route, route_cells
 from sim_harness.runs.summary import Tally
 from sim_harness.simulate import Result
+from sim_harness.viewer.page import PAGE_NAME
 
 _MAX_DRAWN_SIDE = 64
 
@@ -67,6 +68,7 @@ def print_result(plan: Plan, result: Result) -> None:
         "traffic": f"{summary['visits']:,} visits to {summary['node_count']:,} nodes, "
         f"{summary['distance']:,} steps in all",
         "run folder": str(result.folder.path),
+        "to watch it": f"open {result.folder.path / PAGE_NAME} in a browser",
     }
     for name, value in rows.items():
         if value is not None:

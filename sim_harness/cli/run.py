@@ -1,7 +1,7 @@
 """`waycairn run`."""
 
-import asyncio
 import json
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
@@ -9,10 +9,13 @@ import typer
 from agent_client.catalog import DEFAULT_POLICY, parse_values
 from sim_harness.cli import options as shared
 from sim_harness.cli.report import print_result, progress
+from sim_harness.cli.view import NoBrowser, show, wait_for_ctrl_c
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally
-from sim_harness.simulate import record
+from sim_harness.simulate import new_folder, record
+from sim_harness.viewer.recording import Recording
+from sim_harness.viewer.server import serve_viewer
 
 
 @shared.with_run_options
@@ -25,6 +28,8 @@ def run(
     ] = None,
     engine: shared.Engine = "daemons",
     out: shared.Out = None,
+    view: Annotated[bool, typer.Option("--view", help="Follow the run in the browser.")] = False,
+    no_browser: NoBrowser = False,
     as_json: shared.Json = False,
     *,
     common: dict[str, object],
@@ -35,10 +40,16 @@ def run(
         maze=maze, robots=robots, policy=policy, params=values, engine=engine, **common
     )
     plan, tally = Plan.of(options), Tally()
-    with progress(plan, tally, quiet=as_json):
-        result = asyncio.run(record(plan, out, tally))
-    if as_json:
-        typer.echo(json.dumps({**result.summary, "folder": str(result.folder.path)}))
-    else:
-        print_result(plan, result)
+    folder = new_folder(plan, out)
+    with serve_viewer([Recording(folder)]) if view else nullcontext() as address:
+        if address:
+            show(address, no_browser)
+        with progress(plan, tally, quiet=as_json):
+            result = record(plan, folder, tally)
+        if as_json:
+            typer.echo(json.dumps({**result.summary, "folder": str(folder.path)}))
+        else:
+            print_result(plan, result)
+        if address:
+            wait_for_ctrl_c()
     raise typer.Exit(0 if result.summary["outcome"] == "arrived" else 1)

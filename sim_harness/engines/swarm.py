@@ -108,8 +108,7 @@ class Swarm:
         if visit.sighting.tag and body.node not in tally.reached:
             tally.reached.add(body.node)
             if self._log:
-                self._log(
-                    node_event(body.step, node_eui64(body.node), plan.maze.place(plan.site.cell[body.node]))
-                )
+                self._log(node_event(body.step, node_eui64(body.node), plan.place(body.node)))
         if self._log:
-            self._log(visit_event(body.step, number, visit))
+            place = {} if visit.sighting.tag else {"place": plan.place(body.node)}
+            self._log(visit_event(body.step, number, visit) | place)

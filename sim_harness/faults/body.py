@@ -7,7 +7,7 @@ from sim_harness.engines.body import Body
 from sim_harness.engines.clocks import Clock
 from sim_harness.engines.network import Network
 from sim_harness.faults.schedule import Faults
-from sim_harness.mazes.site import Site, node_eui64
+from sim_harness.mazes.site import Site
 
 
 class LostError(Exception):
@@ -65,14 +65,14 @@ class FaultyBody(Body):
         while faults.coming and faults.coming[-1][0] <= self.step:
             step, kind, subject = faults.coming.pop()
             if kind == "blocked":
-                node = node_eui64(site.target[site.back[subject]])
+                depth = faults.closures[subject].depth
                 faults.record(
-                    kind, step, node=str(node), exit=site.label[subject], depth=faults.closures[subject].depth
+                    kind, site.target[site.back[subject]], step, exit=site.label[subject], depth=depth
                 )
                 continue
-            faults.record(kind, step, node=str(node_eui64(subject)))
+            faults.record(kind, subject, step)
             if kind == "wipe" and subject in self._network.addresses:
                 await self._network.restart(subject, wipe=True)
 
-    def _record(self, kind: str, **details: object) -> None:
-        self._faults.record(kind, self.step, robot=self._robot, node=str(node_eui64(self.node)), **details)
+    def _record(self, kind: str, **details: int) -> None:
+        self._faults.record(kind, self.node, self.step, robot=self._robot, **details)

@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple, TypeVar
 
 from sim_harness.engines.streams import stream_seed
-from sim_harness.mazes.site import Site
+from sim_harness.mazes.site import Site, node_eui64
 from sim_harness.runs.folder import EventSink
 from sim_harness.runs.plan import Plan
 
@@ -27,6 +27,7 @@ class Faults:
         options, nodes = plan.options, range(len(plan.site))
         self.struck = Counter(dict.fromkeys(options.faults, 0))
         self.step = 0
+        self._place = plan.place
         self._rates, self._horizon, self._log = options.faults, max(horizon, 1), log
         self._streams = {kind: Random(stream_seed(options.seed, kind)) for kind in options.faults}
 
@@ -55,11 +56,18 @@ class Faults:
     def pick(self, kind: str, choices: Sequence[_Item]) -> _Item:
         return self._streams[kind].choice(choices)
 
-    def record(self, kind: str, step: int | None = None, **details: object) -> None:
+    def record(self, kind: str, node: int, step: int | None = None, **details: int) -> None:
         self.struck[kind] += 1
         if self._log:
+            where = {"node": str(node_eui64(node)), "place": self._place(node)}
             self._log(
-                {"event": "fault", "step": self.step if step is None else step, "kind": kind, **details}
+                {
+                    "event": "fault",
+                    "step": self.step if step is None else step,
+                    "kind": kind,
+                    **where,
+                    **details,
+                }
             )
 
     def _timed(self, kind: str, candidates: Sequence[int]) -> dict[int, int]:

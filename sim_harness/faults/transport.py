@@ -6,7 +6,6 @@ from agent_client.link import Transport
 from node_daemon.protocol.messages import Reply
 from sim_harness.engines.network import Network
 from sim_harness.faults.schedule import Faults
-from sim_harness.mazes.site import node_eui64
 
 
 class FaultyTransport:
@@ -53,7 +52,7 @@ class FaultyTransport:
         if faults.pick("restart", ("before the commit", "before the reply")) == "before the reply":
             await self._network.deliver(node, request_id, frame)
         await self._network.restart(node, wipe=False)
-        faults.record("restart", node=str(node_eui64(node)))
+        faults.record("restart", node)
         return None
 
     async def _deliver_late(self, node: int) -> None:
@@ -67,5 +66,5 @@ class FaultyTransport:
 
     def _strikes(self, kind: str, node: int) -> bool:
         if struck := self._faults.chance(kind):
-            self._faults.record(kind, node=str(node_eui64(node)))
+            self._faults.record(kind, node)
         return struck

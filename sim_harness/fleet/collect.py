@@ -14,6 +14,9 @@ from sim_harness.mazes.load import load_maze
 from sim_harness.runs.events import Event, node_event
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.summary import Summary
+from sim_harness.viewer.export import export
+from sim_harness.viewer.page import PAGE_NAME
+from sim_harness.viewer.recording import Recording
 
 
 async def collect(
@@ -63,6 +66,7 @@ async def collect(
         "problems": problems,
     }
     folder.finish(summary, (routing for routing in nodes.values() if routing["revision"]))
+    export([Recording(folder)], folder.path / PAGE_NAME)
     return folder, summary
 
 

@@ -42,13 +42,14 @@ class RunFolder:
             "options": options,
         }
         folder._write("run.json", [json.dumps(header, indent=2), "\n"])
+        folder._write("events.jsonl", [])
         if maze:
             folder._write("maze.txt", [write_drawing(maze)])
         return folder
 
     @contextmanager
     def event_log(self) -> Iterator[EventSink]:
-        with (self.path / "events.jsonl").open("x", encoding="utf-8") as file:
+        with (self.path / "events.jsonl").open("a", encoding="utf-8") as file:
             yield lambda event: file.write(_line(event))
 
     def finish(self, summary: Mapping[str, Any], nodes: Iterable[Routing]) -> None:
@@ -68,6 +69,9 @@ class RunFolder:
                 f"{FORMAT_VERSION}: upgrade Waycairn"
             )
         return options
+
+    def maze_file(self) -> Path | None:
+        return next(self.path.glob("maze.*"), None)
 
     def summary(self) -> dict[str, Any] | None:
         """None for a run that has not finished."""

@@ -51,3 +51,6 @@ class Plan:
             "max_steps": max_steps,
         }
         return cls(options.model_copy(update=settled), maze, site, policy, max_steps)
+
+    def place(self, node: int) -> str:
+        return self.maze.place(self.site.cell[node])

@@ -2,9 +2,10 @@
 
 import sys
 
-from tests.bench import daemons, faults, routing
+from tests.bench import daemons, faults, routing, viewer
 
-BENCHMARKS = {each.__name__: each for each in daemons.BENCHMARKS + routing.BENCHMARKS + faults.BENCHMARKS}
+MODULES = (daemons, routing, faults, viewer)
+BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 missed = False
 for name in sys.argv[1:] or BENCHMARKS:

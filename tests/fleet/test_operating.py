@@ -75,6 +75,7 @@ def test_a_trial_from_check_to_collection(site, cli):
         "events.jsonl",
         "nodes.jsonl",
         "summary.json",
+        "replay.html",
     }
     without_r1 = cli("fleet", "collect", "site", *Path("journals").glob("robot-2-*"))
     assert without_r1.status == 1

@@ -1,0 +1,1 @@
+"""Watching a run: the recording, the page that plays it, its server, and pictures."""

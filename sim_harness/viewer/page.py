@@ -1,0 +1,58 @@
+"""The viewer as one HTML file that needs nothing else, and the updates that a live one is sent."""
+
+import base64
+import json
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from sim_harness.viewer.recording import MAX_VISITS, Recording
+
+PAGE_NAME = "replay.html"
+_STATIC = Path(__file__).with_name("static")
+_SHOWN_OPTIONS = ("maze", "policy", "robots", "waves", "seed", "engine")
+
+
+def update(recording: Recording, have: Mapping[str, int]) -> dict[str, Any]:
+    """What a page lacks that has this many rows of each column and table. Nodes change, so all are sent."""
+    summary = recording.summary
+    return {
+        "columns": {
+            name: [column.typecode, base64.b64encode(zlib.compress(column[have.get(name, 0) :], 1)).decode()]
+            for name, column in recording.columns.items()
+        },
+        "tables": {
+            name: table[0 if name == "nodes" else have.get(name, 0) :]
+            for name, table in recording.tables.items()
+        },
+        "finished": summary is not None,
+        "notice": f"This run is too long to show whole. These are its first {MAX_VISITS:,} visits."
+        if recording.cut_short
+        else None,
+    }
+
+
+def render_page(recordings: Sequence[Recording], live: bool = False) -> str:
+    """A live page starts empty, and asks its server."""
+    runs = [
+        {
+            **{name: recording.options.get(name) for name in _SHOWN_OPTIONS},
+            "shortest": recording.maze.shortest if recording.maze else None,
+            "floor": {
+                **{name: getattr(recording.floor, name) for name in ("starts", "goals", "outline")},
+                **recording.floor.for_page(),
+            },
+            "update": None if live else update(recording, {}),
+        }
+        for recording in recordings
+    ]
+    modules = {
+        f"waycairn/{path.name}": f"data:text/javascript;base64,{base64.b64encode(path.read_bytes()).decode()}"
+        for path in sorted(_STATIC.glob("*.js"))
+    }
+    page = (_STATIC / "page.html").read_text("utf-8")
+    page = page.replace("/* STYLE */", (_STATIC / "style.css").read_text("utf-8"))
+    page = page.replace("/* MODULES */", json.dumps({"imports": modules}))
+    data = json.dumps({"live": live, "runs": runs}, separators=(",", ":"))
+    return page.replace("/* DATA */", data.replace("<", "\\u003c"))  # no name can close the script element

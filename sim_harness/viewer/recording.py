@@ -1,0 +1,217 @@
+"""A run's events as columns with their geometry worked out, for the page and for pictures.
+
+It only ever grows, so a live page can be sent what is new. A leg is a passage's number and a direction:
+2 * passage, plus 1 against the order of its points. -1 stands for none, in legs and in labels.
+"""
+
+import json
+from array import array
+from typing import Any
+
+from agent_client.policies.cairn import FAR
+from node_daemon.protocol.errors import InputError
+from sim_harness.mazes.load import load_maze
+from sim_harness.pictures import Point
+from sim_harness.runs.events import Event
+from sim_harness.runs.folder import RunFolder
+from sim_harness.viewer.floor import BareFloor, Floor, GridFloor, toward
+
+MAX_VISITS = 2_000_000
+ANSWERED, ACKNOWLEDGED, AT_GOAL, ARRIVED, ENDED = (1 << bit for bit in range(5))
+SEALED, TRAIL = 0, 1
+_MESSAGE_FAULTS = ("drop", "duplicate", "delay")
+_MAX_MESSAGE_FAULTS = 20_000
+
+_COLUMNS = {
+    "step": "d",
+    "distance": "f",
+    "flags": "B",
+    "exits": "i",
+    "marks_end": "i",
+    **dict.fromkeys(("robot", "node", "entry", "returned", "left", "came_by", "went_by"), "i"),
+    "mark_exit": "i",
+    "mark_name": "i",
+    "mark_value": "d",
+    "paint_visit": "i",
+    "paint_passage": "i",
+    "paint_kind": "B",
+    "paint_change": "b",
+}
+
+
+class Recording:
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder, self.options = folder, folder.options()
+        self.maze = None
+        self.floor: Floor = BareFloor()
+        if maze_file := folder.maze_file():
+            self.maze = load_maze(str(maze_file), starts=self.options["start"], goals=self.options["goal"])
+            self.floor = GridFloor(self.maze, self.options.get("nodes", "junctions"))
+        self.columns: dict[str, array[Any]] = {name: array(kind) for name, kind in _COLUMNS.items()}
+        self.tables: dict[str, list[Any]] = {
+            name: [] for name in ("nodes", "passages", "exit_lists", "names", "faults")
+        }
+        self.summary: dict[str, Any] | None = None
+        self.cut_short = False
+        self._offset = 0
+        self._numbers: dict[tuple[str, object], int] = {}
+        self._legs: dict[tuple[int, int], int] = {}
+        self._last: dict[int, tuple[int, int | None]] = {}  # each robot's node, and the exit that it left by
+        self._painted: dict[int, set[tuple[int, int]]] = {}  # each node's painted exits, with the kind
+
+    def catch_up(self) -> None:
+        """Read the whole lines that have been added to the event log."""
+        summary, path = self.folder.summary(), self.folder.path / "events.jsonl"
+        with path.open("rb") as file:
+            file.seek(self._offset)
+            for line in file:
+                self.cut_short = len(self.columns["step"]) >= MAX_VISITS
+                if self.cut_short or not line.endswith(b"\n"):
+                    break
+                try:
+                    if line.strip():
+                        self._add(json.loads(line))
+                except (ValueError, LookupError, TypeError, OverflowError) as error:
+                    raise InputError(f"{path}: the event at byte {self._offset} is damaged") from error
+                self._offset += len(line)
+        self.summary = summary
+
+    def _add(self, event: Event) -> None:
+        if event["event"] == "visit":
+            self._add_visit(event)
+        elif event["event"] == "node":
+            self._node(event["node"], event["place"], event["step"])
+        elif event["event"] == "fault":
+            node = self._node(event["node"], event.get("place"), None)
+            if event["kind"] == "wipe":
+                for label, kind in sorted(self._painted.get(node, ())):
+                    self._paint(node, label, kind, False)
+            if event["kind"] not in _MESSAGE_FAULTS or len(self.tables["faults"]) < _MAX_MESSAGE_FAULTS:
+                self.tables["faults"].append(self._fault(event, node))
+
+    def _fault(self, event: Event, node: int) -> dict[str, Any]:
+        place = self.tables["nodes"][node]["place"]
+        point = self.floor.point(place)
+        if event["kind"] == "blocked" and (way := self.floor.way(place, event["exit"])):
+            beyond = min(event["depth"] + 1, len(way) - 1)
+            point = (way[beyond - 1][0] + way[beyond][0]) / 2, (way[beyond - 1][1] + way[beyond][1]) / 2
+        facts = {"step": float(event["step"]), "kind": str(event["kind"]), "robot": event.get("robot")}
+        return {**facts, "node": node, "point": point, "visit": len(self.columns["step"])}
+
+    def _add_visit(self, visit: Event) -> None:
+        columns, robot, entry = self.columns, visit["robot"], visit["entry"]
+        node = self._node(visit["node"], visit.get("place"), visit["step"] if visit["node"] else None)
+        origin, label = self._last.get(robot, (node, None))
+        if self.tables["nodes"][node]["point"] is None:
+            known = self.tables["nodes"][origin]["point"] or (0, 0)
+            self.tables["nodes"][node]["point"] = toward(
+                known, label or 0, visit["distance"] or (label is not None)
+            )
+        came_by = (
+            -1
+            if entry is None or label is None
+            else self._leg_between(origin, label, node, entry, visit["distance"])
+        )
+        self._last[robot] = node, visit["left"]
+
+        if visit["acknowledged"]:
+            for name, values in visit["marks"].items():
+                for each, value in zip(visit["exits"], values, strict=True):
+                    if value is not None and name in ("sealed", "goal"):
+                        self._paint(
+                            node, each, *((SEALED, value > 0) if name == "sealed" else (TRAIL, value < FAR))
+                        )
+        writes = [(-1, name, value) for name, value in visit["node_marks"].items()]
+        for name, values in visit["marks"].items():
+            writes += [
+                (each, name, value)
+                for each, value in zip(visit["exits"], values, strict=True)
+                if value is not None
+            ]
+        for each, name, value in writes:
+            columns["mark_exit"].append(each)
+            columns["mark_name"].append(self._number("names", name))
+            columns["mark_value"].append(value)
+
+        bits = (
+            visit["answered"],
+            visit["acknowledged"],
+            visit["at_goal"],
+            visit["ending"] == "arrived",
+            visit["ending"],
+        )
+        row = {
+            **{name: visit[name] for name in ("step", "distance", "robot")},
+            **{name: -1 if visit[name] is None else visit[name] for name in ("entry", "returned", "left")},
+            "flags": sum(1 << bit for bit, is_set in enumerate(bits) if is_set),
+            "exits": self._number("exit_lists", tuple(visit["exits"])),
+            "marks_end": len(columns["mark_exit"]),
+            "node": node,
+            "came_by": came_by,
+            "went_by": -1 if visit["left"] is None else self._leg(node, visit["left"]),
+        }
+        for name, value in row.items():
+            columns[name].append(value)
+
+    def _number(self, table: str, item: object) -> int:
+        if (table, item) not in self._numbers:
+            self._numbers[table, item] = len(self.tables[table])
+            self.tables[table].append(item)
+        return self._numbers[table, item]
+
+    def _node(self, eui64: str | None, place: str | None, step: float | None) -> int:
+        """A junction without a node is known by its place."""
+        nodes = self.tables["nodes"]
+        number = self._numbers.get(
+            ("nodes", eui64 or place), self._numbers.get(("nodes", place)) if place else None
+        )
+        if number is None:
+            number = len(nodes)
+            nodes.append(
+                {
+                    "eui64": None,
+                    "place": str(place or ""),
+                    "point": self.floor.point(place or ""),
+                    "dropped": None,
+                }
+            )
+        if step is not None and nodes[number]["dropped"] is None:
+            nodes[number].update(eui64=str(eui64), dropped=float(step))
+        self._numbers["nodes", eui64 or place] = self._numbers["nodes", place or eui64] = number
+        return number
+
+    def _leg(self, node: int, label: int) -> int:
+        if (node, label) not in self._legs and (
+            way := self.floor.way(self.tables["nodes"][node]["place"], label)
+        ):
+            self._legs[node, label] = self._leg_along(way)
+        return self._legs.get((node, label), -1)
+
+    def _leg_along(self, way: list[Point]) -> int:
+        backward = way[::-1] < way
+        return 2 * self._number("passages", tuple(way[::-1] if backward else way)) + backward
+
+    def _leg_between(self, origin: int, label: int, node: int, entry: int, distance: float) -> int:
+        """By the exit that the robot really came in by, which after a wrong turn is not the one that it meant."""
+        start, end = self.tables["nodes"][origin]["point"], self.tables["nodes"][node]["point"]
+        if (back := self._leg(node, entry)) >= 0:
+            way = self.tables["passages"][back // 2][:: -1 if back % 2 else 1]
+            if way[-1] == start and (origin != node or distance >= len(way) - 1 or distance != int(distance)):
+                return back ^ 1
+            if origin == node:  # a passage that has been closed
+                stub = list(way[: max(1, int(distance) // 2) + 1])
+                return self._leg_along(stub + stub[-2::-1])
+        middle = [toward(start, label, (distance or 1) / 2)] if origin == node else []
+        leg = self._leg_along([start, *middle, end])
+        self._legs.setdefault((node, entry), leg ^ 1)
+        return leg
+
+    def _paint(self, node: int, label: int, kind: int, on: bool) -> None:
+        painted = self._painted.setdefault(node, set())
+        if on != ((label, kind) in painted) and (leg := self._leg(node, label)) >= 0:
+            painted ^= {(label, kind)}
+            row = len(self.columns["step"]), leg // 2, kind, 1 if on else -1
+            for name, value in zip(
+                ("paint_visit", "paint_passage", "paint_kind", "paint_change"), row, strict=True
+            ):
+                self.columns[name].append(value)

@@ -1,0 +1,136 @@
+// One run's recording, and its state at any step. viewer/recording.py describes the columns.
+
+const ARRAYS = { d: Float64Array, f: Float32Array, i: Int32Array, B: Uint8Array, b: Int8Array };
+export const ANSWERED = 1, ACKNOWLEDGED = 2, ARRIVED = 8, ENDED = 16;
+
+async function unpack([kind, text]) {
+  const packed = await fetch(`data:;base64,${text}`);
+  const bytes = await new Response(packed.body.pipeThrough(new DecompressionStream("deflate"))).arrayBuffer();
+  return new ARRAYS[kind](bytes);
+}
+
+function joined(old, more) {
+  if (!old) return more;
+  if (!more.length) return old;
+  const both = new more.constructor(old.length + more.length);
+  both.set(old);
+  both.set(more, old.length);
+  return both;
+}
+
+export class Run {
+  columns = {};
+  tables = { nodes: [], passages: [], exit_lists: [], names: [], faults: [] };
+  lastStep = 0;
+  arrivals = [];
+  robots = new Map(); // each robot's visits
+  #indexed = 0;
+
+  constructor(header) {
+    Object.assign(this, { header, floor: header.floor, size: header.robots * (header.waves ?? 1) });
+  }
+
+  get have() {
+    return Object.entries({ ...this.columns, ...this.tables }).map(([name, rows]) => [name, rows.length]);
+  }
+
+  async extend({ columns, tables, finished, notice }) {
+    const unpacked = await Promise.all(Object.values(columns).map(unpack));
+    Object.keys(columns).forEach((name, at) => (this.columns[name] = joined(this.columns[name], unpacked[at])));
+    for (const [name, rows] of Object.entries(tables)) {
+      this.tables[name] = name === "nodes" ? rows : this.tables[name].concat(rows);
+    }
+    const { step, robot, flags } = this.columns;
+    for (; this.#indexed < step.length; this.#indexed++) {
+      const visit = this.#indexed;
+      if (!this.robots.has(robot[visit])) this.robots.set(robot[visit], []);
+      this.robots.get(robot[visit]).push(visit);
+      if (flags[visit] & ARRIVED) this.arrivals.push(step[visit]);
+      this.lastStep = Math.max(this.lastStep, step[visit]);
+    }
+    this.arrivals.sort((a, b) => a - b);
+    this.lost = new Map(this.tables.faults.filter((f) => f.kind === "lost-robots").map((f) => [f.robot, f.step]));
+    Object.assign(this, { finished, notice });
+    this.#rewind();
+  }
+
+  #rewind() {
+    this.done = this.painted = 0; // the visits, and the changes of paint, applied so far
+    this.traffic = new Int32Array(this.tables.passages.length);
+    this.paint = new Int8Array(2 * this.tables.passages.length); // sealed and trail, per passage
+  }
+
+  seek(time) {
+    const { step, came_by, paint_visit, paint_passage, paint_kind, paint_change } = this.columns;
+    if (time < this.time) this.#rewind();
+    this.time = time;
+    for (; this.done < step.length && step[this.done] <= time; this.done++) {
+      if (came_by[this.done] >= 0) this.traffic[came_by[this.done] >> 1]++;
+    }
+    for (; paint_visit[this.painted] < this.done; this.painted++) {
+      this.paint[2 * paint_passage[this.painted] + paint_kind[this.painted]] += paint_change[this.painted];
+    }
+  }
+
+  get arrived() {
+    return this.arrivals.filter((step) => step <= this.time).length;
+  }
+
+  visitsMade(robot, time = this.time) {
+    const visits = this.robots.get(robot);
+    let low = 0;
+    for (let high = visits.length; low < high; ) {
+      const middle = (low + high) >> 1;
+      if (this.columns.step[visits[middle]] <= time) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  // Where a robot is now, and how it stands. Null before its release.
+  robotAt(robot) {
+    const { step, node, came_by, went_by, flags } = this.columns;
+    const time = Math.min(this.time, this.lost.get(robot) ?? Infinity), made = this.visitsMade(robot, time);
+    if (!made) return null;
+    const visits = this.robots.get(robot), last = visits[made - 1], next = visits[made];
+    const ending = flags[last] & ARRIVED ? "at the goal" : flags[last] & ENDED ? "stopped" : "under way";
+    const state = this.lost.get(robot) <= this.time ? "lost" : ending;
+    const leg = next === undefined ? went_by[last] : came_by[next];
+    if (leg < 0) return { point: this.tables.nodes[node[last]].point, state, last };
+    const way = this.tables.passages[leg >> 1], pieces = way.length - 1;
+    const share = Math.min(1, (time - step[last]) / (next === undefined ? pieces : step[next] - step[last]));
+    const place = (leg & 1 ? 1 - share : share) * pieces, index = Math.min(Math.floor(place), pieces - 1);
+    const point = way[index].map((from, axis) => from + (way[index + 1][axis] - from) * (place - index));
+    return { point, state, last };
+  }
+
+  *writes(visit) {
+    const { marks_end, mark_exit, mark_name, mark_value } = this.columns;
+    for (let at = visit ? marks_end[visit - 1] : 0; at < marks_end[visit]; at++) {
+      yield [mark_exit[at], this.tables.names[mark_name[at]], mark_value[at]];
+    }
+  }
+
+  // What a node held before visit number `before`, from the visits that it acknowledged.
+  memoryOf(number, before = this.done) {
+    const { node, flags, exits, left, returned } = this.columns;
+    const wipes = this.tables.faults.filter((f) => f.kind === "wipe" && f.node === number);
+    const since = wipes.findLast((wipe) => wipe.visit <= before && wipe.step <= this.time)?.visit ?? 0;
+    const memory = { exits: new Map(), marks: new Map(), unsure: 0 };
+    for (let visit = since; visit < before; visit++) {
+      if (node[visit] !== number) continue;
+      if (!(flags[visit] & ACKNOWLEDGED)) {
+        memory.unsure++;
+        continue;
+      }
+      for (const label of this.tables.exit_lists[exits[visit]]) {
+        if (!memory.exits.has(label)) memory.exits.set(label, { n: 0, gamma: 0, marks: new Map() });
+        const exit = memory.exits.get(label);
+        if (label === returned[visit] && exit.gamma > -exit.n) exit.gamma--;
+        if (label === left[visit]) exit.n++;
+      }
+      for (const [label, name, value] of this.writes(visit)) (memory.exits.get(label) ?? memory).marks.set(name, value);
+    }
+    return memory;
+  }
+}
