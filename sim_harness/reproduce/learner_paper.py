@@ -1,0 +1,257 @@
+"""The second paper's part of the report. Its numbers are those in its text; ours come from the run."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sim_harness.learn.settings import Settings
+from sim_harness.learn.world import GOAL, HIT, UNDER_WAY
+from sim_harness.plots import COLOURS, new_figure
+from sim_harness.reproduce.learner_experiments import (
+    PROJECTILE_MAX_STEPS,
+    Run,
+    experiment,
+    found_shortest,
+    mean_and_margin,
+    running_totals,
+    shares,
+    table_1_runs,
+    wall_routes,
+)
+from sim_harness.reproduce.report import Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+NAMES = {"q-learning": "Q-learning", "sarsa": "SARSA", "multi-sarsa": "Multi-agent SARSA"}
+PUBLISHED_TOTALS = (("1", "q-learning", 3, 25.4), ("2", "sarsa", 5, 19.2), ("3", "sarsa", 15, -87.0))
+PUBLISHED_STEPS = {"wall-follower": 19.7, "q-learning": 11.7, "sarsa": 11.7, "multi-sarsa": 23.8}
+SHORTEST_TARGET = 0.95
+LATE = 100  # the last episodes, which stand for a trained learner
+
+_READINGS = (
+    "A passage is a square like a cell, so a move between cells takes two steps. We infer this from the size "
+    "of table 1's numbers.",
+    "The goal is the corner opposite the start. The paper names the bottom-left cell once.",
+    "A move into a wall is not offered. Tables start at zero, and ties in training are broken at random.",
+    "The rewards of figures 1 and 2 are more than one episode can earn, so we read every figure as a running "
+    "total over the episodes.",
+    "For figure 1 the paper counts both 100 experiments and 30. We take 30 runs of 100 episodes, each on a "
+    "fresh maze, and do the same where it gives no count, except for the large mazes of figure 4.2.",
+    "Table 1's steps for a learner are those of its greedy route after training. For multi-agent SARSA we add "
+    "the best learner's last episode, which still explores.",
+    "The wall follower keeps its left hand on the wall.",
+    "The projectile bounces between the outer walls, from a phase drawn for each episode: from a fixed one, "
+    "parity can rule out every hit. A hit means sharing a square after a step, and it ends the episode.",
+)
+_DEPARTURES = (
+    "The mazes are ours, since the paper's are not published.",
+    "The paper's learners are threads, which it suspects of racing. Ours take turns and merge between episodes.",
+    f"With the projectile we cut an episode at {PROJECTILE_MAX_STEPS:,} steps, to bound the time. The tables "
+    "give the share that was cut.",
+    "We compare with the numbers and claims in the paper's text, and read nothing off its plots.",
+)
+
+
+def write(report: Report, quick: bool = False) -> None:
+    mazes = 4 if quick else 30
+    paper = Settings()
+    report.heading("The second paper: single learners in perfect mazes")
+    report.text(
+        "Chekuri and Hendrawan, Solving Dynamic Perfect Mazes Using RL-based Algorithms. Unless stated, the "
+        f"learning rate is {paper.alpha}, the discount {paper.discount} and ε {paper.epsilon}, for "
+        f"{paper.episodes} episodes. ± and shaded bands give 95% intervals over mazes."
+        + (" This is a quick run, on fewer and smaller mazes than the paper's." if quick else "")
+    )
+    differences = [
+        *_learning_curves(report, mazes),
+        *_merging(report, mazes, (9, 2) if quick else (35, 5)),
+        *_table_1(report, mazes),
+        *_projectile(report, mazes),
+    ]
+    _phase(report, mazes, 200 if quick else 1000)
+    report.heading("Readings that we had to choose", 3)
+    report.items(_READINGS)
+    report.heading("Where we differ", 3)
+    report.items([*differences, *_DEPARTURES])
+
+
+def _learning_curves(report: Report, mazes: int) -> list[str]:
+    """Like the other sections, it returns the results that differ from the paper's."""
+    report.heading("Figures 1 to 3: Q-learning and SARSA", 3)
+    figure, panels = new_figure(columns=3, width=3.4, height=3.2)
+    rows, differences = [], []
+    for panel, (number, method, size, published) in zip(panels, PUBLISHED_TOTALS, strict=True):
+        totals = running_totals(experiment([size] * mazes, method=method))
+        _plot_mean(panel, totals, "ours")
+        panel.plot(totals.shape[1], published, "D", color=COLOURS[3], label="published")
+        panel.set(title=f"{number}: {NAMES[method]}, {size}×{size}", ylabel="running total of reward")
+        ends = totals[:, -1]
+        spread = f"{ends.min():.1f} to {ends.max():.1f}"
+        rows.append([number, f"{NAMES[method]}, {size}×{size}", published, _interval(ends), spread])
+        if not _covers(ends, published):
+            where = "inside" if ends.min() <= published <= ends.max() else "outside"
+            differences.append(
+                f"Figure {number} ends at {published:g} and ours at {_interval(ends)}. The published value is "
+                f"{where} the range of our single runs, {spread}."
+            )
+    panels[0].legend(frameon=False)
+    report.figure(figure, f"The mean of {mazes} mazes, and the published total after the last episode.")
+    report.table(["Figure", "Experiment", "Published total", "Ours", "Our single runs"], rows)
+    return differences
+
+
+def _merging(report: Report, mazes: int, large: tuple[int, int]) -> list[str]:
+    report.heading("Figures 4.1 and 4.2: four SARSA learners that share the maximum", 3)
+    figure, panels = new_figure(2, 2)
+    rows, swings = [], []
+    cases = ("4.1", 5, mazes, 10, 0.3, "unstable"), ("4.2", *large, 1, 0.1, "more stable")
+    for column, (number, size, count, interval, epsilon, published) in enumerate(cases):
+        sizes = [size] * count
+        team = experiment(sizes, method="multi-sarsa", merge_every=interval, epsilon=epsilon)
+        alone = experiment(sizes, method="sarsa", epsilon=epsilon)
+        for label, runs in (("four learners", team), ("one learner", alone)):
+            _plot_mean(panels[column], running_totals(runs), label)
+            steps = np.mean([run.training.steps.mean(axis=1) for run in runs], axis=0)
+            panels[column + 2].plot(np.arange(1, len(steps) + 1), steps)
+        setting = f"{size}×{size}, merged every {interval}, ε {epsilon}"
+        panels[column].set(title=f"{number}: {setting}", ylabel="running total of reward")
+        panels[column + 2].set(xlabel="episode", ylabel="steps in the episode", yscale="log")
+        swings.append(_swing(team))
+        totals = [_interval(running_totals(runs)[:, -1]) for runs in (team, alone)]
+        rows.append([number, f"{setting}, {count} mazes", published, f"{swings[-1]:.2f}", *totals])
+    panels[0].legend(frameon=False)
+    report.figure(figure, "Means per learner. The single learner is our control, and is not in the paper.")
+    report.table(["Figure", "Experiment", "Published", "Our swing", "Total, four", "Total, one"], rows)
+    steadier = swings[1] < swings[0]
+    verdict = (
+        f"Our figure 4.2 is {'steadier' if steadier else 'no steadier'} than 4.1, with a swing of "
+        f"{swings[1]:.2f} against {swings[0]:.2f}."
+    )
+    report.text(
+        "The paper gives no number for stability. Our swing is the standard deviation of a learner's steps "
+        f"over the second half of training, divided by their mean. {verdict} The two figures differ in size "
+        "and ε as well, so they cannot show the effect of merging more often."
+    )
+    return [] if steadier else [f"{verdict} The paper finds 4.2 the more stable."]
+
+
+def _table_1(report: Report, mazes: int) -> list[str]:
+    report.heading("Table 1: steps to the goal", 3)
+    runs = table_1_runs(mazes)
+    walls = [route.steps for route in wall_routes(runs["sarsa"])]
+    shortest = [run.world.shortest or 0 for run in runs["sarsa"]]
+    measured = [("Wall follower", "wall-follower", walls, int(np.equal(walls, shortest).sum()))]
+    for method, trained in runs.items():
+        steps = [run.route.steps for run in trained if run.route.arrived]
+        measured.append((f"{NAMES[method]}, greedy route", method, steps, found_shortest(trained)))
+    best = [int(run.training.steps[-1].min()) for run in runs["multi-sarsa"]]
+    name = "Multi-agent SARSA, best learner's last episode"
+    measured.append((name, "multi-sarsa", best, int(np.equal(best, shortest).sum())))
+    rows: list[list[object]] = [
+        [name, PUBLISHED_STEPS[method], _interval(steps), f"{len(steps)} of {mazes}", f"{found} of {mazes}"]
+        for name, method, steps, found in measured
+    ]
+    rows.append(["The shortest route", "", _interval(shortest), "", ""])
+    report.table(["Method", "Published", "Ours", "Arrived", "By the shortest route"], rows)
+    worst = min(found_shortest(runs[method]) for method in ("q-learning", "sarsa")) / mazes
+    report.text(
+        f"Half of the mazes are 3×3 and half 4×4. The worse of Q-learning and SARSA finds the shortest "
+        f"route in {worst:.0%} of them, which {'meets' if worst >= SHORTEST_TARGET else 'misses'} our target of "
+        f"{SHORTEST_TARGET:.0%}."
+    )
+    return [
+        f"Table 1, {name}: {PUBLISHED_STEPS[method]} steps published and {_interval(steps)} here, where the "
+        f"shortest route averages {np.mean(shortest):.1f}."
+        for name, method, steps, _ in measured
+        if not _covers(steps, PUBLISHED_STEPS[method])
+    ]
+
+
+def _projectile(report: Report, mazes: int) -> list[str]:
+    report.heading("Figures 5 to 7: the projectile", 3)
+    figure, panels = new_figure(columns=3, width=3.4, height=3.2)
+    rows, differences = [], []
+    for number, (panel, method) in enumerate(zip(panels, NAMES, strict=True), start=5):
+        small, large = (experiment([size] * mazes, "unseen", method=method) for size in (3, 6))
+        totals = running_totals(small)
+        _plot_mean(panel, totals, "mean")
+        episodes = np.arange(1, totals.shape[1] + 1)
+        panel.plot(episodes, small[0].training.rewards[:, 0].cumsum(), color=COLOURS[1], label="first maze")
+        panel.set(title=f"{number}: {NAMES[method]}, 3×3", ylabel="running total of reward")
+        for size, runs in ((3, small), (6, large)):
+            arrived = f"{np.count_nonzero(shares(runs, GOAL))} of {mazes}"
+            rows.append([NAMES[method], f"{size}×{size}", arrived, *_endings(runs)])
+        if not shares(small, GOAL).all():
+            differences.append(
+                f"Figure {number}: in some of our mazes {NAMES[method]} never reaches the goal."
+            )
+        easy, hard = shares(small, GOAL).mean(), shares(large, GOAL).mean()
+        if hard >= easy:
+            differences.append(
+                f"The paper finds the projectile harder in larger mazes. Here {NAMES[method]} reaches the goal "
+                f"in {easy:.0%} of episodes at 3×3 and {hard:.0%} at 6×6."
+            )
+    panels[0].legend(frameon=False)
+    report.figure(figure, f"The mean of {mazes} mazes, and one learner in the first. The phase is not seen.")
+    report.text(
+        "The paper gives no numbers here. It says that each method reaches the goal in some episodes, and "
+        "less easily in larger mazes."
+    )
+    report.table(["Method", "Size", "Mazes with an arrival", "Episodes: goal", "Hit", "Cut"], rows)
+    return differences
+
+
+def _phase(report: Report, mazes: int, longer: int) -> None:
+    report.heading("Beyond the paper: the projectile's phase in the state", 3)
+    rows, verdicts = [], []
+    for method in ("q-learning", "sarsa"):
+        for episodes in (Settings().episodes, longer):
+            unseen = experiment([4] * mazes, "unseen", method=method, episodes=episodes)
+            seen = experiment([4] * mazes, "seen", method=method, episodes=episodes)
+            for label, runs in (("no", unseen), ("yes", seen)):
+                rows.append([NAMES[method], episodes, label, *_endings(runs, LATE)])
+            change, margin = mean_and_margin(100 * (shares(seen, HIT, LATE) - shares(unseen, HIT, LATE)))
+            effect = (
+                "does not clearly change" if abs(change) <= margin else "lowers" if change < 0 else "raises"
+            )
+            verdicts.append(
+                f"{NAMES[method]}, {episodes:,} episodes: the phase {effect} the hit rate ({change:+.1f} ± "
+                f"{margin:.1f} points, paired by maze). Arrivals go from "
+                f"{shares(unseen, GOAL, LATE).mean():.0%} to {shares(seen, GOAL, LATE).mean():.0%}."
+            )
+    report.text(
+        f"The paper proposes this as future work. Shares are of the last {LATE} episodes on {mazes} mazes of "
+        "4×4, with exploration still on. A learner that stays away from the middle column is never hit, so "
+        "read the hits beside the episodes that were cut."
+    )
+    report.table(["Method", "Episodes", "Phase seen", "Goal", "Hit", "Cut"], rows)
+    report.items(verdicts)
+
+
+def _plot_mean(panel: "Axes", curves: NDArray[np.float64], label: str) -> None:
+    episodes = np.arange(1, curves.shape[1] + 1)
+    mean, margin = np.array([mean_and_margin(values) for values in curves.T]).T
+    (line,) = panel.plot(episodes, mean, label=label)
+    panel.fill_between(episodes, mean - margin, mean + margin, color=line.get_color(), alpha=0.2, linewidth=0)
+    panel.set(xlabel="episode")
+
+
+def _swing(runs: Sequence[Run]) -> float:
+    halves = [run.training.steps[len(run.training.steps) // 2 :] for run in runs]
+    return float(np.mean([steps.std(axis=0) / steps.mean(axis=0) for steps in halves]))
+
+
+def _endings(runs: Sequence[Run], last: int | None = None) -> list[str]:
+    return [f"{shares(runs, ending, last).mean():.1%}" for ending in (GOAL, HIT, UNDER_WAY)]
+
+
+def _interval(values: NDArray[Any] | Sequence[float]) -> str:
+    return "{:.1f} ± {:.1f}".format(*mean_and_margin(values))
+
+
+def _covers(values: NDArray[Any] | Sequence[float], published: float) -> bool:
+    mean, margin = mean_and_margin(values)
+    return abs(mean - published) <= margin

@@ -1,0 +1,31 @@
+import pytest
+
+from sim_harness.learn.world import GOAL, HIT
+from sim_harness.reproduce import learner_paper
+from sim_harness.reproduce.learner_experiments import experiment, found_shortest, shares, table_1_runs
+from sim_harness.reproduce.report import Report
+
+
+def test_greedy_routes_are_the_shortest_in_table_1():
+    runs = table_1_runs()
+    for method in ("q-learning", "sarsa"):
+        assert found_shortest(runs[method]) >= 0.95 * 30
+
+
+@pytest.mark.parametrize("method", ["q-learning", "sarsa"])
+def test_the_phase_lowers_the_hit_rate_of_a_trained_learner(method):
+    unseen = experiment([4] * 10, "unseen", method=method, episodes=1000, max_steps=2000)
+    seen = experiment([4] * 10, "seen", method=method, episodes=1000, max_steps=2000)
+    assert shares(seen, HIT, 100).mean() < shares(unseen, HIT, 100).mean()
+    assert shares(seen, GOAL, 100).mean() > shares(unseen, GOAL, 100).mean()
+
+
+def test_the_report_holds_the_published_figures():
+    report = Report()
+    learner_paper.write(report, quick=True)
+    page = report.html()
+    assert page.count("<img") == 3
+    for published in (25.4, 19.2, -87.0, 19.7, 11.7, 23.8):
+        assert f"<td>{published}</td>" in page
+    assert "Where we differ" in page
+    assert "nan ±" not in page
