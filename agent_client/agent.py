@@ -135,7 +135,7 @@ class Agent:
                 self._stand_ins[node] = stand_in_for(routing, depart)
                 depart["marks"], depart["node_marks"] = {}, {}
         return Decision(
-            node, returned, chosen, at_goal, _ending(row, at_goal), depart if self.trial else None
+            node, returned, chosen, at_goal, ending_of(row, at_goal), depart if self.trial else None
         )
 
     def _forget(self) -> None:
@@ -200,7 +200,7 @@ def _array(values: Mapping[str, float]) -> Array:
     return np.array(list(values.values()), dtype=np.float64)
 
 
-def _ending(row: int, at_goal: bool) -> Ending | None:
+def ending_of(row: int, at_goal: bool) -> Ending | None:
     if row >= 0:
         return None
     if at_goal:

@@ -1,12 +1,12 @@
 """One run from start to end, on the engine that its options name."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import msgpack
 
@@ -31,7 +31,7 @@ _Result = TypeVar("_Result")
 @dataclass(frozen=True)
 class Result:
     summary: Summary
-    nodes: dict[int, Routing]
+    nodes: Mapping[int, Routing]
     """The final routing data of each node that a robot reached."""
     folder: RunFolder
 
@@ -39,7 +39,7 @@ class Result:
 def run(options: RunOptions, out: Path | None = None) -> Result:
     """What `waycairn run` does."""
     plan = Plan.of(options)
-    return record(plan, new_folder(plan, out), Tally())
+    return record(plan, open_run(plan, out), Tally())
 
 
 def run_to_end(work: Coroutine[None, None, _Result]) -> _Result:
@@ -54,7 +54,7 @@ def run_to_end(work: Coroutine[None, None, _Result]) -> _Result:
     return asyncio.run(work)
 
 
-def new_folder(plan: Plan, out: Path | None) -> RunFolder:
+def open_run(plan: Plan, out: Path | None) -> RunFolder:
     if plan.options.engine == "daemons":
         count_processes(
             len(plan.site), plan.options.processes
@@ -62,29 +62,40 @@ def new_folder(plan: Plan, out: Path | None) -> RunFolder:
     return RunFolder.create(plan.options.model_dump(mode="json"), plan.maze, out)
 
 
-def record(plan: Plan, folder: RunFolder, tally: Tally) -> Result:
+def record(plan: Plan, folder: RunFolder, tally: Tally, events: bool = True) -> Result:
     """Another thread may watch `tally` and the folder meanwhile."""
     with folder.event_log() as log:
-        nodes = run_to_end(simulate(plan, tally, log, folder.stores))
+        nodes = run_engine(plan, tally, log if events else None, folder.stores)
     summary = summarise(plan, tally)
     folder.finish(summary, nodes.values())
-    export([Recording(folder)], folder.path / PAGE_NAME)
+    if events:
+        export([Recording(folder)], folder.path / PAGE_NAME)
     return Result(summary, nodes, folder)
 
 
-async def measure(plan: Plan) -> Summary:
+def measure(plan: Plan) -> Summary:
     """Run the plan and keep only its summary."""
     tally = Tally()
-    await simulate(plan, tally, None, None)
+    run_engine(plan, tally, None, None)
     return summarise(plan, tally)
 
 
-async def simulate(
-    plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None
-) -> dict[int, Routing]:
+def run_engine(plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None) -> Mapping[int, Routing]:
     """The final routing data of each node that a robot reached."""
     if plan.maze.shortest is None and not plan.options.search_anyway:
         return {}
+    if plan.options.engine == "compiled" and plan.policy:
+        from sim_harness.engines.compiled.engine import CompiledSwarm  # loading Numba takes a while
+
+        swarm = CompiledSwarm(plan, plan.policy, tally, log)
+        swarm.run()
+        return swarm
+    return run_to_end(_run_robots(plan, tally, log, stores))
+
+
+async def _run_robots(
+    plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None
+) -> dict[int, Routing]:
     faults = Faults(plan, await _fault_horizon(plan), log) if plan.options.faults else None
     tally.struck = faults.struck if faults else {}
     async with _network(plan, stores) as network:

@@ -5,12 +5,14 @@ import signal
 import typer
 
 from node_daemon.command import VersionFlag, new_app, run_app
-from sim_harness.cli import fleet, maze, rehearse, run, soak, study, view
+from sim_harness.cli import fleet, learn, maze, rehearse, reproduce, run, soak, study, view
 
 app = new_app("Simulate a swarm that finds its way through a maze by memory nodes.")
 app.command("run")(run.run)
 app.command("study")(study.study)
 app.command("view")(view.view)
+app.command("learn")(learn.learn)
+app.command("reproduce")(reproduce.reproduce)
 app.command("soak")(soak.soak)
 app.add_typer(maze.app, name="maze")
 app.add_typer(fleet.app, name="fleet")

@@ -24,7 +24,7 @@ Loops = Annotated[
 ]
 Seed = Annotated[int, typer.Option(metavar="N", help="Decides a generated maze and the robots' draws.")]
 Engine = Annotated[
-    str, typer.Option(metavar="daemons|memory", help="Real daemons, or the same code in one process.")
+    str, typer.Option(metavar="daemons|memory|compiled", help="Real daemons, one process, or only the rule.")
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The new run folder. Default: runs/DATE-TIME.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object per line, and nothing else.")]

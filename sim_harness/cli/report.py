@@ -68,7 +68,9 @@ def print_result(plan: Plan, result: Result) -> None:
         "traffic": f"{summary['visits']:,} visits to {summary['node_count']:,} nodes, "
         f"{summary['distance']:,} steps in all",
         "run folder": str(result.folder.path),
-        "to watch it": f"open {result.folder.path / PAGE_NAME} in a browser",
+        "to watch it": f"open {page} in a browser"
+        if (page := result.folder.path / PAGE_NAME).exists()
+        else None,
     }
     for name, value in rows.items():
         if value is not None:

@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 from agent_client.catalog import DEFAULT_POLICY, parse_values
+from node_daemon.protocol.errors import InputError
 from sim_harness.cli import options as shared
 from sim_harness.cli.report import print_result, progress
 from sim_harness.cli.view import NoBrowser, show, wait_for_ctrl_c
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally
-from sim_harness.simulate import new_folder, record
+from sim_harness.simulate import open_run, record
 from sim_harness.viewer.recording import Recording
 from sim_harness.viewer.server import serve_viewer
 
@@ -30,6 +31,7 @@ def run(
     out: shared.Out = None,
     view: Annotated[bool, typer.Option("--view", help="Follow the run in the browser.")] = False,
     no_browser: NoBrowser = False,
+    no_events: Annotated[bool, typer.Option("--no-events", help="Write no event log and no page.")] = False,
     as_json: shared.Json = False,
     *,
     common: dict[str, object],
@@ -39,13 +41,15 @@ def run(
     options = RunOptions.checked(
         maze=maze, robots=robots, policy=policy, params=values, engine=engine, **common
     )
+    if view and no_events:
+        raise InputError("--view needs the events; leave out --no-events")
     plan, tally = Plan.of(options), Tally()
-    folder = new_folder(plan, out)
+    folder = open_run(plan, out)
     with serve_viewer([Recording(folder)]) if view else nullcontext() as address:
         if address:
             show(address, no_browser)
         with progress(plan, tally, quiet=as_json):
-            result = record(plan, folder, tally)
+            result = record(plan, folder, tally, events=not no_events)
         if as_json:
             typer.echo(json.dumps({**result.summary, "folder": str(folder.path)}))
         else:

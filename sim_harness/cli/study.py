@@ -2,9 +2,11 @@
 
 import json
 import math
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
+from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from rich import box
@@ -15,11 +17,12 @@ from rich.table import Table
 from agent_client.catalog import DEFAULT_POLICY, parse_lists
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.cli import options as shared
-from sim_harness.runs.options import RunOptions
-from sim_harness.study.rows import csv_writer
-from sim_harness.study.runner import run_cases
-from sim_harness.study.sweep import Sweep
-from sim_harness.study.table import Line, tabulate
+from sim_harness.runs.summary import Summary
+from sim_harness.study import api
+from sim_harness.study.plot import plot_study
+from sim_harness.study.table import Difference, Estimate, Line
+
+_WORDS = ("set", "policy")
 
 
 @shared.with_run_options
@@ -33,69 +36,112 @@ def study(
     seeds: Annotated[
         int, typer.Option(metavar="N", help="Runs of each maze, with seeds from --seed up.")
     ] = 1,
-    engine: shared.Engine = "memory",
+    engine: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Default: compiled where Numba is installed, else memory."),
+    ] = None,
     workers: Annotated[int | None, typer.Option(metavar="N", min=1, help="Default: one per core.")] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
     csv: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a row per run to this new file.")
+        Path | None, typer.Option(metavar="FILE", help="A row per run. Repeat a study to resume it.")
     ] = None,
     as_json: shared.Json = False,
     *,
-    common: dict[str, object],
+    common: dict[str, Any],
 ) -> None:
     """Run every combination of maze, policy, parameter, swarm size and seed, and compare them."""
     try:
         sizes = [int(size) for size in robots.split(",")]
     except ValueError:
         raise InputError(f"--robots {robots}: write whole numbers, as in 1,10") from None
-    policies = [name.strip() for name in policy.split(",")]
-    base = RunOptions.checked(engine=engine, **common)
-    sweep = Sweep(mazes, base, policies, sizes, parse_lists("--param", params), seeds)
 
-    rows, console = [], Console(stderr=True)
-    with ExitStack() as stack:
-        write = stack.enter_context(csv_writer(csv)) if csv else None
-        results = stack.enter_context(closing(run_cases(sweep, 1 if len(sweep) <= 8 else workers)))
-        quiet = as_json or not console.is_terminal
-        for row in track(results, "runs", len(sweep), console=console, transient=True, disable=quiet):
-            rows.append(row)
-            if write:
-                write(row)
+    def watch(rows: Iterable[Summary], total: int) -> Iterator[Summary]:
+        console = Console(stderr=True)
+        for row in track(
+            rows, "runs", total, console=console, transient=True, disable=as_json or not console.is_terminal
+        ):
             if as_json:
                 typer.echo(json.dumps(row))
+            yield row
+
+    result = api.study(
+        mazes,
+        policies=[name.strip() for name in policy.split(",")],
+        robots=sizes,
+        params=parse_lists("--param", params),
+        seeds=seeds,
+        csv=csv,
+        workers=workers,
+        scheduler=scheduler,
+        watch=watch,
+        engine=engine,
+        **common,
+    )
     if not as_json:
-        _print_table(tabulate(rows))
-    raise typer.Exit(0 if all(row["outcome"] == "arrived" for row in rows) else 1)
+        _print_table(list(map(_line_cells, result.lines)))
+        if result.differences:
+            typer.echo(
+                printable(f"Later than {result.differences[0].baseline} on the same mazes and seeds, by:")
+            )
+            _print_table(list(map(_difference_cells, result.differences)))
+        typer.echo("Arrivals are means over the mean shortest route, with 95% intervals from five mazes up.")
+        if any(line.arrived_share < 1 for line in result.lines):
+            typer.echo(
+                "Runs that timed out count at their limit: > marks a lower bound, and ~ a difference with one."
+            )
+        _save_plot(result.lines, csv.with_suffix("") if csv else Path("runs", "study"))
+    raise typer.Exit(0 if all(row["outcome"] == "arrived" for row in result.rows) else 1)
 
 
-def _print_table(lines: list[Line]) -> None:
-    cells = [_cells(line) for line in lines]
+def _save_plot(lines: list[Line], stem: Path) -> None:
+    if not find_spec("matplotlib"):
+        typer.echo("A plot needs the sim extra.")
+        return
+    names = (Path(f"{stem}.png" if number == 1 else f"{stem}-{number}.png") for number in count(1))
+    path = next(name for name in names if not name.exists())
+    path.parent.mkdir(exist_ok=True)
+    plot_study(lines).savefig(path)
+    typer.echo(printable(f"The plot is in {path}"))
+
+
+def _print_table(cells: list[dict[str, str]]) -> None:
     columns = [name for name in cells[0] if any(each[name] for each in cells)]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in columns:
-        table.add_column(name, justify="left" if name in ("set", "policy") else "right", overflow="fold")
+        table.add_column(name, justify="left" if name in _WORDS else "right", overflow="fold")
     for each in cells:
-        table.add_row(*(each[name] for name in columns))
+        table.add_row(*(printable(each[name]) for name in columns))
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:
         console.width = 1000
-    console.print(table)
-    console.print(
-        "Arrivals are means over the mean shortest route. > marks a lower bound: some runs timed out."
-    )
+    console.print(table, "")
 
 
-def _cells(line: Line) -> dict[str, str]:
-    def arrival(ratio: float | None) -> str:
-        return "" if ratio is None else f"{'>' if line.arrived_share < 1 else ''}{ratio:.2f}"
+def _arrival_cells(arrivals: tuple[Estimate, ...], flag: str, sign: str = "") -> dict[str, str]:
+    texts = [
+        f"{flag}{value:{sign}.2f}" + ("" if low is None else f" ({low:.2f}..{high:.2f})")
+        for value, low, high in arrivals
+    ]
+    return dict(zip(("first", "mean", "last"), texts or [""] * 3, strict=True))
 
+
+def _line_cells(line: Line) -> dict[str, str]:
+    flag = ">" if line.arrived_share < 1 else ""
     return {
-        "set": printable(line.set),
-        "policy": printable(line.policy),
+        "set": line.set,
+        "policy": line.policy,
         "robots": str(line.robots),
         "runs": str(line.runs),
         "arrived": f"{math.floor(1000 * line.arrived_share) / 10:g}%",
-        **dict(zip(("first", "mean", "last"), map(arrival, line.arrivals or (None,) * 3), strict=True)),
-        "last wave": arrival(line.last_wave),
+        **_arrival_cells(line.arrivals, flag),
+        "last wave": f"{flag}{line.last_wave:.2f}" if line.last_wave else "",
         "B/visit": f"{line.bytes_per_visit:.0f}" if line.bytes_per_visit else "",
         "B/node": f"{line.bytes_per_node:.0f}" if line.bytes_per_node else "",
     }
+
+
+def _difference_cells(each: Difference) -> dict[str, str]:
+    names = {"set": each.set, "policy": each.policy, "robots": str(each.robots)}
+    return names | _arrival_cells(each.arrivals, "" if each.all_arrived else "~", "+")

@@ -1,6 +1,5 @@
 """Random mazes under random faults, on the production code. A seed decides everything, so a failure repeats."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from random import Random
@@ -11,7 +10,7 @@ from sim_harness.runs.events import Event
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
-from sim_harness.simulate import simulate
+from sim_harness.simulate import run_engine
 
 _HIGHEST_RATE = {"misread": 0.05, "wrong-turn": 0.05, "dead-nodes": 0.3, "lost-robots": 0.5}
 
@@ -37,7 +36,7 @@ def soak_once(options: RunOptions) -> list[str]:
     """What went wrong: a survivor that did not arrive, or a visit that was lost or counted twice."""
     plan, tally, events = Plan.of(options), Tally(), list[Event]()
     try:
-        nodes = asyncio.run(simulate(plan, tally, events.append, None))
+        nodes = run_engine(plan, tally, events.append, None)
     except Exception as error:
         return [f"{type(error).__name__}: {error}"]
     summary = summarise(plan, tally)

@@ -12,12 +12,13 @@ from agent_client.drivers.lines import Lines
 from agent_client.drivers.mms import MmsDriver
 from agent_client.policies.interface import Policy
 from agent_client.robot import Robot
-from node_daemon.protocol.errors import InputError, WaycairnError
+from node_daemon.protocol.errors import WaycairnError
 from node_daemon.protocol.site import KnownNode, RobotBundle
 from sim_harness.engines.daemons import count_processes, daemon_network
 from sim_harness.engines.network import Network
 from sim_harness.mazes.grid import Grid, centre, check_size
 from sim_harness.mazes.site import node_eui64
+from sim_harness.runs.folder import new_folder
 from sim_harness.runs.plan import Plan
 
 
@@ -33,8 +34,7 @@ async def serve_maze(plan: Plan, out: Path) -> AsyncIterator[list[Path]]:
     """Keep a daemon up for each node. Gives a bundle per robot, which lasts as long as they do."""
     site, robots = plan.site, plan.options.robots
     processes = count_processes(len(site), None)
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} already exists, and nothing is overwritten; give --out a new folder")
+    new_folder(out)
     async with daemon_network(out / "stores", processes, racing=True) as network:
         await network.start(range(len(site)))
         for node in site.goals:

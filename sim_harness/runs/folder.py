@@ -29,13 +29,7 @@ class RunFolder:
 
     @classmethod
     def create(cls, options: Mapping[str, Any], maze: Grid | None, path: Path | None = None) -> Self:
-        """At `path`, which must be new or empty, or else under `runs/` by the time of day."""
-        if path is None:
-            path = _fresh_path()
-        elif path.exists() and (not path.is_dir() or any(path.iterdir())):
-            raise InputError(f"{path} already exists, and a run overwrites nothing; give --out a new folder")
-        path.mkdir(parents=True, exist_ok=True)
-        folder = cls(path)
+        folder = cls(new_folder(path))
         header = {
             "format": FORMAT_VERSION,
             "version": VERSION,
@@ -98,6 +92,16 @@ class RunFolder:
 
 def _line(fields: Mapping[str, Any]) -> str:
     return json.dumps(fields, separators=(",", ":")) + "\n"
+
+
+def new_folder(path: Path | None) -> Path:
+    """At `path`, which must be new or empty, or else under `runs/` by the time of day."""
+    if path is None:
+        return _fresh_path()
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} already exists, and a run overwrites nothing; give --out a new folder")
+    path.mkdir(parents=True, exist_ok=True)
+    return path
 
 
 def _fresh_path() -> Path:

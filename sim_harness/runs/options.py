@@ -43,7 +43,7 @@ class RunOptions(BaseModel):
     search_anyway: bool = False
     faults: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
     node_supply: Annotated[int, Field(ge=0)] | None = None
-    engine: Literal["daemons", "memory"] = "daemons"
+    engine: Literal["daemons", "memory", "compiled"] = "daemons"
     processes: Annotated[int, Field(ge=1)] | None = None
     prestart: bool = False
     free_running: bool = False

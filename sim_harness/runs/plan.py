@@ -6,14 +6,36 @@ from typing import Self
 from agent_client.catalog import find_policy
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError
+from sim_harness.extras import needs
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.load import load_maze
 from sim_harness.mazes.site import Site, place_nodes
 from sim_harness.runs.options import MAX_DAEMONS, RunOptions
 
+_MAX_COMPILED_MEMOS = 4 * 2**30  # it sets a byte aside for each robot at each node
+
 
 def resolve_policy(name: str) -> Policy | None:
     return None if name == "radio" else find_policy(name)
+
+
+def load_planned_maze(options: RunOptions) -> Grid:
+    return load_maze(
+        options.maze, seed=options.seed, loops=options.loops, starts=options.start, goals=options.goal
+    )
+
+
+def _can_compile(options: RunOptions, policy: Policy | None, nodes: int) -> bool:
+    if (
+        policy is None
+        or options.faults
+        or options.node_supply is not None
+        or nodes * options.robots > _MAX_COMPILED_MEMOS
+    ):
+        return False
+    with needs("the compiled engine"):
+        from sim_harness.engines.compiled.rules import compile_rule
+    return compile_rule(policy.decide) is not None
 
 
 @dataclass(frozen=True)
@@ -27,14 +49,13 @@ class Plan:
     max_steps: int
 
     @classmethod
-    def of(cls, options: RunOptions) -> Self:
+    def of(cls, options: RunOptions, maze: Grid | None = None) -> Self:
+        """`maze` is that of the options, if it has been loaded already."""
         policy = resolve_policy(options.policy)
         if policy is None and options.params:
             raise InputError("radio has no parameters")
         params = policy.settle(options.params) if policy else {}
-        maze = load_maze(
-            options.maze, seed=options.seed, loops=options.loops, starts=options.start, goals=options.goal
-        )
+        maze = maze or load_planned_maze(options)
         site = place_nodes(maze, options.nodes)
         if options.engine == "daemons" and len(site) > MAX_DAEMONS:
             raise InputError(
@@ -50,6 +71,8 @@ class Plan:
             "params": params,
             "max_steps": max_steps,
         }
+        if options.engine == "compiled" and not _can_compile(options, policy, len(site)):
+            settled["engine"] = "memory"
         return cls(options.model_copy(update=settled), maze, site, policy, max_steps)
 
     def place(self, node: int) -> str:

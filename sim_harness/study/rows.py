@@ -1,35 +1,69 @@
-"""A study's rows as a CSV file."""
+"""A study's rows as a CSV file, which an interrupted study goes on with."""
 
 import csv
+import io
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, Self
 
 from node_daemon.protocol.errors import InputError
+from node_daemon.protocol.release import VERSION
+from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Summary
+from sim_harness.study.sweep import Case, Sweep
+
+_TEXT_COLUMNS = ("set", "maze", "nodes", "policy", "engine", "version", "outcome")
+_SETTLED = ("start", "goal", "max_steps", "engine")  # options that a plan fills in
 
 
 def csv_cell(value: object) -> object:
-    """Lists and maps become JSON. A spreadsheet would run text that starts like a formula, so that gets a quote."""
-    if isinstance(value, list | dict):
-        return json.dumps(value)
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r", "'")):
-        return f"'{value}"
-    return value
+    """A spreadsheet would run text that starts like a formula, so that gets a quote. Other values are JSON."""
+    if isinstance(value, str):
+        return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r", "'")) else value
+    return "" if value is None else json.dumps(value)
 
 
-@contextmanager
-def csv_writer(path: Path) -> Iterator[Callable[[Summary], None]]:
-    if path.exists():
-        raise InputError(f"{path} already exists, and a study overwrites nothing")
-    with path.open("x", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file)
+def _value(column: str, cell: str) -> Any:
+    return cell.removeprefix("'") if column in _TEXT_COLUMNS else json.loads(cell or "null")
 
-        def write(row: Summary) -> None:
-            if not file.tell():
-                writer.writerow(row)
-            writer.writerow(map(csv_cell, row.values()))
-            file.flush()
 
-        yield write
+class RowFile:
+    def __init__(self, path: Path, sweep: Sweep) -> None:
+        data = path.read_bytes() if path.exists() else b""
+        whole = data[: data.rfind(b"\n") + 1]  # a kill may have cut the last row
+        try:
+            table = csv.DictReader(io.StringIO(whole.decode("utf-8-sig"), newline=""))
+            self.done = [{column: _value(column, cell) for column, cell in row.items()} for row in table]
+            is_ours = not data or (bool(self.done) and len(self.done) <= len(sweep))
+            checks = (
+                _is_row_of(row, case, index == 0)
+                for index, (row, case) in enumerate(zip(self.done, sweep, strict=False))
+            )
+            is_ours = is_ours and all(checks)
+        except (ValueError, TypeError, AttributeError, csv.Error):
+            is_ours = False
+        if not is_ours:
+            raise InputError(
+                f"{path} is not the start of this study, and a study overwrites nothing; name a new file"
+            )
+        self._file = path.open("a", newline="", encoding="utf-8")
+        self._file.truncate(len(whole))
+        self._needs_header = not whole
+
+    def add(self, row: Summary) -> None:
+        lines = [list(row)] if self._needs_header else []
+        csv.writer(self._file).writerows([*lines, map(csv_cell, row.values())])
+        self._file.flush()
+        self._needs_header = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+
+def _is_row_of(row: Summary, case: Case, thorough: bool) -> bool:
+    options = (Plan.of(case.options).options if thorough else case.options).model_dump(mode="json")
+    expected = {name: value for name, value in options.items() if thorough or name not in _SETTLED}
+    return {**expected, "set": case.set, "version": VERSION}.items() <= row.items()

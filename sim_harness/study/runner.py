@@ -1,6 +1,5 @@
-"""Running a sweep on this machine's cores."""
+"""Running a sweep on this machine's cores, or on a Dask cluster."""
 
-import asyncio
 import multiprocessing
 import os
 import signal
@@ -8,23 +7,56 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ProcessPoolExecutor
+from functools import partial
 from itertools import islice
 from multiprocessing.connection import wait
 from typing import TypeVar
 
-from sim_harness.runs.plan import Plan
+from node_daemon.protocol.errors import InputError
+from sim_harness.extras import needs
+from sim_harness.mazes.load import is_generator
+from sim_harness.runs.plan import Plan, load_planned_maze
 from sim_harness.runs.summary import Summary
 from sim_harness.simulate import measure
 from sim_harness.study.sweep import Case
 
 _CASES_PER_TASK = 8
+_DASK_TASKS = 2000
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
 
-def run_cases(cases: Iterable[Case], workers: int | None = None) -> Generator[Summary, None, None]:
+def run_cases(
+    cases: Iterable[Case], workers: int | None = None, scheduler: str | None = None
+) -> Generator[Summary, None, None]:
     """A row per case, in the cases' order."""
-    return map_in_order(run_case, cases, workers)
+    if scheduler is None:
+        yield from map_in_order(run_case, cases, workers)
+        return
+    with needs("--scheduler"):
+        from distributed import Client
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
+    loaded = (
+        case if is_generator(case.options.maze) else case._replace(maze=load_planned_maze(case.options))
+        for case in cases
+    )
+    with client:  # it runs a lost worker's tasks again by itself
+        yield from _in_order(partial(client.submit, _run_batch, run_case, pure=False), loaded, _DASK_TASKS)
+
+
+def _in_order(
+    submit: Callable[[list[_In]], Future[list[_Out]]], cases: Iterable[_In], window: int
+) -> Generator[_Out, None, None]:
+    remaining, running = iter(cases), deque[Future[list[_Out]]]()
+    while True:
+        while len(running) < window and (batch := list(islice(remaining, _CASES_PER_TASK))):
+            running.append(submit(batch))
+        if not running:
+            return
+        yield from running.popleft().result()
 
 
 def map_in_order(
@@ -34,16 +66,9 @@ def map_in_order(
     if workers == 1:
         yield from map(function, cases)
         return
-    remaining = iter(cases)
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
-    running: deque[Future[list[_Out]]] = deque()
     try:
-        while True:
-            while len(running) < 8 * workers and (batch := list(islice(remaining, _CASES_PER_TASK))):
-                running.append(pool.submit(_run_batch, function, batch))
-            if not running:
-                break
-            yield from running.popleft().result()
+        yield from _in_order(lambda batch: pool.submit(_run_batch, function, batch), cases, 16 * workers)
     except BaseException:
         for worker in list(pool._processes.values()):  # the executor has no public way to do this before 3.14
             worker.terminate()
@@ -53,7 +78,7 @@ def map_in_order(
 
 
 def run_case(case: Case) -> Summary:
-    return {"set": case.set, **asyncio.run(measure(Plan.of(case.options)))}
+    return {"set": case.set, **measure(Plan.of(case.options, case.maze))}
 
 
 def _run_batch(function: Callable[[_In], _Out], cases: list[_In]) -> list[_Out]:

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from node_daemon.protocol.errors import InputError
+from sim_harness.mazes.grid import Grid
+from sim_harness.mazes.load import is_generator
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan, resolve_policy
 
@@ -17,6 +19,8 @@ class Case(NamedTuple):
     set: str
     """The argument that named the maze: a folder, a file or a generator."""
     options: RunOptions
+    maze: Grid | None = None
+    """Loaded, for a worker that cannot read the file."""
 
 
 class Sweep:
@@ -33,7 +37,7 @@ class Sweep:
     ) -> None:
         if seeds < 1:
             raise InputError("--seeds must be at least 1")
-        self._mazes = [(name, maze) for name in dict.fromkeys(mazes) for maze in _mazes_in(name)]
+        self._mazes = [(name, maze) for name in dict.fromkeys(_with_sizes(mazes)) for maze in _mazes_in(name)]
         self._seeds = range(base.seed, base.seed + seeds)
         self._variants = [
             RunOptions.checked(**{**dict(base), "policy": policy, "params": values, "robots": size})
@@ -53,6 +57,13 @@ class Sweep:
     def __iter__(self) -> Iterator[Case]:
         for (name, maze), seed, variant in product(self._mazes, self._seeds, self._variants):
             yield Case(name, variant.model_copy(update={"maze": maze, "seed": seed}))
+
+
+def _with_sizes(names: Sequence[str]) -> Iterator[str]:
+    """dfs:10x10,20x20 stands for two sets."""
+    for name in names:
+        kind, _, sizes = name.partition(":")
+        yield from (f"{kind}:{size}" for size in sizes.split(",")) if is_generator(name) else [name]
 
 
 def _mazes_in(name: str) -> list[str]:

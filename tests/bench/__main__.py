@@ -2,9 +2,9 @@
 
 import sys
 
-from tests.bench import daemons, faults, routing, viewer
+from tests.bench import daemons, faults, routing, speed, viewer
 
-MODULES = (daemons, routing, faults, viewer)
+MODULES = (daemons, routing, faults, viewer, speed)
 BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 missed = False

@@ -13,7 +13,7 @@ RATES = {kind: 0.02 if kind in ("misread", "wrong-turn") else 0.1 for kind in FA
 
 
 def under_faults():
-    calm = line("classic").arrivals[2]
+    calm = line("classic").arrivals[2].value
     for name, faults in [*((kind, {kind: rate}) for kind, rate in RATES.items()), ("all", RATES)]:
         result = line("classic", faults=faults)
         yield Figure(
@@ -21,7 +21,7 @@ def under_faults():
         )
         yield Figure(
             f"{name}: last arrival over fault-free",
-            result.arrivals[2] / calm,
+            result.arrivals[2].value / calm,
             at_most=None if name == "all" else 2,
         )
 

@@ -30,7 +30,9 @@ def arrivals():
     for name, targets in TARGETS.items():
         result = line(name, waves=2)
         yield Figure(f"{name}: share of runs in which all arrived", result.arrived_share, at_least=1)
-        for which, value, target in zip(("first", "mean", "last"), result.arrivals, targets, strict=True):
+        for which, (value, _, _), target in zip(
+            ("first", "mean", "last"), result.arrivals, targets, strict=True
+        ):
             yield Figure(f"{name}: {which} arrival over shortest route", value, at_most=target)
         if name == "classic":
             yield Figure(
@@ -39,13 +41,13 @@ def arrivals():
 
 
 def swarm_size():
-    ten, hundred = (line("classic", seeds=1, robots=robots).arrivals[2] for robots in (10, 100))
+    ten, hundred = (line("classic", seeds=1, robots=robots).arrivals[2].value for robots in (10, 100))
     yield Figure("classic: last arrival of 100 robots over that of 10", hundred / ten, at_most=1)
 
 
 def free_running():
-    racing = line("classic", seeds=1, engine="daemons", free_running=True).arrivals[2]
-    ordered = line("classic", seeds=1).arrivals[2]
+    racing = line("classic", seeds=1, engine="daemons", free_running=True).arrivals[2].value
+    ordered = line("classic", seeds=1).arrivals[2].value
     yield Figure("classic: last arrival free-running over ordered", racing / ordered, at_most=1.15)
 
 

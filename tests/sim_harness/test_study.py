@@ -36,7 +36,9 @@ def test_a_row_per_combination_and_each_is_a_run(cli):
         "--param",
         "epsilon=0.2,0.4",
     )
-    outcome = cli("study", "dfs:4x4", *sweep, "--workers", 2, "--csv", "rows.csv", "--json")
+    outcome = cli(
+        "study", "dfs:4x4", *sweep, "--workers", 2, "--engine", "memory", "--csv", "rows.csv", "--json"
+    )
     rows = [json.loads(line) for line in outcome.out.splitlines()]
     assert [(row["seed"], row["params"].get("epsilon"), row["robots"]) for row in rows] == [
         (seed, epsilon, robots) for seed in (5, 6) for epsilon in (0.2, 0.4, None) for robots in (1, 3)
@@ -54,7 +56,7 @@ def test_a_folder_is_one_set_and_names_stay_text(cli):
     outcome = cli("study", "=mazes", "--csv", "rows.csv")
     assert outcome.out.splitlines()[2].split()[:5] == ["=mazes", "cairn", "10", "2", "100%"]
     assert [row["maze"] for row in read_csv("rows.csv")] == ["'=mazes/rooms.txt", "'=mazes/tiny.txt"]
-    assert "overwrites nothing" in cli("study", "=mazes", "--csv", "rows.csv").complaint
+    assert "overwrites nothing" in cli("study", "=mazes", "--csv", "rows.csv", "--seed", 1).complaint
     Path("=mazes/notes.txt").write_text("hello")
     assert "notes.txt: this is not" in cli("study", "=mazes").complaint
 
@@ -67,7 +69,9 @@ def test_a_timed_out_run_counts_at_its_limit_as_a_lower_bound(cli):
 
 def test_cairn_lies_between_its_peers_and_the_radio():
     policies = ["radio", "cairn", "lrv", "tremaux"]
-    radio, cairn, *peers = (line.arrivals[2] for line in lines(["dfs:12x12"], loops=0.08, policies=policies))
+    radio, cairn, *peers = (
+        line.arrivals[2].value for line in lines(["dfs:12x12"], loops=0.08, policies=policies)
+    )
     assert 1 <= radio < cairn < 0.7 * min(peers)
 
 

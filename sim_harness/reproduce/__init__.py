@@ -1,0 +1,1 @@
+"""The experiments of both papers, run again and set beside the published figures."""

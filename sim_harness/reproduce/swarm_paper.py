@@ -1,0 +1,217 @@
+"""Aurangzeb, Lewis and Huber: figure 2, and the performance measure PM of equation 21."""
+
+import tempfile
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from sim_harness.plots import MARKERS, new_figure
+from sim_harness.reproduce.report import Report
+from sim_harness.runs.options import RunOptions
+from sim_harness.runs.summary import Summary
+from sim_harness.simulate import run
+from sim_harness.study.runner import run_cases
+from sim_harness.study.sweep import Case
+from sim_harness.study.table import capped_arrivals
+
+POLICIES = ("random", "aco", "hybrid", "paper", "paper-no-uturn", "walk")
+KINDS = {"dfs": "depth-first", "kruskal": "Kruskal"}
+_STEPS_PER_CELL = 40
+_PUBLISHED = {
+    "random": "first at step 45, 3 in by step 100; best PM about 1",
+    "aco": "most never arrive; PM above random's",
+    "hybrid": "4 in by step 100; best PM about 1",
+    "paper": "first by step 10, all in by step 100; PM about 0.5",
+}
+
+_Key = tuple[str, int, int, str]  # kind of maze, its side, robots, policy
+
+
+def _options(key: _Key, seed: int) -> RunOptions:
+    kind, side, robots, policy = key
+    maze, limit = f"{kind}:{side}x{side}", _STEPS_PER_CELL * side**2
+    return RunOptions(
+        maze=maze, nodes="cells", robots=robots, policy=policy, seed=seed, max_steps=limit, engine="compiled"
+    )
+
+
+def measure(runs: dict[_Key, int], max_steps: int | None = None) -> dict[_Key, list[Summary]]:
+    keys = [(key, seed) for key, count in runs.items() for seed in range(count)]
+    limit = {"max_steps": max_steps} if max_steps else {}
+    rows = run_cases(Case("", _options(key, seed).model_copy(update=limit)) for key, seed in keys)
+    results: dict[_Key, list[Summary]] = {key: [] for key in runs}
+    for (key, _), row in zip(keys, rows, strict=True):
+        results[key].append(row)
+    return results
+
+
+def performance(rows: Sequence[Summary], side: int) -> tuple[float, float, bool]:
+    """PM, the half-width of its 95% interval, and whether it is only a lower bound."""
+    values = np.array([capped_arrivals(row)[0] for row in rows]) / side**2
+    cut = any(row["first_arrival"] is None for row in rows)
+    return float(values.mean()), 1.96 * float(values.std(ddof=1)) / len(values) ** 0.5, cut
+
+
+def write(report: Report, quick: bool = False) -> None:
+    report.heading("The swarm paper")
+    report.text(
+        "Aurangzeb, Lewis and Huber: "
+        "Efficient, Swarm-Based Path Finding in Unknown Graphs Using Reinforcement Learning."
+    )
+    report.heading("Readings we had to choose", 3)
+    report.items(
+        [
+            "The paper's mazes came from a MATLAB toolbox. We use depth-first and Kruskal perfect mazes, corner to "
+            "corner, with a node in every cell and a new maze for each run.",
+            "It gives no ε and no value for an untried exit: we take 0.1 and Q = 0. A robot counts its own r before it "
+            "decides. Robots at one node take turns, where the paper has them decide at once.",
+            "`paper` is equation 20 as printed. `paper-no-uturn` never leaves by the exit of entry, except in a dead "
+            "end. `walk`, a random walk with the same ban, is our control and is not in the paper.",
+            "It gives no ant constants. `aco` chooses in proportion to 1 + N, without evaporation. In `hybrid` half of "
+            "the robots do, and all deposit.",
+            f"Runs are cut at {_STEPS_PER_CELL} steps per cell. A mean with a cut run is a lower bound, marked >.",
+            "It leaves out its plots of PM, and names neither their maze sizes nor their swarm sizes.",
+        ]
+    )
+    small = _figure_2(report, 20 if quick else 500)
+    sides, swarms, side = ((4, 5), (1, 10), 4) if quick else ((5, 7, 9, 12, 15), (1, 2, 5, 10, 20, 50), 8)
+    by_side = measure({(kind, s, 10, policy): s * s for kind, s, policy in product(KINDS, sides, POLICIES)})
+    by_swarm = measure(
+        {(kind, side, n, policy): side**2 for kind, n, policy in product(KINDS, swarms, POLICIES)}
+    )
+    report.heading("PM against maze size and swarm size", 3)
+    _plot_pm(report, by_side, "cells, with 10 robots", True)
+    _plot_pm(report, by_swarm, f"robots, in {side}×{side} mazes", False)
+    _differences(report, small, by_side, sides[-1])
+
+
+def _shown(rows: Sequence[Summary], side: int) -> str:
+    value, margin, cut = performance(rows, side)
+    return f"{'>' if cut else ''}{value:.2f} ± {margin:.2f}"
+
+
+def _figure_2(report: Report, mazes: int) -> dict[_Key, list[Summary]]:
+    runs = {(kind, 5, 10, policy): mazes for kind, policy in product(KINDS, POLICIES)}
+    whole, early = measure(runs), measure(runs, max_steps=100)
+    report.heading("Figure 2: ten robots in a 5×5 maze", 3)
+    figure, panels = new_figure(2, 3, width=3.2, height=2.6)
+    for policy, panel in zip(POLICIES, panels, strict=True):
+        key = ("dfs", 5, 10, policy)
+        typical = sorted(whole[key], key=lambda row: capped_arrivals(row)[0])[mazes // 2]
+        with tempfile.TemporaryDirectory() as folder:
+            events = list(
+                run(
+                    _options(key, typical["seed"]).model_copy(update={"max_steps": 100}), Path(folder)
+                ).folder.events()
+            )
+        cell = {
+            each["node"]: 1 + int(each["place"][0]) + 5 * int(each["place"][2])
+            for each in events
+            if "place" in each
+        }
+        present = np.zeros((25, 101))
+        for visit in (each for each in events if each["event"] == "visit"):
+            present[
+                cell[visit["node"]] - 1, visit["step"] : None if visit["ending"] else visit["step"] + 1
+            ] += 1
+        image = panel.imshow(
+            present, "Blues", aspect="auto", origin="lower", vmax=10, extent=(-0.5, 100.5, 0.5, 25.5)
+        )
+        panel.set(title=f"{policy}: {present[24, 100]:.0f} in", xlabel="step", ylabel="cell (the goal is 25)")
+    figure.colorbar(image, ax=panels, label="robots in the cell")
+    report.figure(
+        figure,
+        "The paper shows one typical run of each method. Ours is the depth-first run with the median first arrival.",
+    )
+    report.table(
+        [
+            "Mazes",
+            "Method",
+            "First arrival, median",
+            "Last, median",
+            "In by step 100, mean",
+            "PM",
+            "Published",
+        ],
+        (
+            [
+                KINDS[key[0]],
+                key[3],
+                *(f"{np.median([capped_arrivals(row)[which] for row in rows]):.0f}" for which in (0, 2)),
+                f"{np.mean([row['arrived'] for row in early[key]]):.1f}",
+                _shown(rows, 5),
+                _PUBLISHED.get(key[3], "") if key[0] == "dfs" else "",
+            ]
+            for key, rows in whole.items()
+        ),
+    )
+    report.text(f"Each row is {mazes} mazes; a median of 1000 is the cut. ± is a 95% interval.")
+    return whole
+
+
+def _plot_pm(report: Report, results: dict[_Key, list[Summary]], axis: str, by_side: bool) -> None:
+    figure, panels = new_figure(1, 2)
+    for (kind, title), panel in zip(KINDS.items(), panels, strict=True):
+        for policy, marker in zip(POLICIES, MARKERS, strict=False):
+            keys = [key for key in results if key[0] == kind and key[3] == policy]
+            xs = np.array([key[1] ** 2 if by_side else key[2] for key in keys])
+            values, margins, cut = map(
+                np.array, zip(*(performance(results[key], key[1]) for key in keys), strict=True)
+            )
+            line = panel.errorbar(
+                xs, values, margins, marker=marker, label=policy if kind == "dfs" else None
+            )[0]
+            panel.plot(
+                xs[cut], values[cut], marker, color=line.get_color(), markerfacecolor="white", zorder=3
+            )
+        panel.set(title=title, xlabel=axis, ylabel="PM", xscale="log", yscale="log")
+        panel.set_xticks(xs, list(map(str, xs)))
+        panel.set_xticks([], minor=True)
+        panel.yaxis.set_major_formatter("{x:g}")
+    figure.legend(loc="outside upper center", ncols=6, frameon=False)
+    report.figure(
+        figure,
+        "As in the paper, a maze of M cells is run M times. Bars are 95% intervals; hollow marks are lower bounds.",
+    )
+
+
+def _differences(
+    report: Report, small: dict[_Key, list[Summary]], by_side: dict[_Key, list[Summary]], side: int
+) -> None:
+    def pm(kind: str, policy: str, large: bool = False) -> str:
+        return (
+            _shown(by_side[kind, side, 10, policy], side) if large else _shown(small[kind, 5, 10, policy], 5)
+        )
+
+    def each(policies: Sequence[str], kind: str = "dfs", large: bool = False) -> str:
+        return "; ".join(f"{policy} {pm(kind, policy, large)}" for policy in policies)
+
+    learners = ("paper", "paper-no-uturn", "walk")
+    report.heading("The paper's claims beside our figures", 3)
+    report.table(
+        ["The paper says", "We find (PM, 10 robots)"],
+        [
+            ["Its rule has a PM of about 0.5", f"5×5 depth-first: {each(learners)}"],
+            [
+                "Random and hybrid search reach about 1 at best",
+                f"5×5 depth-first: {each(('random', 'hybrid'))}",
+            ],
+            ["Ants alone do worse than both", f"5×5 depth-first: {each(('aco',))}"],
+            *(
+                [
+                    "Its rule scales much better with the maze",
+                    f"{side}×{side} {title}: {each((*learners, 'random'), kind, True)}",
+                ]
+                for kind, title in KINDS.items()
+            ),
+        ],
+    )
+    value = {policy: performance(small["dfs", 5, 10, policy], 5)[0] for policy in POLICIES}
+    report.text(
+        f"Where we differ: as printed, the rule's first robot takes {value['paper'] / value['random']:.1f} times as "
+        f"long as a random walk's, where the paper reports about half. Without U-turns it takes "
+        f"{value['paper-no-uturn'] / value['random']:.2f} times as long, and the control, which learns nothing, "
+        f"{value['walk'] / value['random']:.2f} times. What the learning does for the last robot is in the first table."
+    )

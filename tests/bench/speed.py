@@ -1,0 +1,128 @@
+"""The compiled engine: beside Mesa, on two cores, and on a million cells."""
+
+import json
+import os
+import subprocess
+import tempfile
+from statistics import median
+from time import perf_counter
+
+import mesa
+import networkx
+from mesa.discrete_space import CellAgent, Network
+
+from sim_harness.runs.options import RunOptions
+from sim_harness.runs.plan import Plan
+from sim_harness.simulate import measure
+from tests.bench.figure import Figure
+from tests.programs import HARNESS_COMMAND, finish
+
+
+class LeastUsed(CellAgent):
+    """`lrv` as a user of Mesa would write it."""
+
+    def step(self):
+        here, uses = self.cell, self.model.uses[self.cell]
+        fewest = min(uses.values())
+        self.cell = self.random.choice([cell for cell, count in uses.items() if count == fewest])
+        uses[self.cell] += 1
+        self.model.uses[self.cell][here] += 1
+
+
+def mesa_moves_per_s(site, steps):
+    graph = networkx.Graph(
+        (node, site.target[each]) for node in range(len(site)) for each in site.exits(node)
+    )
+    model = mesa.Model(seed=0)
+    space = Network(graph, random=model.random)
+    model.uses = {cell: dict.fromkeys(cell.connections.values(), 0) for cell in space.all_cells}
+    for _ in range(100):
+        LeastUsed(model).cell = space[site.starts[0]]
+    began = perf_counter()
+    for _ in range(steps):
+        model.agents.do("step")
+    return 100 * steps / (perf_counter() - began)
+
+
+def moves_per_s(plan):
+    began = perf_counter()
+    return measure(plan)["distance"] / (perf_counter() - began)
+
+
+def beside_mesa():
+    plan = Plan.of(
+        RunOptions(maze="kruskal:100x100", nodes="cells", policy="lrv", robots=100, engine="compiled")
+    )
+    moves_per_s(plan)
+    rounds = [(mesa_moves_per_s(plan.site, 2000), moves_per_s(plan)) for _ in range(5)]
+    yield Figure("Mesa: million moves per second", median(theirs for theirs, _ in rounds) / 1e6)
+    yield Figure("compiled: million moves per second", median(ours for _, ours in rounds) / 1e6)
+    yield Figure("compiled over Mesa", median(ours / theirs for theirs, ours in rounds), at_least=50)
+
+
+def timed(*arguments):
+    with tempfile.TemporaryDirectory() as folder:
+        began = perf_counter()
+        assert finish(*HARNESS_COMMAND, *arguments, cwd=folder).status == 0
+        return perf_counter() - began
+
+
+def two_cores():
+    study = (
+        "study",
+        "kruskal:100x100",
+        "--nodes",
+        "cells",
+        "--policy",
+        "lrv",
+        "--robots",
+        100,
+        "--seeds",
+        96,
+        "--json",
+    )
+    yield Figure(
+        "a study on two cores over one",
+        timed(*study, "--workers", 1) / timed(*study, "--workers", 2),
+        at_least=1.7,
+    )
+
+
+def million_cells():
+    for kind in ("dfs", "kruskal"):
+        command = [
+            "run",
+            f"{kind}:1000x1000",
+            "--robots",
+            "1000",
+            "--engine",
+            "compiled",
+            "--no-events",
+            "--json",
+        ]
+        with tempfile.TemporaryDirectory() as folder:
+            began = perf_counter()
+            with subprocess.Popen(
+                [*HARNESS_COMMAND, *command], cwd=folder, stdout=subprocess.PIPE
+            ) as harness:
+                summary, usage = json.loads(harness.stdout.read()), os.wait4(harness.pid, 0)[2]
+            seconds = perf_counter() - began
+        assert summary["arrived"] == 1000
+        yield Figure(f"{kind} 1000x1000, 1,000 robots: seconds", seconds, at_most=60)
+        yield Figure(f"{kind} 1000x1000, 1,000 robots: peak MiB", usage.ru_maxrss / 1024, at_most=2048)
+
+
+def scaling():
+    options = (
+        RunOptions(maze="dfs:1000x1000", robots=1000, engine="compiled", max_steps=steps)
+        for steps in (10_000, 100_000)
+    )
+    short, long = (moves_per_s(plan) for plan in map(Plan.of, options))
+    yield Figure("time for ten times the moves, over that for one", 10 * short / long, at_most=15)
+
+
+def reproduction():
+    yield Figure("waycairn reproduce: seconds", timed("reproduce"), at_most=300)
+
+
+BENCHMARKS = [beside_mesa, two_cores, million_cells, scaling, reproduction]
