@@ -7,7 +7,7 @@ demo: .venv/base
 	$(BIN)/waycairn run example:contest
 
 test: .venv/dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/dev
 	$(BIN)/ruff check .

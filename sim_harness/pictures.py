@@ -29,6 +29,12 @@ class Disc(NamedTuple):
     colour: str
 
 
+class Box(NamedTuple):
+    corner: Point
+    opposite: Point
+    colour: str
+
+
 class Label(NamedTuple):
     centre: Point
     text: str
@@ -45,7 +51,7 @@ class Picture:
     unit: float = 1
     """The size of a cell, or what stands for one."""
     title: str = ""
-    shapes: list[Stroke | Disc | Label] = field(default_factory=list)
+    shapes: list[Stroke | Disc | Box | Label] = field(default_factory=list)
 
     @classmethod
     def round(cls, points: Sequence[Point], unit: float = 1) -> Self:
@@ -78,10 +84,15 @@ def write_svg(pictures: Sequence[Picture], pixels: int, file: BinaryIO) -> None:
     file.write("\n".join([head, *parts, "</svg>\n"]).encode())
 
 
-def _svg(shape: Stroke | Disc | Label) -> str:
+def _svg(shape: Stroke | Disc | Box | Label) -> str:
     if isinstance(shape, Stroke):
         points = " ".join(f"{x:.7g},{y:.7g}" for x, y in shape.points)
         return f'<polyline points="{points}" fill="none" stroke="{shape.colour}" stroke-width="{shape.width:.3g}"/>'
+    if isinstance(shape, Box):
+        (x, y), (right, bottom) = shape[:2]
+        return (
+            f'<path d="M{x} {y}H{right}V{bottom}H{x}z" fill="{shape.colour}" shape-rendering="crispEdges"/>'
+        )
     x, y = shape.centre
     if isinstance(shape, Disc):
         return f'<circle cx="{x:.7g}" cy="{y:.7g}" r="{shape.radius:.3g}" fill="{shape.colour}"/>'
@@ -116,15 +127,21 @@ def rasterise(pictures: Sequence[Picture], pixels: int) -> "Image":
         shift_x, shift_y = left - picture.left * scale, header - picture.top * scale
         label((left + width / 2, header * 0.6), picture.title, 17 * _OVERSAMPLING, INK)
         for shape in picture.shapes:
-            points = [
-                (shift_x + x * scale, shift_y + y * scale)
-                for x, y in (shape[0] if isinstance(shape, Stroke) else [shape[0]])
-            ]
+            corners = (
+                shape.points
+                if isinstance(shape, Stroke)
+                else shape[:2]
+                if isinstance(shape, Box)
+                else shape[:1]
+            )
+            points = [(shift_x + x * scale, shift_y + y * scale) for x, y in corners]
             if isinstance(shape, Stroke):
                 thickness = max(1, round(shape.width * scale))
                 draw.line(points, shape.colour, thickness)
                 for x, y in points if thickness > 2 else ():
                     disc(x, y, thickness / 2 - 0.5, shape.colour)
+            elif isinstance(shape, Box):
+                draw.rectangle(points, shape.colour)
             elif isinstance(shape, Disc):
                 disc(*points[0], shape.radius * scale, shape.colour)
             else:

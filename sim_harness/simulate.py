@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgpack
 
@@ -17,6 +17,8 @@ from sim_harness.engines.memory import MemoryNetwork
 from sim_harness.engines.network import Network
 from sim_harness.engines.swarm import Swarm
 from sim_harness.faults.schedule import TIMED_KINDS, Faults
+from sim_harness.mazes.graph import Graph
+from sim_harness.mazes.load import with_ends
 from sim_harness.runs.folder import EventSink, RunFolder
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
@@ -36,9 +38,11 @@ class Result:
     folder: RunFolder
 
 
-def run(options: RunOptions, out: Path | None = None) -> Result:
-    """What `waycairn run` does."""
-    plan = Plan.of(options)
+def run(options: RunOptions, out: Path | None = None, graph: Any = None) -> Result:
+    """What `waycairn run` does. A NetworkX `graph` is the maze, and `options.maze` then only its name."""
+    plan = Plan.of(
+        options, None if graph is None else with_ends(Graph.from_networkx(graph), options.start, options.goal)
+    )
     return record(plan, open_run(plan, out), Tally())
 
 

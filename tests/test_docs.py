@@ -37,3 +37,9 @@ def test_the_robot_example(start_node):
     outcome = finish(sys.executable, "-c", program("robots.md").replace("tcp://127.0.0.1:7464", node.address))
     assert outcome.out == "arrived\n", outcome.err
     assert node.ask(frame(op="read", node=None, trial=None))["n"][1] == 1
+
+
+def test_the_study_example():
+    Path("mine.py").write_text(program("studies.md"))
+    outcome = finish(sys.executable, "mine.py")
+    assert outcome.out.startswith("100 Estimate("), outcome.err

@@ -19,18 +19,17 @@ USES = FIRST_MARK  # a mark for `lrv`, a private note for `tremaux`
 
 
 def _least_used(exits: Array, draw: float) -> int:
-    fewest, ties = math.inf, 0
+    fewest, first, ties = math.inf, 0, 0
     for row in range(len(exits)):
-        if exits[row, USES] < fewest:
-            fewest, ties = exits[row, USES], 0
-        ties += 1 if exits[row, USES] == fewest else 0
-    skip = int(draw * ties)
-    for row in range(len(exits)):
-        if exits[row, USES] == fewest:
-            if skip == 0:
-                break
-            skip -= 1
-    return row
+        uses = exits[row, USES]
+        first = row if uses < fewest else first
+        ties = 1 if uses < fewest else ties + 1 if uses == fewest else ties
+        fewest = uses if uses < fewest else fewest
+    skip = int(draw * ties) if ties > 1 else 0
+    while skip > 0:
+        first += 1
+        skip -= 1 if exits[first, USES] == fewest else 0
+    return first
 
 
 def lrv(visit: Array, exits: Array, node: Array, notes: Array, carried: Array, params: Array) -> int:

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -17,9 +17,11 @@ from sim_harness.fleet.bundles import write_bundles
 from sim_harness.fleet.health import problems
 from sim_harness.fleet.inventory import InventoryFile
 from sim_harness.fleet.operator import Operator, operate
+from sim_harness.fleet.placing import read_plan, role_of
 from sim_harness.fleet.setup import set_up
-from sim_harness.mazes.load import load_maze
 from sim_harness.runs.folder import RunFolder
+from sim_harness.runs.options import RunOptions
+from sim_harness.runs.plan import Plan
 
 app = new_app("Set up and operate real boards and robots.")
 
@@ -48,6 +50,7 @@ def _report_unconfirmed(operator: Operator, confirmed: Iterable[EUI64]) -> bool:
 
 
 @app.command()
+@shared.with_maze_options
 def init(
     site: SiteFolder,
     maze: Annotated[
@@ -55,18 +58,29 @@ def init(
     ] = None,
     nodes: Annotated[int, typer.Option(metavar="N", min=0, help="At least this many boards.")] = 0,
     robots: Annotated[int, typer.Option(metavar="N", min=0, max=1000, help="At least this many robots.")] = 0,
-    start: shared.Start = None,
-    goal: shared.Goal = None,
+    plan: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table from `waycairn maze plan`.")
+    ] = None,
+    *,
+    common: dict[str, Any],
 ) -> None:
     """Write the inventory, keys, bundles and labels. Running it again only adds."""
-    if not (maze or nodes or (site / "inventory.toml").exists()):
-        raise InputError("a new site needs --maze MAZE or --nodes N")
-    if (start or goal) and not maze:
+    if not (maze or nodes or plan or (site / "inventory.toml").exists()):
+        raise InputError("a new site needs --maze MAZE, --plan FILE or --nodes N")
+    if (common["start"] or common["goal"]) and not maze:
         raise InputError("--start and --goal are places in a --maze; without one, name them to `fleet start`")
-    loaded = load_maze(maze, starts=start or (), goals=goal or ()) if maze else None
-    if loaded and loaded.shortest is None:
-        raise InputError(f"{maze}: the goal cannot be reached from the start")
-    inventory = set_up(site, loaded, nodes, robots)
+    places, course = read_plan(plan) if plan else {}, None
+    if maze:
+        for role in ("start", "goal"):
+            common[role] = common[role] or [place for place, roles in places.items() if role in roles]
+        planned = Plan.of(RunOptions.checked(maze=maze, engine="memory", **common))
+        if (course := planned.maze).shortest is None:
+            raise InputError(f"{maze}: the goal cannot be reached from the start")
+        shared.say_notes(maze, course)
+        places = places or {
+            planned.place(node): role_of(planned.site, node) for node in range(len(planned.site))
+        }
+    inventory = set_up(site, course, places, nodes, robots)
     active = sum(not robot.revoked for robot in inventory.robot)
     typer.echo(f"{len(inventory.node)} boards and {active} robots are in {site / 'inventory.toml'}.")
     typer.echo(f"Their bundles are in {site / 'bundles'}, and the labels to print in {site / 'labels.html'}.")

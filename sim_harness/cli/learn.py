@@ -2,7 +2,6 @@
 
 import json
 import sys
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +15,7 @@ from sim_harness.extras import needs
 from sim_harness.learn.settings import Settings
 from sim_harness.learn.world import World
 from sim_harness.mazes.load import load_maze
+from sim_harness.runs.folder import new_folder
 from sim_harness.runs.options import RunOptions
 
 
@@ -75,7 +75,7 @@ def learn(
 
     if trains:
         check_trainable(world, settings)
-    folder = _new_folder(out)
+    folder = new_folder(out)
     quiet = as_json or not trains or not sys.stderr.isatty()
     with Progress(console=Console(stderr=True), transient=True, disable=quiet) as progress:
         task = progress.add_task("Training", total=settings.episodes)
@@ -87,14 +87,6 @@ def learn(
     else:
         typer.echo("\n".join([solution.verdict(), *_details(facts), f"Saved in {printable(str(folder))}"]))
     raise typer.Exit(0 if solution.route.arrived else 1)
-
-
-def _new_folder(out: Path | None) -> Path:
-    folder = out or Path("runs", f"learn-{datetime.now():%Y%m%d-%H%M%S.%f}")
-    if folder.exists() and not (folder.is_dir() and next(folder.iterdir(), None) is None):
-        raise InputError(f"{folder} already exists, and nothing is overwritten; give --out a new folder")
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
 
 
 def _refuse(options: dict[str, Any], reason: str) -> None:

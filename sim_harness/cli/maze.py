@@ -1,39 +1,39 @@
 """`waycairn maze`."""
 
+import io
 import json
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from node_daemon.command import new_app
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.cli import options as shared
-from sim_harness.mazes.load import load_maze
+from sim_harness.fleet.inventory import MAX_BOARDS
+from sim_harness.fleet.placing import plan_picture, plan_table
+from sim_harness.mazes import saving
+from sim_harness.mazes.site import place_nodes
+from sim_harness.pictures import write_png, write_svg
 from sim_harness.runs.options import RunOptions
+from sim_harness.runs.plan import course_of, load_named_maze
 
-app = new_app("Look at mazes.")
-
-
-@app.callback()
-def _group() -> None:
-    """Keeps `info` a subcommand."""
+app = new_app("Look at mazes, plan their nodes and convert them.")
 
 
 @app.command()
+@shared.with_maze_options
 def info(
     mazes: Annotated[list[str], typer.Argument(metavar="MAZE...", help=shared.MAZE_HELP)],
-    start: shared.Start = None,
-    goal: shared.Goal = None,
-    loops: shared.Loops = 0,
-    seed: shared.Seed = 0,
     as_json: shared.Json = False,
+    *,
+    common: dict[str, Any],
 ) -> None:
     """Print each maze's size and shortest route. A bad file does not stop the others."""
-    options = RunOptions.checked(start=start, goal=goal, loops=loops, seed=seed)
-    failed = False
+    options, failed = RunOptions.checked(**common), False
     for source in mazes:
         try:
-            facts = _facts(source, options)
+            facts = _facts(options.model_copy(update={"maze": source}))
         except InputError as error:
             typer.echo(f"waycairn: {printable(str(error))}", err=True)
             failed = True
@@ -43,20 +43,85 @@ def info(
         raise typer.Exit(InputError.exit_status)
 
 
-def _facts(source: str, options: RunOptions) -> dict[str, object]:
-    maze = load_maze(source, seed=options.seed, loops=options.loops, starts=options.start, goals=options.goal)
+def _facts(options: RunOptions) -> dict[str, object]:
+    maze = load_named_maze(options)
+    shared.say_notes(options.maze, maze)
     counts = ("format", "width", "height", "cells", "passages", "junctions", "reachable", "shortest")
-    return {
-        "maze": source,
-        **{name: getattr(maze, name) for name in counts},
-        "start": [maze.place(cell) for cell in maze.starts],
-        "goal": [maze.place(cell) for cell in maze.goals],
-    }
+    facts = {"maze": options.maze, **{name: getattr(maze, name) for name in counts}}
+    facts |= {"start": list(map(maze.place, maze.starts)), "goal": list(map(maze.place, maze.goals))}
+    if options.nodes:
+        course, placement = course_of(maze, options)
+        facts |= {"node_count": len(place_nodes(course, placement)), "route": course.shortest}
+    return facts
 
 
 def _describe(facts: dict[str, object]) -> str:
-    lines = [printable(str(facts["maze"]))]
+    lines = [str(facts["maze"])]
     for name, value in list(facts.items())[1:]:
-        shown = " ".join(value) if isinstance(value, list) else "unreachable" if value is None else value
-        lines.append(f"  {name:<10} {shown}")
-    return "\n".join(lines)
+        if value is not None or name in ("shortest", "route"):
+            shown = " ".join(value) if isinstance(value, list) else "unreachable" if value is None else value
+            lines.append(f"  {name:<10} {shown}")
+    return "\n".join(map(printable, lines))
+
+
+def _write_new(files: dict[Path, bytes]) -> None:
+    for path in filter(Path.exists, files):
+        raise InputError(f"{path} already exists, and nothing is overwritten")
+    for path, content in files.items():
+        with path.open("xb") as file:
+            file.write(content)
+
+
+@app.command()
+@shared.with_maze_options
+def plan(
+    maze: shared.Maze,
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="The picture, .svg or .png. The table goes beside it.")
+    ] = Path("plan.svg"),
+    as_json: shared.Json = False,
+    *,
+    common: dict[str, Any],
+) -> None:
+    """How many boards a maze needs, and where: a picture, and a table for `waycairn fleet init --plan`."""
+    if out.suffix.lower() not in (".svg", ".png"):
+        raise InputError(f"{out}: the name must end in .svg or .png")
+    options = RunOptions.checked(maze=maze, **common)
+    course, placement = course_of(load_named_maze(options), options)
+    shared.say_notes(maze, course)
+    site, picture, table = place_nodes(course, placement), io.BytesIO(), out.with_suffix(".csv")
+    if len(site) > MAX_BOARDS:
+        raise InputError(f"{maze}: {len(site):,} boards are past the limit of {MAX_BOARDS:,}")
+    pixels = min(3000, max(900, round(90 * len(site) ** 0.5)))
+    (write_svg if out.suffix.lower() == ".svg" else write_png)(
+        [plan_picture(course, site, placement)], pixels, picture
+    )
+    _write_new({out: picture.getvalue(), table: plan_table(course, site)})
+    if as_json:
+        facts = {"maze": maze, "nodes": placement, "node_count": len(site), "shortest": course.shortest}
+        typer.echo(json.dumps({**facts, "picture": str(out), "table": str(table)}))
+    else:
+        route = (
+            "The goal cannot be reached"
+            if course.shortest is None
+            else f"The shortest route is {course.shortest:,} steps"
+        )
+        typer.echo(printable(f"{len(site):,} boards, shown in {out} and listed in {table}. {route}."))
+
+
+@app.command()
+@shared.with_maze_options
+def convert(
+    maze: shared.Maze,
+    out: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A new .txt (micromouse drawing), .graphml or .png.")
+    ],
+    *,
+    common: dict[str, Any],
+) -> None:
+    """Write a maze in another format, with its start and goal."""
+    loaded = load_named_maze(RunOptions.checked(maze=maze, **common))
+    if common["nodes"] or (out.suffix.lower() == ".txt" and len(loaded.starts) > 1):
+        raise InputError("a converted maze holds no nodes, and a drawing only one start")
+    shared.say_notes(maze, loaded)
+    _write_new({out: saving.convert(loaded, out.suffix.lower())})

@@ -1,7 +1,7 @@
 """Options that several subcommands share."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,16 +9,19 @@ from typing import Annotated, Any
 import typer
 
 from agent_client.catalog import BUILT_IN, parse_values
+from node_daemon.protocol.errors import printable
+from sim_harness.mazes import site
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 
 MAZE_HELP = "A file, a generator (dfs:20x20, kruskal:20x20, wilson:20x20) or an example (example:contest)."
 POLICY_HELP = f"The routing rule: {', '.join(BUILT_IN)}, radio, or your own as module:Name."
 
+Maze = Annotated[str, typer.Argument(metavar="MAZE", help=MAZE_HELP)]
 Start = Annotated[
     list[str] | None,
-    typer.Option(metavar="PLACE", help="X,Y. Repeat it for several entrances, used in turn."),
+    typer.Option(metavar="PLACE", help="X,Y or a node's name. Repeat it for several entrances."),
 ]
-Goal = Annotated[list[str] | None, typer.Option(metavar="PLACE", help="X,Y. Repeat it for several goals.")]
+Goal = Annotated[list[str] | None, typer.Option(metavar="PLACE", help="X,Y or a node's name. Repeatable.")]
 Loops = Annotated[
     float, typer.Option(metavar="SHARE", help="Share of a generated maze's inner walls to remove.")
 ]
@@ -38,13 +41,24 @@ def _flag(name: str, summary: str) -> Any:
     return Annotated[bool, typer.Option(name, help=summary)]
 
 
-# Fields of RunOptions that `run` and `study` take in the same way.
-_RUN_OPTIONS = {
+# Fields of RunOptions that several commands take in the same way.
+_MAZE_OPTIONS = {
     "seed": Seed,
     "loops": Loops,
     "start": Start,
     "goal": Goal,
-    "nodes": _option(str, "junctions|cells", "Where the nodes stand."),
+    "scenario": _option(
+        str | None, "FILE[:ROW]", "A MovingAI scenario, whose row gives the start and the goal."
+    ),
+    "nodes": _option(
+        str | None, "junctions|cells|skeleton", "Default: skeleton where corridors are wide, else junctions."
+    ),
+    "robot_radius": _option(
+        float, "LENGTH", "The skeleton keeps this far from walls: metres on a ROS map, else cells."
+    ),
+}
+_RUN_OPTIONS = {
+    **_MAZE_OPTIONS,
     "max_steps": _option(
         int | None, "N", "Default: the largest of 200 shortest routes, 4 times all passages and 1000."
     ),
@@ -66,20 +80,31 @@ _RUN_OPTIONS = {
 }
 
 
-def with_run_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the shared options to a command, which receives them as its keyword argument `common`."""
+def _with_options(options: dict[str, Any], command: Callable[..., None]) -> Callable[..., None]:
+    """Add options to a command, which receives them as its keyword argument `common`, unless it has its own."""
+    options = {name: option for name, option in options.items() if name not in signature(command).parameters}
 
     @wraps(command)
     def wrapper(**arguments: Any) -> None:
-        common = {name: arguments.pop(name) for name in _RUN_OPTIONS}
-        common["faults"] = parse_values("--fault", common["faults"])
+        common = {name: arguments.pop(name) for name in options}
+        if "faults" in common:
+            common["faults"] = parse_values("--fault", common["faults"])
         command(**arguments, common=common)
 
     parameters = [each for each in signature(command).parameters.values() if each.name != "common"]
-    for name, annotation in _RUN_OPTIONS.items():
+    for name, annotation in options.items():
         default = RunOptions.model_fields[name].default
         default = None if default in ((), {}) else default
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation))
     wrapper.__dict__["__signature__"] = Signature(parameters)
     wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
     return wrapper
+
+
+with_maze_options = partial(_with_options, _MAZE_OPTIONS)
+with_run_options = partial(_with_options, _RUN_OPTIONS)
+
+
+def say_notes(source: str, maze: site.Maze) -> None:
+    for note in maze.notes:
+        typer.echo(printable(f"note: {source}: {note}"), err=True)

@@ -2,7 +2,7 @@
 
 import asyncio
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -11,27 +11,27 @@ from agent_client.cli import ENDINGS
 from agent_client.drivers.lines import Lines
 from node_daemon.protocol.errors import InputError
 from sim_harness.cli import options as shared
-from sim_harness.mazes.load import load_maze
+from sim_harness.mazes.frames import Frame
+from sim_harness.mazes.grid import Grid
 from sim_harness.rehearsal.boards import serve_maze, try_in_mms
-from sim_harness.rehearsal.bodies import JsonBody, MmsBody
+from sim_harness.rehearsal.bodies import JsonBody, LineBody, MmsBody
 from sim_harness.rehearsal.play import play
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 
-Maze = Annotated[str, typer.Argument(metavar="MAZE", help=shared.MAZE_HELP)]
 
-
+@shared.with_maze_options
 def serve(
-    maze: Maze,
+    maze: shared.Maze,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for stores and bundles.")] = Path(
         "rehearsal"
     ),
     robots: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many bundles to write.")] = 3,
-    start: shared.Start = None,
-    goal: shared.Goal = None,
+    *,
+    common: dict[str, Any],
 ) -> None:
     """Keep a maze of daemons up for outside robot programs, until Ctrl-C."""
-    plan = Plan.of(RunOptions.checked(maze=maze, robots=robots, start=start, goal=goal))
+    plan = Plan.of(RunOptions.checked(maze=maze, robots=robots, **common))
 
     async def run() -> None:
         async with serve_maze(plan, out) as bundles:
@@ -46,21 +46,24 @@ def serve(
         typer.echo("stopped")
 
 
+@shared.with_maze_options
 def body(
-    maze: Maze,
+    maze: shared.Maze,
     command: Annotated[
         list[str],
         typer.Argument(metavar="-- COMMAND...", help="The robot's program. {port} becomes a serial port."),
     ],
     protocol: Annotated[Literal["json", "mms"], typer.Option(help="The line protocol to speak.")] = "json",
-    start: shared.Start = None,
-    goal: shared.Goal = None,
+    *,
+    common: dict[str, Any],
 ) -> None:
     """Play a robot's body for its program. The exit status is 1 unless that ends well, at the goal."""
-    loaded = load_maze(maze, starts=start or (), goals=goal or ())
-    if protocol == "mms" and loaded.starts[0] != 0:
-        raise InputError("an mms robot starts at 0,0; give --start 0,0")
-    played = MmsBody(loaded) if protocol == "mms" else JsonBody(loaded)
+    plan = Plan.of(RunOptions.checked(maze=maze, engine="memory", **common))
+    played: LineBody = JsonBody(plan.maze, plan.placement)
+    if protocol == "mms":
+        if not isinstance(plan.maze, Grid) or plan.maze.frame != Frame() or plan.maze.starts[0] != 0:
+            raise InputError("an mms robot needs a micromouse maze, and starts at 0,0")
+        played = MmsBody(plan.maze)
     status = play(played, command)
     typer.echo(f"the body is {'' if played.at_goal else 'not '}at the goal after {played.distance} steps")
     raise typer.Exit(0 if played.at_goal and status == 0 else 1)

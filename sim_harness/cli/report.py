@@ -10,6 +10,7 @@ from rich.text import Text
 
 from node_daemon.protocol.errors import printable
 from sim_harness.mazes.drawing import write_drawing
+from sim_harness.mazes.grid import Grid
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.route import learned_route, route_cells
 from sim_harness.runs.summary import Tally
@@ -40,8 +41,8 @@ def print_result(plan: Plan, result: Result) -> None:
     summary, maze = result.summary, plan.maze
     route = learned_route(plan.site, result.nodes) if summary["arrived"] else None
     cells = route_cells(plan, route or [])
-    if max(maze.width, maze.height) > _MAX_DRAWN_SIDE:
-        console.print(f"(Mazes over {_MAX_DRAWN_SIDE} cells a side are not drawn here.)")
+    if not isinstance(maze, Grid) or maze.solid or max(maze.width, maze.height) > _MAX_DRAWN_SIDE:
+        console.print("(The viewer draws this maze; it does not suit a terminal.)")
     elif console.is_terminal and 4 * maze.width + 1 > console.width:
         console.print(f"(The maze is drawn in a terminal of {4 * maze.width + 1} columns or more.)")
     else:
@@ -55,7 +56,9 @@ def print_result(plan: Plan, result: Result) -> None:
         "maze": f"{summary['maze']}, {maze.cells:,} cells",
         "policy": f"{summary['policy']}, seed {summary['seed']}, {summary['engine']} engine",
         "shortest route": None if maze.shortest is None else f"{maze.shortest:,} steps",
-        "learned route": None if route is None else f"{len(cells):,} steps, marked *",
+        "learned route": None
+        if route is None
+        else f"{sum(plan.site.length[each] for _, each in route):,} steps",
         **{
             f"{which} arrival": _arrival(summary[f"{which}_arrival"], maze.shortest)
             for which in ("first", "mean", "last")

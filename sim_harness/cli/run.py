@@ -45,6 +45,7 @@ def run(
         raise InputError("--view needs the events; leave out --no-events")
     plan, tally = Plan.of(options), Tally()
     folder = open_run(plan, out)
+    shared.say_notes(maze, plan.maze)
     with serve_viewer([Recording(folder)]) if view else nullcontext() as address:
         if address:
             show(address, no_browser)

@@ -11,6 +11,7 @@ from node_daemon.protocol.release import VERSION
 from sim_harness.fleet.journals import RobotRun, disagreements, read_journals
 from sim_harness.fleet.operator import Operator
 from sim_harness.mazes.load import load_maze
+from sim_harness.mazes.saving import saved_maze_in
 from sim_harness.runs.events import Event, node_event
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.summary import Summary
@@ -32,12 +33,11 @@ async def collect(
     places = {board.eui64: board.place for board in inventory.node if board.place}
     start = [places[eui64] for name in inventory.start if (eui64 := str(inventory.find(name))) in places]
     goal = [places[str(node)] for node, routing in nodes.items() if routing["goal"] and str(node) in places]
-    maze = (
-        load_maze(str(site / "maze.txt"), starts=start, goals=goal) if (site / "maze.txt").exists() else None
-    )
+    saved = saved_maze_in(site)
+    maze = load_maze(str(saved), starts=start, goals=goal) if saved else None
     policies = {run.header.policy: run.header.params for run in runs}
     options = {
-        "maze": "maze.txt" if maze else None,
+        "maze": saved and saved.name,
         "start": start,
         "goal": goal,
         "policy": ",".join(policies),

@@ -117,13 +117,22 @@ class InventoryFile:
             max(count - len(boards), len(wanted)),
         )
         names = {board.name for board in boards}
+        numbered = any(place.isdecimal() for place in places)  # such places would be mistaken for markers
         for _ in range(missing):
             number += 1
             while f"n{number:02}" in names:
                 number += 1
             eui64 = EUI64(b"\x02" + secrets.token_bytes(7))  # locally administered
             place = {"place": wanted.pop()} if wanted else {}
-            self._add("node", {"name": f"n{number:02}", "eui64": str(eui64), "marker": number, **place})
+            self._add(
+                "node",
+                {
+                    "name": f"n{number:02}",
+                    "eui64": str(eui64),
+                    **({} if numbered else {"marker": number}),
+                    **place,
+                },
+            )
 
     def grow_robots(self, count: int) -> None:
         robots = self.read().robot

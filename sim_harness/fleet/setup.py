@@ -1,26 +1,34 @@
 """Making or growing a site's folder. Whatever exists keeps its identity and its key."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
+from node_daemon.protocol.errors import InputError
 from sim_harness.fleet.bundles import write_bundles
 from sim_harness.fleet.inventory import Inventory, InventoryFile
 from sim_harness.fleet.labels import label_sheet
-from sim_harness.mazes.drawing import write_drawing
-from sim_harness.mazes.grid import Grid
-from sim_harness.mazes.site import place_nodes
+from sim_harness.mazes.graph import Graph
+from sim_harness.mazes.saving import saved_maze_in, whole_file
+from sim_harness.mazes.site import Maze
 
 
-def set_up(site: Path, maze: Grid | None, boards: int, robots: int) -> Inventory:
+def set_up(site: Path, maze: Maze | None, places: Mapping[str, str], boards: int, robots: int) -> Inventory:
+    """`places` are where boards must stand, each with its role."""
     file = InventoryFile(site, create=True)
-    file.grow_boards(boards, [maze.place(cell) for cell in place_nodes(maze).cell] if maze else [])
+    if isinstance(maze, Graph) and not file.read().node:
+        file.document["directions"] = []
+    file.grow_boards(boards, list(places))
     file.grow_robots(robots)
-    if maze:
+    if places:
         names = {board.place: board.name for board in file.read().node}
-        for role, cells in (("start", maze.starts), ("goal", maze.goals)):
-            file.document[role] = [names[place] for place in map(maze.place, cells) if place in names]
+        for role in ("start", "goal"):
+            file.document[role] = [names[place] for place, roles in places.items() if role in roles]
+    name, content = whole_file(maze) if maze else ("", b"")
+    if maze and (earlier := saved_maze_in(site)) and earlier.read_bytes() != content:
+        raise InputError(f"{earlier} is another maze, or has other ends; move it away to replace it")
     file.save()
     if maze:
-        (site / "maze.txt").write_text(write_drawing(maze), "utf-8")
+        (site / name).write_bytes(content)
     inventory = file.read()
     write_bundles(site, inventory)
     (site / "labels.html").write_text(label_sheet(inventory), "utf-8")

@@ -3,9 +3,7 @@
 Both cells of a passage agree that it is open, and no passage leads outside.
 """
 
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -13,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from node_daemon.protocol.errors import InputError
+from sim_harness.mazes.frames import Frame
 
 MAX_CELLS = 25_000_000
 
@@ -24,7 +23,7 @@ _DEGREE = np.array([len(ways) for ways in DIRECTIONS], dtype=np.uint8)
 
 def check_size(width: int, height: int) -> None:
     if width * height > MAX_CELLS:
-        raise InputError(f"a maze of {width}x{height} is past the limit of 25 million cells")
+        raise InputError(f"a maze of {width}x{height} is past the limit of 25 million cells or pixels")
 
 
 def centre(width: int, height: int) -> tuple[int, ...]:
@@ -50,6 +49,36 @@ class Grid:
     sides: bytes
     starts: tuple[int, ...]
     goals: tuple[int, ...]
+    frame: Frame = Frame()  # noqa: RUF009
+    solid: bytes | None = None
+    """1 for each cell that is a wall, in formats that have no walls between cells."""
+    wide: bool = False
+    """Its corridors are many cells wide, so nodes go on its skeleton unless the user says otherwise."""
+    thinned: bool = False
+    """`sides` holds only the skeleton."""
+    notes: tuple[str, ...] = ()
+    """What the user should know about how the file was read."""
+
+    @classmethod
+    def of_open_cells(cls, kind: str, top_down: NDArray[np.bool_], frame: Frame) -> Self:
+        is_open = top_down[::-1]
+        north, east = np.zeros_like(is_open), np.zeros_like(is_open)
+        north[:-1], east[:, :-1] = is_open[:-1] & is_open[1:], is_open[:, :-1] & is_open[:, 1:]
+        if not is_open.any():
+            raise InputError("the map has no open cell")
+        return cls(
+            kind, is_open.shape[1], len(is_open), join_sides(north, east), (), (), frame, (~is_open).tobytes()
+        )
+
+    @property
+    def open_cells(self) -> NDArray[np.bool_]:
+        """[y, x]"""
+        solid = np.frombuffer(self.solid or bytes(len(self.sides)), dtype=np.bool_)
+        return ~solid.reshape(self.height, self.width)
+
+    @property
+    def total_length(self) -> int:
+        return self.passages
 
     @property
     def offsets(self) -> tuple[int, int, int, int]:
@@ -58,7 +87,7 @@ class Grid:
 
     @property
     def cells(self) -> int:
-        return self.width * self.height
+        return self.solid.count(0) if self.solid else len(self.sides)
 
     @property
     def passages(self) -> int:
@@ -79,28 +108,36 @@ class Grid:
         return self._flood[1]
 
     def place(self, cell: int) -> str:
-        return f"{cell % self.width},{cell // self.width}"
+        return self.frame.name(cell % self.width, cell // self.width, self.height)
+
+    @property
+    def example_place(self) -> str:
+        cells = np.flatnonzero(self.open_cells)
+        return self.place(int(cells[len(cells) // 2]))
 
     def cell_at(self, place: str, role: str) -> int:
-        match = re.fullmatch(r"\(?\s*(-?\d{1,9})\s*,\s*(-?\d{1,9})\s*\)?", place.strip())
-        if not match:
-            raise InputError(f"the {role} {place!r} is not a place: write X,Y, as in 0,0")
-        x, y = int(match[1]), int(match[2])
-        if not (0 <= x < self.width and 0 <= y < self.height):
-            swapped = f"; {y},{x} would fit" if 0 <= y < self.width and 0 <= x < self.height else ""
-            raise InputError(
-                f"the {role} {x},{y} is outside the maze, which runs from 0,0 to "
-                f"{self.width - 1},{self.height - 1}{swapped}"
-            )
-        return y * self.width + x
-
-    def with_places(self, starts: Sequence[str], goals: Sequence[str]) -> Self:
-        """The user's starts and goals, where given, in place of the maze's own."""
-        return replace(
-            self,
-            starts=tuple(dict.fromkeys(self.cell_at(place, "start") for place in starts)) or self.starts,
-            goals=tuple(dict.fromkeys(self.cell_at(place, "goal") for place in goals)) or self.goals,
+        x, y = self.frame.parse(place, role)
+        cell, swapped = self._inside(x, y), self._inside(y, x)
+        if cell is not None and not (self.solid and self.solid[cell]):
+            return cell
+        fits = (
+            f"; {y:g},{x:g} would fit"
+            if swapped is not None and not (self.solid and self.solid[swapped])
+            else ""
         )
+        corners = [self.place(each) for each in (0, len(self.sides) - 1)]
+        if self.frame.kind in ("top-left", "row-column"):
+            corners = [self.place(each) for each in (len(self.sides) - self.width, self.width - 1)]
+        where = (
+            "in a wall"
+            if cell is not None
+            else f"outside the maze, which runs from {corners[0]} to {corners[1]}"
+        )
+        raise InputError(f"the {role} {x:g},{y:g} is {where}{fits}")
+
+    def _inside(self, x: float, y: float) -> int | None:
+        column, row = self.frame.locate(x, y, self.height)
+        return row * self.width + column if 0 <= column < self.width and 0 <= row < self.height else None
 
     @cached_property
     def _degrees(self) -> NDArray[np.uint8]:
@@ -109,7 +146,7 @@ class Grid:
     @cached_property
     def _flood(self) -> tuple[int, int | None]:
         steps = [tuple(self.offsets[way] for way in ways) for ways in DIRECTIONS]
-        sides, goals, seen = self.sides, set(self.goals), bytearray(self.cells)
+        sides, goals, seen = self.sides, set(self.goals), bytearray(len(self.sides))
         front, moves, shortest = list(self.starts), 0, None
         for cell in front:
             seen[cell] = 1

@@ -8,12 +8,14 @@ counts both ways.
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from node_daemon.protocol.eui64 import EUI64
+from sim_harness.mazes.graph import Graph
 from sim_harness.mazes.grid import DIRECTIONS, Grid
 
-NodePlacement = Literal["junctions", "cells"]
+NodePlacement = Literal["junctions", "cells", "skeleton"]
+Maze = Grid | Graph
 
 
 @dataclass(frozen=True)
@@ -65,31 +67,55 @@ def corridor(grid: Grid, cell: int, way: int, stops: set[int] | None) -> Iterato
         way = onward[0]
 
 
-def stops_of(grid: Grid, placement: NodePlacement) -> set[int] | None:
-    return None if placement == "cells" else {*grid.starts, *grid.goals}
+def stops_of(maze: Maze, placement: NodePlacement) -> set[int] | None:
+    return None if placement == "cells" else {*maze.starts, *maze.goals}
 
 
-def place_nodes(grid: Grid, placement: NodePlacement = "junctions") -> Site:
+class Way(NamedTuple):
+    """One exit followed to where it first stops."""
+
+    label: int
+    cells: list[int]
+    """Those entered, in order."""
+    steps: int
+    entry_rank: int
+    """Which of the last cell's exits it comes in by, counted by rising label."""
+    dead_end: bool
+
+
+def ways_from(maze: Maze, origin: int, stops: set[int] | None) -> Iterator[Way]:
+    if isinstance(maze, Grid):
+        for way in DIRECTIONS[maze.sides[origin]]:
+            cells, headings = zip(*corridor(maze, origin, way, stops), strict=True)
+            beyond = DIRECTIONS[maze.sides[cells[-1]]]
+            dead_end = stops is not None and len(beyond) == 1 and cells[-1] not in stops
+            yield Way(90 * way, list(cells), len(cells), beyond.index(headings[-1] ^ 2), dead_end)
+    else:
+        for label, first in enumerate(maze.leaving[origin]):
+            halves = list(maze.corridor(first, stops))
+            ends = list(map(maze.end_of, halves))
+            onward = maze.leaving[ends[-1]]
+            dead_end = stops is not None and len(onward) == 1 and ends[-1] not in stops
+            yield Way(label, ends, sum(map(maze.steps, halves)), onward.index(halves[-1] ^ 1), dead_end)
+
+
+def place_nodes(maze: Maze, placement: NodePlacement = "junctions") -> Site:
     """Nodes at the starts, the goals and the junctions (or in every cell), as far as robots can get."""
-    stops = stops_of(grid, placement)
-    cells = list(grid.starts)
+    stops, cells = stops_of(maze, placement), list(maze.starts)
     node_at = {cell: node for node, cell in enumerate(cells)}
     first_exit, label, target, entry_rank, length = (array("q") for _ in range(5))
     for origin in cells:  # grows as nodes are found
         first_exit.append(len(label))
-        for way in DIRECTIONS[grid.sides[origin]]:
-            walk = list(corridor(grid, origin, way, stops))
-            (end, heading), steps = walk[-1], len(walk)
-            if stops is not None and end not in stops and len(DIRECTIONS[grid.sides[end]]) == 1:
-                end, heading, steps = origin, way ^ 2, 2 * steps
+        for rank, way in enumerate(ways_from(maze, origin, stops)):
+            end = origin if way.dead_end else way.cells[-1]
             if end not in node_at:
                 node_at[end] = len(cells)
                 cells.append(end)
-            label.append(90 * way)
+            label.append(way.label)
             target.append(node_at[end])
-            entry_rank.append(DIRECTIONS[grid.sides[end]].index(heading ^ 2))
-            length.append(steps)
+            entry_rank.append(rank if way.dead_end else way.entry_rank)
+            length.append(2 * way.steps if way.dead_end else way.steps)
     first_exit.append(len(label))
     back = array("q", (first_exit[node] + rank for node, rank in zip(target, entry_rank, strict=True)))
-    goals = frozenset(node_at[cell] for cell in grid.goals if cell in node_at)
-    return Site(cells, first_exit, label, target, back, length, tuple(range(len(grid.starts))), goals)
+    goals = frozenset(node_at[cell] for cell in maze.goals if cell in node_at)
+    return Site(cells, first_exit, label, target, back, length, tuple(range(len(maze.starts))), goals)

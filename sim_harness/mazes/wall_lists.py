@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from node_daemon.protocol.errors import InputError
+from sim_harness.mazes.frames import Frame
 from sim_harness.mazes.grid import EAST, NORTH, SOUTH, WEST, Grid, centre, check_size
 
 _SEPARATOR = re.compile(r"[\s,;]+")
@@ -22,7 +23,7 @@ def is_binary(data: bytes) -> bool:
 def read_binary(data: bytes) -> Grid:
     if len(data) != 256:
         raise InputError(f"a binary maze has 256 bytes, and this file has {len(data)}")
-    return _from_walls("micromouse-binary", np.frombuffer(data, dtype=np.uint8).reshape(16, 16).T, {})
+    return from_walls("micromouse-binary", np.frombuffer(data, dtype=np.uint8).reshape(16, 16).T, {}, Frame())
 
 
 def is_numbers(lines: list[str]) -> bool:
@@ -56,7 +57,7 @@ def read_numbers(lines: list[str]) -> Grid:
     table = np.zeros((height, width), dtype=np.uint8)
     for (x, y), bits in walls.items():
         table[y, x] = bits
-    return _from_walls("mms-numbers", table, numbers)
+    return from_walls("mms-numbers", table, numbers, Frame())
 
 
 def _read_cell(fields: dict[str, str], number: int) -> tuple[int, int, int]:
@@ -71,7 +72,7 @@ def _read_cell(fields: dict[str, str], number: int) -> tuple[int, int, int]:
     )
 
 
-def _from_walls(kind: str, walls: NDArray[np.uint8], lines: dict[tuple[int, int], int]) -> Grid:
+def from_walls(kind: str, walls: NDArray[np.uint8], lines: dict[tuple[int, int], int], frame: Frame) -> Grid:
     height, width = walls.shape
     ringed = np.pad(walls, 1, constant_values=15)
     for name, side, facing, neighbours in (
@@ -86,5 +87,7 @@ def _from_walls(kind: str, walls: NDArray[np.uint8], lines: dict[tuple[int, int]
                 "through the outer wall; is the file cut short?" if outer else "but the cell there has a wall"
             )
             line = f"line {lines[x, y]}: " if lines else ""
-            raise InputError(f"{line}cell {x},{y} is open to the {name}, {cause}")
-    return Grid(kind, width, height, (15 - walls).astype(np.uint8).tobytes(), (0,), centre(width, height))
+            raise InputError(f"{line}cell {frame.name(x, y, height)} is open to the {name}, {cause}")
+    return Grid(
+        kind, width, height, (15 - walls).astype(np.uint8).tobytes(), (0,), centre(width, height), frame
+    )

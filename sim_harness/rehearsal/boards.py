@@ -17,6 +17,7 @@ from node_daemon.protocol.site import KnownNode, RobotBundle
 from sim_harness.engines.daemons import count_processes, daemon_network
 from sim_harness.engines.network import Network
 from sim_harness.mazes.grid import Grid, centre, check_size
+from sim_harness.mazes.load import with_ends
 from sim_harness.mazes.site import node_eui64
 from sim_harness.runs.folder import new_folder
 from sim_harness.runs.plan import Plan
@@ -46,6 +47,8 @@ async def serve_maze(plan: Plan, out: Path) -> AsyncIterator[list[Path]]:
         folders = [out / f"r{number}" for number in range(1, robots + 1)]
         for number, folder in enumerate(folders, 1):
             bundle = RobotBundle(name=folder.name, number=number, swarm_size=robots, mdns=False, nodes=nodes)
+            if not isinstance(plan.maze, Grid):
+                bundle = bundle.model_copy(update={"directions": []})
             folder.mkdir()
             (folder / "robot.json").write_text(bundle.model_dump_json(indent=1), "utf-8")
         yield folders
@@ -72,7 +75,9 @@ async def try_in_mms(
     """mms has one robot, so the swarm runs one after another, each from the start and through the same nodes."""
     width, height = await MmsDriver(lines, bool).size()
     check_size(width, height)
-    outline = Grid("mms", width, height, b"", (0,), centre(width, height)).with_places((), goals)
+    outline = with_ends(
+        Grid("mms", width, height, bytes(width * height), (0,), centre(width, height)), (), goals
+    )
     stops = set(map(outline.place, outline.goals))
     async with daemon_network(None, count_processes(min(outline.cells, 2500), None)) as network:
         for number in range(robots):

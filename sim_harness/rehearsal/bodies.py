@@ -4,7 +4,7 @@ import json
 from typing import Protocol
 
 from sim_harness.mazes.grid import Grid
-from sim_harness.mazes.site import place_nodes
+from sim_harness.mazes.site import Maze, NodePlacement, place_nodes
 
 
 class LineBody(Protocol):
@@ -68,8 +68,8 @@ class MmsBody:
 class JsonBody:
     """Its tag is its place. It leaves it to the node to say where the goal is."""
 
-    def __init__(self, maze: Grid) -> None:
-        self._maze, self._site = maze, place_nodes(maze)
+    def __init__(self, maze: Maze, placement: NodePlacement = "junctions") -> None:
+        self._maze, self._site = maze, place_nodes(maze, placement)
         self._node = self._site.starts[0]
         self._came_by: int | None = None
         self.distance = 0

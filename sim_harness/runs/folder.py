@@ -11,8 +11,8 @@ from typing import Any, Protocol, Self
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
 from node_daemon.protocol.release import VERSION
-from sim_harness.mazes.drawing import write_drawing
-from sim_harness.mazes.grid import Grid
+from sim_harness.mazes.saving import saved_maze_in, whole_file
+from sim_harness.mazes.site import Maze
 from sim_harness.runs.events import Event
 
 FORMAT_VERSION = 1
@@ -28,7 +28,8 @@ class RunFolder:
         self.stores = path / "stores"
 
     @classmethod
-    def create(cls, options: Mapping[str, Any], maze: Grid | None, path: Path | None = None) -> Self:
+    def create(cls, options: Mapping[str, Any], maze: Maze | None, path: Path | None = None) -> Self:
+        saved = maze and whole_file(maze)
         folder = cls(new_folder(path))
         header = {
             "format": FORMAT_VERSION,
@@ -37,8 +38,8 @@ class RunFolder:
         }
         folder._write("run.json", [json.dumps(header, indent=2), "\n"])
         folder._write("events.jsonl", [])
-        if maze:
-            folder._write("maze.txt", [write_drawing(maze)])
+        if saved:
+            (folder.path / saved[0]).write_bytes(saved[1])
         return folder
 
     @contextmanager
@@ -65,7 +66,7 @@ class RunFolder:
         return options
 
     def maze_file(self) -> Path | None:
-        return next(self.path.glob("maze.*"), None)
+        return saved_maze_in(self.path)
 
     def summary(self) -> dict[str, Any] | None:
         """None for a run that has not finished."""

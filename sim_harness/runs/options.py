@@ -31,7 +31,9 @@ class RunOptions(BaseModel):
     loops: Annotated[float, Field(ge=0, le=1)] = 0
     start: tuple[str, ...] = ()
     goal: tuple[str, ...] = ()
-    nodes: NodePlacement = "junctions"
+    scenario: str | None = None
+    nodes: NodePlacement | None = None
+    robot_radius: Annotated[float, Field(ge=0)] = 0
     policy: str = DEFAULT_POLICY
     params: dict[str, float] = {}
     robots: Annotated[int, Field(ge=1)] = 10

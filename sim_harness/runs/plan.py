@@ -1,7 +1,7 @@
 """Options resolved against a maze. Bad input is found here, before anything starts or is written."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from agent_client.catalog import find_policy
 from agent_client.policies.interface import Policy
@@ -9,7 +9,8 @@ from node_daemon.protocol.errors import InputError
 from sim_harness.extras import needs
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.load import load_maze
-from sim_harness.mazes.site import Site, place_nodes
+from sim_harness.mazes.site import Maze, NodePlacement, Site, place_nodes
+from sim_harness.mazes.skeleton import thin
 from sim_harness.runs.options import MAX_DAEMONS, RunOptions
 
 _MAX_COMPILED_MEMOS = 4 * 2**30  # it sets a byte aside for each robot at each node
@@ -19,10 +20,19 @@ def resolve_policy(name: str) -> Policy | None:
     return None if name == "radio" else find_policy(name)
 
 
-def load_planned_maze(options: RunOptions) -> Grid:
-    return load_maze(
-        options.maze, seed=options.seed, loops=options.loops, starts=options.start, goals=options.goal
-    )
+def load_named_maze(options: RunOptions) -> Maze:
+    ends: dict[str, Any] = {"starts": options.start, "goals": options.goal, "scenario": options.scenario}
+    return load_maze(options.maze, seed=options.seed, loops=options.loops, **ends)
+
+
+def course_of(maze: Maze, options: RunOptions) -> tuple[Maze, NodePlacement]:
+    """The passages that robots will follow, and where the nodes stand on them."""
+    placement = options.nodes or ("skeleton" if isinstance(maze, Grid) and maze.wide else "junctions")
+    if placement == "skeleton" and isinstance(maze, Grid) and maze.solid:
+        return thin(maze, options.robot_radius), placement
+    if options.robot_radius:
+        raise InputError("--robot-radius applies to --nodes skeleton, on a map or an image")
+    return maze, placement
 
 
 def _can_compile(options: RunOptions, policy: Policy | None, nodes: int) -> bool:
@@ -42,38 +52,41 @@ def _can_compile(options: RunOptions, policy: Policy | None, nodes: int) -> bool
 class Plan:
     options: RunOptions
     """With the starts, goals, parameters and step limit filled in."""
-    maze: Grid
+    maze: Maze
+    """With `skeleton`, only the centre lines are left of it."""
+    placement: NodePlacement
     site: Site
     policy: Policy | None
     """None for `radio`, which is no policy that a robot could run."""
     max_steps: int
 
     @classmethod
-    def of(cls, options: RunOptions, maze: Grid | None = None) -> Self:
+    def of(cls, options: RunOptions, maze: Maze | None = None) -> Self:
         """`maze` is that of the options, if it has been loaded already."""
         policy = resolve_policy(options.policy)
         if policy is None and options.params:
             raise InputError("radio has no parameters")
         params = policy.settle(options.params) if policy else {}
-        maze = maze or load_planned_maze(options)
-        site = place_nodes(maze, options.nodes)
+        maze, placement = course_of(maze or load_named_maze(options), options)
+        site = place_nodes(maze, placement)
         if options.engine == "daemons" and len(site) > MAX_DAEMONS:
             raise InputError(
                 f"{len(site):,} nodes are past the limit of {MAX_DAEMONS:,} daemons in a run; use --engine memory"
             )
         release_steps = (options.robots - 1) * options.release_interval
         max_steps = (
-            options.max_steps or max(200 * (maze.shortest or 0), 4 * maze.passages, 1000) + release_steps
+            options.max_steps or max(200 * (maze.shortest or 0), 4 * maze.total_length, 1000) + release_steps
         )
-        settled = {
+        settled: dict[str, object] = {
             "start": tuple(map(maze.place, maze.starts)),
             "goal": tuple(map(maze.place, maze.goals)),
+            "nodes": placement,
             "params": params,
             "max_steps": max_steps,
         }
         if options.engine == "compiled" and not _can_compile(options, policy, len(site)):
             settled["engine"] = "memory"
-        return cls(options.model_copy(update=settled), maze, site, policy, max_steps)
+        return cls(options.model_copy(update=settled), maze, placement, site, policy, max_steps)
 
     def place(self, node: int) -> str:
         return self.maze.place(self.site.cell[node])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from heapq import heappop, heappush
 
 from node_daemon.protocol.messages import Routing
-from sim_harness.mazes.site import Site, corridor, stops_of
+from sim_harness.mazes.site import Site, stops_of, ways_from
 from sim_harness.runs.plan import Plan
 
 
@@ -45,10 +45,10 @@ def _shortest_way(site: Site, usable: Callable[[int, int], bool]) -> list[tuple[
 
 
 def route_cells(plan: Plan, route: list[tuple[int, int]]) -> list[int]:
-    """Every cell that the route enters, so there is one per step."""
-    site, stops = plan.site, stops_of(plan.maze, plan.options.nodes)
-    return [
-        cell
+    """Every cell that the route enters."""
+    site, stops = plan.site, stops_of(plan.maze, plan.placement)
+    ways = (
+        list(ways_from(plan.maze, site.cell[node], stops))[each - site.first_exit[node]]
         for node, each in route
-        for cell, _ in corridor(plan.maze, site.cell[node], site.label[each] // 90, stops)
-    ]
+    )
+    return [cell for way in ways for cell in way.cells]

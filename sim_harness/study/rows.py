@@ -12,8 +12,8 @@ from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Summary
 from sim_harness.study.sweep import Case, Sweep
 
-_TEXT_COLUMNS = ("set", "maze", "nodes", "policy", "engine", "version", "outcome")
-_SETTLED = ("start", "goal", "max_steps", "engine")  # options that a plan fills in
+_TEXT_COLUMNS = ("set", "maze", "scenario", "nodes", "policy", "engine", "version", "outcome")
+_SETTLED = ("start", "goal", "nodes", "max_steps", "engine")  # options that a plan fills in
 
 
 def csv_cell(value: object) -> object:
@@ -24,7 +24,7 @@ def csv_cell(value: object) -> object:
 
 
 def _value(column: str, cell: str) -> Any:
-    return cell.removeprefix("'") if column in _TEXT_COLUMNS else json.loads(cell or "null")
+    return cell.removeprefix("'") if column in _TEXT_COLUMNS and cell else json.loads(cell or "null")
 
 
 class RowFile:

@@ -15,7 +15,7 @@ from typing import TypeVar
 from node_daemon.protocol.errors import InputError
 from sim_harness.extras import needs
 from sim_harness.mazes.load import is_generator
-from sim_harness.runs.plan import Plan, load_planned_maze
+from sim_harness.runs.plan import Plan, load_named_maze
 from sim_harness.runs.summary import Summary
 from sim_harness.simulate import measure
 from sim_harness.study.sweep import Case
@@ -40,7 +40,7 @@ def run_cases(
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
     loaded = (
-        case if is_generator(case.options.maze) else case._replace(maze=load_planned_maze(case.options))
+        case if is_generator(case.options.maze) else case._replace(maze=load_named_maze(case.options))
         for case in cases
     )
     with client:  # it runs a lost worker's tasks again by itself

@@ -1,14 +1,15 @@
 """The runs that a study consists of."""
 
+import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from node_daemon.protocol.errors import InputError
-from sim_harness.mazes.grid import Grid
+from node_daemon.protocol.errors import InputError, printable
 from sim_harness.mazes.load import is_generator
+from sim_harness.mazes.site import Maze
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan, resolve_policy
 
@@ -19,7 +20,7 @@ class Case(NamedTuple):
     set: str
     """The argument that named the maze: a folder, a file or a generator."""
     options: RunOptions
-    maze: Grid | None = None
+    maze: Maze | None = None
     """Loaded, for a worker that cannot read the file."""
 
 
@@ -49,7 +50,8 @@ class Sweep:
         if math.prod((len(self._mazes), len(self._variants), seeds)) > MAX_RUNS:
             raise InputError(f"the study is past the limit of {MAX_RUNS:,} runs")
         for _, maze in self._mazes:  # a bad file stops the study before it starts
-            Plan.of(self._variants[0].model_copy(update={"maze": maze}))
+            for note in Plan.of(self._variants[0].model_copy(update={"maze": maze})).maze.notes:
+                logging.getLogger(__name__).warning("note: %s", printable(f"{maze}: {note}"))
 
     def __len__(self) -> int:
         return len(self._mazes) * len(self._variants) * len(self._seeds)

@@ -2,102 +2,132 @@
 
 import base64
 import math
-from typing import Any, Protocol
+from collections.abc import Callable
+from typing import Any
 
-from sim_harness.mazes.grid import DIRECTIONS, EAST, NORTH, Grid
-from sim_harness.mazes.site import NodePlacement, corridor, stops_of
-from sim_harness.pictures import Point
+import numpy as np
 
+from node_daemon.protocol.errors import InputError
+from sim_harness.mazes.graph import Graph
+from sim_harness.mazes.grid import EAST, NORTH, Grid
+from sim_harness.mazes.site import Maze, NodePlacement, stops_of, ways_from
+from sim_harness.pictures import INK, PAPER, Box, Point, Stroke
+from sim_harness.viewer.layout import lay_out
+
+_SOLID = "#5b6773"
 MAX_DRAWN_CELLS = 4_200_000
 
 
-class Floor(Protocol):
-    starts: list[Point]
-    goals: list[Point]
-    outline: list[Point]
-    """Points that must be in view."""
+class Floor:
+    """A floor that nobody has drawn, as for a collected trial without a maze. The robots' moves lay it out."""
+
+    def __init__(self) -> None:
+        self.starts: list[Point] = []
+        self.goals: list[Point] = []
+        self.outline: list[Point] = []
+        """Points that must be in view."""
+        self.unit: float = 1
+        """How large to draw a robot's surroundings."""
 
     def point(self, place: str) -> Point | None:
-        """None if only the robots' moves can tell."""
+        return None
 
     def way(self, place: str, label: int) -> list[Point] | None:
         """From a node to the next, or into a dead end and back."""
+        return None
 
-    def lines(self) -> list[list[Point]]:
+    def shapes(self) -> list[Stroke | Box]:
         """The walls, or for a graph the passages."""
+        return []
 
-    def for_page(self) -> dict[str, Any]: ...
+    def for_page(self) -> dict[str, Any]:
+        return {}
 
 
-class GridFloor:
-    def __init__(self, maze: Grid, placement: NodePlacement) -> None:
-        self._maze, self._stops = maze, stops_of(maze, placement)
-        self.starts, self.goals = list(map(self._centre, maze.starts)), list(map(self._centre, maze.goals))
-        self.outline: list[Point] = [(0, 0), (maze.width, maze.height)]
-
-    def _centre(self, cell: int) -> Point:
-        return cell % self._maze.width + 0.5, self._maze.height - cell // self._maze.width - 0.5
+class _MazeFloor(Floor):
+    def __init__(self, maze: Maze, placement: NodePlacement, centre: Callable[[int], Point]) -> None:
+        super().__init__()
+        self._maze, self._stops, self._centre = maze, stops_of(maze, placement), centre
+        self.starts, self.goals = list(map(centre, maze.starts)), list(map(centre, maze.goals))
 
     def _cell(self, place: str) -> int | None:
         try:
             return self._maze.cell_at(place, "node")
-        except ValueError:
+        except InputError:
             return None
 
     def point(self, place: str) -> Point | None:
         return None if (cell := self._cell(place)) is None else self._centre(cell)
 
     def way(self, place: str, label: int) -> list[Point] | None:
-        maze, cell = self._maze, self._cell(place)
-        if cell is None or label / 90 not in DIRECTIONS[maze.sides[cell]]:
-            return None
-        cells = [cell, *(each for each, _ in corridor(maze, cell, label // 90, self._stops))]
-        if (
-            self._stops is not None
-            and cells[-1] not in self._stops
-            and len(DIRECTIONS[maze.sides[cells[-1]]]) == 1
-        ):
-            cells += cells[-2::-1]
-        return list(map(self._centre, cells))
+        if (cell := self._cell(place)) is not None:
+            for way in ways_from(self._maze, cell, self._stops):
+                if way.label == label:
+                    cells = [cell, *way.cells]
+                    return list(map(self._centre, cells + cells[-2::-1] if way.dead_end else cells))
+        return None
 
-    def lines(self) -> list[list[Point]]:
-        maze = self._maze
-        walls: list[list[Point]] = [[(0, 0), (0, maze.height), (maze.width, maze.height)]]
-        for cell, sides in enumerate(maze.sides):
+
+class _GridFloor(_MazeFloor):
+    def __init__(self, grid: Grid, placement: NodePlacement) -> None:
+        super().__init__(
+            grid, placement, lambda cell: (cell % grid.width + 0.5, grid.height - cell // grid.width - 0.5)
+        )
+        self._grid = grid
+        self.outline = [(0, 0), (grid.width, grid.height)]
+        if grid.thinned:
+            rows, columns = (np.flatnonzero(grid.open_cells[::-1].any(axis=axis)).tolist() for axis in (1, 0))
+            self.outline = [(columns[0] - 1, rows[0] - 1), (columns[-1] + 2, rows[-1] + 2)]
+            self.unit = max(1, (columns[-1] - columns[0]) / 36, (rows[-1] - rows[0]) / 36)
+
+    def shapes(self) -> list[Stroke | Box]:
+        grid = self._grid
+        if grid.solid:
+            edges = np.argwhere(np.diff(np.pad(grid.open_cells[::-1], ((0, 0), (1, 1))), axis=1)).reshape(
+                -1, 2, 2
+            )
+            free = (Box((left, y), (right, y + 1), PAPER) for (y, left), (_, right) in edges.tolist())
+            return [Box(self.outline[0], self.outline[1], _SOLID), *free]
+        walls: list[list[Point]] = [[(0, 0), (0, grid.height), (grid.width, grid.height)]]
+        for cell, sides in enumerate(grid.sides):
             x, y = self._centre(cell)
             if not sides & NORTH:
                 walls.append([(x - 0.5, y - 0.5), (x + 0.5, y - 0.5)])
             if not sides & EAST:
                 walls.append([(x + 0.5, y - 0.5), (x + 0.5, y + 0.5)])
-        return walls
+        return [Stroke(wall, INK, 0.09) for wall in walls]
 
     def for_page(self) -> dict[str, Any]:
-        maze = self._maze
-        if maze.cells > MAX_DRAWN_CELLS:
+        grid = self._grid
+        if len(grid.sides) > MAX_DRAWN_CELLS:
             return {}
-        rows = (maze.sides[row * maze.width : (row + 1) * maze.width] for row in reversed(range(maze.height)))
-        return {"width": maze.width, "sides": base64.b64encode(b"".join(rows)).decode()}
+        top_down = np.frombuffer(grid.solid or grid.sides, dtype=np.uint8).reshape(grid.height, grid.width)[
+            ::-1
+        ]
+        return {
+            "width": grid.width,
+            "solid" if grid.solid else "sides": base64.b64encode(top_down.tobytes()).decode(),
+        }
 
 
-class BareFloor:
-    """For a collected trial whose maze nobody has drawn."""
+class _GraphFloor(_MazeFloor):
+    def __init__(self, graph: Graph, placement: NodePlacement) -> None:
+        points = lay_out(graph)
+        super().__init__(graph, placement, points.__getitem__)
+        self._lines = [[points[one], points[other]] for one, other, _ in graph.edges]
+        xs, ys = zip(*points, strict=True)
+        self.outline = [(min(xs), min(ys)), (max(xs), max(ys))]
+        self.unit = max(1, max(*xs, *ys) / 70)
 
-    def __init__(self) -> None:
-        self.starts: list[Point] = []
-        self.goals: list[Point] = []
-        self.outline: list[Point] = []
-
-    def point(self, place: str) -> Point | None:
-        return None
-
-    def way(self, place: str, label: int) -> list[Point] | None:
-        return None
-
-    def lines(self) -> list[list[Point]]:
-        return []
+    def shapes(self) -> list[Stroke | Box]:
+        return [Stroke(line, _SOLID, 0.05 * self.unit) for line in self._lines]
 
     def for_page(self) -> dict[str, Any]:
-        return {}
+        return {"lines": self._lines}
+
+
+def floor_of(maze: Maze, placement: NodePlacement) -> Floor:
+    return _GridFloor(maze, placement) if isinstance(maze, Grid) else _GraphFloor(maze, placement)
 
 
 def toward(origin: Point, label: int, length: float) -> Point:

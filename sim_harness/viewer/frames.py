@@ -16,7 +16,7 @@ class Frames:
     def __init__(self, recording: Recording) -> None:
         self._recording, columns = recording, recording.columns
         self.last_step: float = max(columns["step"], default=0)
-        self._walls = recording.floor.lines()
+        self._walls = recording.floor.shapes()
         self._visits: dict[int, list[int]] = defaultdict(list)
         for index, robot in enumerate(columns["robot"]):
             self._visits[robot].append(index)
@@ -24,10 +24,9 @@ class Frames:
     def at(self, step: float) -> Picture:
         recording, floor = self._recording, self._recording.floor
         nodes = [node for node in recording.tables["nodes"] if node["point"]]
-        picture = Picture.round([*floor.outline, *(node["point"] for node in nodes)])
+        picture = Picture.round([*floor.outline, *(node["point"] for node in nodes)], floor.unit)
         unit, shapes = picture.unit, picture.shapes
-        shapes += self._passages(step, unit)
-        shapes += [Stroke(line, INK, 0.09 * unit) for line in self._walls]
+        shapes += [*self._walls, *self._passages(step, unit)]
         shapes += [
             Disc(node["point"], 0.1 * unit, INK)
             for node in nodes

@@ -40,7 +40,7 @@ def render_page(recordings: Sequence[Recording], live: bool = False) -> str:
             **{name: recording.options.get(name) for name in _SHOWN_OPTIONS},
             "shortest": recording.maze.shortest if recording.maze else None,
             "floor": {
-                **{name: getattr(recording.floor, name) for name in ("starts", "goals", "outline")},
+                **{name: getattr(recording.floor, name) for name in ("starts", "goals", "outline", "unit")},
                 **recording.floor.for_page(),
             },
             "update": None if live else update(recording, {}),

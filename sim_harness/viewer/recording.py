@@ -14,7 +14,7 @@ from sim_harness.mazes.load import load_maze
 from sim_harness.pictures import Point
 from sim_harness.runs.events import Event
 from sim_harness.runs.folder import RunFolder
-from sim_harness.viewer.floor import BareFloor, Floor, GridFloor, toward
+from sim_harness.viewer.floor import Floor, floor_of, toward
 
 MAX_VISITS = 2_000_000
 ANSWERED, ACKNOWLEDGED, AT_GOAL, ARRIVED, ENDED = (1 << bit for bit in range(5))
@@ -43,10 +43,10 @@ class Recording:
     def __init__(self, folder: RunFolder) -> None:
         self.folder, self.options = folder, folder.options()
         self.maze = None
-        self.floor: Floor = BareFloor()
+        self.floor = Floor()
         if maze_file := folder.maze_file():
             self.maze = load_maze(str(maze_file), starts=self.options["start"], goals=self.options["goal"])
-            self.floor = GridFloor(self.maze, self.options.get("nodes", "junctions"))
+            self.floor = floor_of(self.maze, self.options.get("nodes", "junctions"))
         self.columns: dict[str, array[Any]] = {name: array(kind) for name, kind in _COLUMNS.items()}
         self.tables: dict[str, list[Any]] = {
             name: [] for name in ("nodes", "passages", "exit_lists", "names", "faults")

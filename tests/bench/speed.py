@@ -15,6 +15,7 @@ from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.simulate import measure
 from tests.bench.figure import Figure
+from tests.bench.routing import SETS
 from tests.programs import HARNESS_COMMAND, finish
 
 
@@ -125,4 +126,14 @@ def reproduction():
     yield Figure("waycairn reproduce: seconds", timed("reproduce"), at_most=300)
 
 
-BENCHMARKS = [beside_mesa, two_cores, million_cells, scaling, reproduction]
+def large_image():
+    began = perf_counter()
+    with subprocess.Popen([*HARNESS_COMMAND, "maze", "info", IMAGE], stdout=subprocess.DEVNULL) as harness:
+        _, status, usage = os.wait4(harness.pid, 0)
+    assert status == 0
+    yield Figure("an image of 2 million open cells: seconds to load", perf_counter() - began, at_most=10)
+    yield Figure("an image of 2 million open cells: peak MiB", usage.ru_maxrss / 1024, at_most=1024)
+
+
+IMAGE = SETS.parent / "formats/image/perfect2k.png"
+BENCHMARKS = [beside_mesa, two_cores, million_cells, scaling, reproduction] + [large_image] * IMAGE.exists()

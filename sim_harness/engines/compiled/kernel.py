@@ -215,4 +215,5 @@ def advance(
             robots[robot, LAST_LEG], due[robot] = length, step + length
             soonest = min(soonest, step + length)
         step = soonest
+    # Using `owned` here keeps the memory behind its borrowed views alive until now.
     return step == NEVER and len(owned[0]) + len(owned[1]) + len(owned[2]) + len(owned[3]) > 0, np.array(log)

@@ -13,6 +13,7 @@ from agent_client.policies.interface import Rule
 
 _VECTOR, _MATRIX = float64[::1], float64[:, ::1]
 SIGNATURE = int64(_VECTOR, _MATRIX, _VECTOR, _VECTOR, _VECTOR, _VECTOR)
+_ALLOCATING = (".paper", ".ants")  # these build lists. The others run faster without reference counts
 
 
 def is_built_in(rule: Rule) -> bool:
@@ -27,7 +28,8 @@ def compile_rule(rule: Rule) -> Any:
     """
     _register_helpers(rule)
     if is_built_in(rule):
-        return numba.njit(SIGNATURE, cache=True)(rule)
+        counted = rule.__module__.endswith(_ALLOCATING)
+        return numba.njit(SIGNATURE, cache=True, error_model="numpy", _nrt=counted)(rule)
     try:
         return numba.njit(SIGNATURE, boundscheck=True)(rule)
     except Exception:  # Numba has no common base for what it raises

@@ -16,8 +16,12 @@ function trace(path, points) {
   points.forEach(([x, y], index) => (index ? path.lineTo(x, y) : path.moveTo(x, y)));
 }
 
-function wallsOf({ width, sides, lines = [] }) {
+function wallsOf({ width, sides, solid, lines = [] }) {
   const path = new Path2D(), cells = atob(sides ?? ""), height = cells.length / width;
+  const blocks = atob(solid ?? "");
+  for (let row = 0; row * width < blocks.length; row++) {
+    for (const run of blocks.substr(row * width, width).matchAll(/\x01+/g)) path.rect(run.index, row, run[0].length, 1);
+  }
   lines.forEach((line) => trace(path, line));
   if (sides) trace(path, [[0, 0], [0, height], [width, height]]);
   for (let cell = 0; cell < cells.length; cell++) {
@@ -75,6 +79,7 @@ export class Scene {
     pen.save();
     pen.transform(this.scale, 0, 0, this.scale, ...this.origin);
     const screen = pen.getTransform();
+    if (run.floor.solid) this.#drawWalls(pen, screen, colour("soft"));
     if (run.floor.lines) stroke(this.walls, "soft", pixel);
     for (const [path, name, thickness] of this.#passages()) stroke(path, name, Math.max(thickness * unit, pixel));
     if (selection?.robot !== undefined) stroke(this.#pathOf(selection.robot), "robot", Math.max(0.1 * unit, 1.5 * pixel));
@@ -127,7 +132,8 @@ export class Scene {
       const wallPen = image.getContext("2d");
       wallPen.setTransform(screen);
       Object.assign(wallPen, { strokeStyle: ink, lineWidth: Math.min(0.09, 4 / this.scale), lineCap: "square" });
-      wallPen.stroke(this.walls);
+      if (this.run.floor.solid) Object.assign(wallPen, { fillStyle: ink }).fill(this.walls);
+      else wallPen.stroke(this.walls);
     }
     pen.resetTransform();
     pen.drawImage(image, 0, 0);

@@ -1,0 +1,68 @@
+"""A plan of where the boards go: a table that `waycairn fleet init` reads, and a picture."""
+
+import csv
+import io
+from pathlib import Path
+
+from node_daemon.protocol.errors import InputError
+from sim_harness.mazes.site import Maze, NodePlacement, Site
+from sim_harness.mazes.tables import split_rows
+from sim_harness.pictures import INK, Disc, Label, Picture, Stroke
+from sim_harness.study.rows import csv_cell
+from sim_harness.viewer.floor import floor_of
+
+_COLOURS = {"": "#0072b2", "start": INK, "goal": "#009e73"}
+
+
+def role_of(site: Site, node: int) -> str:
+    return " ".join(role for role, ends in (("start", site.starts), ("goal", site.goals)) if node in ends)
+
+
+def plan_table(maze: Maze, site: Site) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["node", "place", "exits", "role"])
+    for node, cell in enumerate(site.cell):
+        writer.writerow(
+            [node + 1, csv_cell(maze.place(cell)), " ".join(map(str, site.labels(node))), role_of(site, node)]
+        )
+    return text.getvalue().encode()
+
+
+def read_plan(path: Path) -> dict[str, str]:
+    """Each place, in the table's order, with its role."""
+    try:
+        header, *rows = split_rows(path.read_text("utf-8-sig", errors="replace").splitlines()) or [(1, [])]
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    columns, places = [name.lower() for name in header[1]], {}
+    for number, fields in rows:
+        facts = dict(zip(columns, fields, strict=False))
+        place = facts.get("place", "").removeprefix("'")
+        if not place or place in places or len(fields) > len(columns):
+            raise InputError(f"{path}: line {number}: expected a place of its own, under the heading `place`")
+        places[place] = facts.get("role", "").lower()
+    if not places:
+        raise InputError(f"{path}: the plan lists no places")
+    return places
+
+
+def plan_picture(maze: Maze, site: Site, placement: NodePlacement) -> Picture:
+    floor = floor_of(maze, placement)
+    picture = Picture.round(floor.outline, 1.5 * floor.unit)
+    picture.title = f"{len(site):,} boards. The start is black and the goal green."
+    picture.shapes += floor.shapes()
+    size = min(
+        max(picture.width, picture.height) / 55, 0.42 * floor.unit if len(site) > 150 else 0.6 * floor.unit
+    )
+    for node, cell in enumerate(site.cell):
+        ways = (floor.way(maze.place(cell), label) for label in site.labels(node))
+        picture.shapes += [Stroke(way, "#9fd0f0", size / 3) for way in ways if way]
+    for node in sorted(range(len(site)), key=lambda node: bool(role_of(site, node))):
+        if point := floor.point(maze.place(site.cell[node])):
+            colour, number = _COLOURS[role_of(site, node).partition(" ")[0]], str(node + 1)
+            picture.shapes += [
+                Disc(point, size, colour),
+                Label(point, number, size * min(1.3, 2.7 / len(number)), "#ffffff"),
+            ]
+    return picture

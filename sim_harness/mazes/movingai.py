@@ -1,0 +1,69 @@
+"""MovingAI maps, and their scenarios of starts and goals."""
+
+import re
+from pathlib import PureWindowsPath
+
+import numpy as np
+
+from node_daemon.protocol.errors import InputError
+from sim_harness.mazes.frames import Frame
+from sim_harness.mazes.grid import Grid, check_size
+
+_OPEN, _BLOCKED = b".GSgs", b"@OTWotw"
+_SCENARIO_ROW = re.compile(r"\d+[\s,;]+(.+?)" + r"[\s,;]+(\d{1,9})" * 6 + r"[\s,;]+[\d.,eE+]+")
+
+
+def is_movingai(lines: list[str]) -> bool:
+    return any(line.strip().lower() == "map" for line in lines[:20]) and any(
+        "height" in line.lower() for line in lines[:20]
+    )
+
+
+def read_movingai(lines: list[str]) -> Grid:
+    top = next(index for index, line in enumerate(lines) if line.strip().lower() == "map")
+    header = dict(re.findall(r"(?m)^\s*(height|width)\s+([1-9]\d{0,17})\s*$", "\n".join(lines[:top]).lower()))
+    if len(header) < 2:
+        raise InputError("the lines above `map` must give a height and a width")
+    height, width = int(header["height"]), int(header["width"])
+    check_size(width, height)
+    rows = [
+        (number, line.strip().encode())
+        for number, line in enumerate(lines[top + 1 :], top + 2)
+        if line.strip()
+    ]
+    for number, row in rows[:height]:
+        if strange := row.translate(None, _OPEN + _BLOCKED):
+            raise InputError(
+                f"line {number}: {strange.decode()[0]!r} is no kind of terrain; use . G S @ O T W"
+            )
+        if len(row) != width:
+            raise InputError(f"line {number}: {len(row)} cells, but the map is {width} wide")
+    if len(rows) < height:
+        raise InputError(f"the map is {height} high and has {len(rows)} rows; is the file cut short?")
+    for number, row in rows[height:]:
+        if not row.translate(None, _OPEN + _BLOCKED):
+            raise InputError(f"line {number}: the map has more rows than its height, {height}")
+    terrain = np.frombuffer(b"".join(row for _, row in rows[:height]), dtype=np.uint8).reshape(height, width)
+    return Grid.of_open_cells("movingai", np.isin(terrain, list(_OPEN)), Frame("top-left"))
+
+
+def read_scenario(
+    lines: list[str], row: int, map_name: str, size: tuple[int | None, int | None]
+) -> tuple[str, str]:
+    """The start and the goal of this row, counted from 1."""
+    rows = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+    rows = [each for each in rows if not each[1].lower().startswith("version")]
+    if not 1 <= row <= len(rows):
+        raise InputError(f"it has rows 1 to {len(rows)}, and no row {row}")
+    number, line = rows[row - 1]
+    if not (match := _SCENARIO_ROW.fullmatch(line)):
+        raise InputError(
+            f"line {number}: expected bucket, map, width, height, start x and y, goal x and y, length"
+        )
+    name, width, height, start_x, start_y, goal_x, goal_y = match.groups()
+    if (
+        PureWindowsPath(name).stem.lower() != PureWindowsPath(map_name).stem.lower()
+        or (int(width), int(height)) != size
+    ):
+        raise InputError(f"line {number} is for another map: {name}, {width}x{height}")
+    return f"{start_x},{start_y}", f"{goal_x},{goal_y}"
