@@ -9,9 +9,10 @@ from typing import Literal
 
 import numpy as np
 
-from agent_client.drivers.interface import Sighting
-from agent_client.policies.interface import NO_GOAL, NONE, REST, Array, Policy
+from agent_client.drivers.interface import Manner, Sighting
+from agent_client.policies.interface import GIVE_WAY, NO_GOAL, NONE, REST, Array, Policy
 from agent_client.tables import ExitTable, changed_values, read_values, stand_in_for
+from agent_client.traffic import Traffic
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Arrive, Depart, Routing
 
@@ -39,6 +40,7 @@ class Decision:
     ending: Ending | None
     depart: Depart | None
     """None while the robot cannot name the node or the trial."""
+    manner: Manner | None = None
 
 
 class Agent:
@@ -52,8 +54,13 @@ class Agent:
         params: Mapping[str, float] | None = None,
         swarm_size: int | None = None,
         trial: int | None = None,
+        lanes: int = 0,
     ) -> None:
-        """`run` must differ each time that this robot's program starts, or nodes drop its visits as repeats."""
+        """`run` must differ each time that this robot's program starts, or nodes drop its visits as repeats.
+
+        `lanes` is how many robots fit side by side in a corridor, or 0 if they never meet.
+        """
+        self._traffic = Traffic(lanes, random) if lanes else None
         self.robot = robot
         self.run = run
         self.trial = trial
@@ -102,10 +109,16 @@ class Agent:
         # Step 2: choose, and bring the edge list up to date.
         node_marks = read_values(self._policy.node_marks, routing)
         node_array = np.array(node_marks, dtype=np.float64)
-        visit = self._visit(sighting, labels, returned, at_goal)
+        visit = self._visit(sighting, labels, edge.exit if edge else None, at_goal)
+        aside = None
+        if self._traffic and not at_goal:
+            blocked = self._last_edge.exit if sighting.blocked and self._last_edge else None
+            aside = self._traffic.side_exit(blocked, sighting.entry, labels, table.array)
+            visit[GIVE_WAY] = 0 if aside is None else 1 + aside
         row = (
             REST if routing and routing["stopped"] else self._choose(visit, table, node_array, node, at_goal)
         )
+        row = row if aside is None or row < 0 else aside
         chosen = labels[row] if row >= 0 else None
         self._remember(node, chosen)
 
@@ -134,8 +147,13 @@ class Agent:
             if standing_in:  # marks made without knowing the node's own are of no use to others
                 self._stand_ins[node] = stand_in_for(routing, depart)
                 depart["marks"], depart["node_marks"] = {}, {}
+        manner = (
+            self._traffic.manner(on_way_out=edge is not None and not sighting.blocked)
+            if self._traffic
+            else None
+        )
         return Decision(
-            node, returned, chosen, at_goal, ending_of(row, at_goal), depart if self.trial else None
+            node, returned, chosen, at_goal, ending_of(row, at_goal), depart if self.trial else None, manner
         )
 
     def _forget(self) -> None:
@@ -146,21 +164,22 @@ class Agent:
 
     def _choices(self, sighting: Sighting) -> list[int]:
         labels = sorted(sighting.exits)
-        if sighting.blocked and self._last_edge and len(labels) > 1:
+        if sighting.blocked and not self._traffic and self._last_edge and len(labels) > 1:
             return [label for label in labels if label != self._last_edge.exit]
         return labels
 
-    def _visit(self, sighting: Sighting, labels: list[int], returned: int | None, at_goal: bool) -> Array:
+    def _visit(self, sighting: Sighting, labels: list[int], last: int | None, at_goal: bool) -> Array:
         return np.array(
             (
                 labels.index(sighting.entry) if sighting.entry in labels else NONE,
-                labels.index(returned) if returned in labels else NONE,
+                labels.index(last) if last in labels else NONE,
                 sighting.distance,
                 at_goal,
                 self._random(),
                 self._random(),
                 self._swarm_size,
                 self.robot,
+                0,
             ),
             dtype=np.float64,
         )

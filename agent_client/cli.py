@@ -49,6 +49,9 @@ def drive(
     short_range: Annotated[
         bool, typer.Option("--short-range", help="Without a tag, take the only node that answers.")
     ] = False,
+    lanes: Annotated[
+        int, typer.Option(metavar="N", min=0, max=2, help="Give way to other robots, in corridors this wide.")
+    ] = 0,
     journal: Annotated[Path, typer.Option(metavar="DIR", help="Where to add this run's journal.")] = Path(
         "journals"
     ),
@@ -62,6 +65,8 @@ def drive(
         raise InputError("give --bundle DIR: this robot's folder from `waycairn fleet init`")
     if not timeout > 0:
         raise InputError("--timeout must be above 0")
+    if lanes and driver == "mms":
+        raise InputError("--lanes needs --driver json: mms cannot sense another robot")
     values = parse_values("--param", params)
 
     async def run() -> Ending:
@@ -72,7 +77,9 @@ def drive(
                 if driver == "mms"
                 else JsonDriver(lines, site.bundle.directions)
             )
-            ending = await run_trial(site, body, policy=policy, params=values, trial=trial, journals=journal)
+            ending = await run_trial(
+                site, body, policy=policy, params=values, trial=trial, lanes=lanes, journals=journal
+            )
             if isinstance(body, JsonDriver):
                 body.finish(ending)
             return ending

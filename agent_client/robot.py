@@ -6,8 +6,9 @@ from typing import Any
 
 from agent_client.agent import Agent, Decision, Ending
 from agent_client.discovery import Directory
-from agent_client.drivers.interface import Driver, Sighting
+from agent_client.drivers.interface import Driver, Sighting, TrafficDriver
 from agent_client.link import Link
+from node_daemon.protocol.errors import InputError
 
 
 @dataclass(slots=True)
@@ -60,7 +61,12 @@ class Robot:
             decision = (await self.visit(await self._driver.sense())).decision
             if decision.exit is None:
                 return decision.ending or "stopped"
-            await self._driver.follow(decision.exit)
+            if decision.manner is None:
+                await self._driver.follow(decision.exit)
+            elif isinstance(self._driver, TrafficDriver):
+                await self._driver.follow_in_traffic(decision.exit, decision.manner)
+            else:
+                raise InputError("with lanes, the driver needs a method `follow_in_traffic`")
 
     async def visit(self, sighting: Sighting) -> Visit:
         """One visit, for a program that keeps its own main loop."""

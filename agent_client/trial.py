@@ -23,6 +23,7 @@ async def run_trial(
     policy: str = DEFAULT_POLICY,
     params: Mapping[str, float] | None = None,
     trial: int | None = None,
+    lanes: int = 0,
     journals: Path = Path("journals"),
 ) -> Ending:
     rule, bundle = find_policy(policy), site.bundle
@@ -35,6 +36,7 @@ async def run_trial(
         params=values,
         swarm_size=bundle.swarm_size,
         trial=trial,
+        lanes=lanes,
     )
     with Journal(journals, bundle.name, agent, {"policy": policy, "params": values}) as journal:
 

@@ -118,7 +118,7 @@ async def _fault_horizon(plan: Plan) -> int:
         return 0
     calm, tally = plan.options.model_copy(update={"free_running": False, "waves": 1}), Tally()
     await Swarm(replace(plan, options=calm), MemoryNetwork(), tally, None, None).run()
-    return tally.step
+    return int(tally.step)
 
 
 def _stored_bytes(routing: Routing) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from node_daemon.protocol.errors import WaycairnError
 
@@ -36,3 +36,22 @@ class Driver(Protocol):
 
     async def follow(self, exit_label: int) -> None:
         """Leave by this exit and drive to the next node, through bends and back out of dead ends."""
+
+
+class Manner(NamedTuple):
+    """How to follow an exit among other robots. Times count in the time that the robot takes for its own length."""
+
+    at_node: int
+    """How long to wait if the first place is taken, before reporting `blocked`."""
+    on_the_way: int
+    """How long to wait further on, before turning round."""
+    after_turning: int
+    """The same, once it has turned round for any reason."""
+    aside: int | None
+    """If given, go only just clear of the node, wait this long and turn round."""
+
+
+@runtime_checkable
+class TrafficDriver(Driver, Protocol):
+    async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
+        """Like `follow`. Back at the node without having reached the passage's end, the robot senses `blocked`."""

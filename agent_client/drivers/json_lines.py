@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from agent_client.drivers.compass import snap, snap_all
-from agent_client.drivers.interface import DriverError, Sighting
+from agent_client.drivers.interface import DriverError, Manner, Sighting
 from agent_client.drivers.lines import Lines
 from node_daemon.protocol.errors import first_problem, printable
 from node_daemon.protocol.messages import MAX_EXITS
@@ -55,6 +55,9 @@ class JsonDriver:
 
     async def follow(self, exit_label: int) -> None:
         await self._ask("follow", exit=exit_label)
+
+    async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
+        await self._ask("follow", exit=exit_label, manner=manner._asdict())
 
     def finish(self, ending: str) -> None:
         self._lines.send(json.dumps({"id": next(self._ids), "op": "finish", "ending": ending}))

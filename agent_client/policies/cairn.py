@@ -18,6 +18,7 @@ from agent_client.policies.interface import (
     ENTRY,
     FIRST_MARK,
     GAMMA,
+    GIVE_WAY,
     LAST_EXIT,
     NO_GOAL,
     NONE,
@@ -132,7 +133,9 @@ def decide(visit: Array, exits: Array, node: Array, notes: Array, carried: Array
 
     carried[SHELVING] = 0
     trail = _nearest(exits, GOAL)
-    row = _lay_trail(visit, exits, node, carried, params)
+    if visit[ENTRY] == NONE and carried[WALKED_BACK] >= 0:
+        carried[WALKED_BACK] = -2  # the way was blocked, so the trail has met the others
+    row = int(visit[GIVE_WAY]) - 1 if visit[GIVE_WAY] else _lay_trail(visit, exits, node, carried, params)
     if row == NONE and visit[AT_GOAL]:
         return REST
     if row == NONE and trail != NONE and carried[CREDIT] > 0:
@@ -203,7 +206,8 @@ def _sign_in(visit: Array, exits: Array, node: Array, carried: Array) -> None:
         node[PASSED] += 1
         if carried[ROLE] != CHECKER:
             carried[CREDIT] += CREDIT_PER_EXIT * len(exits)
-    carried[CREDIT] = max(carried[CREDIT] - 1, 0.0)
+    if visit[ENTRY] != NONE or visit[LAST_EXIT] == NONE:  # else it was blocked, through no fault of the marks
+        carried[CREDIT] = max(carried[CREDIT] - 1, 0.0)
     carried[SWARM] = visit[SWARM_SIZE] if visit[SWARM_SIZE] else max(carried[SWARM], node[PASSED])
     if carried[VISITS] == 1 and node[RANK] == 0 and node[PASSED] > carried[SWARM]:
         carried[ROLE] = LATECOMER

@@ -36,7 +36,8 @@ RANDOM_1 = 4  # uniform in [0, 1)
 RANDOM_2 = 5
 SWARM_SIZE = 6  # 0 if unknown
 ROBOT = 7  # this robot's own number
-VISIT_SIZE = 8
+GIVE_WAY = 8  # 1 + the row that the robot must step aside into, whatever the rule returns; else 0
+VISIT_SIZE = 9
 
 # Columns of `exits`. GAMMA already includes this robot's own r.
 N = 0

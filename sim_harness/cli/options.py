@@ -68,6 +68,11 @@ _RUN_OPTIONS = {
     ),
     "waves": _option(int, "N", "Send the swarm in again, with fresh robots, each time that it has finished."),
     "release_interval": _option(int, "STEPS", "Release the robots one by one, this far apart."),
+    "bodies": _option(int, "LANES", "Robots take up room: corridors are 1 or 2 robots wide."),
+    "speed_spread": _option(float, "SHARE", "Each robot's speed is up to this share above or below 1."),
+    "turn_time": _option(float, "STEPS", "The time of a quarter turn."),
+    "visit_time": _option(float, "STEPS", "The time of a visit."),
+    "odometry_error": _option(float, "SHARE", "Each distance sensed is up to this share wrong."),
     "node_supply": _option(int | None, "N", "How many nodes each robot can drop. Default: no limit."),
     "faults": Annotated[
         list[str] | None,

@@ -24,7 +24,7 @@ _MAX_DRAWN_SIDE = 64
 def progress(plan: Plan, tally: Tally, quiet: bool) -> Iterator[None]:
     def line() -> Text:
         return Text(
-            f"step {tally.step:,}   {tally.arrived:,} of {plan.options.robots * plan.options.waves:,} robots in   "
+            f"step {tally.step:,.0f}   {tally.arrived:,} of {plan.options.robots * plan.options.waves:,} robots in   "
             f"{len(tally.reached):,} nodes   {tally.visits:,} visits"
         )
 

@@ -12,10 +12,10 @@ class OutOfStepsError(Exception):
 
 
 class Body:
-    def __init__(self, site: Site, clock: Clock, robot: int, last_step: int) -> None:
+    def __init__(self, site: Site, clock: Clock, robot: int, last_step: float) -> None:
         self.node = site.starts[robot % len(site.starts)]
-        self.step = 0
-        self.distance = 0
+        self.step: float = 0
+        self.distance: float = 0
         self.entry: int | None = None
         self.finds_node: Callable[[int], bool] = lambda _: True
         """Whether a node stands here, or this robot can drop one."""
@@ -25,11 +25,14 @@ class Body:
         self._last_step = last_step
         self._last_leg = 0
 
-    async def enter(self, step: int) -> None:
+    async def enter(self, step: float) -> None:
         self.step = min(step, self._last_step)
         if step > self._last_step:
             raise OutOfStepsError
         await self._clock.wait_until(step, self._robot)
+
+    def leave_floor(self) -> None:
+        """It takes up no room."""
 
     async def sense(self) -> Sighting:
         return Sighting(

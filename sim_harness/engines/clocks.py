@@ -6,7 +6,7 @@ from typing import Protocol
 
 
 class Clock(Protocol):
-    async def wait_until(self, step: int, robot: int) -> None: ...
+    async def wait_until(self, step: float, robot: int) -> None: ...
 
     def leave(self) -> None:
         """The calling robot has stopped for good."""
@@ -17,9 +17,9 @@ class OrderedClock:
 
     def __init__(self, robots: int) -> None:
         self._acting = robots  # each acts until it first waits
-        self._due: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._due: list[tuple[float, int, asyncio.Future[None]]] = []
 
-    async def wait_until(self, step: int, robot: int) -> None:
+    async def wait_until(self, step: float, robot: int) -> None:
         turn = asyncio.get_running_loop().create_future()
         heappush(self._due, (step, robot, turn))
         self.leave()
@@ -38,12 +38,12 @@ class OrderedClock:
 class RealClock:
     """A step takes real time, and robots race for the nodes."""
 
-    def __init__(self, first_step: int, step_s: float) -> None:
+    def __init__(self, first_step: float, step_s: float) -> None:
         self._loop = asyncio.get_running_loop()
         self._step_s = step_s
         self._zero_s = self._loop.time() - first_step * step_s
 
-    async def wait_until(self, step: int, robot: int) -> None:
+    async def wait_until(self, step: float, robot: int) -> None:
         await asyncio.sleep(self._zero_s + step * self._step_s - self._loop.time())
 
     def leave(self) -> None:

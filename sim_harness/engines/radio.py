@@ -16,7 +16,7 @@ class SharedMap:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._walked: set[int] = set()
-        self._claims: defaultdict[int, dict[Body, int]] = defaultdict(
+        self._claims: defaultdict[int, dict[Body, float]] = defaultdict(
             dict
         )  # who will be at an exit, and when
         self._claimed_by: dict[Body, int] = {}
@@ -40,7 +40,7 @@ class SharedMap:
     def _plan(self, body: Body) -> int | None:
         """The exit to take now. Claims the unexplored exit that it leads to."""
         site, seen = self._site, set()
-        best: tuple[int, int, int, int] | None = None  # rivals, step, exit to claim, exit to take now
+        best: tuple[int, float, int, int] | None = None  # rivals, step, exit to claim, exit to take now
         frontier = [(body.step, body.node, -1)]
         while frontier and (self._goals or not best or best[0]):
             step, node, first = heappop(frontier)

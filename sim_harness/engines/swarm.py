@@ -9,12 +9,14 @@ from agent_client.robot import Robot, Visit
 from node_daemon.protocol.errors import WaycairnError
 from sim_harness.engines.body import Body, OutOfStepsError
 from sim_harness.engines.clocks import Clock, OrderedClock, RealClock
+from sim_harness.engines.floor_body import FloorBody, Ground
 from sim_harness.engines.network import Network
 from sim_harness.engines.radio import SharedMap
 from sim_harness.engines.streams import Stream, stream_seed
 from sim_harness.faults.body import FaultyBody, LostError
 from sim_harness.faults.schedule import Faults
 from sim_harness.faults.transport import FaultyTransport
+from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.site import node_eui64
 from sim_harness.runs.events import node_event, visit_event
 from sim_harness.runs.folder import EventSink
@@ -32,6 +34,9 @@ class Swarm:
         self._log = log
         self._faults = faults
         self._link = Link(FaultyTransport(network, faults)) if faults else network.link
+        self._ground = (
+            Ground(plan, plan.maze, log) if plan.options.is_physical and isinstance(plan.maze, Grid) else None
+        )
         self._dropped: set[int] = set()
         self._radio = SharedMap(plan.site)
 
@@ -61,6 +66,7 @@ class Swarm:
             run=0,  # stores are new with every run
             random=Stream(stream_seed(options.seed, "robot", number)).random,
             params=options.params,
+            lanes=options.bodies,
             swarm_size=options.robots if options.size_hint is None else options.size_hint,
         )
         robot = Robot(agent, body, self._network, self._link, partial(self._observe, number, body, wave))
@@ -74,13 +80,16 @@ class Swarm:
             wave.lost += 1
         except OutOfStepsError:
             tally.step = max(tally.step, body.step)
+        body.leave_floor()
         tally.distance += body.distance
         clock.leave()
 
-    def _new_body(self, number: int, clock: Clock, last_step: int) -> Body:
+    def _new_body(self, number: int, clock: Clock, last_step: float) -> Body:
         site, supply = self._plan.site, self._plan.options.node_supply
-        if self._faults:
-            body: Body = FaultyBody(site, clock, number, last_step, self._faults, self._network)
+        if self._ground:
+            body: Body = FloorBody(self._ground, clock, number, last_step)
+        elif self._faults:
+            body = FaultyBody(site, clock, number, last_step, self._faults, self._network)
         else:
             body = Body(site, clock, number, last_step)
 
@@ -100,6 +109,8 @@ class Swarm:
         if visit.sighting.tag and not visit.acknowledged and not self._faults:
             raise WaycairnError(f"the daemon of node {node_eui64(body.node)} has stopped serving visits")
         tally.visits += 1
+        if self._faults:
+            self._faults.step = max(self._faults.step, body.step)
         tally.step = max(tally.step, body.step)
         if visit.decision.at_goal and (
             wave.first_arrival is None or body.step < wave.released + wave.first_arrival

@@ -16,14 +16,14 @@ class LostError(Exception):
 
 class FaultyBody(Body):
     def __init__(
-        self, site: Site, clock: Clock, robot: int, last_step: int, faults: Faults, network: Network
+        self, site: Site, clock: Clock, robot: int, last_step: float, faults: Faults, network: Network
     ) -> None:
         super().__init__(site, clock, robot, last_step)
         self._faults = faults
         self._network = network
-        self._lost_at = faults.losses.get(robot)
+        self._lost_at: float | None = faults.losses.get(robot)
 
-    async def enter(self, step: int) -> None:
+    async def enter(self, step: float) -> None:
         if self._lost_at is not None:
             self._lost_at += step
         await super().enter(step)

@@ -26,7 +26,7 @@ class Faults:
         """Timed faults strike before `horizon`, the last arrival of the same run without faults."""
         options, nodes = plan.options, range(len(plan.site))
         self.struck = Counter(dict.fromkeys(options.faults, 0))
-        self.step = 0
+        self.step: float = 0
         self._place = plan.place
         self._rates, self._horizon, self._log = options.faults, max(horizon, 1), log
         self._streams = {kind: Random(stream_seed(options.seed, kind)) for kind in options.faults}
@@ -56,7 +56,7 @@ class Faults:
     def pick(self, kind: str, choices: Sequence[_Item]) -> _Item:
         return self._streams[kind].choice(choices)
 
-    def record(self, kind: str, node: int, step: int | None = None, **details: int) -> None:
+    def record(self, kind: str, node: int, step: float | None = None, **details: int) -> None:
         self.struck[kind] += 1
         if self._log:
             where = {"node": str(node_eui64(node)), "place": self._place(node)}

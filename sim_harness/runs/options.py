@@ -45,11 +45,21 @@ class RunOptions(BaseModel):
     search_anyway: bool = False
     faults: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
     node_supply: Annotated[int, Field(ge=0)] | None = None
+    bodies: Annotated[int, Field(ge=0, le=2)] = 0
+    speed_spread: Annotated[float, Field(ge=0, le=0.9)] = 0
+    turn_time: Annotated[float, Field(ge=0, le=1000)] = 0
+    visit_time: Annotated[float, Field(ge=0, le=1000)] = 0
+    odometry_error: Annotated[float, Field(ge=0, le=0.9)] = 0
     engine: Literal["daemons", "memory", "compiled"] = "daemons"
     processes: Annotated[int, Field(ge=1)] | None = None
     prestart: bool = False
     free_running: bool = False
     step_time: Annotated[float, Field(gt=0, le=60)] = 0.005
+
+    @property
+    def is_physical(self) -> bool:
+        """Whether robots must be moved cell by cell."""
+        return any((self.bodies, self.speed_spread, self.turn_time, self.visit_time, self.odometry_error))
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -67,6 +77,12 @@ class RunOptions(BaseModel):
             raise ValueError("faults: radio is a yardstick for runs without faults")
         if self.node_supply is not None and self.prestart:
             raise ValueError("node_supply: robots drop no nodes with --prestart")
+        if self.is_physical and set(self.faults) - {"drop", "duplicate", "delay"}:
+            raise ValueError(
+                "faults: only drop, duplicate and delay go with bodies, speeds, times or odometry errors"
+            )
+        if self.bodies and self.policy in ("radio", "tremaux"):
+            raise ValueError(f"bodies: {self.policy} relies on going where it chose, so it cannot give way")
         return self
 
     @classmethod

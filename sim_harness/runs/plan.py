@@ -38,6 +38,7 @@ def course_of(maze: Maze, options: RunOptions) -> tuple[Maze, NodePlacement]:
 def _can_compile(options: RunOptions, policy: Policy | None, nodes: int) -> bool:
     if (
         policy is None
+        or options.is_physical
         or options.faults
         or options.node_supply is not None
         or nodes * options.robots > _MAX_COMPILED_MEMOS
@@ -68,6 +69,8 @@ class Plan:
             raise InputError("radio has no parameters")
         params = policy.settle(options.params) if policy else {}
         maze, placement = course_of(maze or load_named_maze(options), options)
+        if options.is_physical and not isinstance(maze, Grid):
+            raise InputError("bodies, speeds, times and odometry errors need a maze of cells, not a graph")
         site = place_nodes(maze, placement)
         if options.engine == "daemons" and len(site) > MAX_DAEMONS:
             raise InputError(

@@ -14,9 +14,9 @@ Summary = dict[str, Any]
 class Wave:
     """One release of the swarm. Its arrivals count from `released`."""
 
-    released: int = 0
-    first_arrival: int | None = None
-    rested: list[int] = field(default_factory=list)
+    released: float = 0
+    first_arrival: float | None = None
+    rested: list[float] = field(default_factory=list)
     lost: int = 0
 
 
@@ -26,9 +26,9 @@ class Tally:
 
     waves: list[Wave] = field(default_factory=list)
     gave_up: int = 0
-    distance: int = 0
+    distance: float = 0
     visits: int = 0
-    step: int = 0
+    step: float = 0
     reached: set[int] = field(default_factory=set)
     """The nodes that robots have stood at."""
     struck: dict[str, int] = field(default_factory=dict)

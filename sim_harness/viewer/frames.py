@@ -1,12 +1,12 @@
 """A recording at one moment, as shapes to export. static/scene.js draws the same on the page."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 
-from sim_harness.pictures import INK, Disc, Label, Picture, Point, Stroke
+from sim_harness.pictures import INK, PAPER, Disc, Label, Picture, Point, Stroke
 from sim_harness.viewer.floor import along
-from sim_harness.viewer.recording import ARRIVED, SEALED, TRAIL, Recording
+from sim_harness.viewer.recording import ARRIVED, BODY_STATES, SEALED, TRAIL, Recording
 
 _TRAFFIC, _SEALED, _TRAIL, _ROBOT, _FAULT = "#9fd0f0", "#d9dde3", "#009e73", "#e69f00", "#b0276e"
 _LASTING_FAULTS = ("dead-nodes", "blocked", "wipe")
@@ -20,6 +20,9 @@ class Frames:
         self._visits: dict[int, list[int]] = defaultdict(list)
         for index, robot in enumerate(columns["robot"]):
             self._visits[robot].append(index)
+        self._tracks: dict[int, list[int]] = defaultdict(list)
+        for index, robot in enumerate(columns["body_robot"]):
+            self._tracks[robot].append(index)
 
     def at(self, step: float) -> Picture:
         recording, floor = self._recording, self._recording.floor
@@ -46,6 +49,8 @@ class Frames:
             arrived += rests
             if point and robot in lost:
                 crosses.append(point)
+            elif point and not rests and robot in self._tracks:
+                shapes += self._body(robot, step, unit)
             elif point and not rests:
                 point = (
                     point[0] + 0.1 * unit * math.cos(robot * 2.4),
@@ -61,6 +66,16 @@ class Frames:
             f"{recording.options['policy']}: step {step:,.0f}, {arrived} of {len(self._visits)} in"
         )
         return picture
+
+    def _body(self, robot: int, step: float, unit: float) -> list[Disc]:
+        columns, track = self._recording.columns, self._tracks[robot]
+        now = track[max(1, bisect_left(track, step, key=columns["body_step"].__getitem__)) - 1]
+        point = columns["body_x"][now], columns["body_y"][now]
+        core = {"waits": PAPER, "backs": INK}.get(BODY_STATES[columns["body_state"][now]], _ROBOT)
+        return [
+            Disc(point, radius * unit, colour)
+            for radius, colour in ((0.27, INK), (0.22, _ROBOT), (0.12, core))
+        ]
 
     def _passages(self, step: float, unit: float) -> list[Stroke]:
         columns, passages = self._recording.columns, self._recording.tables["passages"]

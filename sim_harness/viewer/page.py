@@ -11,7 +11,7 @@ from sim_harness.viewer.recording import MAX_VISITS, Recording
 
 PAGE_NAME = "replay.html"
 _STATIC = Path(__file__).with_name("static")
-_SHOWN_OPTIONS = ("maze", "policy", "robots", "waves", "seed", "engine")
+_SHOWN_OPTIONS = ("maze", "policy", "robots", "waves", "seed", "engine", "bodies")
 
 
 def update(recording: Recording, have: Mapping[str, int]) -> dict[str, Any]:

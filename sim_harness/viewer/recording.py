@@ -19,6 +19,7 @@ from sim_harness.viewer.floor import Floor, floor_of, toward
 MAX_VISITS = 2_000_000
 ANSWERED, ACKNOWLEDGED, AT_GOAL, ARRIVED, ENDED = (1 << bit for bit in range(5))
 SEALED, TRAIL = 0, 1
+BODY_STATES = ("enters", "moves", "waits", "backs", "leaves")
 _MESSAGE_FAULTS = ("drop", "duplicate", "delay")
 _MAX_MESSAGE_FAULTS = 20_000
 
@@ -32,6 +33,11 @@ _COLUMNS = {
     "mark_exit": "i",
     "mark_name": "i",
     "mark_value": "d",
+    "body_step": "d",
+    "body_robot": "i",
+    "body_x": "f",
+    "body_y": "f",
+    "body_state": "B",
     "paint_visit": "i",
     "paint_passage": "i",
     "paint_kind": "B",
@@ -65,7 +71,9 @@ class Recording:
         with path.open("rb") as file:
             file.seek(self._offset)
             for line in file:
-                self.cut_short = len(self.columns["step"]) >= MAX_VISITS
+                self.cut_short = (
+                    max(len(self.columns["step"]), len(self.columns["body_step"]) // 4) >= MAX_VISITS
+                )
                 if self.cut_short or not line.endswith(b"\n"):
                     break
                 try:
@@ -79,6 +87,8 @@ class Recording:
     def _add(self, event: Event) -> None:
         if event["event"] == "visit":
             self._add_visit(event)
+        elif event["event"] == "body":
+            self._add_body(event)
         elif event["event"] == "node":
             self._node(event["node"], event["place"], event["step"])
         elif event["event"] == "fault":
@@ -88,6 +98,16 @@ class Recording:
                     self._paint(node, label, kind, False)
             if event["kind"] not in _MESSAGE_FAULTS or len(self.tables["faults"]) < _MAX_MESSAGE_FAULTS:
                 self.tables["faults"].append(self._fault(event, node))
+
+    def _add_body(self, event: Event) -> None:
+        x, y = self.floor.point(event["place"]) or (0, 0)
+        ahead_x, ahead_y = self.floor.point(event["lane"] or event["place"]) or (x, y)
+        point = x - 0.22 * (ahead_y - y), y + 0.22 * (ahead_x - x)  # keeping to the right
+        row = event["step"], event["robot"], *point, BODY_STATES.index(event["state"])
+        for name, value in zip(
+            ("body_step", "body_robot", "body_x", "body_y", "body_state"), row, strict=True
+        ):
+            self.columns[name].append(value)
 
     def _fault(self, event: Event, node: int) -> dict[str, Any]:
         place = self.tables["nodes"][node]["place"]

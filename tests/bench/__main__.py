@@ -2,9 +2,9 @@
 
 import sys
 
-from tests.bench import daemons, faults, routing, speed, viewer
+from tests.bench import bodies, daemons, faults, routing, speed, viewer
 
-MODULES = (daemons, routing, faults, viewer, speed)
+MODULES = (daemons, routing, faults, viewer, speed, bodies)
 BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 missed = False

@@ -183,3 +183,12 @@ def test_exports(cli):
     assert "overwrites nothing" in cli("view", "run", "--export", "a.png").complaint
     assert "must end in" in cli("view", "run", "--export", "a.pdf").complaint
     assert "not a run folder" in cli("view", ".").complaint
+
+
+def test_waiting_and_backing_off_are_shown(open_viewer):
+    events = [event for event in simulate(bodies=1, robots=6).folder.events() if event["event"] == "body"]
+    viewer = open_viewer("run/replay.html")
+    for state, shown_as in (("waits", "waiting"), ("backs", "backing off")):
+        event = next(each for each in events if each["state"] == state and each["step"] > 8)
+        viewer.page.fill("#time", str(event["step"]))
+        assert viewer.scene(f"scene.robots.find((each) => each.robot === {event['robot']}).state") == shown_as

@@ -7,7 +7,7 @@ import numpy as np
 from numba.typed import Dict
 
 from agent_client.agent import ending_of
-from agent_client.policies.interface import FIRST_MARK, GAMMA, N, Policy
+from agent_client.policies.interface import FIRST_MARK, GAMMA, VISIT_SIZE, N, Policy
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
@@ -73,7 +73,8 @@ class CompiledSwarm(Mapping[int, Routing]):
         budget = _LOGGED_PER_CALL if self._log else _VISITS_PER_CALL
         columns, distrust = FIRST_MARK + len(policy.exit_marks), not is_built_in(policy.decide)
         settings = np.array(
-            [first_robot, last_step, hint, columns, budget, bool(self._log), distrust, -1], np.int64
+            [first_robot, last_step, hint, columns, budget, bool(self._log), distrust, -1, VISIT_SIZE],
+            np.int64,
         )
 
         over = False

@@ -20,8 +20,10 @@ TARGET, ENTRY_ROW, LENGTH = range(3)
 FIRST_EXIT, IS_GOAL, VISITS = range(3)
 # Columns of `robots`. ENDING is 0 while under way, and otherwise what the rule returned.
 NODE, CAME_IN, LAST_LEG, STEP, DISTANCE, ENDING, DRAWS = range(7)
-# Entries of `settings`
-FIRST_ROBOT, LAST_STEP, SWARM_SIZE, MARK_COLUMNS, BUDGET, LOGGING, DISTRUST, FIRST_ARRIVAL = range(8)
+# Entries of `settings`. VISIT_SIZE is one because the cache would not notice the constant grow in its own file.
+FIRST_ROBOT, LAST_STEP, SWARM_SIZE, MARK_COLUMNS, BUDGET, LOGGING, DISTRUST, FIRST_ARRIVAL, VISIT_SIZE = (
+    range(9)
+)
 # The first entry of a record in the log, which has 7
 VISIT_RECORD, MARK_RECORD = 0.0, 1.0
 _HAS_NOTES = 128  # in `left_by`, whose other bits hold the row by which the robot last left, plus 1
@@ -118,7 +120,7 @@ def advance(
 ) -> Any:
     """Whether the wave is over, and the log of the visits made."""
     owned = (
-        np.zeros(at.VISIT_SIZE),
+        np.zeros(settings[VISIT_SIZE]),
         blank_notes.copy(),
         np.zeros((64, exits.shape[1])),
         np.zeros(node_marks.shape[1]),

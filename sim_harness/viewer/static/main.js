@@ -123,6 +123,7 @@ byId("theme").onclick = () => {
 };
 document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
 byId("maze").textContent = runs[0].header.maze ?? "a collected trial";
+for (const item of document.querySelectorAll(".bodies")) item.hidden = !runs.some((run) => run.header.bodies);
 document.title = `Waycairn: ${byId("maze").textContent}`;
 byId("speed").append(...SPEEDS.map((speed) => new Option(`${speed.toLocaleString("en")} steps/s`, speed)));
 

@@ -18,6 +18,16 @@ function joined(old, more) {
   return both;
 }
 
+function countUpTo(rows, steps, time) {
+  let low = 0;
+  for (let high = rows.length; low < high; ) {
+    const middle = (low + high) >> 1;
+    if (steps[rows[middle]] <= time) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 export class Run {
   columns = {};
   tables = { nodes: [], passages: [], exit_lists: [], names: [], faults: [] };
@@ -25,6 +35,8 @@ export class Run {
   arrivals = [];
   robots = new Map(); // each robot's visits
   #indexed = 0;
+  #tracks = new Map(); // each robot's changes of place, if it has a body
+  #tracked = 0;
 
   constructor(header) {
     Object.assign(this, { header, floor: header.floor, size: header.robots * (header.waves ?? 1) });
@@ -47,6 +59,10 @@ export class Run {
       this.robots.get(robot[visit]).push(visit);
       if (flags[visit] & ARRIVED) this.arrivals.push(step[visit]);
       this.lastStep = Math.max(this.lastStep, step[visit]);
+    }
+    for (const { body_robot } = this.columns; this.#tracked < body_robot.length; this.#tracked++) {
+      if (!this.#tracks.has(body_robot[this.#tracked])) this.#tracks.set(body_robot[this.#tracked], []);
+      this.#tracks.get(body_robot[this.#tracked]).push(this.#tracked);
     }
     this.arrivals.sort((a, b) => a - b);
     this.lost = new Map(this.tables.faults.filter((f) => f.kind === "lost-robots").map((f) => [f.robot, f.step]));
@@ -77,14 +93,16 @@ export class Run {
   }
 
   visitsMade(robot, time = this.time) {
-    const visits = this.robots.get(robot);
-    let low = 0;
-    for (let high = visits.length; low < high; ) {
-      const middle = (low + high) >> 1;
-      if (this.columns.step[visits[middle]] <= time) low = middle + 1;
-      else high = middle;
-    }
-    return low;
+    return countUpTo(this.robots.get(robot), this.columns.step, time);
+  }
+
+  // A body takes its next place as it starts to move, so it is drawn gliding there until its next event.
+  #bodyAt(track) {
+    const { body_step, body_x, body_y, body_state } = this.columns, count = Math.max(1, countUpTo(track, body_step, this.time));
+    const [before, now, next] = [Math.max(count - 2, 0), count - 1, count].map((index) => track[index]);
+    const share = Math.min(1, (this.time - body_step[now]) / Math.min(2, body_step[next] - body_step[now] || 1));
+    const point = [body_x, body_y].map((axis) => axis[before] + (axis[now] - axis[before]) * share);
+    return { point, state: { 2: "waiting", 3: "backing off" }[body_state[now]] };
   }
 
   // Where a robot is now, and how it stands. Null before its release.
@@ -95,6 +113,10 @@ export class Run {
     const visits = this.robots.get(robot), last = visits[made - 1], next = visits[made];
     const ending = flags[last] & ARRIVED ? "at the goal" : flags[last] & ENDED ? "stopped" : "under way";
     const state = this.lost.get(robot) <= this.time ? "lost" : ending;
+    if (state === "under way" && this.#tracks.has(robot)) {
+      const body = this.#bodyAt(this.#tracks.get(robot));
+      return { point: body.point, state: body.state ?? state, last };
+    }
     const leg = next === undefined ? went_by[last] : came_by[next];
     if (leg < 0) return { point: this.tables.nodes[node[last]].point, state, last };
     const way = this.tables.passages[leg >> 1], pieces = way.length - 1;

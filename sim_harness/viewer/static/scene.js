@@ -100,12 +100,15 @@ export class Scene {
 
     this.robots = [...run.robots.keys()].map((robot) => ({ robot, ...run.robotAt(robot) })).filter((each) => each.point);
     const shown = this.robots.filter((each) => each.state !== "at the goal"), radius = Math.max(0.22 * unit, 2.5 * pixel);
-    for (const each of shown) { // a little apart, so that a crowd looks like one
+    for (const each of run.header.bodies ? [] : shown) { // a little apart, so that a crowd looks like one
       each.point = each.point.map((value, axis) => value + 0.1 * unit * Math.cos(each.robot * 2.4 - axis * Math.PI / 2));
     }
     const moving = shown.filter((each) => each.state !== "lost").map((each) => each.point);
     discs(moving, radius + Math.min(0.05 * unit, 1.5 * pixel), "ink");
     discs(moving, radius, "robot");
+    for (const [state, share, name] of [["waiting", 0.6, "card"], ["backing off", 0.5, "ink"]]) {
+      discs(shown.filter((each) => each.state === state).map((each) => each.point), share * radius, name);
+    }
 
     const crosses = new Path2D(), arm = Math.max(0.22 * unit, 3 * pixel);
     const inSight = (f) => f.step <= run.time && (LASTING_FAULTS.has(f.kind) || run.time < f.step + FAULT_STEPS);

@@ -1,0 +1,114 @@
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from sim_harness.mazes.load import load_maze
+from sim_harness.rehearsal.bodies import JsonBody
+from sim_harness.rehearsal.play import play
+from sim_harness.runs.options import RunOptions
+from sim_harness.runs.plan import Plan
+from sim_harness.runs.summary import Tally, summarise
+from sim_harness.simulate import run_engine
+from tests.collisions import collisions
+
+
+def simulate(**options):
+    plan, tally, events = Plan.of(RunOptions(**{"engine": "memory", **options})), Tally(), []
+    run_engine(plan, tally, events.append, None)
+    return summarise(plan, tally), events
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    maze=st.builds(
+        "{}:{}x{}".format, st.sampled_from(["dfs", "kruskal", "wilson"]), *[st.integers(3, 8)] * 2
+    ),
+    loops=st.sampled_from([0, 0.1, 0.6]),
+    nodes=st.sampled_from(["junctions", "junctions", "cells"]),
+    bodies=st.integers(1, 2),
+    robots=st.integers(2, 10),
+    seed=st.integers(0, 10**6),
+    release_interval=st.integers(0, 3),
+    speed_spread=st.sampled_from([0, 0.3]),
+    odometry_error=st.sampled_from([0, 0.1]),
+    turn_time=st.sampled_from([0, 0.5]),
+    visit_time=st.sampled_from([0, 1]),
+)
+def test_everyone_arrives_and_nobody_collides(**options):
+    summary, events = simulate(max_steps=20_000, **options)
+    assert list(collisions(events, options["bodies"])) == []
+    assert summary["arrived"] == options["robots"]
+
+
+def test_the_checker_finds_what_it_looks_for():
+    def log(*moves):
+        return [
+            {"event": "body", "step": s, "robot": r, "state": "moves", "place": p, "lane": None}
+            for s, r, p in moves
+        ]
+
+    found = list(
+        collisions(log((0, 0, "0,0"), (0, 1, "1,0"), (1, 0, "1,0"), (1, 1, "0,0"), (2, 0, "3,0")), 1)
+    )
+    assert [text.split()[-1] for text in found[:2]] == ["0)", "swap"]
+    assert "jumps" in found[2]
+
+
+@pytest.mark.parametrize("lanes", [1, 2])
+def test_both_engines_agree_and_a_blocked_way_earns_no_penalty_and_no_seal(lanes):
+    options = {"maze": "example:rooms", "bodies": lanes, "robots": 8}
+    events = simulate(**options)[1]
+    assert simulate(engine="daemons", **options)[1] == events
+    blocked = [
+        each for each in events if each["event"] == "visit" and each["entry"] is None and each["step"] > 20
+    ]
+    assert blocked
+    assert all(visit["returned"] is None and "sealed" not in visit["marks"] for visit in blocked)
+
+
+def test_turns_and_visits_take_their_time():
+    Path("maze.txt").write_text("+---+---+\n|     G |\n+   +---+\n| S |   |\n+---+---+\n")
+    options = {"maze": "maze.txt", "robots": 1, "policy": "walk"}
+    assert simulate(**options, turn_time=0.25, visit_time=3)[0]["last_arrival"] == 2 + 0.25 + 3
+
+
+def test_speeds_and_odometers_spread_within_their_bounds():
+    _, events = simulate(maze="dfs:101x1", robots=40, policy="walk", speed_spread=0.3, odometry_error=0.1)
+    arrivals = [event for event in events if event.get("ending")]
+    for values, share in (
+        ([100 / each["step"] for each in arrivals], 0.3),
+        ([each["distance"] / 100 for each in arrivals], 0.1),
+    ):
+        assert 1 - share <= min(values) < 1 - share / 2
+        assert 1 + share / 2 < max(values) <= 1 + share
+
+
+def test_a_real_robot_gives_way_over_json_lines():
+    class Crowded(JsonBody):
+        """Another robot is in the way the first time that this one leaves a junction."""
+
+        requests, blocked = [], False
+
+        def answer(self, line):
+            request = json.loads(line)
+            self.requests.append(request)
+            if request["op"] == "follow" and len(self.requests) == 4:
+                self.blocked = True
+                return json.dumps({"id": request["id"]})
+            reply = super().answer(line)
+            if self.blocked:
+                self.blocked = False
+                return json.dumps({**json.loads(reply), "entry": None, "distance": 0, "blocked": True})
+            return json.dumps({"id": request["id"], "error": "enough"}) if len(self.requests) > 5 else reply
+
+    Path("r1").mkdir()
+    Path("r1/robot.json").write_text('{"name": "r1", "nodes": [], "mdns": false}')
+    body = Crowded(load_maze("example:tiny"))
+    play(body, [sys.executable, "-m", "agent_client", "--bundle", "r1", "--lanes", "1"])
+    first, second = body.requests[3], body.requests[5]
+    assert set(first["manner"]) == {"at_node", "on_the_way", "after_turning", "aside"}
+    assert second["exit"] != first["exit"]
