@@ -17,6 +17,9 @@ _YIELDING, _INSISTING, _TURNED = (
     (4, 6),
 )  # the least patience, and how many values it is drawn from
 _ASIDE = 1
+_ORDINARY_SETBACKS = 2  # more recent ones than this mean a jam
+_CALMING = 0.95  # what is left of a robot's frustration after each whole passage
+_STUBBORNNESS, _PARKING = 8, 5  # the most extra patience, and the most extra time aside, per setback in a jam
 _TWO_LANES = 8  # with a lane each way, a robot in a corridor is merely queueing
 
 
@@ -25,7 +28,8 @@ class Traffic:
         self._lanes = lanes
         self._random = random
         self._came_in: int | None = None
-        self._aside = False
+        self._aside = self._parks = False
+        self._frustration = 0.0  # setbacks too, but fading slowly
         self._setbacks = 0  # since the robot last got to the end of a passage
 
     def side_exit(
@@ -35,8 +39,10 @@ class Traffic:
         was_aside, self._aside = self._aside, False
         if blocked is None:
             self._came_in, self._setbacks = entry, 0
+            self._frustration *= _CALMING
             return None
         self._setbacks += 1
+        self._frustration += not was_aside
         rows = [row for row, label in enumerate(labels) if label != blocked]
         if not rows or (was_aside and self._setbacks < 3) or (was_aside and self._random() < 0.5):
             return None
@@ -52,15 +58,21 @@ class Traffic:
         self._aside = bool(
             exits[row, N] > 0 or labels[row] == self._came_in
         )  # an untried exit is worth its whole length
+        self._parks = bool(
+            self._aside and exits[row, N] + exits[row, GAMMA] <= 0 and labels[row] != self._came_in
+        )
         return row
 
     def manner(self, on_way_out: bool) -> Manner:
+        """In a lasting jam a few must outwait the rest, and others keep out of it, or all turn round together."""
+        jam = max(self._frustration - _ORDINARY_SETBACKS, 0)
         insists = on_way_out or (self._setbacks > 3 and self._random() < 0.3)
         patience = self._draw(_INSISTING if insists and not self._aside else _YIELDING)
+        stubborn = int(_STUBBORNNESS * jam * self._random() ** 3) if on_way_out and not self._aside else 0
+        wait = _ASIDE + (int(_PARKING * jam * self._random()) if self._parks else 0)
         queueing = _TWO_LANES if self._lanes > 1 else 0
-        return Manner(
-            patience, patience + queueing, self._draw(_TURNED) + queueing, _ASIDE if self._aside else None
-        )
+        on_the_way, after_turning = patience + stubborn + queueing, self._draw(_TURNED) + queueing
+        return Manner(patience, on_the_way, after_turning, wait if self._aside else None)
 
     def _draw(self, choices: tuple[int, int]) -> int:
         return choices[0] + int(self._random() * choices[1])

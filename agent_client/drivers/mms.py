@@ -76,4 +76,4 @@ class MmsDriver:
         if reply in allowed if allowed else reply.isdecimal() and len(reply) < 9:
             return reply
         expected = " or ".join(allowed) or "a number"
-        raise DriverError(f"the robot answered `{command}` with {reply[:60]!r}, not {expected}")
+        raise DriverError(f"the robot answered `{command}` with {reply[:120]!r}, not {expected}")

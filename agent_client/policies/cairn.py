@@ -206,8 +206,9 @@ def _sign_in(visit: Array, exits: Array, node: Array, carried: Array) -> None:
         node[PASSED] += 1
         if carried[ROLE] != CHECKER:
             carried[CREDIT] += CREDIT_PER_EXIT * len(exits)
-    if visit[ENTRY] != NONE or visit[LAST_EXIT] == NONE:  # else it was blocked, through no fault of the marks
-        carried[CREDIT] = max(carried[CREDIT] - 1, 0.0)
+    if visit[GIVE_WAY]:
+        carried[CREDIT] += 2 * CREDIT_PER_EXIT  # the detour will be no fault of the marks
+    carried[CREDIT] = max(carried[CREDIT] - 1, 0.0)
     carried[SWARM] = visit[SWARM_SIZE] if visit[SWARM_SIZE] else max(carried[SWARM], node[PASSED])
     if carried[VISITS] == 1 and node[RANK] == 0 and node[PASSED] > carried[SWARM]:
         carried[ROLE] = LATECOMER
