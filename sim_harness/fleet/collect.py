@@ -6,6 +6,7 @@ No clock is shared, so a visit's step is the distance that its robot had travell
 from collections.abc import Sequence
 from pathlib import Path
 
+from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.release import VERSION
 from sim_harness.fleet.journals import RobotRun, disagreements, read_journals
@@ -23,10 +24,12 @@ from sim_harness.viewer.recording import Recording
 async def collect(
     operator: Operator, site: Path, journals: Sequence[Path], trial: int, out: Path | None
 ) -> tuple[RunFolder, Summary]:
-    inventory, runs = operator.inventory, read_journals(journals, trial)
+    inventory, runs = operator.inventory, read_journals(journals, trial, set(map(str, operator.boards)))
     nodes = await operator.read(trial)
     problems = [f"{operator.names([node])} was not read" for node in operator.boards if node not in nodes]
     problems += [f"{operator.names([node])}, {text}" for node, text in disagreements(runs, nodes)]
+    if not runs and not any(routing["revision"] for routing in nodes.values()):
+        raise InputError(f"neither the boards nor the journals hold a visit of trial {trial}")
     if not runs:
         problems.append(f"no journal is of trial {trial}")
 

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -47,8 +47,8 @@ class RobotRun:
     entries: list[Entry]
 
 
-def read_journals(sources: Sequence[Path], trial: int) -> list[RobotRun]:
-    """The runs that took part in the trial. A folder stands for the journals anywhere below it."""
+def read_journals(sources: Sequence[Path], trial: int, nodes: Collection[str]) -> list[RobotRun]:
+    """The runs that took part in the trial, at these nodes. A folder stands for the journals anywhere below it."""
     runs: dict[tuple[int, int], RobotRun] = {}
     for source in sources:
         for path in sorted(source.rglob("*.jsonl")) if source.is_dir() else [source]:
@@ -57,7 +57,7 @@ def read_journals(sources: Sequence[Path], trial: int) -> list[RobotRun]:
             longest = key not in runs or len(run.entries) > len(
                 runs[key].entries
             )  # it may have been copied twice
-            if longest and any(entry.trial == trial for entry in run.entries):
+            if longest and any(entry.trial == trial and entry.node in nodes for entry in run.entries):
                 runs[key] = run
     return list(runs.values())
 

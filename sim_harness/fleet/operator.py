@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from agent_client.link import NodeError
 from agent_client.site import SiteDirectory, open_site
+from node_daemon.protocol.errors import WaycairnError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import Routing, Status
 from sim_harness.engines.descriptors import raise_descriptor_limit
@@ -94,17 +95,14 @@ class Operator:
         )
 
     async def forget(self, trial: int, collected: Mapping[str, int]) -> dict[EUI64, Routing]:
-        """Only where the node holds no more visits than `collected` has of it."""
-
-        async def ask(node: EUI64, address: str) -> Routing | None:
-            held = await self._link.request(address, {"op": "read", "node": node, "trial": trial})
-            if held and held["revision"] != collected.get(str(node), 0) and held["revision"]:
-                raise NodeError(
-                    f"it holds {held['revision']} visits that the run folder does not; collect again"
-                )
-            return held and await self._link.request(address, {"op": "forget", "node": node, "trial": trial})
-
-        return await self._ask_all(ask)
+        """Nowhere, if any node holds visits that `collected` lacks: the trial could not be collected whole again."""
+        for node, held in (await self.read(trial)).items():
+            if (more := held["revision"] - collected.get(str(node), 0)) > 0:
+                reason = f"{self.names([node])} holds {more} visits that the run folder lacks"
+                raise WaycairnError(f"nothing was forgotten: {reason}; collect trial {trial} again")
+        return await self._ask_all(
+            lambda node, at: self._link.request(at, {"op": "forget", "node": node, "trial": trial})
+        )
 
     async def revoke(self, key: str) -> dict[EUI64, Status]:
         return await self._ask_all(

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import socket
 import sys
@@ -81,6 +82,7 @@ def test_a_trial_from_check_to_collection(site, cli):
     assert without_r1.status == 1
     assert "n01, exit 90: it counted 1 departures, the journals 0; is a journal missing?" in without_r1.err
 
+    assert "neither the boards nor" in cli("fleet", "collect", "site", "journals", "--trial", 77).complaint
     assert "is the current one" in cli("fleet", "forget", "site", "run").err
     cli("fleet", "start", "site", *ENDS)
     assert cli("fleet", "forget", "site", "run").status == 0
@@ -133,3 +135,17 @@ def test_the_daemon_feeds_systemds_watchdog(start_node, short_dir, monkeypatch):
         monkeypatch.setenv("WATCHDOG_USEC", "20000")
         start_node()
         assert [systemd.recv(99) for _ in range(4)] == [b"READY=1", *[b"WATCHDOG=1"] * 3]
+
+
+def test_nothing_is_forgotten_while_any_board_holds_more_and_other_sites_journals_are_left_out(site, cli):
+    cli("fleet", "start", "site", *ENDS)
+    drive("r1")
+    (journal,) = Path("journals").iterdir()
+    foreign = re.sub(r'"node":"02', '"node":"06', journal.read_text()).replace('"robot":1', '"robot":9')
+    Path("journals/elsewhere.jsonl").write_text(foreign)
+    assert cli("fleet", "collect", "site", "journals", "--out", "early", "--json").json["robots"] == 1
+    cli("fleet", "stop", "site")
+    drive("r2")
+    cli("fleet", "start", "site", *ENDS)
+    assert "nothing was forgotten: n01 holds 1 visits" in cli("fleet", "forget", "site", "early").err
+    assert cli("fleet", "collect", "site", "journals", "--trial", 2).status == 0
