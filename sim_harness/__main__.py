@@ -1,6 +1,16 @@
+"""`waycairn`."""
+
 import sys
 
-from sim_harness.cli.main import main
+
+def main() -> int:
+    try:
+        from sim_harness.cli import main as command  # takes long enough for a Ctrl-C to fall into it
+
+        return command.main()
+    except KeyboardInterrupt:
+        return 130
+
 
 if __name__ == "__main__":
     sys.exit(main())

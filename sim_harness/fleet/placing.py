@@ -2,16 +2,19 @@
 
 import csv
 import io
+import math
+from itertools import dropwhile
 from pathlib import Path
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.site import Maze, NodePlacement, Site
 from sim_harness.mazes.tables import split_rows
-from sim_harness.pictures import INK, Disc, Label, Picture, Stroke
+from sim_harness.pictures import INK, Disc, Label, Picture, Point, Stroke
 from sim_harness.study.rows import csv_cell
 from sim_harness.viewer.floor import floor_of
 
 _COLOURS = {"": "#0072b2", "start": INK, "goal": "#009e73"}
+_MAX_SPREAD = 1000  # past this many nodes, numbers stay where they fall
 
 
 def role_of(site: Site, node: int) -> str:
@@ -32,9 +35,10 @@ def plan_table(maze: Maze, site: Site) -> bytes:
 def read_plan(path: Path) -> dict[str, str]:
     """Each place, in the table's order, with its role."""
     try:
-        header, *rows = split_rows(path.read_text("utf-8-sig", errors="replace").splitlines()) or [(1, [])]
+        rows = split_rows(path.read_text("utf-8-sig", errors="replace").splitlines())
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    header, *rows = list(dropwhile(lambda row: "place" not in map(str.lower, row[1]), rows)) or [(1, [])]
     columns, places = [name.lower() for name in header[1]], {}
     for number, fields in rows:
         facts = dict(zip(columns, fields, strict=False))
@@ -42,8 +46,10 @@ def read_plan(path: Path) -> dict[str, str]:
         if not place or place in places or len(fields) > len(columns):
             raise InputError(f"{path}: line {number}: expected a place of its own, under the heading `place`")
         places[place] = facts.get("role", "").lower()
+        if set(places[place].split()) - {"start", "goal"}:
+            raise InputError(f"{path}: line {number}: a role is start, goal, both or nothing")
     if not places:
-        raise InputError(f"{path}: the plan lists no places")
+        raise InputError(f"{path}: the plan lists nothing under a heading `place`")
     return places
 
 
@@ -58,11 +64,28 @@ def plan_picture(maze: Maze, site: Site, placement: NodePlacement) -> Picture:
     for node, cell in enumerate(site.cell):
         ways = (floor.way(maze.place(cell), label) for label in site.labels(node))
         picture.shapes += [Stroke(way, "#9fd0f0", size / 3) for way in ways if way]
-    for node in sorted(range(len(site)), key=lambda node: bool(role_of(site, node))):
+    taken: list[Point] = []
+    for node in sorted(range(len(site)), key=lambda node: not role_of(site, node)):
         if point := floor.point(maze.place(site.cell[node])):
             colour, number = _COLOURS[role_of(site, node).partition(" ")[0]], str(node + 1)
+            shown = _clear_of(taken, point, size) if len(site) <= _MAX_SPREAD else point
+            if shown != point:
+                picture.shapes += [Stroke([point, shown], colour, size / 6), Disc(point, size / 4, colour)]
+            point = shown
             picture.shapes += [
                 Disc(point, size, colour),
                 Label(point, number, size * min(1.3, 2.7 / len(number)), "#ffffff"),
             ]
     return picture
+
+
+def _clear_of(taken: list[Point], point: Point, radius: float) -> Point:
+    """The nearest spot, on a spiral, where a number hides no other. It is added to `taken`."""
+    nearby = [other for other in taken if math.dist(other, point) < 9 * radius]
+    for turn in range(40):
+        reach = radius * (1.5 + turn / 8) if turn else 0
+        spot = point[0] + reach * math.cos(2.4 * turn), point[1] + reach * math.sin(2.4 * turn)
+        if all(math.dist(other, spot) >= 1.9 * radius for other in nearby):
+            break
+    taken.append(spot)
+    return spot

@@ -102,6 +102,10 @@ def write_graphml(graph: Graph) -> bytes:
     return written + b"\n"
 
 
+def _id(value: object) -> str:
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def read_route_graph(document: dict[str, Any]) -> Graph:
     """Coordinates are metres, whatever the file declares, and an edge is the straight line between its nodes."""
     points: dict[str, Point] = {}
@@ -111,9 +115,9 @@ def read_route_graph(document: dict[str, Any]) -> Graph:
         try:
             facts = feature["properties"]
             if feature["geometry"]["type"] != "Point":
-                links.append((str(facts["startid"]), str(facts["endid"])))
+                links.append((_id(facts["startid"]), _id(facts["endid"])))
                 continue
-            name, (x, y) = str(facts["id"]), map(float, feature["geometry"]["coordinates"][:2])
+            name, (x, y) = _id(facts["id"]), map(float, feature["geometry"]["coordinates"][:2])
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(
                 f"feature {number} is neither a point with an id nor a line with startid and endid"

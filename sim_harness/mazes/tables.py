@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 
@@ -32,13 +33,18 @@ def split_rows(lines: list[str]) -> list[Row]:
     delimiter = next(
         (each for each in ";\t," if 2 * sum(each in line for _, line in written) > len(written)), " "
     )
+    for number, line in enumerate(lines, 1):
+        if written and number > written[0][0] and re.match(r"\s*#[^\s#]", line) and delimiter in line.strip():
+            raise InputError(
+                f"line {number} may be a comment or a row; put a space after the #, or quote the field"
+            )
     rows = []
     for number, line in written:
         try:
             fields = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
         except csv.Error as error:
             raise InputError(f"line {number}: its quotes are not paired") from error
-        fields = [field.strip() for field in fields]
+        fields = [normalize("NFC", field.strip()) for field in fields]
         while fields and not fields[-1]:
             fields.pop()
         if fields:
@@ -59,13 +65,17 @@ def read_pyamaze(rows: list[Row]) -> Grid:
     for number, fields in rows[top + 1 :]:
         facts = dict(zip(header, fields, strict=False))
         cell = re.fullmatch(r"\(?\s*([1-9]\d{0,8})\s*,\s*([1-9]\d{0,8})\s*\)?", facts.get("cell", ""))
-        if len(fields) > len(header) or not cell or any(facts.get(side) not in ("0", "1") for side in "nesw"):
+        if (
+            len(fields) > len(header)
+            or not cell
+            or any(facts.get(side) not in ("0", "1", "0.0", "1.0") for side in "nesw")
+        ):
             raise InputError(
                 f'line {number}: expected a cell such as "(1, 1)", and 0 or 1 for each of E, W, N and S'
             )
         place, bits = (
             (int(cell[1]), int(cell[2])),
-            sum((facts[side] == "0") << way for way, side in enumerate("nesw")),
+            sum((facts[side][0] == "0") << way for way, side in enumerate("nesw")),
         )
         if walls.setdefault(place, bits) != bits:
             raise InputError(
@@ -121,7 +131,12 @@ def read_edge_list(rows: list[Row]) -> Graph:
                 f"line {rows[0][0]} may be a header or an edge; call its columns source and target, or remove it"
             )
     edges = list(_edges(rows, width, columns))
-    return Graph.build("edge-list", {name: None for edge in edges for name in edge[:2]}, edges)
+    graph = Graph.build("edge-list", {name: None for edge in edges for name in edge[:2]}, edges)
+    spellings: dict[str, str] = {}
+    for name in graph.names:  # names are not declared here, so a slip of the finger makes a new node
+        if (twin := spellings.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)) != name:
+            return replace(graph, notes=(f"{twin!r} and {name!r} look alike, and are taken as two nodes",))
+    return graph
 
 
 def _edges(rows: list[Row], width: int, columns: list[int]) -> Iterator[tuple[str, str, float | None]]:
@@ -132,7 +147,7 @@ def _edges(rows: list[Row], width: int, columns: list[int]) -> Iterator[tuple[st
             or not all(fields[column] for column in columns)
         ):
             raise InputError(
-                f"line {number}: expected {max(width, 2)} fields, as in the other lines, and found {len(fields)}"
+                f"line {number}: expected {max(width, 2)} filled fields, and found {sum(map(bool, fields))}"
             )
         one, other, *length = (fields[column] for column in columns)
         if length and re.fullmatch(r"[1-9]\d{0,2},\d{3}", length[0]):

@@ -98,5 +98,5 @@ class JsonBody:
                 self.distance += site.length[taken]
                 reply = {}
             case _:
-                reply = {"error": "expected `sense`, `finish`, or `follow` with an exit that is open here"}
+                reply = {"error": "no such JSON request or exit; for mms, give --protocol mms"}
         return json.dumps({"id": request.get("id") if isinstance(request, dict) else None, **reply})

@@ -43,6 +43,7 @@ def plot_study(lines: Sequence[Line]) -> "Figure":
         if max((line.arrivals[which].value for line in shown), default=0) > 12:
             panel.set_yscale("log")
             panel.yaxis.set_major_formatter("{x:g}")
+            panel.yaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:g}"[0] in "25" else "")
         panel.grid(axis="y", which="both", alpha=0.25)
     figure.legend(loc="outside upper center", ncols=min(len(policies), 6), frameon=False)
     figure.supylabel("arrival / shortest route", fontsize="medium")
