@@ -147,11 +147,7 @@ class Agent:
             if standing_in:  # marks made without knowing the node's own are of no use to others
                 self._stand_ins[node] = stand_in_for(routing, depart)
                 depart["marks"], depart["node_marks"] = {}, {}
-        manner = (
-            self._traffic.manner(on_way_out=edge is not None and not sighting.blocked)
-            if self._traffic
-            else None
-        )
+        manner = self._traffic.manner(node, sighting.entry, chosen) if self._traffic else None
         return Decision(
             node, returned, chosen, at_goal, ending_of(row, at_goal), depart if self.trial else None, manner
         )

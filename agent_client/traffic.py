@@ -28,6 +28,7 @@ class Traffic:
         self._lanes = lanes
         self._random = random
         self._came_in: int | None = None
+        self._ways_out: dict[bytes | None, int | None] = {}  # the exit by which it first entered each node
         self._aside = self._parks = False
         self._frustration = 0.0  # setbacks too, but fading slowly
         self._setbacks = 0  # since the robot last got to the end of a passage
@@ -63,8 +64,9 @@ class Traffic:
         )
         return row
 
-    def manner(self, on_way_out: bool) -> Manner:
+    def manner(self, node: bytes | None, entry: int | None, chosen: int | None) -> Manner:
         """In a lasting jam a few must outwait the rest, and others keep out of it, or all turn round together."""
+        on_way_out = chosen == self._ways_out.setdefault(node, entry)
         jam = max(self._frustration - _ORDINARY_SETBACKS, 0)
         insists = on_way_out or (self._setbacks > 3 and self._random() < 0.3)
         patience = self._draw(_INSISTING if insists and not self._aside else _YIELDING)
