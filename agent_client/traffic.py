@@ -20,6 +20,7 @@ _ASIDE = 1
 _ORDINARY_SETBACKS = 2  # more recent ones than this mean a jam
 _CALMING = 0.95  # what is left of a robot's frustration after each whole passage
 _STUBBORNNESS, _PARKING = 8, 5  # the most extra patience, and the most extra time aside, per setback in a jam
+_MOST_STUBBORN_INWARD = 12
 _TWO_LANES = 8  # with a lane each way, a robot in a corridor is merely queueing
 
 
@@ -70,7 +71,11 @@ class Traffic:
         jam = max(self._frustration - _ORDINARY_SETBACKS, 0)
         insists = on_way_out or (self._setbacks > 3 and self._random() < 0.3)
         patience = self._draw(_INSISTING if insists and not self._aside else _YIELDING)
-        stubborn = int(_STUBBORNNESS * jam * self._random() ** 3) if on_way_out and not self._aside else 0
+        stubborn = 0 if self._aside else int(_STUBBORNNESS * jam * self._random() ** 3)
+        if (
+            not on_way_out
+        ):  # enough to win a passage that is entered from both ends, too little to shut others in
+            stubborn = min(stubborn, _MOST_STUBBORN_INWARD)
         wait = _ASIDE + (int(_PARKING * jam * self._random()) if self._parks else 0)
         queueing = _TWO_LANES if self._lanes > 1 else 0
         on_the_way, after_turning = patience + stubborn + queueing, self._draw(_TURNED) + queueing
