@@ -18,6 +18,7 @@ from node_daemon.protocol.messages import Arrive, Depart, Routing
 
 Ending = Literal["arrived", "no-goal", "stopped"]
 _WHOLE_NUMBER = (int, np.integer)
+_NOTHING: Array = np.zeros(0)
 
 
 @dataclass(slots=True)
@@ -107,8 +108,8 @@ class Agent:
         table = ExitTable(self._policy, labels, routing, returned, self._private_exit_notes(node))
 
         # Step 2: choose, and bring the edge list up to date.
-        node_marks = read_values(self._policy.node_marks, routing)
-        node_array = np.array(node_marks, dtype=np.float64)
+        node_marks = read_values(self._policy.node_marks, routing) if self._policy.node_marks else []
+        node_array = np.array(node_marks, dtype=np.float64) if node_marks else _NOTHING
         visit = self._visit(sighting, labels, edge.exit if edge else None, at_goal)
         aside = None
         if self._traffic and not at_goal:

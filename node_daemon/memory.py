@@ -170,7 +170,8 @@ class Memory:
                 )
         change = trial.plan(depart)
         self._keep_visit(trial, depart, change)
-        self._visitors[trial.number] = self._visitors.get(trial.number, 0) + (not last_seq)
+        if not last_seq:
+            self._visitors[trial.number] = self._visitors.get(trial.number, 0) + 1
         trial.apply(change)
 
     def settle(self, trial: Trial, goal: bool, stopped: bool, current_trial: int) -> None:

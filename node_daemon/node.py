@@ -53,7 +53,7 @@ class Node:
     def tick(self, now_s: float) -> Outgoing:
         """Give a free or expired turn to the next in line."""
         outgoing: Outgoing = []
-        while visit := self._turns.next_up(now_s):
+        while self._turns.waiting and (visit := self._turns.next_up(now_s)):
             try:
                 trial = self._trial(visit.arrive["trial"])
                 if visit.arrive["seq"] > self.memory.last_seq(

@@ -159,10 +159,10 @@ class Server:
         for peer, frame in outgoing:
             router.send(peer, _MORE)
             router.send(frame, _NOBLOCK)
-        if node.wake_at_s is None:
-            self._queueing.discard(node)
-        else:
+        if node.wake_at_s is not None:
             self._queueing.add(node)
+        elif self._queueing:
+            self._queueing.discard(node)
 
     def _log_refusal(self, node: EUI64, error: ProtocolError) -> None:
         minute = int(time.monotonic() // 60)

@@ -66,8 +66,11 @@ class Turns:
     def grant(self, visit: Waiting, now_s: float) -> None:
         self._holder = (visit.arrive["robot"], visit.arrive["run"], visit.arrive["seq"])
         self.ends_s = now_s + self._turn_s
-        others = {each.client for each in self.waiting.values()} - {visit.client} if self.waiting else ()
-        self._served = [*filter(others.__contains__, self._served), visit.client]
+        if self.waiting:
+            others = {each.client for each in self.waiting.values()} - {visit.client}
+            self._served = [*filter(others.__contains__, self._served), visit.client]
+        else:
+            self._served = [visit.client]
 
     def depart(self, depart: Depart) -> None:
         robot = (depart["robot"], depart["run"])

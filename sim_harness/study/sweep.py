@@ -49,8 +49,11 @@ class Sweep:
         ]
         if math.prod((len(self._mazes), len(self._variants), seeds)) > MAX_RUNS:
             raise InputError(f"the study is past the limit of {MAX_RUNS:,} runs")
+        probe = self._variants[0]
+        if probe.engine == "compiled":  # loading Numba here would only delay the workers
+            probe = probe.model_copy(update={"engine": "memory"})
         for _, maze in self._mazes:  # a bad file stops the study before it starts
-            for note in Plan.of(self._variants[0].model_copy(update={"maze": maze})).maze.notes:
+            for note in Plan.of(probe.model_copy(update={"maze": maze})).maze.notes:
                 logging.getLogger(__name__).warning("note: %s", printable(f"{maze}: {note}"))
 
     def __len__(self) -> int:
