@@ -10,9 +10,9 @@ from typing import Literal
 import numpy as np
 
 from agent_client.drivers.interface import Manner, Sighting
-from agent_client.policies.interface import GIVE_WAY, NO_GOAL, NONE, REST, Array, Policy
+from agent_client.policies.interface import AT_GOAL, GIVE_WAY, NO_GOAL, NONE, REST, Array, Policy
 from agent_client.tables import ExitTable, changed_values, read_values, stand_in_for
-from agent_client.traffic import Traffic
+from agent_client.traffic import Junction, Traffic
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Arrive, Depart, Routing
 
@@ -61,7 +61,7 @@ class Agent:
 
         `lanes` is how many robots fit side by side in a corridor, or 0 if they never meet.
         """
-        self._traffic = Traffic(lanes, random) if lanes else None
+        self._traffic = Traffic(policy, lanes, random) if lanes else None
         self.robot = robot
         self.run = run
         self.trial = trial
@@ -111,20 +111,23 @@ class Agent:
         node_marks = read_values(self._policy.node_marks, routing) if self._policy.node_marks else []
         node_array = np.array(node_marks, dtype=np.float64) if node_marks else _NOTHING
         visit = self._visit(sighting, labels, edge.exit if edge else None, at_goal)
-        aside = None
-        if self._traffic and not at_goal:
-            blocked = self._last_edge.exit if sighting.blocked and self._last_edge else None
-            aside = self._traffic.side_exit(blocked, sighting.entry, labels, table.array)
-            visit[GIVE_WAY] = 0 if aside is None else 1 + aside
-        row = (
-            REST if routing and routing["stopped"] else self._choose(visit, table, node_array, node, at_goal)
-        )
-        row = row if aside is None or row < 0 else aside
+        notes = self._private_notes(node)
+        junction = manner = None
+        if routing and routing["stopped"]:
+            row = REST
+        elif self._traffic:
+            junction = Junction.read(node, sighting, labels, at_goal, routing)
+            row = self._choose_in_traffic(self._traffic, junction, visit, table.array, node_array, notes)
+            manner = self._traffic.manner(junction, row) if row >= 0 else None
+        else:
+            row = self._choose(visit, table.array, node_array, notes)
         chosen = labels[row] if row >= 0 else None
         self._remember(node, chosen)
 
         # Step 3: tell the node.
         marks = table.take_edits()
+        if junction:
+            marks |= junction.marks()
         depart: Depart | None = None
         if node:
             if returned is not None and returned not in labels:  # overlooked on this visit, yet it earns r
@@ -148,7 +151,6 @@ class Agent:
             if standing_in:  # marks made without knowing the node's own are of no use to others
                 self._stand_ins[node] = stand_in_for(routing, depart)
                 depart["marks"], depart["node_marks"] = {}, {}
-        manner = self._traffic.manner(node, sighting.entry, chosen) if self._traffic else None
         return Decision(
             node, returned, chosen, at_goal, ending_of(row, at_goal), depart if self.trial else None, manner
         )
@@ -158,6 +160,8 @@ class Agent:
         for memory in (self.edges, self._notes, self._exit_notes, self._stand_ins):
             memory.clear()
         self._carried, self._last_edge = _array(self._policy.carried), None
+        if self._traffic:
+            self._traffic.forget()
 
     def _choices(self, sighting: Sighting) -> list[int]:
         labels = sorted(sighting.exits)
@@ -181,16 +185,28 @@ class Agent:
             dtype=np.float64,
         )
 
-    def _choose(self, visit: Array, table: ExitTable, marks: Array, node: bytes | None, at_goal: bool) -> int:
-        if not len(table.array):
-            return REST if at_goal else NO_GOAL
-        notes = self._private_notes(node)
-        row = self._policy.decide(visit, table.array, marks, notes, self._carried, self._params)
-        if not isinstance(row, _WHOLE_NUMBER) or not NO_GOAL <= row < len(table.array):
-            raise InputError(
-                f"the policy returned {row!r}, not REST, NO_GOAL or a row below {len(table.array)}"
-            )
+    def _choose(self, visit: Array, exits: Array, marks: Array, notes: Array) -> int:
+        if not len(exits):
+            return REST if visit[AT_GOAL] else NO_GOAL
+        row = self._policy.decide(visit, exits, marks, notes, self._carried, self._params)
+        if not isinstance(row, _WHOLE_NUMBER) or not NO_GOAL <= row < len(exits):
+            raise InputError(f"the policy returned {row!r}, not REST, NO_GOAL or a row below {len(exits)}")
         return int(row)
+
+    def _choose_in_traffic(
+        self, traffic: Traffic, junction: Junction, visit: Array, exits: Array, marks: Array, notes: Array
+    ) -> int:
+        """If traffic overrules the policy, undo its edits and ask again, so that it records the exit really taken."""
+        unedited = [(array, array.copy()) for array in (visit, exits, marks, notes, self._carried)]
+        wanted = self._choose(visit, exits, marks, notes)
+        instead = traffic.divert(junction, wanted, exits, marks)
+        if instead is None:
+            return wanted
+        for array, before in unedited:
+            array[:] = before
+        visit[GIVE_WAY] = 1 + instead
+        row = self._choose(visit, exits, marks, notes)
+        return row if row < 0 else instead
 
     def _private_notes(self, node: bytes | None) -> Array:
         if not self._policy.notes:

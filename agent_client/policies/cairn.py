@@ -29,6 +29,7 @@ from agent_client.policies.interface import (
     N,
     Param,
     Policy,
+    Prospect,
 )
 
 FAR = 2.0**50  # the distance to something that nobody knows a way to
@@ -168,6 +169,14 @@ def _is_open(exits: Array, row: int, node: Array) -> bool:
 
 def _is_untried(exits: Array, row: int) -> bool:
     return bool(exits[row, N] == 0 and exits[row, FAR_RANK] < 0)
+
+
+def prospect(exits: Array, row: int, node: Array) -> Prospect:
+    if exits[row, GOAL] < FAR:
+        return Prospect.TRAIL
+    if _leads_up(exits, row, node):
+        return Prospect.OUT
+    return Prospect.SPENT if exits[row, SEALED] else Prospect.OPEN
 
 
 def _nearest(exits: Array, column: int) -> int:
@@ -408,4 +417,6 @@ def _check(visit: Array, exits: Array, node: Array) -> int:
     return best
 
 
-CAIRN = Policy(decide, _PARAMS, _EXIT_MARKS, _NODE_MARKS, _EXIT_NOTES, _NOTES, _CARRIED, stand_in=True)
+CAIRN = Policy(
+    decide, _PARAMS, _EXIT_MARKS, _NODE_MARKS, _EXIT_NOTES, _NOTES, _CARRIED, stand_in=True, prospect=prospect
+)

@@ -16,6 +16,7 @@ and GAMMA are ignored. Every array is in the order of the policy's declaration.
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +50,15 @@ REST = -1  # stay here for good
 NO_GOAL = -2  # give up: the maze has no goal
 
 
+class Prospect(Enum):
+    """What lies beyond an exit, for the traffic rule."""
+
+    OPEN = auto()  # there may be something to find
+    OUT = auto()  # the way back toward an entrance. No two ends of a passage are both this
+    SPENT = auto()  # nothing to find
+    TRAIL = auto()  # the known way to the goal
+
+
 class Param(NamedTuple):
     default: float
     low: float
@@ -68,6 +78,8 @@ class Policy:
     carried: Mapping[str, float] = field(default_factory=dict)
     stand_in: bool = False
     """A silent node reads as an empty one. With this, it then also shows what this robot itself wrote there."""
+    prospect: Callable[[Array, int, Array], Prospect] | None = None
+    """Judges one row, given `exits`, the row and `node`. Without it, traffic goes by N, γ and the way it came."""
 
     def __post_init__(self) -> None:
         for marks in (self.exit_marks, self.node_marks):

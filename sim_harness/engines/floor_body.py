@@ -111,12 +111,12 @@ class FloorBody(Body):
         await self._spend(quarter_turns * self._options.turn_time)
         waited = 0
         while not await self._try_for(self._place_at(cells, at + direction, direction), state):
+            if waited >= patience:
+                return False
             if not waited:
                 self._record("waits")
             waited += 1
             await self._spend(self._pace)
-            if waited >= patience:
-                return False
         self.distance += 1
         await self._spend(self._pace)
         return True
