@@ -4,7 +4,7 @@ The agent knows what the robot senses, what it remembers and the reply of the no
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -77,6 +77,10 @@ class Agent:
         self._exit_notes: dict[bytes, dict[int, list[float]]] = {}
         self._stand_ins: dict[bytes, Routing] = {}
         self._last_edge: Edge | None = None
+        self._last_node: bytes | None = None
+        self._obstructed: set[tuple[bytes | None, int]] = (
+            set()
+        )  # node and exit, where the last try was blocked
 
     def arrive(self, node: bytes | None) -> Arrive:
         """Open the next visit. `node` is the identity that the robot expects here, if it has one."""
@@ -96,6 +100,8 @@ class Agent:
             node, self.trial = routing["node"], routing["trial"]
         if sighting.restarted:
             self._forget()
+        if not self._traffic:
+            sighting = self._judge_obstacle(sighting)
         standing_in = routing is None and self._policy.stand_in
         if standing_in and node:
             routing = self._stand_ins.get(node)
@@ -157,11 +163,23 @@ class Agent:
 
     def _forget(self) -> None:
         """Start afresh, but go on numbering visits, so that each still counts once."""
-        for memory in (self.edges, self._notes, self._exit_notes, self._stand_ins):
+        for memory in (self.edges, self._notes, self._exit_notes, self._stand_ins, self._obstructed):
             memory.clear()
         self._carried, self._last_edge = _array(self._policy.carried), None
         if self._traffic:
             self._traffic.forget()
+
+    def _judge_obstacle(self, sighting: Sighting) -> Sighting:
+        """Where robots never meet, a way that is blocked on two tries running is as good as a dead end."""
+        if self._last_edge and (sighting.blocked or self._obstructed):
+            tried = self._last_node, self._last_edge.exit
+            if not sighting.blocked:
+                self._obstructed.discard(tried)
+            elif tried in self._obstructed:
+                return replace(sighting, blocked=False, entry=self._last_edge.exit)
+            elif self._last_node:
+                self._obstructed.add(tried)
+        return sighting
 
     def _choices(self, sighting: Sighting) -> list[int]:
         labels = sorted(sighting.exits)
@@ -223,7 +241,7 @@ class Agent:
     def _remember(self, node: bytes | None, chosen: int | None) -> None:
         if self._last_edge:
             self._last_edge.to = node
-        self._last_edge = None if chosen is None else Edge(chosen)
+        self._last_node, self._last_edge = node, None if chosen is None else Edge(chosen)
         if node and self._last_edge:
             self.edges[node] = self._last_edge
 

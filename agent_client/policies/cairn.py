@@ -77,6 +77,7 @@ _CARRIED = {
     "credit": 0,
     "walked_back": -1,  # the finder's distance from the goal while it lays the trail
     "unchecked": 0,
+    "gave_way": 0,  # times since it last came to a node that was new to it
 }
 (
     FROM_RANK,
@@ -95,11 +96,13 @@ _CARRIED = {
     CREDIT,
     WALKED_BACK,
     ALL_UNCHECKED,
-) = range(16)
+    GAVE_WAY,
+) = range(17)
 
 SEARCHER, LATECOMER, CHECKER = range(3)  # roles
 UNKNOWN_WAY, OPEN_WAY, OTHER_WAY = range(3)
 CREDIT_PER_EXIT = 4  # a search passes each exit twice; the rest allows for following others
+MOST_DETOURS = 32
 
 _PARAMS = {
     "age": Param(0.45, 0, 10),
@@ -213,14 +216,26 @@ def _sign_in(visit: Array, exits: Array, node: Array, carried: Array) -> None:
             node[RANK] = max(from_home, carried[FROM_RANK] + 2.0**-8)
     if visit[LAST_EXIT] == NONE:
         node[PASSED] += 1
+        carried[GAVE_WAY] = 0
         if carried[ROLE] != CHECKER:
             carried[CREDIT] += CREDIT_PER_EXIT * len(exits)
     if visit[GIVE_WAY]:
-        carried[CREDIT] += 2 * CREDIT_PER_EXIT  # the detour will be no fault of the marks
+        _allow_for_detour(visit, exits, carried)
     carried[CREDIT] = max(carried[CREDIT] - 1, 0.0)
     carried[SWARM] = visit[SWARM_SIZE] if visit[SWARM_SIZE] else max(carried[SWARM], node[PASSED])
     if carried[VISITS] == 1 and node[RANK] == 0 and node[PASSED] > carried[SWARM]:
         carried[ROLE] = LATECOMER
+
+
+def _allow_for_detour(visit: Array, exits: Array, carried: Array) -> None:
+    """Giving way is no fault of the marks, unless they keep leading to something that never moves."""
+    carried[GAVE_WAY] += 1
+    if carried[GAVE_WAY] <= MOST_DETOURS:
+        carried[CREDIT] += 2 * CREDIT_PER_EXIT
+        return
+    carried[CREDIT] = 0
+    if visit[ENTRY] == NONE and visit[LAST_EXIT] != NONE:
+        exits[int(visit[LAST_EXIT]), GOAL] = FAR
 
 
 def _report(visit: Array, exits: Array, node: Array, carried: Array) -> None:
