@@ -18,7 +18,7 @@ from sim_harness.runs.plan import Plan
 
 Place = tuple[int, int | None]  # the cell, and for a lane the cell that it leads to
 _LOOKS_PER_STEP = 4  # a queue moves up together, whichever of its robots looks first
-_PATIENT = Manner(0, 0, 0, None)
+_ALONE = Manner(1, 1, 1, None)  # for one that meets no other robot
 
 
 @dataclass
@@ -64,7 +64,7 @@ class FloorBody(Body):
         return Sighting(seen.tag, seen.exits, seen.entry, distance, seen.at_goal)
 
     async def follow(self, exit_label: int) -> None:
-        await self.follow_in_traffic(exit_label, _PATIENT)
+        await self.follow_in_traffic(exit_label, _ALONE)
 
     async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
         site, origin = self._site, self._site.cell[self.node]
@@ -100,6 +100,10 @@ class FloorBody(Body):
             taken = site.exit_labelled(self.node, exit_label)
             self.node, self.entry, self._last_leg = site.target[taken], site.back[taken], site.length[taken]
 
+    def _is_obstructed(self, depth: int) -> bool:
+        """Whether something lies between the cell this deep in the passage being followed, and the next."""
+        return False
+
     def _place_at(self, cells: list[int], index: int, direction: int) -> Place:
         in_corridor = self._options.bodies == 2 and 0 < index < len(cells) - 1
         return cells[index], cells[index + direction] if in_corridor else None
@@ -110,7 +114,8 @@ class FloorBody(Body):
         self._heading = heading
         await self._spend(quarter_turns * self._options.turn_time)
         waited = 0
-        while not await self._try_for(self._place_at(cells, at + direction, direction), state):
+        place = self._place_at(cells, at + direction, direction)
+        while self._is_obstructed(at + min(direction, 0)) or not await self._try_for(place, state):
             if waited >= patience:
                 return False
             if not waited:

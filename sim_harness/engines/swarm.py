@@ -13,7 +13,7 @@ from sim_harness.engines.floor_body import FloorBody, Ground
 from sim_harness.engines.network import Network
 from sim_harness.engines.radio import SharedMap
 from sim_harness.engines.streams import Stream, stream_seed
-from sim_harness.faults.body import FaultyBody, LostError
+from sim_harness.faults.body import FaultyBody, FaultyFloorBody, LostError
 from sim_harness.faults.schedule import Faults
 from sim_harness.faults.transport import FaultyTransport
 from sim_harness.mazes.grid import Grid
@@ -86,10 +86,15 @@ class Swarm:
 
     def _new_body(self, number: int, clock: Clock, last_step: float) -> Body:
         site, supply = self._plan.site, self._plan.options.node_supply
-        if self._ground:
-            body: Body = FloorBody(self._ground, clock, number, last_step)
-        elif self._faults:
-            body = FaultyBody(site, clock, number, last_step, self._faults, self._network)
+        faults, network = self._faults, self._network
+        if self._ground and faults:
+            body: Body = FaultyFloorBody(
+                self._ground, clock, number, last_step, faults=faults, network=network
+            )
+        elif self._ground:
+            body = FloorBody(self._ground, clock, number, last_step)
+        elif faults:
+            body = FaultyBody(site, clock, number, last_step, faults=faults, network=network)
         else:
             body = Body(site, clock, number, last_step)
 

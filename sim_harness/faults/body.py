@@ -1,27 +1,27 @@
-"""A body that overlooks exits, takes wrong turns, meets closed passages and may stop for good."""
+"""Bodies that overlook exits, take wrong turns, meet closed passages and may stop for good."""
 
 from dataclasses import replace
+from typing import Any
 
-from agent_client.drivers.interface import Sighting
+from agent_client.drivers.interface import Manner, Sighting
 from sim_harness.engines.body import Body
-from sim_harness.engines.clocks import Clock
+from sim_harness.engines.floor_body import FloorBody
 from sim_harness.engines.network import Network
-from sim_harness.faults.schedule import Faults
-from sim_harness.mazes.site import Site
+from sim_harness.faults.schedule import Closure, Faults
 
 
 class LostError(Exception):
     """The robot has stopped for good."""
 
 
-class FaultyBody(Body):
-    def __init__(
-        self, site: Site, clock: Clock, robot: int, last_step: float, faults: Faults, network: Network
-    ) -> None:
-        super().__init__(site, clock, robot, last_step)
+class _Fallible(Body):
+    """What goes wrong however the robot is moved."""
+
+    def __init__(self, *body: Any, faults: Faults, network: Network) -> None:
+        super().__init__(*body)
         self._faults = faults
         self._network = network
-        self._lost_at: float | None = faults.losses.get(robot)
+        self._lost_at: float | None = faults.losses.get(self._robot)
 
     async def enter(self, step: float) -> None:
         if self._lost_at is not None:
@@ -33,30 +33,24 @@ class FaultyBody(Body):
         exits = self._open_exits()
         if len(exits) > 1 and self._faults.chance("misread"):
             exits.remove(overlooked := self._faults.pick("misread", exits))
-            self._record("misread", exit=overlooked)
+            self._record_fault("misread", exit=overlooked)
         return replace(await super().sense(), exits=exits)
 
-    async def follow(self, exit_label: int) -> None:
+    def _open_exits(self) -> list[int]:
+        return self._site.labels(self.node)
+
+    def _really_taken(self, exit_label: int) -> int:
         others = [label for label in self._open_exits() if label != exit_label]
         if others and self._faults.chance("wrong-turn"):
             exit_label = self._faults.pick("wrong-turn", others)
-            self._record("wrong-turn", exit=exit_label)
-        taken = self._site.exit_labelled(self.node, exit_label)
-        back, length = self._site.back[taken], self._site.length[taken]
-        if (closure := self._faults.closures.get(taken)) and closure.step <= self.step:
-            back, length = taken, 2 * closure.depth
-        if self._lost_at is not None and self._lost_at < min(self.step + length, self._last_step):
-            self.distance += self._lost_at - self.step
-            await self._clock.wait_until(self._lost_at, self._robot)
-            self.step = self._faults.step = self._lost_at
-            self._record("lost-robots")
-            raise LostError
-        await self._travel(back, length)
+            self._record_fault("wrong-turn", exit=exit_label)
+        return exit_label
 
-    def _open_exits(self) -> list[int]:
-        closures, exits = self._faults.closures, self._site.exits(self.node)
-        walled = [each for each in exits if each in closures and closures[each].step <= self.step]
-        return [self._site.label[each] for each in exits if each not in walled or closures[each].depth]
+    async def _stop_for_good(self, step: float) -> None:
+        await self._clock.wait_until(step, self._robot)
+        self.step = self._faults.step = step
+        self._record_fault("lost-robots")
+        raise LostError
 
     async def _catch_up(self) -> None:
         """Let the faults strike that have fallen due since the last robot acted."""
@@ -74,5 +68,43 @@ class FaultyBody(Body):
             if kind == "wipe" and subject in self._network.addresses:
                 await self._network.restart(subject, wipe=True)
 
-    def _record(self, kind: str, **details: int) -> None:
+    def _record_fault(self, kind: str, **details: int) -> None:
         self._faults.record(kind, self.node, self.step, robot=self._robot, **details)
+
+
+class FaultyBody(_Fallible):
+    """It sees a closure for what it is: a wall, or a dead end."""
+
+    async def follow(self, exit_label: int) -> None:
+        taken = self._site.exit_labelled(self.node, self._really_taken(exit_label))
+        back, length = self._site.back[taken], self._site.length[taken]
+        if (closure := self._faults.closures.get(taken)) and closure.step <= self.step:
+            back, length = taken, 2 * closure.depth
+        if self._lost_at is not None and self._lost_at < min(self.step + length, self._last_step):
+            self.distance += self._lost_at - self.step
+            await self._stop_for_good(self._lost_at)
+        await self._travel(back, length)
+
+    def _open_exits(self) -> list[int]:
+        closures, exits = self._faults.closures, self._site.exits(self.node)
+        walled = [each for each in exits if each in closures and closures[each].step <= self.step]
+        return [self._site.label[each] for each in exits if each not in walled or closures[each].depth]
+
+
+class FaultyFloorBody(_Fallible, FloorBody):
+    """It cannot tell a closure from a robot in its way. Once lost, it is lifted off the floor."""
+
+    _closure: Closure | None = None
+
+    async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
+        exit_label = self._really_taken(exit_label)
+        self._closure = self._faults.closures.get(self._site.exit_labelled(self.node, exit_label))
+        await super().follow_in_traffic(exit_label, manner)
+
+    def _is_obstructed(self, depth: int) -> bool:
+        return self._closure is not None and self._closure.step <= self.step and self._closure.depth == depth
+
+    async def _spend(self, steps: float) -> None:
+        if self._lost_at is not None and self._lost_at < min(self.step + steps, self._last_step):
+            await self._stop_for_good(max(self._lost_at, self.step))
+        await super()._spend(steps)

@@ -77,10 +77,6 @@ class RunOptions(BaseModel):
             raise ValueError("faults: radio is a yardstick for runs without faults")
         if self.node_supply is not None and self.prestart:
             raise ValueError("node_supply: robots drop no nodes with --prestart")
-        if self.is_physical and set(self.faults) - {"drop", "duplicate", "delay"}:
-            raise ValueError(
-                "faults: only drop, duplicate and delay go with bodies, speeds, times or odometry errors"
-            )
         if self.bodies and self.policy in ("radio", "tremaux"):
             raise ValueError(f"bodies: {self.policy} relies on going where it chose, so it cannot give way")
         return self
