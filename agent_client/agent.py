@@ -100,6 +100,8 @@ class Agent:
             node, self.trial = routing["node"], routing["trial"]
         if sighting.restarted:
             self._forget()
+        if sighting.blocked:  # it is back out of the exit that it tried, but brings no news from there
+            sighting = replace(sighting, entry=None)
         if not self._traffic:
             sighting = self._judge_obstacle(sighting)
         standing_in = routing is None and self._policy.stand_in

@@ -42,6 +42,15 @@ def test_a_blocked_way_earns_no_penalty_and_is_not_taken_at_once_again():
     assert (decision.returned, decision.exit) == (None, 90)
 
 
+def test_without_lanes_a_way_blocked_twice_running_is_a_dead_end():
+    robot, blocked = agent(trial=1), Sighting(None, [0], blocked=True)
+    robot.decide(Sighting(None, [0]), NODE, None)
+    assert robot.decide(blocked, NODE, None).returned is None
+    robot.decide(Sighting(None, [180], entry=180), OTHER, None)  # it got through, so the count starts again
+    robot.decide(Sighting(None, [0], entry=0), NODE, None)
+    assert [robot.decide(blocked, NODE, None).returned for _ in range(2)] == [None, 0]
+
+
 def test_a_walled_in_robot_gives_up():
     assert agent().decide(Sighting(None, []), NODE, None).ending == "no-goal"
 

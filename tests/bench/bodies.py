@@ -8,68 +8,89 @@ from sim_harness.runs.summary import Tally, summarise
 from sim_harness.simulate import run_engine
 from sim_harness.study.runner import map_in_order
 from sim_harness.study.sweep import Sweep
+from tests.bench.faults import RATES
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS
 from tests.collisions import collisions
 
 RELEASE_INTERVAL = 2
+UNEVEN = {"speed_spread": 0.3, "odometry_error": 0.1}
+SLOW = {"turn_time": 0.5, "visit_time": 1}
 
 
 def checked(case):
     plan, tally, events = Plan.of(case.options), Tally(), []
     run_engine(plan, tally, events.append if case.options.bodies else None, None)
-    summary = summarise(plan, tally)
-    return {
-        **summary,
-        "sound": summary["outcome"] == "arrived" and not any(collisions(events, case.options.bodies)),
-    }
+    return {**summarise(plan, tally), "collided": any(collisions(events, case.options.bodies))}
 
 
-def runs(name, seeds=3, **options):
-    base = RunOptions(**{"engine": "compiled", "robots": 6, "release_interval": RELEASE_INTERVAL, **options})
-    return list(map_in_order(checked, Sweep([str(SETS / name)], base, seeds=seeds)))
+def runs(mazes, seeds, **options):
+    base = RunOptions(engine="compiled", release_interval=RELEASE_INTERVAL, **options)
+    return list(
+        map_in_order(checked, Sweep([mazes if ":" in mazes else str(SETS / mazes)], base, seeds=seeds))
+    )
 
 
 def last(rows):
     return mean(row["last_arrival"] or row["max_steps"] for row in rows)
 
 
-def unsound(label, rows):
-    return Figure(
-        f"{label}: runs with a collision or a robot missing", sum(not row["sound"] for row in rows), at_most=0
+def soundness(label, rows):
+    yield Figure(f"{label}: runs with a collision", sum(row["collided"] for row in rows), at_most=0)
+    yield Figure(
+        f"{label}: runs with a robot missing", sum(row["outcome"] != "arrived" for row in rows), at_most=0
     )
 
 
-def six_robots():
-    for name in ("classic", "dfs"):
-        free = last(runs(name))
-        for lanes, target in ((2, 1.2), (1, 1.8)):
-            rows = runs(name, bodies=lanes)
-            yield unsound(f"{name}, {lanes} lanes", rows)
-            yield Figure(
-                f"{name}, {lanes} lanes: last arrival over that without bodies",
-                last(rows) / free,
-                at_most=target,
-            )
-        # At its best: the scout stops at the goal, and the other five at once take the shortest route.
-        scout = runs(name, robots=1)
-        trivial = mean(row["first_arrival"] + row["shortest"] + 4 * RELEASE_INTERVAL for row in scout)
+def widths(mazes, kind, seeds, targets=(None, None), **options):
+    """Two lanes and then one, against no bodies. Returns the runs with one."""
+    free = runs(mazes, seeds, **options)
+    for lanes, target in zip((2, 1), targets, strict=True):
+        rows = runs(mazes, seeds, bodies=lanes, **options)
+        label = f"{mazes}, {options['robots']} {kind}, width {lanes}"
+        yield from soundness(label, rows)
+        yield Figure(f"{label}: over no bodies", last(rows) / last(free), at_most=target)
         yield Figure(
-            f"{name}, 1 lane: last arrival over the trivial scheme's", last(rows) / trivial, at_most=1
+            f"{label}: worst run",
+            max(last([row]) / last([each]) for row, each in zip(rows, free, strict=True)),
         )
+    return rows
+
+
+def against_a_lone_scout():
+    for mazes in ("classic", "dfs"):
+        scout = runs(mazes, 3, robots=1)
+        for robots, targets in ((6, (1.2, 1.8)), (20, (None, None))):
+            rows = yield from widths(mazes, "alike", 3, targets, robots=robots)
+            # At its best: the scout stops at the goal, and the others at once take the shortest route.
+            trivial = (
+                mean(row["first_arrival"] + row["shortest"] for row in scout)
+                + (robots - 2) * RELEASE_INTERVAL
+            )
+            yield Figure(
+                f"{mazes}, {robots} alike, width 1: over a lone scout",
+                last(rows) / trivial,
+                at_most=1 if robots == 6 else None,
+            )
 
 
 def crowds():
-    for name in ("classic", "dfs"):
-        for label, options in (
-            ("20 robots", {"robots": 20}),
-            ("uneven", {"speed_spread": 0.3, "odometry_error": 0.1}),
-        ):
-            free = last(runs(name, seeds=1, **options))
-            for lanes in (2, 1):
-                rows = runs(name, seeds=1, bodies=lanes, **options)
-                yield unsound(f"{name}, {label}, {lanes} lanes", rows)
-                yield Figure(f"{name}, {label}, {lanes} lanes: over that without bodies", last(rows) / free)
+    for mazes, seeds in (("classic", 1), ("dfs", 1), ("dfs:8x8", 100)):
+        if ":" in mazes:
+            yield from widths(mazes, "alike", seeds, robots=6)
+            yield from widths(mazes, "alike", seeds, robots=20)
+        yield from widths(mazes, "alike", seeds, robots=40)
+        yield from widths(mazes, "uneven", seeds, robots=6, **UNEVEN)
+        yield from widths(mazes, "uneven", seeds, robots=20, **UNEVEN)
+        yield from widths(mazes, "slow", seeds, robots=20, **SLOW)
 
 
-BENCHMARKS = [six_robots, crowds] if SETS.is_dir() else []
+def bodies_under_faults():
+    calm = last(runs("classic", 1, robots=6, bodies=1))
+    for name, faults in (("blocked", {"blocked": RATES["blocked"]}), ("all faults", RATES)):
+        rows = runs("classic", 1, robots=6, bodies=1, faults=faults)
+        yield from soundness(f"width 1, {name}", rows)
+        yield Figure(f"width 1, {name}: over fault-free", last(rows) / calm)
+
+
+BENCHMARKS = [against_a_lone_scout, crowds, bodies_under_faults] if SETS.is_dir() else []

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sim_harness.mazes.load import load_maze
 from sim_harness.rehearsal.bodies import JsonBody
 from sim_harness.rehearsal.play import play
-from sim_harness.runs.options import RunOptions
+from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
 from sim_harness.simulate import run_engine
@@ -30,7 +30,8 @@ def simulate(**options):
     loops=st.sampled_from([0, 0.1, 0.6]),
     nodes=st.sampled_from(["junctions", "junctions", "cells"]),
     bodies=st.integers(1, 2),
-    robots=st.integers(2, 10),
+    robots=st.integers(2, 20),
+    waves=st.sampled_from([1, 1, 2]),
     seed=st.integers(0, 10**6),
     release_interval=st.integers(0, 3),
     speed_spread=st.sampled_from([0, 0.3]),
@@ -41,7 +42,59 @@ def simulate(**options):
 def test_everyone_arrives_and_nobody_collides(**options):
     summary, events = simulate(max_steps=20_000, **options)
     assert list(collisions(events, options["bodies"])) == []
-    assert summary["arrived"] == options["robots"]
+    assert summary["outcome"] == "arrived"
+    assert sum(event.get("ending") == "arrived" for event in events) == options["robots"] * options["waves"]
+
+
+@pytest.mark.parametrize("maze", ["classic/shikai.txt", "classic/13ye.txt", "dfs/dfs-18.txt"])
+def test_twenty_robots_get_out_of_packed_pockets_and_passages_entered_from_both_ends(shared, maze):
+    summary, events = simulate(
+        maze=str(shared / "mazes/bench" / maze), robots=20, release_interval=2, bodies=1
+    )
+    assert list(collisions(events, 1)) == []
+    assert summary["arrived"] == 20
+
+
+@pytest.mark.parametrize("lanes", [0, 1, 2])
+@pytest.mark.parametrize("kind", FAULT_KINDS)
+def test_every_survivor_arrives_under_each_fault(kind, lanes):
+    rate = 0.05 if kind in ("misread", "wrong-turn") else 0.4
+    summary, events = simulate(
+        maze="dfs:8x8", loops=0.2, robots=6, bodies=lanes, speed_spread=0.2, faults={kind: rate}
+    )
+    assert summary["faults_struck"][kind] > 0
+    assert summary["arrived"] + summary["lost"] == 6
+    assert not lanes or list(collisions(events, lanes)) == []
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_nobody_crosses_a_closure_and_everyone_finds_a_way_round(seed):
+    summary, events = simulate(
+        maze="wilson:7x7", loops=0.2, nodes="cells", bodies=1, robots=4, seed=seed, faults={"blocked": 1}
+    )
+    closed = {(each["node"], each["exit"]): each["step"] for each in events if each["event"] == "fault"}
+    previous = {}
+    for visit in (each for each in events if each["event"] == "visit"):
+        left = previous.get(visit["robot"])
+        if left and closed.get((left["node"], left["left"]), visit["step"]) <= left["step"]:
+            assert visit["node"] == left["node"]
+        previous[visit["robot"]] = visit
+    assert closed
+    assert summary["arrived"] == 4
+
+
+def test_a_crowd_finds_out_that_there_is_no_goal():
+    Path("maze.txt").write_text(
+        "+---+---+---+---+\n"
+        "|           | G |\n"
+        "+   +---+   +---+\n"
+        "|               |\n"
+        "+   +   +---+   +\n"
+        "| S |       |   |\n"
+        "+---+---+---+---+\n"
+    )
+    _, events = simulate(maze="maze.txt", robots=6, bodies=1, search_anyway=True, max_steps=20_000)
+    assert [event["ending"] for event in events if event.get("ending")] == ["no-goal"] * 6
 
 
 def test_the_checker_finds_what_it_looks_for():
