@@ -21,10 +21,8 @@ HOLD = "traffic_hold"
 _AGAINST_TRAIL, _YIELDING, _INSISTING = 1, (2, 3), (6, 17)
 _TURNED = (1, 3)
 _HELD_BACK = (1, 3)
-_QUEUEING = (
-    4  # extra patience with a lane each way, where whoever is ahead in a corridor is going the same way
-)
-_BOXED_IN = 4  # setbacks in a row, after which any other exit is as good as the best
+_QUEUEING = 4  # extra patience with a lane each way, where whoever is ahead is going the same way
+_BOXED_IN = 4  # setbacks in a row, after which any other exit will do, and is followed to its end
 _PREFERENCE = {Prospect.TRAIL: 0, Prospect.OPEN: 0, Prospect.OUT: 1, Prospect.SPENT: 3}
 _HELD_PREFERENCE = 2
 
@@ -79,6 +77,7 @@ class Traffic:
         self._first_entries: dict[bytes | None, int | None] = {}
         self._left_by: int | None = None
         self._diverted: Prospect | None = None  # what it took instead of the policy's choice
+        self._steps_aside = False
         self._setbacks = 0  # since the robot last got to the end of a passage
 
     def divert(self, junction: Junction, wanted: int, exits: Array, node_marks: Array) -> int | None:
@@ -114,14 +113,15 @@ class Traffic:
         else:
             at_node, on_the_way = 1, self._draw(_YIELDING)
         queueing = _QUEUEING if self._lanes > 1 else 0
-        aside = 1 if self._diverted is Prospect.SPENT else None
+        self._steps_aside = self._diverted is Prospect.SPENT and self._setbacks < _BOXED_IN
+        aside = 1 if self._steps_aside else None
         return Manner(at_node, on_the_way + queueing, self._draw(_TURNED) + queueing, aside)
 
     def _take_in_news(self, junction: Junction) -> int | None:
         """Set or lift a hold. Returns the row out of which others are about to come, if the robot knows one."""
         if junction.sighting.blocked:
             self._setbacks += 1
-            row = None if self._diverted is Prospect.SPENT else junction.row(self._left_by)
+            row = None if self._steps_aside else junction.row(self._left_by)
             if row is not None and junction.prospects[row] is Prospect.OPEN:
                 junction.changed[row] = self._draw(_HELD_BACK)
             return row

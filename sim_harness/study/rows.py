@@ -34,6 +34,7 @@ class RowFile:
         try:
             table = csv.DictReader(io.StringIO(whole.decode("utf-8-sig"), newline=""))
             self.done = [{column: _value(column, cell) for column, cell in row.items()} for row in table]
+            version = self.done[0].get("version", VERSION) if self.done else VERSION
             is_ours = not data or (bool(self.done) and len(self.done) <= len(sweep))
             checks = (
                 _is_row_of(row, case, index == 0)
@@ -41,7 +42,9 @@ class RowFile:
             )
             is_ours = is_ours and all(checks)
         except (ValueError, TypeError, AttributeError, csv.Error):
-            is_ours = False
+            is_ours, version = False, VERSION
+        if version != VERSION:
+            raise InputError(f"{path} is from version {version!r}, and this is {VERSION}; name a new file")
         if not is_ours:
             raise InputError(
                 f"{path} is not the start of this study, and a study overwrites nothing; name a new file"

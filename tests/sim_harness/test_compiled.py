@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agent_client.catalog import BUILT_IN
+from node_daemon.protocol.release import VERSION
 from sim_harness.reproduce.swarm_paper import measure, performance
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
@@ -108,6 +109,8 @@ def test_an_interrupted_study_resumes_to_the_same_file(cli):
     assert Path("rows.csv").read_bytes() == whole
     assert Path("rows.png").stat().st_size
     assert "not the start of this study" in cli(*command, "--max-steps", 999).complaint
+    Path("rows.csv").write_bytes(whole.replace(VERSION.encode(), b"0.0.9"))
+    assert "from version '0.0.9'" in cli(*command).complaint
     Path("rows.csv").write_text("my,own\ndata,here\n")
     assert "not the start of this study" in cli(*command).complaint
 
