@@ -134,6 +134,8 @@ def decide(visit: Array, exits: Array, node: Array, notes: Array, carried: Array
         carried[ROLE] = CHECKER
     if carried[ROLE] == CHECKER:
         _take_notes(visit, exits, notes, carried, sees_all)
+        if visit[GIVE_WAY]:  # it loses its turn, or a way that never clears would keep the others from theirs
+            exits[_check(visit, exits, node), TAKEN] += 1
 
     carried[SHELVING] = 0
     trail = _nearest(exits, GOAL)

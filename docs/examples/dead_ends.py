@@ -4,6 +4,7 @@ from agent_client.policies.interface import (
     AT_GOAL,
     ENTRY,
     FIRST_MARK,
+    GIVE_WAY,
     NO_GOAL,
     NONE,
     REST,
@@ -24,7 +25,7 @@ def decide(visit, exits, node, notes, carried, params):
     alive = [row for row in range(len(exits)) if not exits[row, DEAD]]
     if not alive:
         return NO_GOAL
-    carried[0] = len(alive) == 1
+    carried[0] = len(alive) == 1 and not visit[GIVE_WAY]  # traffic may force it down another exit
     return min(alive, key=lambda row: (row == entry, exits[row, N]))
 
 

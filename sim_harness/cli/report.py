@@ -87,8 +87,11 @@ def _headline(summary: dict[str, Any]) -> str:
             f"; {summary['lost']:,} were lost." if summary["lost"] else "."
         )
     if summary["outcome"] == "timeout":
+        in_time = arrived + summary["gave_up"] + summary["lost"] >= robots
         return (
-            f"Only {arrived:,} of {robots:,} robots reached the goal within {summary['max_steps']:,} steps."
+            f"Only {arrived:,} of {robots:,} robots reached the goal"
+            + ("" if in_time else f" within {summary['max_steps']:,} steps")
+            + (f"; {summary['gave_up']:,} gave up." if summary["gave_up"] else ".")
         )
     if summary["search_anyway"]:
         return f"The goal cannot be reached; {summary['gave_up']:,} of {robots:,} robots found that out."

@@ -1,5 +1,6 @@
 """Options resolved against a maze. Bad input is found here, before anything starts or is written."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from sim_harness.mazes.skeleton import thin
 from sim_harness.runs.options import MAX_DAEMONS, RunOptions
 
 _MAX_COMPILED_MEMOS = 4 * 2**30  # it sets a byte aside for each robot at each node
+_QUEUE_ALLOWANCE = 20  # steps per robot: bodies go in, and through each narrow place, one at a time
 
 
 def resolve_policy(name: str) -> Policy | None:
@@ -33,6 +35,14 @@ def course_of(maze: Maze, options: RunOptions) -> tuple[Maze, NodePlacement]:
     if options.robot_radius:
         raise InputError("--robot-radius applies to --nodes skeleton, on a map or an image")
     return maze, placement
+
+
+def _default_step_limit(options: RunOptions, maze: Maze) -> int:
+    cells = max(200 * (maze.shortest or 0), 4 * maze.total_length, 1000)
+    if options.bodies:
+        cells += _QUEUE_ALLOWANCE * options.robots
+    slowest_cell = 1 / (1 - options.speed_spread) + 2 * options.turn_time + options.visit_time
+    return math.ceil(cells * slowest_cell) + (options.robots - 1) * options.release_interval
 
 
 def _can_compile(options: RunOptions, policy: Policy | None, nodes: int) -> bool:
@@ -76,10 +86,7 @@ class Plan:
             raise InputError(
                 f"{len(site):,} nodes are past the limit of {MAX_DAEMONS:,} daemons in a run; use --engine memory"
             )
-        release_steps = (options.robots - 1) * options.release_interval
-        max_steps = (
-            options.max_steps or max(200 * (maze.shortest or 0), 4 * maze.total_length, 1000) + release_steps
-        )
+        max_steps = options.max_steps or _default_step_limit(options, maze)
         settled: dict[str, object] = {
             "start": tuple(map(maze.place, maze.starts)),
             "goal": tuple(map(maze.place, maze.goals)),
