@@ -7,7 +7,7 @@ import pytest
 from agent_client.agent import Agent
 from agent_client.drivers.interface import Sighting
 from agent_client.policies.cairn import CAIRN
-from agent_client.policies.interface import FIRST_MARK, GIVE_WAY, Policy
+from agent_client.policies.interface import ENTRY, FIRST_MARK, GIVE_WAY, ROBOT, Policy
 from agent_client.traffic import HOLD
 from node_daemon.memory import Trial
 from node_daemon.protocol.errors import InputError
@@ -20,13 +20,14 @@ EXITS = {"start": [NORTH], "fork": [NORTH, EAST, SOUTH], "bend": [NORTH, SOUTH],
 class Floor:
     """Nodes that remember, and robots that are told what they sense."""
 
-    def __init__(self, policy=CAIRN):
+    def __init__(self, policy=CAIRN, lanes=1):
+        self.lanes = lanes
         self.policy, self.trials, self.robots = policy, {name: Trial(1) for name in EXITS}, {}
 
     def visit(self, robot, name, entry=None, **sensed):
         if robot not in self.robots:
             self.robots[robot] = Agent(
-                self.policy, robot=robot, run=0, random=lambda: 0, swarm_size=10, lanes=1
+                self.policy, robot=robot, run=0, random=lambda: 0, swarm_size=10, lanes=self.lanes
             )
         node, trial = EUI64(name.encode().ljust(8)), self.trials[name]
         sighting = Sighting(None, EXITS[name], entry, 3, name == "goal", **sensed)
@@ -122,3 +123,31 @@ def test_a_robot_that_was_picked_up_is_no_longer_being_pushed():
 def test_a_policy_must_leave_room_for_the_hold(names):
     with pytest.raises(InputError, match=HOLD):
         Floor(Policy(lambda *_: 0, exit_marks=dict.fromkeys(names, 0))).visit(0, "start")
+
+
+def test_a_robot_steps_just_inside_a_spent_exit_until_it_is_boxed_in():
+    floor = Floor()
+    floor.visit(0, "bend")
+    floor.visit(0, "bend", NORTH)  # a dead end
+    assert floor.visit(1, "bend").exit == SOUTH
+    decisions = [floor.visit(1, "bend", blocked=True) for _ in range(5)]
+    assert [each.exit for each in decisions] == [NORTH, SOUTH, NORTH, SOUTH, NORTH]
+    assert [each.manner.aside for each in decisions] == [1, None, 1, None, None]
+
+
+def test_with_two_lanes_a_robot_queues_for_longer():
+    one, two = (Floor(lanes=lanes).enter(0, "bend").manner for lanes in (1, 2))
+    assert (two.on_the_way - one.on_the_way, two.after_turning - one.after_turning) == (4, 4)
+
+
+@pytest.mark.parametrize(("east_is_spent", "expected"), [(False, EAST), (True, SOUTH)])
+def test_without_prospects_a_blocked_robot_goes_by_the_counts_and_its_first_entry(east_is_spent, expected):
+    def decide(visit, exits, node, notes, carried, params):
+        return 1 if visit[ROBOT] == 1 and visit[ENTRY] == 2 else 0
+
+    floor = Floor(Policy(decide))
+    if east_is_spent:
+        floor.enter(1, "fork")
+        floor.visit(1, "fork", EAST)
+    assert floor.enter(0, "fork").exit == NORTH
+    assert floor.visit(0, "fork", blocked=True).exit == expected

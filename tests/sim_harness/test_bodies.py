@@ -14,6 +14,7 @@ from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
 from sim_harness.simulate import run_engine
 from tests.collisions import collisions
+from tests.test_docs import ROOT
 
 
 def simulate(**options):
@@ -81,6 +82,41 @@ def test_nobody_crosses_a_closure_and_everyone_finds_a_way_round(seed):
         previous[visit["robot"]] = visit
     assert closed
     assert summary["arrived"] == 4
+
+
+@pytest.mark.parametrize(
+    ("maze", "loops", "seed", "blocked"),
+    [("example:contest", 0, 3, 0.3), ("wilson:7x7", 1, 10, 1), ("wilson:7x7", 1, 13, 1)],
+)
+def test_closures_do_not_keep_a_robot_in_one_corner(maze, loops, seed, blocked):
+    spacing = 0 if loops else 2
+    summary, _ = simulate(
+        maze=maze,
+        loops=loops,
+        seed=seed,
+        bodies=2,
+        robots=6,
+        release_interval=spacing,
+        faults={"blocked": blocked},
+    )
+    assert summary["arrived"] == 6
+
+
+def test_the_default_step_limit_allows_for_slow_robots():
+    assert simulate(maze="dfs:5x1", nodes="cells", robots=1, visit_time=500)[0]["last_arrival"] > 1000
+
+
+def test_the_default_step_limit_allows_for_the_queue_at_the_start():
+    options = {"maze": "dfs:5x1", "bodies": 1, "engine": "memory"}
+    hundred = simulate(robots=100, **options)[0]["last_arrival"]
+    assert Plan.of(RunOptions(robots=10_000, **options)).max_steps > 100 * hundred
+
+
+def test_the_example_policy_can_give_way(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs/examples")
+    for seed in range(3):
+        summary, _ = simulate(maze="kruskal:8x8", policy="dead_ends:DeadEnds", bodies=1, seed=seed)
+        assert summary["arrived"] == 10
 
 
 def test_a_crowd_finds_out_that_there_is_no_goal():
