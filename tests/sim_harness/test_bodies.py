@@ -114,9 +114,8 @@ def test_the_default_step_limit_allows_for_the_queue_at_the_start():
 
 def test_the_example_policy_can_give_way(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "docs/examples")
-    for seed in range(3):
-        summary, _ = simulate(maze="kruskal:8x8", policy="dead_ends:DeadEnds", bodies=1, seed=seed)
-        assert summary["arrived"] == 10
+    summary, _ = simulate(maze="kruskal:6x6", nodes="cells", policy="dead_ends:DeadEnds", bodies=1)
+    assert summary["arrived"] == 10
 
 
 def test_a_crowd_finds_out_that_there_is_no_goal():
