@@ -93,4 +93,14 @@ def bodies_under_faults():
         yield Figure(f"width 1, {name}: over fault-free", last(rows) / calm)
 
 
-BENCHMARKS = [against_a_lone_scout, crowds, bodies_under_faults] if SETS.is_dir() else []
+def among_closures():
+    """A floor without inner walls, on which closures leave no loop."""
+    options = {"robots": 6, "loops": 1, "faults": {"blocked": 1}, "max_steps": 50_000}
+    rows = runs("wilson:7x7", 100, bodies=1, **options)
+    yield from soundness("width 1, 36 closures", rows)
+    yield Figure(
+        "width 1, 36 closures: over no bodies", last(rows) / last(runs("wilson:7x7", 100, **options))
+    )
+
+
+BENCHMARKS = [against_a_lone_scout, crowds, bodies_under_faults, among_closures] if SETS.is_dir() else []
