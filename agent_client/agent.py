@@ -49,6 +49,7 @@ class _Move:
     manner: Manner | None
     marks: MarkWrites
     node_marks: dict[str, float]
+    note: bytes | None = None
 
 
 class Agent:
@@ -142,7 +143,8 @@ class Agent:
         if row >= 0:
             self._mind.commit(view, row, gives_way=row != wanted)
         marks, node_marks = self._mind.take_edits(here, view)
-        return _Move(row, reason if row == wanted else "giving way", manner, marks | holds, node_marks)
+        reason = reason if row == wanted else "giving way"
+        return _Move(row, reason, manner, marks | holds, node_marks, self._mind.edited_note(view))
 
     def _visit(self, here: Junction, last_exit: int | None) -> Visit:
         return holding(
@@ -156,6 +158,7 @@ class Agent:
                 "random_2": self._random(),
                 "swarm_size": self._swarm_size,
                 "robot": self.robot,
+                "node": int.from_bytes(here.node or b"", signed=True),
                 "nameless": here.node is None,
                 "gives_way": False,
             },
@@ -192,6 +195,8 @@ class Agent:
             "marks": marks,
             "node_marks": move.node_marks,
         }
+        if move.note is not None and here.routing and "note" in here.routing:
+            depart["note"] = move.note
         if self._policy.stand_in and not is_answered:
             depart = self._stand_ins.take(depart)
         return depart if self.trial else None

@@ -4,13 +4,14 @@ import importlib
 import re
 import sys
 
-from agent_client.policies import ants, cairn, paper, peers, walks
+from agent_client.policies import ants, cairn, paper, peers, signpost, walks
 from agent_client.policies.interface import OLD_NAMES, OLD_STYLE, Policy
 from node_daemon.protocol.errors import InputError
 
 DEFAULT_POLICY = "cairn"
 BUILT_IN = {
     "cairn": cairn.CAIRN,
+    "signpost": signpost.SIGNPOST,
     "paper": paper.PAPER,
     "paper-no-uturn": paper.PAPER_NO_UTURN,
     "random": walks.RANDOM,

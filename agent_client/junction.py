@@ -59,4 +59,5 @@ class StandIns:
         """Returns what is left for the real node. Marks made without knowing its own are of no use to others."""
         trial = self._trials[depart["node"]]
         trial.apply(trial.plan(depart))
+        depart.pop("note", None)
         return {**depart, "revision": 0, "marks": {}, "node_marks": {}}

@@ -11,7 +11,16 @@ import numpy as np
 
 from agent_client.junction import Junction
 from agent_client.policies.interface import NO_GOAL, NONE, REST, Choice, Exit, Policy, Visit
-from agent_client.policies.state import Field, State, defaults_of, fields_of, holding
+from agent_client.policies.state import (
+    Field,
+    State,
+    defaults_of,
+    fields_of,
+    holding,
+    note_from,
+    numbers_from,
+    sizes_of,
+)
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MAX_MARK_VALUE, MarkWrites
@@ -31,6 +40,7 @@ class View:
     node: State
     exits_before: list[_Values]
     node_before: _Values
+    note_before: bytes
 
 
 class _Kind:
@@ -51,6 +61,7 @@ class Mind:
         self._carried = policy.carried()
         self._exit, self._node = _Kind(policy.exit, policy.exit_marks), _Kind(policy.node, policy.node_marks)
         self._private: dict[bytes | None, dict[int, _Values]] = {}  # by node and exit, once edited
+        self._note, self._has_labels = next(iter(sizes_of(policy.node).items()), None), policy.has_labels
 
     def view(self, junction: Junction, visit: Visit, returned: int | None) -> View:
         """The robot counts its own r before it decides: equation 17."""
@@ -71,13 +82,20 @@ class Mind:
                 for name, numbers in routing["marks"].items():
                     if numbers[index] is not None and name in readers:
                         values[name] = readers[name](numbers[index])
+            if self._has_labels:
+                values["label"] = label
             exits_before.append(values)
             exits.append(holding(self._policy.exit, values.copy()))
         if routing:
             for name, number in routing["node_marks"].items():
                 if name in self._node.readers:
                     node[name] = self._node.readers[name](number)
-        return View(visit, exits, holding(self._policy.node, node.copy()), exits_before, node)
+        note = b""
+        if self._note:
+            name, size = self._note
+            node[name] = numbers_from(routing.get("note", b"") if routing else b"", size)
+            note = node[name].tobytes()
+        return View(visit, exits, holding(self._policy.node, node.copy()), exits_before, node, note)
 
     def choose(self, view: View) -> Choice:
         if not view.exits:
@@ -116,6 +134,15 @@ class Mind:
         if (after := view.node.__dict__) == view.node_before:
             return marks, {}
         return marks, dict(self._edits(self._node, junction.node, WHOLE_NODE, view.node_before, after))
+
+    def edited_note(self, view: View) -> bytes | None:
+        if not self._note:
+            return None
+        name, size = self._note
+        numbers = getattr(view.node, name)
+        if len(numbers) != size:
+            raise InputError(f"the policy changed the length of {name} from {size} to {len(numbers)}")
+        return None if numbers.tobytes() == view.note_before else note_from(numbers.tobytes())
 
     def _edits(
         self, kind: _Kind, node: bytes | None, label: int, before: _Values, after: _Values

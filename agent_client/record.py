@@ -1,5 +1,6 @@
 """The one record of a visit, for event logs and journals alike. docs/run-folder.md lists the keys."""
 
+import base64
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, NotRequired
@@ -22,6 +23,8 @@ class Receipt(TypedDict):
     gamma: list[int]
     rejected: list[tuple[int, str]]
     """The exit and the name of each mark that it did not keep, because another robot had written there since."""
+    note_kept: NotRequired[bool]
+    """If the robot sent one."""
     instance: NotRequired[int]
     """Of a real node's daemon. It tells the visits that one board counted from those of its spare."""
 
@@ -39,6 +42,8 @@ class VisitRecord(TypedDict):
     reason: Annotated[str, Field(default="")]
     marks: MarkWrites
     node_marks: dict[str, float]
+    note: NotRequired[str]
+    """If the robot sent one, in base64."""
     answered: bool
     acknowledged: bool
     receipt: Annotated[Receipt | None, Field(default=None)]
@@ -56,6 +61,10 @@ def writes(visit: VisitRecord | Depart) -> Iterator[tuple[int, str, float]]:
                 yield label, name, value
 
 
+def written_note(note: bytes) -> str:
+    return base64.b64encode(note).decode()
+
+
 def receipt_of(depart: Depart, reply: Routing) -> Receipt:
     """The answer to a repeated departure may already hold later visits, and then has their revision."""
     rows = {label: row for row, label in enumerate(reply["exits"])}
@@ -71,6 +80,8 @@ def receipt_of(depart: Depart, reply: Routing) -> Receipt:
         "gamma": [reply["gamma"][rows[label]] if label in rows else 0 for label in depart["exits"]],
         "rejected": [(label, name) for label, name, value in writes(depart) if held(label, name) != value],
     }
+    if "note" in depart:
+        receipt["note_kept"] = reply.get("note") == depart["note"]
     if "instance" in reply:
         receipt["instance"] = reply["instance"]
     return receipt
@@ -94,7 +105,7 @@ class Visit:
 
     def record(self) -> VisitRecord:
         sighting, decision, depart = self.sighting, self.decision, self.decision.depart
-        return {
+        record: VisitRecord = {
             "node": decision.node.hex(":") if decision.node else None,
             "exits": depart["exits"] if depart else sorted(sighting.exits),
             "entry": sighting.entry,
@@ -111,3 +122,6 @@ class Visit:
             "at_goal": decision.at_goal,
             "ending": decision.ending,
         }
+        if depart and "note" in depart:
+            record["note"] = written_note(depart["note"])
+        return record

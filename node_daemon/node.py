@@ -10,7 +10,7 @@ from node_daemon.memory import Memory
 from node_daemon.protocol.codec import decode_request, encode
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import Request, Signal, Status
+from node_daemon.protocol.messages import MAX_NOTE_BYTES, Request, Signal, Status
 from node_daemon.protocol.notices import names_goal
 from node_daemon.protocol.release import VERSION
 from node_daemon.protocol.site import fingerprint
@@ -167,6 +167,7 @@ class Node:
             "warning": "; ".join(self.memory.warnings()) or None,
             "robot_keys": fingerprint(self.access.robots - self.memory.revoked if self.access else ()),
             "waiting": self._signals.waiters(now_s),
+            "note_bytes": MAX_NOTE_BYTES,
         }
 
     def _trial(self, number: int | None) -> Trial:

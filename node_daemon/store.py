@@ -15,7 +15,7 @@ from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import Arrive, Depart
 from node_daemon.protocol.trial import Change, Trial
-from node_daemon.store_file import SEAL_MODULUS, Row, checksum, kept_aside, open_store
+from node_daemon.store_file import SEAL_MODULUS, Row, add_notes, checksum, has_notes, kept_aside, open_store
 
 _KEYS = {
     "node": ("eui64",),
@@ -24,6 +24,7 @@ _KEYS = {
     "exits": ("trial", "exit"),
     "marks": ("trial", "exit", "name"),
     "visitors": ("trial", "robot", "run"),
+    "notes": ("trial",),
 }
 _LOW_DISK_BYTES = 16 * 2**20
 
@@ -82,6 +83,8 @@ class Store(Memory):
         trial.apply(Change(revision, rows("exit, n, gamma", "exits").fetchall(), []))
         for mark in rows("exit, name, value, revision", "marks"):
             trial.set_mark(*mark)
+        if has_notes(self._db):
+            trial.note, trial.note_written_at = rows("note, revision", "notes").fetchone() or (b"", 0)
         return trial
 
     def last_seq(self, trial: Trial, visit: Arrive | Depart) -> int:
@@ -99,6 +102,9 @@ class Store(Memory):
                 self._put("exits", (number, *counts))
             for label, name, value in change.marks:  # as SQLite gives it back: a float, and never −0
                 self._put("marks", (number, label, name, value + 0.0, change.revision))
+            if change.note is not None:
+                add_notes(self._db)
+                self._put("notes", (number, change.note, change.revision))
 
     def _keep_settings(self, trial: Trial, goal: bool, stopped: bool, current_trial: int) -> None:
         with self._transaction():
@@ -115,6 +121,8 @@ class Store(Memory):
         with self._transaction():
             for table in ("trials", "exits", "marks", "visitors"):
                 self._delete(table, (number,))
+            if has_notes(self._db):
+                self._delete("notes", (number,))
         self._cached = None
 
     def close(self) -> None:

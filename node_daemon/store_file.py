@@ -3,6 +3,9 @@
 Every commit goes into the file itself, so a copy of it needs no other. The table `seal` holds the sum of the
 checksums of all other rows, which shows damage that SQLite cannot see. The journal stays beside the file, empty,
 which tells a lost store from a first start. Another node's store is never changed, and a damaged one is kept aside.
+
+Format 2 is format 1 with the table `notes`. A store changes to it with its first note, so that until then a board can
+go back to an earlier release.
 """
 
 import glob
@@ -17,9 +20,9 @@ from node_daemon.old_log import loses_commits
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.eui64 import EUI64
 
-Row = tuple[int | float | str, ...]
+Row = tuple[int | float | str | bytes, ...]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the next must be 4: a number one bit from a known format is taken for damage
 _APPLICATION_ID = int.from_bytes(b"WCRN")
 _TABLES = {
     # The EUI-64 is text because half of them overflow SQLite's signed integers.
@@ -34,6 +37,7 @@ _TABLES = {
     " PRIMARY KEY (trial, robot, run)) WITHOUT ROWID",
 }
 _SCHEMA = [f"CREATE TABLE {name} {columns}" for name, columns in _TABLES.items()]
+_NOTES = "CREATE TABLE notes (trial INTEGER PRIMARY KEY, note BLOB NOT NULL, revision INTEGER NOT NULL)"
 _SEAL = "CREATE TABLE seal (checksum INTEGER NOT NULL, probes INTEGER NOT NULL)"
 SEAL_MODULUS = 2**62
 _PARTS = ("", "-journal", "-wal")
@@ -72,6 +76,17 @@ def open_store(path: Path, node: EUI64, sync: bool) -> sqlite3.Connection:
 def kept_aside(path: Path) -> list[Path]:
     """The damaged stores that nobody has moved away yet."""
     return sorted(path.parent.glob(f"{glob.escape(path.name)}.damaged-*[0-9]"))
+
+
+def has_notes(db: sqlite3.Connection) -> bool:
+    return bool(db.execute("SELECT 1 FROM sqlite_master WHERE sql = ?", (_NOTES,)).fetchall())
+
+
+def add_notes(db: sqlite3.Connection) -> None:
+    """The migration to format 2, as part of the open transaction."""
+    if not has_notes(db):
+        db.execute(_NOTES)
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
 
 def _connect(path: Path, node: EUI64, sync: bool) -> sqlite3.Connection:
@@ -131,7 +146,7 @@ def _create(db: sqlite3.Connection, node: EUI64) -> None:
     for statement in _SCHEMA:
         db.execute(statement)
     db.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-    db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    db.execute("PRAGMA user_version = 1")
     db.execute("INSERT INTO node VALUES (?, 1)", (str(node),))
     _seal(db)
 
@@ -148,7 +163,8 @@ def _check(db: sqlite3.Connection, path: Path, node: EUI64) -> None:
     is_sealed = (
         is_sound and _SEAL in schema and db.execute("SELECT checksum FROM seal").fetchall() == [(_sum(db),)]
     )
-    has_flipped = is_sealed and (version ^ FORMAT_VERSION).bit_count() == 1
+    by_tables = FORMAT_VERSION if _NOTES in schema else 1
+    has_flipped = is_sealed and (version ^ by_tables).bit_count() == 1
     if version > FORMAT_VERSION and not has_flipped:
         raise InputError(
             f"the store {path} has format version {version}, and this release reads version "
@@ -156,7 +172,7 @@ def _check(db: sqlite3.Connection, path: Path, node: EUI64) -> None:
         )
     # Release 0.2.0 keeps no seal up to date, and leaves every store that it opens in WAL mode.
     is_old = is_sound and (journal_mode == "wal" or schema == set(_SCHEMA))
-    if (application, version) != (_APPLICATION_ID, FORMAT_VERSION) or not (is_sealed or is_old):
+    if (application, version) != (_APPLICATION_ID, by_tables) or not (is_sealed or is_old):
         raise _DamageError
     db.execute("DELETE FROM node WHERE 0")  # writes nothing, but fails if the header forbids writing
     (owner,) = db.execute("SELECT max(eui64) FROM node").fetchone()
@@ -167,7 +183,8 @@ def _check(db: sqlite3.Connection, path: Path, node: EUI64) -> None:
 
 
 def _sum(db: sqlite3.Connection) -> int:
-    return sum(checksum(table, db.execute(f"SELECT * FROM {table}")) for table in _TABLES) % SEAL_MODULUS
+    tables = [*_TABLES, "notes"] if has_notes(db) else _TABLES
+    return sum(checksum(table, db.execute(f"SELECT * FROM {table}")) for table in tables) % SEAL_MODULUS
 
 
 def _seal(db: sqlite3.Connection) -> None:

@@ -10,8 +10,18 @@ from node_daemon.protocol.release import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
     from agent_client.drivers.interface import Sighting
-    from agent_client.policies.interface import FAR, NO_GOAL, NONE, REST, Exit, Policy, Prospect, Visit
-    from agent_client.policies.state import Between, Private, Shown, State
+    from agent_client.policies.interface import (
+        FAR,
+        NO_GOAL,
+        NONE,
+        REST,
+        Exit,
+        LabelledExit,
+        Policy,
+        Prospect,
+        Visit,
+    )
+    from agent_client.policies.state import Between, Note, Numbers, Private, Shown, Size, State
     from agent_client.site import open_site
     from agent_client.trial import run_trial
     from node_daemon.protocol.errors import InputError, WaycairnError
@@ -27,12 +37,16 @@ __all__ = [
     "Between",
     "Exit",
     "InputError",
+    "LabelledExit",
+    "Note",
+    "Numbers",
     "Policy",
     "Private",
     "Prospect",
     "Result",
     "Shown",
     "Sighting",
+    "Size",
     "State",
     "Study",
     "Visit",
@@ -51,11 +65,12 @@ _HOMES = {
         "NONE",
         "REST",
         "Exit",
+        "LabelledExit",
         "Policy",
         "Prospect",
         "Visit",
     ),
-    "agent_client.policies.state": ("Between", "Private", "Shown", "State"),
+    "agent_client.policies.state": ("Between", "Note", "Numbers", "Private", "Shown", "Size", "State"),
     "agent_client.site": ("open_site",),
     "agent_client.trial": ("run_trial",),
     "node_daemon.protocol.errors": ("InputError", "WaycairnError"),

@@ -3,7 +3,9 @@
 It is over once the robot has come in by every exit that it has seen. A robot that has caught its senses in a
 mistake also wants many looks at every node, since it may have overlooked an exit. docs/cairn.md has the proof.
 
-A rule that uses it extends these three classes.
+Until then a robot may follow other advice, but only while it has credit, of which a finite maze gives a finite amount.
+
+A rule that uses it extends these three classes, and calls `take_in`, `pay` and `take`.
 """
 
 from collections.abc import Sequence
@@ -13,6 +15,8 @@ from agent_client.policies.state import Private, State
 
 FEWEST_LOOKS = 64  # in all, for poor senses to give themselves away
 CONFIRMING_LOOKS = 12
+CREDIT_PER_EXIT = 4  # a search passes each exit twice; the rest allows for following others
+MOST_DETOURS = 32
 
 
 class CheckedExit(Exit):
@@ -29,6 +33,9 @@ class CheckedNode(State):
 
 
 class Checker(State):
+    credit: int = 0  # each departure costs one, and the last one starts the check
+    gave_way: int = 0  # times since it last came to a node that was new to it
+    is_checking: bool = False
     looks: int = 0
     from_checked: bool = False  # the node behind is part of the check
     doubts: bool = False  # its senses have contradicted themselves, or another robot's
@@ -36,7 +43,45 @@ class Checker(State):
     unconfirmed: int = 0  # nodes with too few
 
 
-def look(visit: Visit, exits: Sequence[CheckedExit], node: CheckedNode, carried: Checker) -> None:
+def take_in(visit: Visit, exits: Sequence[CheckedExit], node: CheckedNode, carried: Checker) -> None:
+    if visit.nameless:  # advice near here deserves less trust
+        carried.from_checked, carried.credit = False, max(carried.credit - 2 * CREDIT_PER_EXIT, 0)
+        return
+    if visit.last_exit == NONE:
+        carried.gave_way = 0
+        carried.credit += 0 if carried.is_checking else CREDIT_PER_EXIT * len(exits)
+    if carried.is_checking:
+        _look(visit, exits, node, carried)
+
+
+def has_credit(node: CheckedNode, carried: Checker) -> bool:
+    """A node that is new to the check earns credit, and a robot that is yet to begin it stands at such a node."""
+    return carried.credit > 1 or node.looks <= 1
+
+
+def pay(
+    visit: Visit, exits: Sequence[CheckedExit], node: CheckedNode, carried: Checker, begins: bool
+) -> None:
+    """For a departure. Giving way is no fault of the advice, unless it keeps leading to something that never moves."""
+    if visit.gives_way:
+        carried.gave_way += 1
+        carried.credit = carried.credit + 2 * CREDIT_PER_EXIT if carried.gave_way <= MOST_DETOURS else 0
+    carried.credit = max(carried.credit - 1, 0)
+    if not carried.is_checking and (carried.credit == 0 or (begins and not visit.gives_way)):
+        carried.is_checking = True
+        _look(visit, exits, node, carried)
+    if carried.is_checking and node.looks == 1:
+        carried.credit += CREDIT_PER_EXIT * len(exits)
+
+
+def take(row: int, due: int, visit: Visit, exits: Sequence[CheckedExit]) -> None:
+    """Leave by `row`, where it was the turn of `due`."""
+    if visit.gives_way:  # it loses its turn, or a way that never clears would keep the others from theirs
+        exits[due].taken += 1
+    exits[row].taken += 1
+
+
+def _look(visit: Visit, exits: Sequence[CheckedExit], node: CheckedNode, carried: Checker) -> None:
     """Take one visit into the check."""
     if visit.entry != NONE and carried.looks > 0:
         exits[visit.entry].entered |= carried.from_checked

@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Any
 
 from typing_extensions import TypedDict
 
-from agent_client.policies.state import Field, State, fields_of
+from agent_client.policies.state import NUMBER_BYTES, Field, State, fields_of, sizes_of
 from node_daemon.protocol.errors import InputError
-from node_daemon.protocol.messages import MARK_NAME_PATTERN, MAX_MARK_VALUE, MAX_MARKS
+from node_daemon.protocol.messages import MARK_NAME_PATTERN, MAX_MARK_VALUE, MAX_MARKS, MAX_NOTE_BYTES
 
 NONE = -1  # no row
 REST = -2  # stay here for good
@@ -48,9 +48,8 @@ class Visit(State):
     random_2: float = 0
     swarm_size: int = 0  # 0 if unknown
     robot: int = 0  # its own number
-    nameless: bool = (
-        False  # it cannot tell which junction this is, so `exits` and `node` are blank and not kept
-    )
+    node: int = 0  # its EUI-64 as a signed number
+    nameless: bool = False  # no tag was read, so `exits` and `node` are blank and not kept
     gives_way: bool = False  # for `commit`: the row is traffic's, and not the one chosen
 
 
@@ -65,6 +64,18 @@ class Exit(State):
         if any(cls._fields[name] != field for name, field in Exit._fields.items()):
             raise InputError(f"{cls.__name__} may not declare n or gamma again")
         cls._fields = Exit._fields | cls._fields  # they come first, whatever else the class extends
+
+
+class LabelledExit(Exit):
+    """For a policy that tells others of an exit. A row will not do, since another robot may overlook one before it."""
+
+    label: int = 0
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if cls._fields["label"] != LabelledExit._fields["label"]:
+            raise InputError(f"{cls.__name__} may not declare label again")
+        cls._fields = LabelledExit._fields | cls._fields
 
 
 class Prospect(Enum):
@@ -117,6 +128,11 @@ class Policy:
                     f"a policy's {name} must be a function of {count} arguments; see docs/policies.md, or "
                     "CHANGELOG.md for one that was written for Waycairn 0.3"
                 ) from None
+        notes = [size * NUMBER_BYTES for size in sizes_of(self.node).values()]
+        if sizes_of(self.exit) or sizes_of(self.params) or len(notes) > 1 or sum(notes) > MAX_NOTE_BYTES:
+            raise InputError(
+                "only `carried` may have fields of Numbers, and a node one `Note`, of 128 at most"
+            )
         for marks in (self.exit_marks, self.node_marks):
             if len(marks) > MAX_MARKS:
                 raise InputError(f"a policy has at most {MAX_MARKS} marks per exit and {MAX_MARKS} per node")
@@ -128,10 +144,14 @@ class Policy:
 
     @property
     def exit_marks(self) -> dict[str, Field]:
-        fields = fields_of(self.exit)
+        given = fields_of(LabelledExit if self.has_labels else Exit)
         return {
-            name: each for name, each in fields.items() if not each.private and name not in fields_of(Exit)
+            name: each for name, each in fields_of(self.exit).items() if not (each.private or name in given)
         }
+
+    @property
+    def has_labels(self) -> bool:
+        return issubclass(self.exit, LabelledExit)
 
     @property
     def node_marks(self) -> dict[str, Field]:

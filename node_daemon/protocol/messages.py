@@ -19,6 +19,7 @@ MAX_VISITORS = 200_000
 MAX_REVOKED = 10_000
 MAX_WAITING = 256
 MAX_NOTICE_BYTES = 512
+MAX_NOTE_BYTES = 1024
 MAX_MARK_VALUE = 2**53  # every integer up to here survives a robot's floating-point arrays
 MAX_COUNT = 2**63 - 1  # SQLite's integers are signed
 MARK_NAME_PATTERN = r"^[a-z][a-z0-9_]{0,23}$"
@@ -30,6 +31,7 @@ NodeId = Annotated[bytes, Field(min_length=8, max_length=8)]
 ExitLabel = Annotated[int, Field(ge=0, le=MAX_EXIT_LABEL)]
 Exits = Annotated[list[ExitLabel], Field(max_length=MAX_EXITS)]
 Notice = Annotated[bytes, Field(max_length=MAX_NOTICE_BYTES)]
+Note = Annotated[bytes, Field(max_length=MAX_NOTE_BYTES)]
 Battery = Annotated[float, Field(ge=0, le=100)]
 MarkName = Annotated[str, Field(pattern=MARK_NAME_PATTERN)]
 MarkValue = Annotated[float, Field(ge=-MAX_MARK_VALUE, le=MAX_MARK_VALUE, allow_inf_nan=False)]
@@ -66,6 +68,8 @@ class Depart(TypedDict):
     e: list[Annotated[int, Field(ge=0, le=1)]]
     marks: ExitMarks
     node_marks: NodeMarks
+    note: NotRequired[Note]
+    """Takes the place of the node's note. Only for a node whose routing data has one."""
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -201,6 +205,8 @@ class Status(TypedDict):
     robot_keys: str
     """The fingerprint of the robots' keys that are admitted."""
     waiting: NotRequired[list[Waiter]]
+    note_bytes: NotRequired[Count]
+    """The most that its note can hold."""
 
 
 @with_config(ConfigDict(strict=True))
@@ -218,6 +224,8 @@ class Routing(TypedDict):
     gamma: list[Annotated[int, Field(ge=-MAX_COUNT, le=0)]]
     marks: ExitMarks
     node_marks: NodeMarks
+    note: NotRequired[Note]
+    """From every node that can hold one, even while it is empty."""
     current: NotRequired[Ordinal]
     """The node's current trial, if that is another."""
     notice: NotRequired[Notice]

@@ -1,4 +1,4 @@
-"""One trial at one node: R_i(t) = [N, γ] and the marks, and what a departure does to them. No I/O.
+"""One trial at one node: R_i(t) = [N, γ], the marks and the note, and what a departure does to them. No I/O.
 
 A departure is first turned into a `Change` without touching anything, so a refusal or a failed write leaves
 the trial as it was. Always 0 <= -γ <= N.
@@ -21,6 +21,7 @@ class Change(NamedTuple):
     revision: int
     counts: list[tuple[int, int, int]]  # exit, N, γ
     marks: list[tuple[int, str, float]]  # exit, name, value
+    note: bytes | None = None
 
 
 def add_visit(n: int, gamma: int, r: int, e: int) -> tuple[int, int]:
@@ -45,6 +46,8 @@ class Trial:
     marks: dict[str, list[float | None]] = field(default_factory=dict)
     node_marks: dict[str, float] = field(default_factory=dict)
     written_at: dict[tuple[int, str], int] = field(default_factory=dict)  # the revision that set each mark
+    note: bytes = b""
+    note_written_at: int = 0
 
     def routing(self, node: bytes) -> Routing:
         """A view for the wire: it shares this trial's lists."""
@@ -60,6 +63,7 @@ class Trial:
             "gamma": self.gamma,
             "marks": self.marks,
             "node_marks": self.node_marks,
+            "note": self.note,
         }
 
     def plan(self, depart: Depart) -> Change:
@@ -82,7 +86,8 @@ class Trial:
         seen = depart["revision"]
         if seen < self.revision:  # the robot lost its turn: whoever wrote since knew more
             marks = [mark for mark in marks if self.written_at.get(mark[:2], 0) <= seen]
-        return Change(self.revision + 1, counts, marks)
+        note = depart.get("note") if self.note_written_at <= seen else None
+        return Change(self.revision + 1, counts, marks, note)
 
     def apply(self, change: Change) -> None:
         self.revision = change.revision
@@ -91,6 +96,8 @@ class Trial:
             self.n[row], self.gamma[row] = n, gamma
         for label, name, value in change.marks:
             self.set_mark(label, name, value, change.revision)
+        if change.note is not None:
+            self.note, self.note_written_at = change.note, change.revision
 
     def set_mark(self, label: int, name: str, value: float, revision: int) -> None:
         self.written_at[label, name] = revision

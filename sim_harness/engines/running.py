@@ -96,7 +96,8 @@ def _stored_bytes(routing: Routing) -> int:
 
     marks = {name: list(map(plain, values)) for name, values in routing["marks"].items()}
     node_marks = {name: plain(value) for name, value in routing["node_marks"].items()}
-    return len(msgpack.packb([routing["exits"], routing["n"], routing["gamma"], marks, node_marks]))
+    packed = msgpack.packb([routing["exits"], routing["n"], routing["gamma"], marks, node_marks])
+    return len(packed) + len(routing.get("note", b""))
 
 
 @asynccontextmanager

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from agent_client.policies.interface import Paint
+from agent_client.record import written_note
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
 from node_daemon.protocol.release import VERSION
@@ -58,11 +59,7 @@ class RunFolder:
             os.fsync(file.fileno())  # a summary must not outlast its events
 
     def finish(self, summary: Mapping[str, Any], nodes: Iterable[Routing]) -> None:
-        states = ({**routing, "node": routing["node"].hex(":")} for routing in nodes)
-        self._write(
-            "nodes.jsonl",
-            (_line({k: v for k, v in state.items() if k not in _OF_THE_REPLY}) for state in states),
-        )
+        self._write("nodes.jsonl", (_line(_state(routing)) for routing in nodes))
         self._write("summary.json", [json.dumps(summary, indent=2), "\n"])
 
     def options(self) -> dict[str, Any]:
@@ -109,6 +106,12 @@ class RunFolder:
         with (self.path / name).open(encoding="utf-8") as file:
             # A killed run may stop in the middle of a line.
             yield from (json.loads(line) for line in file if line.endswith("\n"))
+
+
+def _state(routing: Routing) -> dict[str, object]:
+    state = {key: value for key, value in routing.items() if key not in (*_OF_THE_REPLY, "note")}
+    note = {"note": written_note(routing["note"])} if routing.get("note") else {}
+    return {**state, "node": routing["node"].hex(":"), **note}
 
 
 def _line(fields: Mapping[str, Any]) -> str:

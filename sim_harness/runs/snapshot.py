@@ -16,7 +16,7 @@ import cloudpickle
 
 from agent_client.catalog import BUILT_IN, name_of
 from agent_client.policies.interface import Policy, Visit
-from agent_client.policies.state import fields_of
+from agent_client.policies.state import fields_of, sizes_of
 from node_daemon.protocol.errors import InputError
 from sim_harness.reach import Reach, fixed_signatures
 from sim_harness.runs.policies import resolve_policy
@@ -38,9 +38,8 @@ class Snapshot:
     @classmethod
     def take(cls, given: str | Policy, name: str | None = None) -> Self:
         policy, name = resolve_policy(given), name or name_of(given)
-        declared = [
-            fields_of(kind) for kind in (Visit, policy.exit, policy.node, policy.carried, policy.params)
-        ]
+        kinds = Visit, policy.exit, policy.node, policy.carried, policy.params
+        declared = [(fields_of(kind), sizes_of(kind)) for kind in kinds]
         reach = Reach((policy, declared), name.rpartition(":")[0].removesuffix(".py"))
         if reach.random:
             raise InputError(

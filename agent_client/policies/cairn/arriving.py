@@ -4,25 +4,24 @@ from collections.abc import Sequence
 
 from agent_client.policies import check
 from agent_client.policies.cairn.marks import (
-    CREDIT_PER_EXIT,
     Carried,
     Errand,
     Exit,
     Laying,
     Node,
     Params,
-    Role,
     Way,
-    last_leg,
     way_to_goal,
 )
 from agent_client.policies.interface import FAR, NONE, Visit
+from agent_client.policies.walks import last_leg
 
 
 def take_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> None:
     carried.errand = Errand.PLAIN
     if visit.nameless:
         _pass_through(visit, carried)
+        check.take_in(visit, exits, node, carried)
     elif carried.visits == 0 and visit.entry != NONE and node.rank < 0 and not visit.at_goal:
         # Its program started on the way here, and this is no entrance.
         carried.visits, carried.errand = 1, Errand.FETCH_RANK
@@ -32,8 +31,7 @@ def take_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, p
             _report(visit, exits, node, carried)
         if visit.entry == NONE and carried.laying is Laying.UNDER_WAY:
             carried.laying = Laying.DONE  # the way was blocked, so the trail has met the others
-        if carried.role is Role.CHECKER:
-            check.look(visit, exits, node, carried)
+        check.take_in(visit, exits, node, carried)
 
 
 def _pass_through(visit: Visit, carried: Carried) -> None:
@@ -42,8 +40,7 @@ def _pass_through(visit: Visit, carried: Carried) -> None:
     carried.time, carried.travelled = min(carried.time + leg, FAR), min(carried.travelled + leg, FAR)
     carried.home, carried.goal = min(carried.home + leg, FAR), min(carried.goal + leg, FAR)
     carried.lead, carried.way, carried.promised = 0, Way.OTHER, FAR
-    carried.shelving = carried.from_checked = False
-    carried.credit = max(carried.credit - 2 * CREDIT_PER_EXIT, 0)  # marks near here deserve less trust
+    carried.shelving = False
 
 
 def _sign_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried) -> None:
@@ -62,12 +59,9 @@ def _sign_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried) 
         node.rank = 0.0 if carried.rank < 0 else max(from_home, carried.rank + 2.0**-8)
     if visit.last_exit == NONE:
         node.passed += 1
-        carried.gave_way = 0
-        if carried.role is not Role.CHECKER:
-            carried.credit += CREDIT_PER_EXIT * len(exits)
     carried.swarm = visit.swarm_size if visit.swarm_size else max(carried.swarm, node.passed, 1)
     if carried.visits == 1 and node.rank == 0 and node.passed > carried.swarm:
-        carried.role = Role.LATECOMER
+        carried.is_late = True
 
 
 def _report(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried) -> None:

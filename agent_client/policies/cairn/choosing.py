@@ -11,27 +11,23 @@ from agent_client.policies.cairn.marks import (
     Laying,
     Node,
     Params,
-    Role,
     Way,
     is_open,
     is_untried,
-    last_leg,
     leads_up,
     way_home,
     way_to_goal,
 )
 from agent_client.policies.interface import FAR, NO_GOAL, NONE, REST, Choice, Visit
-
-STRAY = 0.04  # the chance of letting go of the wall at a junction without a name
+from agent_client.policies.walks import feel_the_way, in_random_order, last_leg
 
 
 def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> Choice:
     if visit.nameless:
-        return _feel_the_way(visit, exits)
+        return feel_the_way(visit, exits)
     if carried.errand is Errand.FETCH_RANK:
         return visit.entry, "back for a rank"
-    # A node that is new to the check earns credit, and a robot that is yet to begin it stands at such a node.
-    has_credit = carried.credit > 1 or node.looks <= 1
+    has_credit = check.has_credit(node, carried)
     if has_credit and _trail_is_worth_laying(visit, exits, node, carried, params):
         carried.errand = Errand.LAY_TRAIL
         return way_home(exits), "laying the trail"
@@ -39,7 +35,7 @@ def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, pa
         return REST, "at the goal"
     if has_credit and way_to_goal(exits) != NONE:
         return way_to_goal(exits), "on the trail"
-    if carried.role is not Role.CHECKER and carried.credit > 1:
+    if not carried.is_checking and carried.credit > 1:
         row, reason = _search(visit, exits, node, carried, params)
         if row != NONE:
             return row, reason
@@ -49,15 +45,6 @@ def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, pa
         return NO_GOAL, "checked every exit"
     carried.errand = Errand.CHECK
     return next_to_check(visit, exits, node), "checking"
-
-
-def _feel_the_way(visit: Visit, exits: Sequence[Exit]) -> Choice:
-    """The robot keeps a hand on the wall. Now and then it lets go, since a wall may run in a circle."""
-    if visit.at_goal:
-        return REST, "at the goal"
-    if visit.entry == NONE or visit.random_2 < STRAY:
-        return int(visit.random_1 * len(exits)), "at random"
-    return (visit.entry + 1) % len(exits), "along the wall"
 
 
 def walked_back(visit: Visit, carried: Carried) -> float:
@@ -85,7 +72,7 @@ def _search(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, p
         return visit.entry, "reporting a loop"
     if row == NONE:
         return _best_up(visit, exits, node, carried, params), "nothing open here"
-    if carried.role is Role.LATECOMER:
+    if carried.is_late:
         return row, "where others stayed"
     if visit.entry != NONE and carried.rank > node.rank and _should_shelve(row, exits, node, carried, params):
         carried.errand = Errand.SHELVE
@@ -101,14 +88,14 @@ def _must_report_loop(best: int, visit: Visit, exits: Sequence[Exit], node: Node
         return False
     entry, circling = exits[visit.entry], visit.last_exit != NONE
     if entry.n == 0:
-        return best == NONE or circling or not (is_untried(exits[best]) or carried.role is Role.LATECOMER)
+        return best == NONE or circling or not (is_untried(exits[best]) or carried.is_late)
     return circling and entry.since + 2 * last_leg(visit) < carried.time
 
 
 def _best_open(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> int:
     best, lowest = NONE, math.inf
     for turn in range(len(exits)):
-        row = _in_random_order(visit, exits, turn)
+        row = in_random_order(visit, exits, turn)
         if is_open(exits[row], node):
             cost = _cost(exits[row], row == visit.last_exit, carried, params)
             if cost < lowest:
@@ -119,7 +106,7 @@ def _best_open(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried
 def _cost(exit: Exit, was_last: bool, carried: Carried, params: Params) -> float:
     """How little an open exit needs one more robot."""
     beyond = exit.n + exit.gamma
-    if carried.role is Role.LATECOMER:  # Theorem 1: the way is where robots went and never came back
+    if carried.is_late:  # Theorem 1: the way is where robots went and never came back
         return 1.0 if was_last else -beyond / (3 if exit.rank >= 0 else 1)
     if is_untried(exit):
         return -FAR
@@ -161,7 +148,7 @@ def next_to_check(visit: Visit, exits: Sequence[Exit], node: Node) -> int:
     """Tarry's traversal: the exit least taken, and the first one entered last of all. Marks only break ties."""
     best, lowest = NONE, (math.inf, math.inf)
     for turn in range(len(exits)):
-        row = _in_random_order(visit, exits, turn)
+        row = in_random_order(visit, exits, turn)
         advice = -FAR if is_open(exits[row], node) else min(exits[row].lead, FAR / 2)
         cost = (check.turns(exits[row]), advice + exits[row].n)
         if cost < lowest:
@@ -172,7 +159,3 @@ def next_to_check(visit: Visit, exits: Sequence[Exit], node: Node) -> int:
 def _mean_passage(carried: Carried) -> float:
     """The robot's own unit of length, so that no parameter depends on the maze's scale."""
     return (carried.travelled + 1) / carried.visits
-
-
-def _in_random_order(visit: Visit, exits: Sequence[Exit], turn: int) -> int:
-    return (int(visit.random_1 * len(exits)) + turn) % len(exits)

@@ -5,20 +5,16 @@ from collections.abc import Sequence
 from agent_client.policies import check
 from agent_client.policies.cairn.choosing import next_to_check, walked_back
 from agent_client.policies.cairn.marks import (
-    CREDIT_PER_EXIT,
     Carried,
     Errand,
     Exit,
     Laying,
     Node,
     Params,
-    Role,
     Way,
     is_open,
 )
 from agent_client.policies.interface import FAR, NONE, Visit
-
-MOST_DETOURS = 32
 
 
 def commit(
@@ -28,33 +24,17 @@ def commit(
         return
     if visit.gives_way:
         carried.errand = Errand.PLAIN
-        _allow_for_detour(visit, exits, carried)
     elif carried.errand is Errand.LAY_TRAIL:
         carried.walked_back, carried.laying = walked_back(visit, carried), Laying.UNDER_WAY
     elif carried.laying is Laying.UNDER_WAY:
         carried.laying = Laying.DONE
-    carried.credit = max(carried.credit - 1, 0)
-    if carried.role is not Role.CHECKER and (carried.credit == 0 or carried.errand is Errand.CHECK):
-        carried.role = Role.CHECKER
-        check.look(visit, exits, node, carried)
-    if carried.role is Role.CHECKER:
-        if node.looks == 1:
-            carried.credit += CREDIT_PER_EXIT * len(exits)
-        if visit.gives_way:  # it loses its turn, or a way that never clears would keep the others from theirs
-            exits[next_to_check(visit, exits, node)].taken += 1
-        exits[row].taken += 1
-    _pack(row, visit, exits, node, carried)
-
-
-def _allow_for_detour(visit: Visit, exits: Sequence[Exit], carried: Carried) -> None:
-    """Giving way is no fault of the marks, unless they keep leading to something that never moves."""
-    carried.gave_way += 1
-    if carried.gave_way <= MOST_DETOURS:
-        carried.credit += 2 * CREDIT_PER_EXIT
-        return
-    carried.credit = 0
-    if visit.entry == NONE and visit.last_exit != NONE:
+    check.pay(visit, exits, node, carried, carried.errand is Errand.CHECK)
+    is_blocked = visit.gives_way and visit.entry == NONE and visit.last_exit != NONE
+    if is_blocked and carried.gave_way > check.MOST_DETOURS:  # by something that never moves
         exits[visit.last_exit].goal = FAR
+    if carried.is_checking:
+        check.take(row, next_to_check(visit, exits, node) if visit.gives_way else row, visit, exits)
+    _pack(row, visit, exits, node, carried)
 
 
 def _pack(chosen: int, visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried) -> None:

@@ -5,11 +5,10 @@ from enum import Enum, auto
 from typing import Annotated
 
 from agent_client.policies.check import CheckedExit, CheckedNode, Checker
-from agent_client.policies.interface import FAR, NONE, Prospect, Visit
+from agent_client.policies.interface import FAR, NONE, Prospect
 from agent_client.policies.state import Between, Shown, State
 
 UNRANKED = -1
-CREDIT_PER_EXIT = 4  # a search passes each exit twice; the rest allows for following others
 
 
 class Exit(CheckedExit):
@@ -28,12 +27,6 @@ class Node(CheckedNode):
     clock: float = 0  # the latest time that a visitor brought
     passed: int = 0  # different robots
     degree: int = 0  # the exits that the previous visitor saw
-
-
-class Role(Enum):
-    SEARCHER = auto()
-    LATECOMER = auto()
-    CHECKER = auto()
 
 
 class Way(Enum):
@@ -80,11 +73,9 @@ class Carried(Checker):
     travelled: float = 0
     visits: int = 0
     swarm: int = 0
-    role: Role = Role.SEARCHER
-    credit: int = 0  # each departure costs one, and the last one starts the check
+    is_late: bool = False  # in the maze after the whole swarm
     laying: Laying = Laying.NOT_YET
     walked_back: float = 0  # from the goal, while laying the trail
-    gave_way: int = 0  # times since it last came to a node that was new to it
 
 
 class Params(State):
@@ -133,8 +124,3 @@ def way_home(exits: Sequence[Exit]) -> int:
         if exit.home < nearest:
             best, nearest = row, exit.home
     return best
-
-
-def last_leg(visit: Visit) -> float:
-    """Without an odometer, a robot counts passages."""
-    return 1.0 if visit.entry != NONE and visit.distance <= 0 else visit.distance

@@ -24,19 +24,22 @@ class Block:
         self._blank_node, self._blank_exit = words_of(policy.node()), words_of(policy.exit())
         self.blank_carried = words_of(policy.carried())
         self.node_words, self.exit_words = len(self._blank_node), len(self._blank_exit)
-        fields = [(WHOLE_NODE, each) for each in fields_of(policy.node).values()]
-        fields += [(row, each) for row in range(MAX_EXITS) for each in fields_of(policy.exit).values()]
-        self.names = [(row, field.name) for row, field in fields]
-        """Of each word, with its row or WHOLE_NODE."""
-        table = np.zeros(len(fields), kernel.FIELD)
-        table["word"], table["is_real"] = range(len(fields)), [field.kind is float for _, field in fields]
-        table["blank"] = self.blank_memory(np.array([0, MAX_EXITS]))
-        node_marks, exit_marks = policy.node_marks, policy.exit_marks
+        self.note = slice(len(fields_of(policy.node)), self.node_words)
+        fields = {word: (WHOLE_NODE, each) for word, each in enumerate(fields_of(policy.node).values())}
+        of_exits = ((row, each) for row in range(MAX_EXITS) for each in fields_of(policy.exit).values())
+        fields |= enumerate(of_exits, self.node_words)
+        self.names = {word: (row, field.name) for word, (row, field) in fields.items()}
+        """Of each word outside the note, with its row or WHOLE_NODE."""
+        blank = self.blank_memory(np.array([0, MAX_EXITS]))
+        table = np.array(
+            [(word, each.kind is float, blank[word]) for word, (_, each) in fields.items()], kernel.FIELD
+        )
+        of_node, of_exit = policy.node_marks, policy.exit_marks
         self.marks = table[
-            [name in (node_marks if row == WHOLE_NODE else exit_marks) for row, name in self.names]
+            [name in (of_node if row == WHOLE_NODE else of_exit) for row, name in self.names.values()]
         ]
-        self.private = table[[field.private for _, field in fields]]
-        self.watch = np.zeros((4, len(fields)), np.int64)
+        self.private = table[[field.private for _, field in fields.values()]]
+        self.watch = np.zeros((4, len(blank)), np.int64)
         for word, is_real, _ in self.marks:
             self.watch[:, word] = *(_REAL_MARK if is_real else _WHOLE_MARK), kernel.UNFIT_MARK
         for word, _, blank in self.private:
@@ -47,9 +50,11 @@ class Block:
         with held_back():
             return kernel.blank_memory(first_exit, self._blank_node, self._blank_exit)
 
-    def edited_marks(self, memory: Any, node: int, exits: range) -> Iterator[tuple[int, str, float]]:
+    def of_node(self, memory: Any, node: int, exits: range) -> Any:
         start = node * self.node_words + exits.start * self.exit_words
-        block = memory[start : start + self.node_words + len(exits) * self.exit_words]
+        return memory[start : start + self.node_words + len(exits) * self.exit_words]
+
+    def edited_marks(self, block: Any) -> Iterator[tuple[int, str, float]]:
         words, reals = block.tolist(), block.view(np.float64).tolist()
         for word, is_real, blank in self._marks:
             if word >= len(words):

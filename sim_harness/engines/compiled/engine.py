@@ -9,6 +9,8 @@ import numpy as np
 
 from agent_client.agent import ending_of
 from agent_client.policies.interface import NONE
+from agent_client.policies.state import note_from
+from agent_client.record import Receipt, written_note
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MarkWrites, Routing
@@ -37,6 +39,7 @@ class CompiledSwarm(Mapping[int, Routing]):
         self._nodes["first_exit"] = first_exit
         self._nodes["is_goal"][list(layout.goals)] = 1
         self._exits["target"], self._exits["length"] = target, layout.length
+        self._exits["label"] = layout.label
         self._exits["entry"] = layout.back - first_exit[target]
         self._memory = self._block.blank_memory(first_exit)
 
@@ -56,8 +59,9 @@ class CompiledSwarm(Mapping[int, Routing]):
         robots["draws"] = np.array([stream_seed(options.seed, "robot", n) for n in numbers], np.uint64)
         due[due > last_step] = kernel.NEVER
         budget = _LOGGED_PER_CALL if self._log else _VISITS_PER_CALL
-        sizes = options.swarm_size, block.node_words, block.exit_words
-        waves = np.array([(first_robot, *sizes, budget, bool(self._log), last_step, -1)], kernel.WAVE)
+        sizes = options.swarm_size, block.node_words, block.exit_words, block.note.stop - block.note.start
+        names = plan.policy.has_labels, int.from_bytes(node_eui64(0))
+        waves = np.array([(first_robot, *sizes, *names, budget, bool(self._log), last_step, -1)], kernel.WAVE)
         own = block.blank_carried, words_of(plan.policy.params(**options.params))
         carried, params = (words[None].repeat(options.robots, axis=0) for words in own)
         left_by = np.zeros((len(plan.layout), options.robots), np.uint8)
@@ -86,10 +90,18 @@ class CompiledSwarm(Mapping[int, Routing]):
             wave.first_arrival = touched - wave.released
 
     def _write_events(
-        self, write: EventSink, first_robot: int, visits: list[Any], all_counts: list[int], writes: list[Any]
+        self,
+        write: EventSink,
+        first_robot: int,
+        visits: list[Any],
+        all_counts: list[int],
+        writes: list[Any],
+        notes: list[int],
     ) -> None:
         layout, counts, written = self._plan.layout, iter(all_counts), 0
-        for step, robot, node, revision, entry, distance, returned, row, reason, writes_end in visits:
+        note_words, note = iter(notes), self._block.note
+        for step, robot, node, revision, entry, distance, *decided in visits:
+            returned, row, reason, writes_end, has_note = decided
             if node not in self._tally.reached:
                 self._tally.reached.add(node)
                 write(node_event(compact(step), str(node_eui64(node)), self._plan.place(node)))
@@ -101,6 +113,7 @@ class CompiledSwarm(Mapping[int, Routing]):
                 else:
                     marks.setdefault(name, [None] * len(labels))[at] = compact(value)
             held, written = list(islice(counts, 2 * len(labels))), writes_end
+            receipt: Receipt = {"revision": revision, "n": held[::2], "gamma": held[1::2], "rejected": []}
             event: VisitEvent = {
                 "event": "visit",
                 "step": compact(step),
@@ -117,10 +130,13 @@ class CompiledSwarm(Mapping[int, Routing]):
                 "node_marks": node_marks,
                 "answered": True,
                 "acknowledged": True,
-                "receipt": {"revision": revision, "n": held[::2], "gamma": held[1::2], "rejected": []},
+                "receipt": receipt,
                 "at_goal": node in layout.goals,
                 "ending": ending_of(row, node in layout.goals),
             }
+            if has_note:
+                words = np.fromiter(note_words, np.int64, note.stop - note.start)
+                event["note"], receipt["note_kept"] = written_note(note_from(words.tobytes())), True
             write(event)
 
     def __iter__(self) -> Iterator[int]:
@@ -135,6 +151,8 @@ class CompiledSwarm(Mapping[int, Routing]):
         numbers, labels = self._plan.layout.exits(node), self._plan.layout.labels(node)
         exits = self._exits[numbers.start : numbers.stop]
         trial = Trial(1, revision=visits, exits=labels, n=exits["n"].tolist(), gamma=exits["gamma"].tolist())
-        for row, name, value in self._block.edited_marks(self._memory, node, numbers):
+        block = self._block.of_node(self._memory, node, numbers)
+        trial.note = note_from(block[self._block.note].tobytes())
+        for row, name, value in self._block.edited_marks(block):
             trial.set_mark(WHOLE_NODE if row == WHOLE_NODE else labels[row], name, value, visits)
         return trial.routing(node_eui64(node))

@@ -27,11 +27,13 @@ def _table(whole: str, real: str = "") -> np.dtype[Any]:
 
 
 NODE = _table("first_exit is_goal visits")  # with one more row, for the end of the last node's exits
-EXIT = _table("target entry n gamma", "length")
-ROBOT = _table(
-    "node entry ending draws", "last_leg step distance"
-)  # `ending` is 0, or what the rule returned
-WAVE = _table("first_robot swarm_size node_words exit_words budget logging", "last_step first_arrival")
+EXIT = _table("target entry n gamma label", "length")
+# `ending` is 0, or what the rule returned
+ROBOT = _table("node entry ending draws", "last_leg step distance")
+WAVE = _table(
+    "first_robot swarm_size node_words exit_words note_words has_labels first_eui64 budget logging",
+    "last_step first_arrival",
+)
 FIELD = _table("word is_real blank")  # by rising word, for a block of the most exits that a node can have
 VISIT = dtype_of(Visit)
 
@@ -76,6 +78,14 @@ def _log_writes(writes: Any, block: Any, before: Any, marks: Any) -> None:
             writes.append((mark.word, new))
 
 
+@njit
+def _log_note(notes: Any, block: Any, before: Any, first: int, end: int) -> bool:
+    if (block[first:end] == before[first:end]).all():
+        return False
+    notes.extend(block[first:end])
+    return True
+
+
 def _advance(
     rule: Any,
     nodes: Any,
@@ -93,10 +103,11 @@ def _advance(
     left_by: Any,
     kept: Any,
 ) -> Any:
-    """Whether the wave is over; and for the log, the visits made, the counts after each, and the marks written."""
+    """Whether the wave is over; and for the log the visits, the counts after each, and the marks and notes written."""
     wave, visit, before, is_watching = waves[0], visits[0], memory[:0], len(marks) + len(private) > 0
     log: Any
-    log, counts, writes = [(0.0, 0, 0, 0, 0, 0.0, 0, 0, "", 0)][:0], [0][:0], [(0, 0.0)][:0]
+    log, counts, writes = [(0.0, 0, 0, 0, 0, 0.0, 0, 0, "", 0, False)][:0], [0][:0], [(0, 0.0)][:0]
+    notes, has_labels = [0][:0], wave.has_labels
     memory_at, visit_at = np.int64(memory.ctypes.data), np.int64(visits.ctypes.data)
     carried_at, params_at = np.int64(carried.ctypes.data), np.int64(params.ctypes.data)
     budget, node_words, exit_words = wave.budget, wave.node_words, wave.exit_words
@@ -127,9 +138,12 @@ def _advance(
             for row in range(degree):
                 exit, word = exits[_at(first + row)], start + node_words + row * exit_words
                 memory[_at(word)], memory[_at(word + 1)] = exit.n, exit.gamma
+                if has_labels:
+                    memory[_at(word + 2)] = exit.label
             visit.entry, visit.last_exit, visit.distance = robot.entry, returned, robot.last_leg
             visit.at_goal, visit.nameless, visit.gives_way = node.is_goal > 0, False, False
             visit.swarm_size, visit.robot = wave.swarm_size, wave.first_robot + number
+            visit.node = wave.first_eui64 + here
             visit.random_1 = _draw(robot)
             visit.random_2 = _draw(robot)
             if memo & HAS_PRIVATE:
@@ -167,20 +181,9 @@ def _advance(
                 for each in range(first, first + degree):
                     counts.extend((exits[each].n, exits[each].gamma))
                 _log_writes(writes, memory[start : start + size], before, marks)
-                log.append(
-                    (
-                        step,
-                        number,
-                        here,
-                        node.visits,
-                        robot.entry,
-                        robot.last_leg,
-                        returned,
-                        row,
-                        reason,
-                        len(writes),
-                    )
-                )
+                has_note = _log_note(notes, memory[start:], before, node_words - wave.note_words, node_words)
+                arrival = step, number, here, node.visits, robot.entry, robot.last_leg
+                log.append((*arrival, returned, row, reason, len(writes), has_note))
             due[number], robot.step = NEVER, step
             if row < 0:
                 robot.ending = row
@@ -196,7 +199,7 @@ def _advance(
             due[number] = step + exit.length
             soonest = min(soonest, due[number])
         step = soonest
-    return step == NEVER, log, counts, writes
+    return step == NEVER, log, counts, writes, notes
 
 
 def _blank_memory(first_exit: Any, node: Any, exit: Any) -> Any:

@@ -1,4 +1,4 @@
-"""A policy's fields in machine words, one each, in the order of their declaration."""
+"""A policy's fields in machine words, one each, in the order of their declaration. Its rows of Numbers follow."""
 
 import struct
 from enum import Enum
@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numba import typeof, types
 
-from agent_client.policies.state import State, fields_of
+from agent_client.policies.state import State, fields_of, sizes_of
 
 WORD = 8
 
@@ -30,10 +30,18 @@ def record_of(kind: type[State]) -> Any:
         # Numba tells records apart by their text, and two enums may share a name.
         title = str(id(field.kind)) if issubclass(field.kind, Enum) else None
         members.append((field.name, {"type": typeof(field.default), "offset": WORD * index, "title": title}))
-    return types.Record(members, WORD * len(members), aligned=True)
+    words = len(members)
+    for name, size in sizes_of(kind).items():
+        members.append(
+            (name, {"type": types.NestedArray(types.int64, (size,)), "offset": WORD * words, "title": None})
+        )
+        words += size
+    return types.Record(members, WORD * words, aligned=True)
 
 
 def words_of(state: State) -> Any:
-    values = (value.value if isinstance(value, Enum) else value for value in vars(state).values())
-    codes = "".join("d" if kind is float else "q" for kind in map(type, vars(state).values()))
-    return np.frombuffer(struct.pack(codes, *values), np.int64).copy()
+    fields = fields_of(type(state)).values()
+    values = (getattr(state, field.name) for field in fields)
+    codes = "".join("d" if field.kind is float else "q" for field in fields)
+    packed = struct.pack(codes, *(value.value if isinstance(value, Enum) else value for value in values))
+    return np.frombuffer(packed + bytes(WORD * sum(sizes_of(type(state)).values())), np.int64).copy()
