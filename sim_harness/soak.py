@@ -33,6 +33,7 @@ def soak_options(seed: int, kinds: Sequence[str]) -> RunOptions:
         size_hint=random.choice([None, None, 0, 3]),
         release_interval=random.choice([0, 0, 5]),
         faults={kind: round(random.uniform(0, _HIGHEST_RATE.get(kind, 0.35)), 3) for kind in sorted(chosen)},
+        policy=random.choice(["cairn", "signpost"]),
         max_steps=50_000,
         seed=seed,
         engine="memory",

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from agent_client.policies.cairn import CAIRN
+from agent_client.policies.signpost import SIGNPOST
 from tests import walkthrough
 from tests.frames import frame
 from tests.programs import finish
@@ -69,3 +70,8 @@ def test_the_page_on_cairn_gives_every_mark_and_parameter():
     assert [
         name for name in (*CAIRN.exit_marks, *CAIRN.node_marks, *CAIRN.settle({})) if f"`{name}`" not in text
     ] == []
+
+
+def test_the_page_on_signpost_gives_its_own_parameters():
+    text = (ROOT / "docs/signpost.md").read_text()
+    assert [name for name in SIGNPOST.settle({}).keys() - CAIRN.settle({}) if f"`{name}`" not in text] == []

@@ -10,7 +10,7 @@ import typer
 
 from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.eui64 import EUI64
-from sim_harness.fleet.health import problems
+from sim_harness.fleet.health import problems, remarks
 from sim_harness.fleet.operator import Operator, operate
 from sim_harness.fleet.starting import start_trial
 
@@ -98,7 +98,8 @@ def check(site: SiteFolder, deadline: Deadline = DEADLINE_S) -> None:
                 f"trial {operator.newest_trial} has not been stopped; `start --again` lets robots join it"
             )
         verdict = f"GO: {len(operator.boards)} boards {state or f'are in trial {operator.newest_trial}'}"
-        for line in (*_waiting_lines(operator), *map(printable, found), "NO-GO" if found else verdict):
+        said = map(printable, (*remarks(operator), *found))
+        for line in (*_waiting_lines(operator), *said, "NO-GO" if found else verdict):
             typer.echo(line)
         return not found
 

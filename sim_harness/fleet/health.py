@@ -45,6 +45,12 @@ def problems(operator: Operator, before_start: bool) -> Iterator[str]:
         yield f"trial {trial} has been stopped; run `waycairn fleet start`"
 
 
+def remarks(operator: Operator) -> Iterator[str]:
+    """What is worth knowing, and no reason to hold the robots back."""
+    if old := [node for node, status in operator.statuses.items() if not status.get("note_bytes")]:
+        yield f"no room for a note on {operator.names(old)}, so `signpost` leaves no sketch there; upgrade to use it"
+
+
 def _grouped(statuses: dict[EUI64, Status], key: str) -> dict[object, list[EUI64]]:
     groups = defaultdict(list)
     for node, status in statuses.items():

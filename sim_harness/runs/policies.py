@@ -4,10 +4,13 @@ from typing import NoReturn
 
 from agent_client.catalog import find_policy
 from agent_client.policies.interface import Policy
+from agent_client.policies.state import NUMBER_BYTES, sizes_of
 from agent_client.traffic import check_can_give_way
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.wheels import check_wheels
+
+_MAX_CARRIED_BYTES = 2 * 2**30
 
 
 class Yardstick(Policy):
@@ -27,6 +30,12 @@ def resolve_policy(policy: str | Policy) -> Policy:
 
 def check_suits(policy: Policy, options: RunOptions) -> None:
     check_wheels(options)
+    carried = NUMBER_BYTES * sum(sizes_of(policy.carried).values())
+    if carried * options.robots > _MAX_CARRIED_BYTES:
+        most = _MAX_CARRIED_BYTES // carried
+        raise InputError(
+            f"robots: each of {options.policy} carries {carried // 1024:,} KiB, so the limit is {most:,}"
+        )
     if options.faults and isinstance(policy, Yardstick):
         raise InputError(f"--fault: {options.policy} is a yardstick for runs without faults")
     try:

@@ -30,6 +30,7 @@ _PAINTS = {Shown.SEALED.value: SEALED, Shown.TRAIL.value: TRAIL}
 BODY_STATES = ("enters", "moves", "waits", "backs", "leaves")
 _MESSAGE_FAULTS = ("drop", "duplicate", "delay")
 _MAX_MESSAGE_FAULTS = 20_000
+_MAX_NOTE_BYTES = 32 * 2**20
 
 _COLUMNS = {
     "step": "d",
@@ -40,6 +41,13 @@ _COLUMNS = {
     **dict.fromkeys(("robot", "node", "entry", "returned", "left", "came_by", "went_by"), "i"),
     # From the node's receipt, or else 0: its revision, N of the exit left by, and γ of the one returned from
     **dict.fromkeys(("revision", "n_left", "gamma_returned"), "i"),
+    # Only for visits that sent a note
+    "note_visit": "i",
+    "note_end": "i",
+    "note_kept": "B",
+    "note_bytes": "B",
+    # Each exit whose leg is known
+    **dict.fromkeys(("way_node", "way_label", "way_leg"), "i"),
     "mark_kept": "B",
     "mark_exit": "i",
     "mark_name": "i",
@@ -178,6 +186,8 @@ class Recording:
 
         receipt = self._replay.receipt(visit)
         self._add_writes(visit, node, receipt)
+        if "note" in visit:
+            self._add_note(visit, here, bool(receipt and receipt.get("note_kept")))
         bits = (
             visit["answered"],
             visit["acknowledged"],
@@ -224,6 +234,17 @@ class Recording:
             ):
                 self._paint(node, label, name, value != self._paints[name]["unless"])
 
+    def _add_note(self, visit: VisitEvent, here: int, is_kept: bool) -> None:
+        """Past the limit, a note is taken for an empty one."""
+        columns = self.columns
+        if len(columns["note_bytes"]) < _MAX_NOTE_BYTES:
+            columns["note_bytes"].frombytes(base64.b64decode(visit["note"]))
+        columns["note_visit"].append(len(columns["step"]))
+        columns["note_end"].append(len(columns["note_bytes"]))
+        columns["note_kept"].append(is_kept)
+        for label in visit["exits"]:
+            self._leg(here, label)
+
     def _number(self, table: str, item: object) -> int:
         if (table, item) not in self._numbers:
             self._numbers[table, item] = len(self.tables[table])
@@ -255,8 +276,13 @@ class Recording:
         if (node, label) not in self._legs and (
             way := self.floor.way(self.tables["nodes"][node]["place"], label)
         ):
-            self._legs[node, label] = self._leg_along(way)
+            self._set_leg(node, label, self._leg_along(way))
         return self._legs.get((node, label), -1)
+
+    def _set_leg(self, node: int, label: int, leg: int) -> None:
+        self._legs[node, label] = leg
+        for name, value in (("way_node", node), ("way_label", label), ("way_leg", leg)):
+            self.columns[name].append(value)
 
     def _leg_along(self, way: list[Point]) -> int:
         backward = way[::-1] < way
@@ -274,7 +300,8 @@ class Recording:
                 return self._leg_along(stub + stub[-2::-1])
         middle = [toward(start, label, (distance or 1) / 2)] if origin == node else []
         leg = self._leg_along([start, *middle, end])
-        self._legs.setdefault((node, entry), leg ^ 1)
+        if (node, entry) not in self._legs:
+            self._set_leg(node, entry, leg ^ 1)
         return leg
 
     def _paint(self, node: int, label: int, name: str, on: bool) -> None:

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 from agent_client.policies.cairn import CAIRN
 from agent_client.policies.interface import FAR
 from agent_client.policies.peers import TREMAUX
+from agent_client.policies.signpost import SIGNPOST
+from tests.agent_client.test_signpost import lying_note
 from tests.graphs import Graph, graphs
 
 SWARMS = st.fixed_dictionaries(
@@ -38,20 +40,31 @@ def test_robots_arrive_or_find_that_there_is_no_goal(policy, graph, swarm, data)
 @settings(max_examples=300)
 @given(graphs(), SWARMS, st.data())
 def test_cairn_does_so_whatever_marks_it_finds(graph, swarm, data):
+    send_among_nonsense(CAIRN, graph, swarm, data)
+
+
+@settings(max_examples=40)
+@given(graphs(12), SWARMS, st.data(), st.booleans())
+def test_signpost_does_so_with_or_without_nonsense_in_marks_and_notes(graph, swarm, data, is_clean):
+    send_among_nonsense(SIGNPOST, graph, swarm, data, graph.nodes[:0] if is_clean else None)
+
+
+def send_among_nonsense(policy, graph, swarm, data, spoilt=None):
     draw = random.Random(swarm["seed"])
 
     def nonsense():
         return draw.choice([-1, 0, 0, 1, 1, draw.randrange(40), FAR])
 
-    for number, node in enumerate(graph.nodes):
+    for number, node in enumerate(graph.nodes if spoilt is None else spoilt):
         labels = list(range(len(graph.exits[number])))
         visit = {"op": "depart", "node": node.memory.node, "trial": 1, "robot": 99, "run": 0, "seq": 1}
         marks = {name: [nonsense() for _ in labels] for name in CAIRN.exit_marks}
         vectors = {"exits": labels, "r": [0] * len(labels), "e": [], "revision": 0}
         node_marks = {name: draw.randrange(-1, 40) for name in CAIRN.node_marks}
-        graph.ask(number, {**visit, **vectors, "marks": marks, "node_marks": node_marks})
+        note = draw.randbytes(99) if draw.random() < 0.2 else lying_note(draw, range(len(graph.nodes)))
+        graph.ask(number, {**visit, **vectors, "marks": marks, "node_marks": node_marks, "note": note})
     goals = places(data, graph, 0)
-    endings = graph.send(CAIRN, places(data, graph, 1), goals, **swarm)
+    endings = graph.send(policy, places(data, graph, 1), goals, **swarm)
     assert {ending for ending, _ in endings} == {"arrived" if goals else "no-goal"}
 
 

@@ -13,6 +13,8 @@ from agent_client.drivers.interface import Sighting
 from agent_client.site import open_site
 from agent_client.trial import run_trial
 from node_daemon.board import eui64_from_mac
+from node_daemon.protocol.codec import decode_reply
+from node_daemon.protocol.eui64 import EUI64
 from sim_harness.fleet.inventory import InventoryFile
 from tests.programs import finish
 from tests.test_docs import ROOT
@@ -119,6 +121,22 @@ def test_check_sees_a_board_that_is_behind(site, cli, start_node):
     assert outcome.status == 1
     assert "trial 1 on n03, but 2 elsewhere" in outcome.out
     assert "other robot keys than the inventory's on n01, n02;" in outcome.out
+
+
+def test_check_names_a_board_that_can_hold_no_note_and_still_says_go(site, cli, monkeypatch):
+    old = EUI64.parse(json.loads(Path("site/bundles/n02/node.json").read_text())["eui64"])
+
+    def as_before_notes(frame):
+        number, reply = decode_reply(frame)
+        return number, {
+            key: value for key, value in reply.items() if key != "note_bytes" or reply["node"] != old
+        }
+
+    cli("fleet", "start", "site", *ENDS)
+    assert "note" not in cli("fleet", "check", "site").out
+    monkeypatch.setattr("agent_client.connection.decode_reply", as_before_notes)
+    outcome = cli("fleet", "check", "site")
+    assert (outcome.status, outcome.out.split(",")[0]) == (0, "no room for a note on n02")
 
 
 def test_a_board_without_an_inventory_is_named_after_its_wifi_address():

@@ -31,7 +31,11 @@ def killed(tmp_path_factory):
         node.ask(begin(2, goal=True))
         for seq in range(1, 101):
             marks = {"marks": {"a": [seq / 7, -0.0], "b": [None, 2**53]}, "node_marks": {"c": seq}}
-            node.ask(depart(trial=1 + seq % 3, robot=seq % 5, seq=seq, revision=seq, **marks))
+            node.ask(
+                depart(
+                    trial=1 + seq % 3, robot=seq % 5, seq=seq, revision=seq, note=bytes([seq]) * 99, **marks
+                )
+            )
         node.ask(frame(op="forget", trial=3))
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 

@@ -1,10 +1,12 @@
 """A user's policy compiles to the same moves, or is said not to."""
 
+import base64
 import shutil
 import sys
 from enum import Enum, auto
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ import pytest
 import waycairn
 from tests.sim_harness.test_compiled import outcome
 from tests.test_docs import ROOT
-from waycairn import REST, Exit, InputError, Policy, Private, State
+from waycairn import REST, Exit, InputError, LabelledExit, Note, Numbers, Policy, Private, Size, State
 
 
 @pytest.fixture
@@ -168,3 +170,44 @@ def test_an_exit_may_extend_other_classes_too():
 
     compiled, memory = logs(Policy(choose, exit=Both))
     assert compiled == memory
+
+
+class Guests(State):
+    count: int = 0
+    book: Note
+
+
+class Diary(State):
+    visits: int = 0
+    nodes: Annotated[Numbers, Size(3)]
+
+
+def sign_the_book(visit, exits, node, carried, params):
+    node.book[127 - node.count % 128] = -carried.nodes[carried.visits % 3] - exits[0].label
+    carried.nodes[carried.visits % 3] = visit.node
+    node.count, carried.visits = node.count + 1, carried.visits + 1
+    return (REST, "there") if visit.at_goal else (int(visit.random_1 * len(exits)), "on")
+
+
+def test_a_note_and_rows_of_numbers_mean_the_same_compiled():
+    policy = Policy(sign_the_book, exit=LabelledExit, node=Guests, carried=Diary)
+    compiled, memory = logs(policy)
+    assert compiled == memory
+    first = next(each for each in memory if "note" in each)
+    last_number = base64.b64decode(first["note"]).ljust(1024, b"\0")[-8:]
+    assert int.from_bytes(last_number, "little", signed=True) == -first["exits"][0]
+
+
+@pytest.mark.parametrize(
+    ("role", "fields", "complaint"),
+    [
+        ("node", {"a": Note, "b": Note}, "one `Note`"),
+        ("node", {"a": Annotated[Numbers, Size(129)]}, "128 at most"),
+        ("params", {"a": Note}, "only `carried`"),
+        ("node", {"a": Private[Note]}, "cannot be private"),
+        ("carried", {"a": Numbers}, "Size"),
+    ],
+)
+def test_numbers_that_cannot_be_kept_are_refused(role, fields, complaint):
+    with pytest.raises(InputError, match=complaint):
+        Policy(sign_the_book, **{role: type("Mine", (State,), {"__annotations__": fields})})

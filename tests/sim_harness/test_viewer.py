@@ -17,12 +17,15 @@ import pytest
 from PIL import Image
 
 import waycairn
+from agent_client.policies.signpost.sketch import kind_of, name_of
+from agent_client.policies.state import numbers_from
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.simulate import run
 from sim_harness.viewer.export import export
 from sim_harness.viewer.recording import TRAIL, Recording
 from sim_harness.viewer.server import serve_viewer
+from tests.agent_client.test_signpost import read
 from tests.browser import CHROMIUM, Viewer, chromium
 from tests.programs import HARNESS_COMMAND
 from waycairn import REST, Exit, Policy, Shown
@@ -285,3 +288,31 @@ def test_waiting_and_backing_off_are_shown(open_viewer):
         event = next(each for each in events if each["state"] == state and each["step"] > 8)
         viewer.page.fill("#time", str(event["step"]))
         assert viewer.scene(f"scene.robots.find((each) => each.robot === {event['robot']}).state") == shown_as
+
+
+def test_a_nodes_sketch_and_a_robots_plan_are_shown(open_viewer):
+    result = simulate(maze="example:contest", policy="signpost")
+    viewer = open_viewer("run/replay.html")
+    viewer.page.keyboard.press("End")
+    names = [
+        name_of(int(each["eui64"].replace(":", ""), 16)) for each in viewer.scene("scene.run.tables.nodes")
+    ]
+    library = "(await import('waycairn/sketch.js'))"
+    for number, node in enumerate(viewer.scene("scene.run.tables.nodes")[:12]):
+        (held,) = (each["note"] for each in result.folder.nodes() if each["node"] == node["eui64"])
+        sketch = read(numbers_from(base64.b64decode(held), 128))
+        ends = viewer.scene(f"{library}.sketchIn(scene.run, scene.run.memoryOf({number}).note).ends")
+        assert {(names[each["node"]], each["label"], each["kind"]) for each in ends} == {
+            (sketch.name[sketch.owner[end]], sketch.key[end], kind_of(sketch, end))
+            for end in range(1, sketch.ends + 1)
+        }
+    viewer.select("scene.run.tables.nodes[11].point", f"Node {node['eui64']}")
+    assert f"{sketch.places} nodes" in viewer.text("#note")
+    plans = viewer.scene(
+        f"""await Promise.all(scene.run.robots.get(3).slice(0, -1).map(async (visit) => {{
+          const {{ sketchIn, planIn }} = {library};
+          const {{ legs, end }} = planIn(sketchIn(scene.run, scene.run.noteOf(visit).bytes), 3);
+          return (legs[0] ?? end.leg) === scene.run.columns.went_by[visit];
+        }}))"""
+    )
+    assert set(plans) == {True}

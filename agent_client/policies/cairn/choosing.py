@@ -15,6 +15,7 @@ from agent_client.policies.cairn.marks import (
     is_open,
     is_untried,
     leads_up,
+    mean_passage,
     way_home,
     way_to_goal,
 )
@@ -105,17 +106,21 @@ def _best_open(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried
 
 def _cost(exit: Exit, was_last: bool, carried: Carried, params: Params) -> float:
     """How little an open exit needs one more robot."""
-    beyond = exit.n + exit.gamma
-    if carried.is_late:  # Theorem 1: the way is where robots went and never came back
-        return 1.0 if was_last else -beyond / (3 if exit.rank >= 0 else 1)
+    if carried.is_late:
+        return 1.0 if was_last else -stayed_beyond(exit)
     if is_untried(exit):
         return -FAR
-    unit = _mean_passage(carried)
-    cost = math.log(beyond + 0.5) + params.wear * math.log(exit.n + 0.5)
+    unit = mean_passage(carried)
+    cost = math.log(exit.n + exit.gamma + 0.5) + params.wear * math.log(exit.n + 0.5)
     cost -= params.age * math.log(1 + max(carried.time - exit.since, 0.0) / unit)
     if exit.rank >= 0:
         cost += params.detour * min(exit.lead, carried.time) / unit
     return cost + FAR / 1024 if exit.shelved else cost
+
+
+def stayed_beyond(exit: Exit) -> float:
+    """Theorem 1: the way is where robots went and never came back. They count less if others have come in by it."""
+    return (exit.n + exit.gamma) / (3 if exit.rank >= 0 else 1)
 
 
 def _best_up(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> int:
@@ -128,7 +133,7 @@ def _best_up(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, 
                 if visit.last_exit != NONE:
                     # Sent here again: unless that passage is sealed, the robot goes round in circles.
                     return row
-                cost -= params.report * _mean_passage(carried)
+                cost -= params.report * mean_passage(carried)
             if cost < lowest:
                 best, lowest = row, cost
     return best
@@ -154,8 +159,3 @@ def next_to_check(visit: Visit, exits: Sequence[Exit], node: Node) -> int:
         if cost < lowest:
             best, lowest = row, cost
     return best
-
-
-def _mean_passage(carried: Carried) -> float:
-    """The robot's own unit of length, so that no parameter depends on the maze's scale."""
-    return (carried.travelled + 1) / carried.visits

@@ -124,3 +124,8 @@ def way_home(exits: Sequence[Exit]) -> int:
         if exit.home < nearest:
             best, nearest = row, exit.home
     return best
+
+
+def mean_passage(carried: Carried) -> float:
+    """The robot's own unit of length, so that no parameter depends on the maze's scale."""
+    return (carried.travelled + 1) / carried.visits

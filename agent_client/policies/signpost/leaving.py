@@ -2,23 +2,22 @@
 
 from collections.abc import Sequence
 
-from agent_client.policies import check
+from agent_client.policies.cairn import leaving as cairn
 from agent_client.policies.interface import Visit
 from agent_client.policies.signpost import note
-from agent_client.policies.signpost.choosing import next_to_check
-from agent_client.policies.signpost.marks import NOTED_PLACES, Carried, Errand, Exit, Node, Params
-from agent_client.policies.signpost.sketch import PLANS, ticks
+from agent_client.policies.signpost.marks import NOTED_PLACES, Carried, Exit, Node, Params
+from agent_client.policies.signpost.sketch import OPEN, PLANS, kind_of, ticks
 
 
 def commit(
     row: int, visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params
 ) -> None:
+    cairn.commit(row, visit, exits, node, carried, params)
     if visit.nameless:
         return
-    check.pay(visit, exits, node, carried, carried.errand is Errand.CHECK)
-    if carried.is_checking:
-        check.take(row, next_to_check(visit, exits), visit, exits)
     carried.behind, carried.left_by = carried.name[carried.here], carried.key[carried.end_at[row]]
+    if kind_of(carried, carried.end_at[row]) == OPEN:
+        carried.length[carried.end_at[row]] = exits[row].n + 1
     carried.was_goal = visit.at_goal
 
     plan, aim, now = visit.robot % PLANS, carried.owner[carried.target], ticks(carried.time)

@@ -163,7 +163,7 @@ def _hear(sketch: Excerpt, end: int, status: int, twin: int, length: int) -> Non
         return
     if status > known or twin:
         sketch.status[end], sketch.twin[end], sketch.length[end] = status, twin, length
-    elif status & 3 == BEYOND:
+    elif status & 3 <= BEYOND:
         sketch.length[end] = max(sketch.length[end], length)
 
 

@@ -14,7 +14,7 @@ TICKS = 256  # to a unit of distance
 LONGEST = 2**38
 NAME_MODULUS, KEY_MODULUS = 2**31 - 1, 509  # primes, so that no regular numbering falls on one value
 
-OPEN = 0  # nobody is known to have been through
+OPEN = 0  # nobody knows where it leads. In place of a length, it has the robots that have left by it
 BEYOND = 1  # it leads off the sketch. Its length is the least way to an open end there
 PASSAGE = 2  # it leads to its twin
 SPENT = 3  # there is nothing behind it. With length 0, the exit itself is gone
@@ -54,6 +54,10 @@ class Sketch(State):
 
 def ticks(distance: float) -> int:
     return int(min(distance, 2.0**50) * TICKS)
+
+
+def name_of(eui64: int) -> int:
+    return eui64 % NAME_MODULUS
 
 
 def place_of(sketch: Sketch, name: int) -> int:
@@ -97,6 +101,7 @@ def doubt(sketch: Sketch, end: int) -> None:
     """Make an end open again, in a way that overrules every older account of it."""
     if end:
         sketch.status[end], sketch.twin[end] = 4 * min(sketch.status[end] // 4 + 1, MOST_DOUBTS), 0
+        sketch.length[end] = 0
 
 
 def wipe(sketch: Sketch) -> None:

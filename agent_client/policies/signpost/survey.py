@@ -15,19 +15,21 @@ class Survey(Sketch):
     to_work: int = 0  # the least that the way to an open end can be
 
 
-def survey(sketch: Survey, here: int, fewest: int) -> None:
-    """It stops at `fewest` places, once an open end and the sign are among them."""
+def survey(sketch: Survey, here: int, fewest: int, planned: int) -> None:
+    """It stops at `fewest` places, once those have an open end, the sign, and the end `planned` if that is open."""
     distance, status, next_end = sketch.distance, sketch.status, sketch.next_end
     for place in range(sketch.places + 1):
         distance[place] = NOWHERE
     distance[here] = sketch.via[here] = reached = 0
     heap, to_work, has_open, has_sign = [here], NOWHERE, False, sketch.sign == 0
-    while len(heap) and not (reached >= fewest and has_open and has_sign):
+    aim = sketch.owner[planned] if status[planned] & 3 == OPEN else 0
+    while len(heap) and not (reached >= fewest and has_open and has_sign and not aim):
         way, place = divmod(heappop(heap), PLACES)
         if way > distance[place]:
             continue
         sketch.by_distance[reached] = place
         reached, has_sign = reached + 1, has_sign or place == sketch.sign
+        aim = 0 if place == aim else aim
         end = sketch.first_end[place]
         while end:
             kind = status[end] & 3

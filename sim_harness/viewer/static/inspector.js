@@ -1,6 +1,7 @@
 // The panel that describes the chosen node or robot. Everything from the run goes in as text, never as markup.
 
 import { ACKNOWLEDGED, ANSWERED } from "waycairn/run.js";
+import { OPEN, sketchIn } from "waycairn/sketch.js";
 
 const FAR = 2 ** 50; // infinity for a mark, as in policies/interface.py
 
@@ -36,6 +37,16 @@ function nodeMarks(id, marks) {
   return text ? [element("p", `Node: ${text}`, { id: `${id}-marks` })] : [];
 }
 
+function noteView(run, note) {
+  if (!note?.length) return [];
+  const sketch = sketchIn(run, note);
+  if (!sketch) return [element("p", `Note: ${note.length} bytes.`, { id: "note" })];
+  const open = sketch.ends.filter((end) => end.kind === OPEN).length;
+  const sign = sketch.sign === undefined ? "" : ` The thick line leads ${sketch.hasGoal ? "to" : "toward"} the goal.`;
+  const counts = `Sketch, in purple: ${sketch.nodes.length} nodes, and ${open} exits that are still open (rings).`;
+  return [element("p", counts + sign, { id: "note" })];
+}
+
 function nodeView(run, number) {
   const node = run.tables.nodes[number], memory = run.memoryOf(number);
   const faults = new Set(run.tables.faults.filter((f) => f.node === number && f.step <= run.time).map((f) => f.kind));
@@ -43,6 +54,7 @@ function nodeView(run, number) {
     element("h2", `Node ${node.eui64}`),
     soft(`At ${node.place}, first reached at step ${shown(node.dropped)}.`),
     ...memoryView("memory", memory),
+    ...noteView(run, memory.note),
     ...(faults.size ? [soft(`Faults here: ${[...faults].join(", ")}.`)] : []),
     ...(memory.unsure ? [soft(`Not shown: ${memory.unsure} visits that it did not acknowledge, or has lost.`)] : []),
   ];
@@ -64,6 +76,7 @@ function robotView(run, robot) {
   return [
     title,
     soft(`It is ${state}, after ${run.visitsMade(robot)} visits. The last was at ${place}, step ${shown(step[last])}.`),
+    ...(sketchIn(run, run.noteOf(last)?.bytes) ? [element("p", "The dashed purple line is its plan.")] : []),
     element("h3", "Received"),
     ...(flags[last] & ANSWERED ? memoryView("received", run.memoryOf(node[last], last)) : [soft("No answer.")]),
     element("h3", flags[last] & ACKNOWLEDGED ? "Sent" : "Sent, and not acknowledged"),

@@ -40,6 +40,8 @@ export class Run {
   #indexed = 0;
   #tracks = new Map(); // each robot's changes of place, if it has a body
   #tracked = 0;
+  #ways = [];
+  #waysIndexed = 0;
 
   constructor(header) {
     Object.assign(this, { header, floor: header.floor, size: header.robots * (header.waves ?? 1) });
@@ -143,6 +145,26 @@ export class Run {
     return { point, state, last };
   }
 
+  // By label, the legs that leave a node.
+  waysFrom(node) {
+    const { way_node, way_label, way_leg } = this.columns;
+    for (; this.#waysIndexed < way_node.length; this.#waysIndexed++) {
+      const at = this.#waysIndexed;
+      (this.#ways[way_node[at]] ??= new Map()).set(way_label[at], way_leg[at]);
+    }
+    return this.#ways[node] ?? new Map();
+  }
+
+  pointsOf(leg) {
+    const way = this.tables.passages[leg >> 1] ?? [];
+    return leg & 1 ? way.toReversed() : way;
+  }
+
+  noteOf(visit) {
+    const { note_visit, note_end, note_kept, note_bytes } = this.columns, at = note_visit.indexOf(visit);
+    return at < 0 ? undefined : { bytes: note_bytes.subarray(note_end[at - 1] ?? 0, note_end[at]), kept: note_kept[at] };
+  }
+
   *writes(visit) {
     const { marks_end, mark_exit, mark_name, mark_value, mark_kept } = this.columns;
     for (let at = visit ? marks_end[visit - 1] : 0; at < marks_end[visit]; at++) {
@@ -176,6 +198,7 @@ export class Run {
       for (const [label, name, value, kept] of this.writes(visit)) {
         if (kept) (memory.exits.get(label) ?? memory).marks.set(name, value);
       }
+      if (this.noteOf(visit)?.kept) memory.note = this.noteOf(visit).bytes;
     }
     return memory;
   }

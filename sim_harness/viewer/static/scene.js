@@ -1,5 +1,6 @@
 // Draws one run on a canvas, and finds what lies under the pointer.
 
+import { BEYOND, OPEN, PASSAGE, SPENT, planIn, sketchIn, wayTo } from "waycairn/sketch.js";
 import { drawScan, drawWheeled } from "waycairn/wheels.js";
 
 const LASTING_FAULTS = new Set(["dead-nodes", "blocked", "wipe", "no-tag"]);
@@ -86,6 +87,11 @@ export class Scene {
     for (const [path, name, thickness] of this.#passages()) stroke(path, name, Math.max(thickness * unit, pixel));
     if (selection?.robot !== undefined) stroke(this.#pathOf(selection.robot), "robot", Math.max(0.1 * unit, 1.5 * pixel));
     if (run.floor.sides) this.#drawWalls(pen, screen, colour("ink"));
+    for (const [path, name, thickness, dashes = []] of this.#sketchOf(selection)) {
+      pen.setLineDash(dashes.map((length) => length * unit));
+      stroke(path, name, Math.max(thickness * unit, pixel));
+    }
+    pen.setLineDash([]);
 
     const nodes = run.tables.nodes.filter((node) => node.dropped !== null && node.dropped <= run.time);
     discs(nodes.map((node) => node.point), 0.1 * unit, "ink");
@@ -158,6 +164,36 @@ export class Scene {
       if (count) trace(paths[layer], tables.passages[passage]);
     });
     return layers.map((layer, index) => [paths[index], ...layer]);
+  }
+
+  // What the selected node's sketch holds, or the way that the selected robot means to go.
+  #sketchOf(selection) {
+    const { run, unit } = this, last = selection?.robot === undefined ? undefined : run.robotAt(selection.robot)?.last;
+    const sketch = sketchIn(run, selection?.node === undefined ? run.noteOf(last)?.bytes : run.memoryOf(selection.node).note);
+    if (!sketch) return [];
+    const along = (legs) => legs.reduce((path, leg) => (trace(path, run.pointsOf(leg)), path), new Path2D());
+    const stubs = (ends, ring = 0) => {
+      const path = new Path2D();
+      for (const [from, next] of ends.map((end) => run.pointsOf(end.leg)).filter((points) => points.length)) {
+        const share = Math.min(0.5, (0.55 * unit) / Math.hypot(next[0] - from[0], next[1] - from[1]));
+        const [x, y] = from.map((value, axis) => value + (next[axis] - value) * share);
+        trace(path, [from, [x, y]]);
+        if (ring) path.addPath(new Path2D(`M${x - ring * unit} ${y}a${ring * unit} ${ring * unit} 0 1 0 0-.001z`));
+      }
+      return path;
+    };
+    if (last !== undefined) {
+      const { legs, end } = planIn(sketch, selection.robot);
+      return [[along(legs), "sketch", 0.12, [0.12, 0.2]], [stubs(end ? [end] : [], 0.16), "sketch", 0.1]];
+    }
+    const ofKind = (kind) => sketch.ends.filter((end) => end.kind === kind);
+    return [
+      [stubs(ofKind(SPENT)), "soft", 0.06],
+      [stubs(ofKind(BEYOND)), "sketch", 0.08, [0.01, 0.16]],
+      [along(ofKind(PASSAGE).map((end) => end.leg)), "sketch", 0.08],
+      [along(wayTo(sketch, sketch.sign)), "sketch", 0.2],
+      [stubs(ofKind(OPEN), 0.16), "sketch", 0.08],
+    ];
   }
 
   #pathOf(robot) {
