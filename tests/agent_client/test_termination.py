@@ -61,7 +61,8 @@ def send_among_nonsense(policy, graph, swarm, data, spoilt=None):
         marks = {name: [nonsense() for _ in labels] for name in CAIRN.exit_marks}
         vectors = {"exits": labels, "r": [0] * len(labels), "e": [], "revision": 0}
         node_marks = {name: draw.randrange(-1, 40) for name in CAIRN.node_marks}
-        note = draw.randbytes(99) if draw.random() < 0.2 else lying_note(draw, range(len(graph.nodes)))
+        is_noise = policy is CAIRN or draw.random() < 0.2
+        note = draw.randbytes(99) if is_noise else lying_note(draw, range(len(graph.nodes)))
         graph.ask(number, {**visit, **vectors, "marks": marks, "node_marks": node_marks, "note": note})
     goals = places(data, graph, 0)
     endings = graph.send(policy, places(data, graph, 1), goals, **swarm)

@@ -34,7 +34,7 @@ def counts(reply):
 
 def test_arriving_only_reads(ask):
     empty = {"exits": [], "n": [], "gamma": [], "marks": {}, "node_marks": {}, "revision": 0}
-    empty |= {"goal": False, "stopped": False}
+    empty |= {"goal": False, "stopped": False, "note": b""}
     assert ask(arrive(id=9)) == {"v": 1, "id": 9, "op": "routing", "node": NODE, "trial": 1, **empty}
     assert ask(read())["revision"] == 0
 
