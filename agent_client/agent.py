@@ -5,17 +5,16 @@ The agent knows what the robot senses, what it remembers and the reply of the no
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from agent_client.drivers.interface import Manner, Sighting
 from agent_client.junction import Junction, Obstacles, StandIns
 from agent_client.mind import Mind
 from agent_client.policies.interface import NO_GOAL, REST, Policy, Visit
 from agent_client.policies.state import holding
+from agent_client.report import Ending as Ending
+from agent_client.report import Reporter
 from agent_client.traffic import Traffic
 from node_daemon.protocol.messages import Arrive, Depart, MarkWrites, Routing
-
-Ending = Literal["arrived", "no-goal", "stopped"]
 
 
 @dataclass(slots=True)
@@ -64,6 +63,7 @@ class Agent:
         swarm_size: int | None = None,
         trial: int | None = None,
         lanes: int = 0,
+        reporter: Reporter | None = None,
     ) -> None:
         """`run` must differ each time that this robot's program starts, or nodes drop its visits as repeats.
 
@@ -75,6 +75,7 @@ class Agent:
         self.seq = 0
         self._policy, self._params, self._random, self._lanes = policy, params or {}, random, lanes
         self._swarm_size = swarm_size or 0
+        self._reporter = reporter
         self._start_afresh()
 
     def arrive(self, node: bytes | None) -> Arrive:
@@ -106,6 +107,9 @@ class Agent:
         # Step 3: tell the node.
         depart = self._depart(here, returned, chosen, move, is_answered=routing is not None)
         ending = ending_of(move.row, here.at_goal)
+        report = self._reporter and self._reporter.report(sighting, here.at_goal, move.reason, ending)
+        if report and depart and routing and routing.get("listing"):
+            depart["report"] = report
         return Decision(here.node, returned, chosen, move.reason, here.at_goal, ending, depart, move.manner)
 
     def _start_afresh(self) -> None:

@@ -26,10 +26,12 @@ from node_daemon.protocol.messages import (
     Signal,
     Status,
     Stop,
+    Visits,
     Wait,
+    Watch,
 )
 
-_ANSWERS = {"ping": "pong", "inspect": "status", "revoke": "status", "wait": "signal"}
+_ANSWERS = {"ping": "pong", "inspect": "status", "revoke": "status", "wait": "signal", "watch": "visits"}
 _PASSING = ("busy", "storage", "full")  # the node's own troubles, which a robot meets like silence
 
 
@@ -74,6 +76,8 @@ class Link:
     async def request(self, address: str, request: Inspect | Revoke) -> Status | None: ...
     @overload
     async def request(self, address: str, request: Wait) -> Signal | None: ...
+    @overload
+    async def request(self, address: str, request: Watch) -> Visits | None: ...
     @overload
     async def request(
         self, address: str, request: Arrive | Depart | Read | Begin | Stop | Halt | Release | Remind

@@ -101,9 +101,13 @@ class Mind:
         if not view.exits:
             return (REST, "at the goal") if view.visit.at_goal else (NO_GOAL, "walled in")
         arguments = view.visit, view.exits, view.node, self._carried, self._params
-        if self._policy.take_in:
-            self._policy.take_in(*arguments)
-        choice = self._policy.choose(*arguments)
+        try:
+            if self._policy.take_in:
+                self._policy.take_in(*arguments)
+            choice = self._policy.choose(*arguments)
+        except (TypeError, OverflowError) as error:
+            self._explain(error)
+            raise
         row, reason = choice if type(choice) is tuple and len(choice) == 2 else (None, None)
         if (
             isinstance(row, _WHOLE)
@@ -120,7 +124,18 @@ class Mind:
     def commit(self, view: View, row: int, gives_way: bool) -> None:
         if self._policy.commit:
             view.visit.gives_way = gives_way
-            self._policy.commit(row, view.visit, view.exits, view.node, self._carried, self._params)
+            try:
+                self._policy.commit(row, view.visit, view.exits, view.node, self._carried, self._params)
+            except (TypeError, OverflowError) as error:
+                self._explain(error)
+                raise
+
+    def _explain(self, error: Exception) -> None:
+        """Python's own words, and its line, do not say that a row of numbers is the cause."""
+        if self._note or sizes_of(self._policy.carried):
+            error.add_note(
+                "A Note or Numbers takes one whole number at a time, within ±2^63. For a float, write int(x)."
+            )
 
     def take_edits(self, junction: Junction, view: View) -> tuple[MarkWrites, dict[str, float]]:
         """Keep the edited private fields, and return the edited marks of the exits and of the node."""

@@ -1,7 +1,6 @@
 """The one record of a visit, for event logs and journals alike. docs/run-folder.md lists the keys."""
 
 import base64
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Annotated, NotRequired
 
@@ -10,23 +9,9 @@ from typing_extensions import TypedDict
 
 from agent_client.agent import Decision, Ending
 from agent_client.drivers.interface import Sighting
-from node_daemon.protocol.messages import Depart, MarkWrites, Routing
+from node_daemon.protocol.messages import MarkWrites, Receipt, Routing
+from node_daemon.protocol.receipts import receipt_of
 from node_daemon.protocol.site import WrittenEUI64
-from node_daemon.protocol.trial import WHOLE_NODE
-
-
-class Receipt(TypedDict):
-    """What the node held once it had counted the visit."""
-
-    revision: int
-    n: list[int]
-    gamma: list[int]
-    rejected: list[tuple[int, str]]
-    """The exit and the name of each mark that it did not keep, because another robot had written there since."""
-    note_kept: NotRequired[bool]
-    """If the robot sent one."""
-    instance: NotRequired[int]
-    """Of a real node's daemon. It tells the visits that one board counted from those of its spare."""
 
 
 class VisitRecord(TypedDict):
@@ -51,40 +36,8 @@ class VisitRecord(TypedDict):
     ending: Ending | None
 
 
-def writes(visit: VisitRecord | Depart) -> Iterator[tuple[int, str, float]]:
-    """Each mark that the robot sent: its exit or WHOLE_NODE, its name and its value."""
-    for name, number in visit["node_marks"].items():
-        yield WHOLE_NODE, name, number
-    for name, values in visit["marks"].items():
-        for label, value in zip(visit["exits"], values, strict=True):
-            if value is not None:
-                yield label, name, value
-
-
 def written_note(note: bytes) -> str:
     return base64.b64encode(note).decode()
-
-
-def receipt_of(depart: Depart, reply: Routing) -> Receipt:
-    """The answer to a repeated departure may already hold later visits, and then has their revision."""
-    rows = {label: row for row, label in enumerate(reply["exits"])}
-
-    def held(label: int, name: str) -> float | None:
-        if label == WHOLE_NODE:
-            return reply["node_marks"].get(name)
-        return reply["marks"][name][rows[label]] if name in reply["marks"] and label in rows else None
-
-    receipt: Receipt = {
-        "revision": reply["revision"],
-        "n": [reply["n"][rows[label]] if label in rows else 0 for label in depart["exits"]],
-        "gamma": [reply["gamma"][rows[label]] if label in rows else 0 for label in depart["exits"]],
-        "rejected": [(label, name) for label, name, value in writes(depart) if held(label, name) != value],
-    }
-    if "note" in depart:
-        receipt["note_kept"] = reply.get("note") == depart["note"]
-    if "instance" in reply:
-        receipt["instance"] = reply["instance"]
-    return receipt
 
 
 @dataclass(slots=True)

@@ -107,10 +107,15 @@ def _plain(tag: str) -> str:
 
 @asynccontextmanager
 async def open_site(
-    bundle: Path | str, *, short_range: bool = False, timeout_s: float = 1.0, tries: int = 8
+    bundle: Path | str,
+    *,
+    short_range: bool = False,
+    timeout_s: float = 1.0,
+    tries: int = 8,
+    connections: int = 32,
 ) -> AsyncIterator[SiteDirectory]:
     """With `short_range`, a robot that reads no tag takes the only node that answers."""
-    async with ZmqTransport() as transport:
+    async with ZmqTransport(connections) as transport:
         with bad_paths():
             directory = SiteDirectory(Path(bundle), transport, Link(transport, timeout_s, tries), short_range)
         try:

@@ -14,6 +14,7 @@ from agent_client.drivers.interface import Driver, DriverError, HaltingDriver
 from agent_client.journal import Journal
 from agent_client.policies.interface import Policy
 from agent_client.record import Visit
+from agent_client.report import Reporter
 from agent_client.robot import Robot
 from agent_client.site import SiteDirectory
 from agent_client.spares import TrialLink
@@ -46,7 +47,7 @@ async def run_trial(
     ending: Ending = "stopped"
     try:
         rule, bundle, first = find_policy(policy), site.bundle, None
-        values = rule.settle(params or {})
+        values, counts_cells = rule.settle(params or {}), getattr(driver, "counts_cells", False)
         agent = Agent(
             rule,
             robot=bundle.number,
@@ -56,12 +57,13 @@ async def run_trial(
             swarm_size=bundle.swarm_size,
             trial=trial,
             lanes=lanes,
+            reporter=Reporter(name_of(policy), counts_cells),
         )
         if wait:
             agent.trial, first = await wait_for_start(site, driver)
             site.trials_taken.add(agent.trial)
         about = bundle.name, agent, name_of(policy), values, rule.paints
-        with Journal(Path(journals), *about, counts_cells=getattr(driver, "counts_cells", False)) as journal:
+        with Journal(Path(journals), *about, counts_cells=counts_cells) as journal:
             link = TrialLink(site.link, is_sure=agent.trial is not None)
             robot = Robot(agent, driver, site, link, _Watch(journal, max_unanswered).observe)
             ending = await robot.run(first)

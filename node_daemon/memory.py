@@ -32,8 +32,8 @@ class Memory:
         self._trials: dict[int, Trial] = {}
         self._last_seq: dict[tuple[int, int, int], int] = {}
 
-    def warnings(self) -> Iterator[str]:
-        """What an operator must know before relying on this node."""
+    def warnings(self, probe: bool = True) -> Iterator[str]:
+        """What an operator must know before relying on this node. To `probe` may take a write to the disk."""
         for held, cap, what, cure in (
             (len(self._visitors), MAX_TRIALS, "trials", _CURE),
             (sum(self._visitors.values()), MAX_VISITORS, "robots' runs", _CURE),

@@ -6,12 +6,23 @@ A departure counts at most once, and is acknowledged only after the memory has t
 from collections.abc import Callable
 
 from node_daemon.access import Access
+from node_daemon.listing import Listing
 from node_daemon.memory import Memory
 from node_daemon.protocol.codec import decode_request, encode
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import MAX_NOTE_BYTES, Request, Signal, Status
+from node_daemon.protocol.messages import (
+    MAX_MESSAGE_BYTES,
+    MAX_NOTE_BYTES,
+    Depart,
+    Request,
+    Routing,
+    Signal,
+    Status,
+    Visits,
+)
 from node_daemon.protocol.notices import names_goal
+from node_daemon.protocol.receipts import receipt_of
 from node_daemon.protocol.release import VERSION
 from node_daemon.protocol.site import fingerprint
 from node_daemon.protocol.trial import Trial
@@ -31,13 +42,14 @@ class Node:
         access: Access | None = None,
         instance: int = 0,
     ) -> None:
-        """Without `access`, everybody who can reach the node is an operator."""
+        """Without `access`, everybody who can reach the node is an operator, and it lists no visits."""
         self.memory = memory
         self.access = access
         self._instance = instance
         self._turns = Turns(turn_s)
         self._on_refusal = on_refusal
         self._signals = Signals()
+        self._listing = Listing() if access else None
 
     @property
     def wake_at_s(self) -> float | None:
@@ -93,15 +105,13 @@ class Node:
         if request["op"] == "wait":
             self._signals.hear(request["robot"], request["battery"], now_s)
             return [(peer, encode(request_id, self._signal(now_s)))]
+        if request["op"] == "watch":
+            return [(peer, encode(request_id, self._visits(request["after"], now_s)))]
         if request["op"] == "halt":
             self._halt(request["trial"])
         trial = self._trial(request["trial"])
         if request["op"] == "depart":
-            try:
-                self.memory.count(trial, request)
-            finally:
-                self._turns.depart(request)
-                self._signals.leave(request["robot"])
+            self._count(trial, request, now_s)
         elif request["op"] == "begin":
             if trial.number < self.memory.current_trial:
                 reason = f"trial {trial.number} is older than the current trial, {self.memory.current_trial}"
@@ -128,6 +138,35 @@ class Node:
             self.memory.forget(trial.number)
             trial = Trial(trial.number)
         return self._answer(peer, request_id, trial)
+
+    def _count(self, trial: Trial, depart: Depart, now_s: float) -> None:
+        revision = trial.revision
+        try:
+            self.memory.count(trial, depart)
+        finally:
+            self._turns.depart(depart)
+            self._signals.leave(depart["robot"])
+        if self._listing and trial.revision > revision:
+            self._listing.add(depart, receipt_of(depart, self._routing(trial)), trial.goal, now_s)
+
+    def _visits(self, after: int, now_s: float) -> Visits:
+        trial = self._trial(None)
+        reply: Visits = {
+            "op": "visits",
+            "node": self.memory.node,
+            "instance": self._instance,
+            "trial": trial.number,
+            "goal": trial.goal,
+            "stopped": trial.stopped or self._signals.halted,
+            "revision": trial.revision,
+            "warning": "; ".join(self.memory.warnings(probe=False)) or None,
+            "waiting": self._signals.waiters(now_s),
+            "latest": self._listing.latest if self._listing else 0,
+            "visits": [],
+        }
+        if self._listing and after < self._listing.latest:
+            reply["visits"] = self._listing.after(after, MAX_MESSAGE_BYTES - len(encode(2**62, reply)), now_s)
+        return reply
 
     def _halt(self, named: int | None) -> None:
         """The flag comes first, so that robots stop even if the disk has failed."""
@@ -174,12 +213,15 @@ class Node:
         return self.memory.trial(number or self.memory.current_trial)
 
     def _answer(self, peer: bytes, request_id: int, trial: Trial) -> Outgoing:
+        return [(peer, encode(request_id, self._routing(trial)))]
+
+    def _routing(self, trial: Trial) -> Routing:
         routing = trial.routing(self.memory.node)
         routing["stopped"] |= self._signals.halted
         if trial.number != self.memory.current_trial:
             routing["current"] = self.memory.current_trial
         if self.access:
-            routing["instance"] = self._instance
+            routing["instance"], routing["listing"] = self._instance, True
         if released := self._signals.order_for(trial.number):
             routing["notice"] = released.order["notice"]
-        return [(peer, encode(request_id, routing))]
+        return routing

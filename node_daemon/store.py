@@ -44,13 +44,13 @@ class Store(Memory):
         visitors = "SELECT trial, count(robot) FROM trials LEFT JOIN visitors USING (trial) GROUP BY trial"
         self._visitors = dict(self._db.execute(visitors))
 
-    def warnings(self) -> Iterator[str]:
+    def warnings(self, probe: bool = True) -> Iterator[str]:
         if damaged := kept_aside(self._path):
             yield (
                 f"its store was damaged or missing, so it started empty; what was left is kept as {damaged[-1]}"
                 f" (move {self._path.name}.damaged-* away to clear this)"
             )
-        if trouble := self._trouble():
+        if trouble := self._trouble(probe):
             yield f"it cannot store visits: {trouble}"
         elif self._failure:
             yield f"it has refused requests since its trial began, because its store failed: {self._failure}"
@@ -58,12 +58,13 @@ class Store(Memory):
             yield f"its disk is nearly full, with {free // 1024:,} KiB free"
         yield from super().warnings()
 
-    def _trouble(self) -> str | None:
+    def _trouble(self, probe: bool) -> str | None:
         """Found by writing, so that a full or failing disk shows before a robot meets it."""
         try:
             if not os.path.samestat(self._file, self._path.stat()):
                 return f"{self._path} has been replaced"
-            self._db.execute("UPDATE seal SET probes = NOT probes")
+            if probe:
+                self._db.execute("UPDATE seal SET probes = NOT probes")
         except (OSError, sqlite3.Error) as error:
             return str(error)
         return None

@@ -46,15 +46,17 @@ def open_run(plan: Plan, out: Path | None) -> RunFolder:
             import mujoco  # noqa: F401
     if objection := objection_to_compiling(plan):
         raise InputError(objection)
-    return RunFolder.create(plan.options.model_dump(mode="json"), plan.policy.paints, plan.maze, out)
+    options = plan.options.model_dump(mode="json")
+    return RunFolder.create(options, plan.policy.paints, plan.maze, out, plan.policy.meanings)
 
 
 def record(plan: Plan, folder: RunFolder, tally: Tally, events: bool = True) -> Result:
     """Another thread may watch `tally` and the folder meanwhile."""
-    with folder.event_log() as log:
+    log = folder.log if plan.options.engine in ("compiled", "memory") else folder.log_at_once
+    with folder:
         nodes = run_engine(plan, tally, log if events else None, folder.stores)
-    summary = summarise(plan, tally)
-    folder.finish(summary, nodes.values())
+        summary = summarise(plan, tally)
+        folder.finish(summary, nodes.values())
     if events:
         export([Recording(folder)], folder.path / PAGE_NAME)
     return Result.of(summary, nodes=nodes, folder=folder)

@@ -4,7 +4,9 @@ import tempfile
 from pathlib import Path
 
 import waycairn
-from sim_harness.pictures import INK, PAPER, Disc, Label, write_svg
+from sim_harness.picture_files import write_svg
+from sim_harness.pictures import INK, PAPER, Disc, Label
+from sim_harness.sheets import Arrangement
 from sim_harness.viewer.frames import Frames
 from sim_harness.viewer.recording import Recording
 
@@ -36,7 +38,7 @@ def rows(folder):
 
 def picture(recording, step):
     """The viewer's, with the junctions' letters and the robots' numbers."""
-    frames = Frames(recording)
+    frames = Frames(recording, "")
     drawn = frames.at(step)
     drawn.title = f"After step {int(step)}" if step > 0 else "The maze"
     for place, name in NAMES.items():
@@ -56,4 +58,5 @@ if __name__ == "__main__":
         print(*rows(recording.folder), sep="\n")
     for name, step in STEPS.items():
         with (FOLDER / f"{name}.svg").open("wb") as file:
-            write_svg([picture(recording, step)], 340, file)
+            drawn = [picture(recording, step)]
+            write_svg(Arrangement(drawn, 340).sheet(drawn), file)

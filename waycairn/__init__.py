@@ -21,7 +21,7 @@ if TYPE_CHECKING:
         Prospect,
         Visit,
     )
-    from agent_client.policies.state import Between, Note, Numbers, Private, Shown, Size, State
+    from agent_client.policies.state import Between, Means, Note, Numbers, Private, Shown, Size, State
     from agent_client.site import open_site
     from agent_client.trial import run_trial
     from node_daemon.protocol.errors import InputError, WaycairnError
@@ -38,6 +38,7 @@ __all__ = [
     "Exit",
     "InputError",
     "LabelledExit",
+    "Means",
     "Note",
     "Numbers",
     "Policy",
@@ -70,7 +71,16 @@ _HOMES = {
         "Prospect",
         "Visit",
     ),
-    "agent_client.policies.state": ("Between", "Note", "Numbers", "Private", "Shown", "Size", "State"),
+    "agent_client.policies.state": (
+        "Between",
+        "Means",
+        "Note",
+        "Numbers",
+        "Private",
+        "Shown",
+        "Size",
+        "State",
+    ),
     "agent_client.site": ("open_site",),
     "agent_client.trial": ("run_trial",),
     "node_daemon.protocol.errors": ("InputError", "WaycairnError"),

@@ -37,7 +37,7 @@ class Sighting:
     restarted: bool = False
     """The robot was picked up and put down here, so what it remembers of its way no longer holds."""
     battery: float | None = None
-    """In percent. It is shown to the operator while the robot waits."""
+    """In percent. It is shown to the operator."""
 
 
 class Driver(Protocol):

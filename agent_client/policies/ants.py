@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from agent_client.policies.interface import REST, Choice, Exit, Policy, Visit
-from agent_client.policies.state import Between, State
+from agent_client.policies.state import Between, Means, State
 
 
 class Scented(Exit):
-    pheromone: float = 0
+    pheromone: Annotated[float, Means("Left by each robot that takes it, and attracts the next")] = 0
 
 
 class Params(State):

@@ -94,6 +94,13 @@ class Paint(TypedDict):
     unless: float
 
 
+class Meanings(TypedDict):
+    """Of the marks, by name."""
+
+    exit: dict[str, str]
+    node: dict[str, str]
+
+
 @dataclass(frozen=True)
 class Policy:
     """A rule, with the classes of all that it stores."""
@@ -164,6 +171,14 @@ class Policy:
             for name, mark in self.exit_marks.items()
             if mark.shown
         }
+
+    @property
+    def meanings(self) -> Meanings:
+        of_exit, of_node = (
+            {name: str(mark.means.words) for name, mark in marks.items() if mark.means}
+            for marks in (self.exit_marks, self.node_marks)
+        )
+        return {"exit": of_exit, "node": of_node}
 
     def settle(self, given: Mapping[str, float]) -> dict[str, float]:
         """Every parameter's value: the given one, checked, or else the default."""

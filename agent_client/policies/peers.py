@@ -1,13 +1,14 @@
 """Well-known rules for exploring a graph, to measure others against."""
 
 from collections.abc import Sequence
+from typing import Annotated
 
 from agent_client.policies.interface import NO_GOAL, NONE, REST, Choice, Exit, Policy, Visit
-from agent_client.policies.state import Private, State
+from agent_client.policies.state import Means, Private, State
 
 
 class Counted(Exit):
-    uses: int = 0
+    uses: Annotated[int, Means("How often robots have left or come in by it")] = 0
 
 
 class Chalked(Counted):

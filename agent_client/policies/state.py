@@ -50,6 +50,12 @@ class Between(NamedTuple):
     high: float
 
 
+class Means(NamedTuple):
+    """What a mark means, for the viewer to say."""
+
+    words: str
+
+
 class Shown(Enum):
     """How the viewer paints a passage, while this mark of its exit is not at its starting value."""
 
@@ -65,6 +71,7 @@ class Field(NamedTuple):
     private: bool
     limits: Between | None
     shown: Shown | None
+    means: Means | None
 
     def number(self, value: Any) -> float:
         """The value as a node stores it."""
@@ -157,10 +164,10 @@ def defaults_of(kind: type[State]) -> dict[str, Any]:
 
 def _size(owner: type, name: str, hint: Any) -> int | None:
     kind, *extras = get_args(hint) if hasattr(hint, "__metadata__") else (hint,)
-    if kind is not Numbers:
+    if kind is not Numbers and not any(isinstance(each, Size) for each in extras):
         return None
     size = extras[0].numbers if len(extras) == 1 and isinstance(extras[0], Size) else None
-    if type(size) is not int or not 1 <= size <= MOST_NUMBERS or hasattr(owner, name):
+    if kind is not Numbers or type(size) is not int or not 1 <= size <= MOST_NUMBERS or hasattr(owner, name):
         raise InputError(
             f"write {owner.__name__}.{name} as a `Note`, or as `Annotated[Numbers, Size(n)]` with n from 1 to "
             f"{MOST_NUMBERS:,}; it takes no starting value, and cannot be private"
@@ -181,5 +188,7 @@ def _field(owner: type, name: str, hint: Any) -> Field:
         default = None
     if default is None or default != getattr(owner, name):
         raise InputError(f"{owner.__name__}.{name} needs a starting value of its type, {kind.__name__}")
-    limits, shown = (next((each for each in extras if isinstance(each, of)), None) for of in (Between, Shown))
-    return Field(name, kind, default, "private" in extras, limits, shown)  # type: ignore[arg-type]
+    limits, shown, means = (
+        next((each for each in extras if isinstance(each, of)), None) for of in (Between, Shown, Means)
+    )
+    return Field(name, kind, default, "private" in extras, limits, shown, means)  # type: ignore[arg-type]

@@ -32,7 +32,9 @@ from node_daemon.protocol.messages import (
     Signal,
     Status,
     Stop,
+    Visits,
     Wait,
+    Watch,
 )
 
 _Shapes = Mapping[str, Callable[[object], Any]]
@@ -56,8 +58,11 @@ _REQUESTS = _validators(
     revoke=Revoke,
     ping=Ping,
     inspect=Inspect,
+    watch=Watch,
 )
-_REPLIES = _validators(routing=Routing, refused=Refused, pong=Pong, status=Status, signal=Signal)
+_REPLIES = _validators(
+    routing=Routing, refused=Refused, pong=Pong, status=Status, signal=Signal, visits=Visits
+)
 
 
 def encode(request_id: int | None, message: Request | Reply) -> bytes:
@@ -76,9 +81,7 @@ def decode_request(frame: bytes) -> tuple[int, Request]:
     if request_id is None:
         raise ProtocolError("malformed", "id: a request needs a whole number from 0 to 2^63 - 1")
     if request["op"] == "depart":
-        _check_lengths(request_id, request, ("r", "e") if request["e"] else ("r",))
-        if sum(request["r"]) < -1 or sum(request["e"]) > 1:
-            raise ProtocolError("malformed", "r and e may each name one exit at most", request_id)
+        _check_vectors(request_id, request)
     return request_id, request
 
 
@@ -86,6 +89,10 @@ def decode_reply(frame: bytes) -> tuple[int | None, Reply]:
     request_id, reply = _decode(frame, _REPLIES)
     if reply["op"] == "routing":
         _check_lengths(request_id, reply, ("n", "gamma"))
+    elif reply["op"] == "visits":
+        for each in reply["visits"]:
+            _check_vectors(request_id, each["depart"])
+            _check_lengths(request_id, each["depart"] | each["receipt"], ("n", "gamma"))
     return request_id, reply
 
 
@@ -115,6 +122,12 @@ def _decode(frame: bytes, shapes: _Shapes) -> tuple[int | None, Any]:
         return request_id, shapes[op](fields)
     except ValidationError as error:
         raise ProtocolError("malformed", first_problem(error), request_id) from error
+
+
+def _check_vectors(request_id: int | None, depart: Depart) -> None:
+    _check_lengths(request_id, depart, ("r", "e") if depart["e"] else ("r",))
+    if sum(depart["r"]) < -1 or sum(depart["e"]) > 1:
+        raise ProtocolError("malformed", "r and e may each name one exit at most", request_id)
 
 
 def _check_lengths(request_id: int | None, message: Mapping[str, Any], vectors: tuple[str, ...]) -> None:

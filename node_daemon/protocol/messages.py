@@ -20,6 +20,8 @@ MAX_REVOKED = 10_000
 MAX_WAITING = 256
 MAX_NOTICE_BYTES = 512
 MAX_NOTE_BYTES = 1024
+MAX_REPORT_BYTES = 1024
+MAX_LISTED_VISITS = 256
 MAX_MARK_VALUE = 2**53  # every integer up to here survives a robot's floating-point arrays
 MAX_COUNT = 2**63 - 1  # SQLite's integers are signed
 MARK_NAME_PATTERN = r"^[a-z][a-z0-9_]{0,23}$"
@@ -70,6 +72,22 @@ class Depart(TypedDict):
     node_marks: NodeMarks
     note: NotRequired[Note]
     """Takes the place of the node's note. Only for a node whose routing data has one."""
+    report: NotRequired[Annotated[bytes, Field(max_length=MAX_REPORT_BYTES)]]
+    """For the operator alone. Only for a node that is `listing`."""
+
+
+class Receipt(TypedDict):
+    """What the node held once it had counted the visit."""
+
+    revision: int
+    n: list[int]
+    gamma: list[int]
+    rejected: list[tuple[int, str]]
+    """The exit and the name of each mark that it did not keep, because another robot had written there since."""
+    note_kept: NotRequired[bool]
+    """If the robot sent one."""
+    instance: NotRequired[int]
+    """Of a real node's daemon. It tells the visits that one board counted from those of its spare."""
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -182,6 +200,39 @@ class Inspect(TypedDict):
     node: NodeId | None
 
 
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class Watch(TypedDict):
+    """An operator asks for the listed visits after the one with this number. It takes no turn, and writes nothing."""
+
+    op: Literal["watch"]
+    node: NodeId
+    after: Count
+
+
+class Listed(TypedDict):
+    number: Ordinal
+    """Counted from the daemon's start, over all trials."""
+    age_s: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    goal: bool
+    depart: Depart
+    receipt: Receipt
+
+
+class Visits(TypedDict):
+    op: Literal["visits"]
+    node: NodeId
+    instance: Count
+    trial: Ordinal
+    goal: bool
+    stopped: bool
+    revision: Count
+    warning: str | None
+    waiting: list[Waiter]
+    latest: Count
+    """The number of the last visit. More may be listed than fit into one reply."""
+    visits: list[Listed]
+
+
 @with_config(ConfigDict(strict=True))
 class Pong(TypedDict):
     op: Literal["pong"]
@@ -231,6 +282,8 @@ class Routing(TypedDict):
     notice: NotRequired[Notice]
     instance: NotRequired[Count]
     """As in its status, from a node with keys."""
+    listing: NotRequired[bool]
+    """It lists its latest visits for the operator."""
 
 
 @with_config(ConfigDict(strict=True))
@@ -242,6 +295,8 @@ class Refused(TypedDict):
     reason: str
 
 
-Request = Arrive | Depart | Read | Begin | Stop | Halt | Release | Remind | Wait | Revoke | Ping | Inspect
-Answer = Routing | Pong | Status | Signal
+Request = (
+    Arrive | Depart | Read | Begin | Stop | Halt | Release | Remind | Wait | Revoke | Ping | Inspect | Watch
+)
+Answer = Routing | Pong | Status | Signal | Visits
 Reply = Answer | Refused

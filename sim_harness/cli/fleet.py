@@ -27,6 +27,7 @@ from sim_harness.fleet.setup import Wishes, set_up
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
+from sim_harness.runs.summary import Summary
 
 
 @shared.with_maze_options
@@ -146,34 +147,30 @@ def collect(
         folder, summary = await collecting.collect(
             operator, site, journals, trial or operator.newest_trial, out
         )
-        for problem in summary["problems"]:
-            typer.echo(printable(problem), err=True)
-        if as_json:
-            typer.echo(json.dumps({**summary, "folder": str(folder.path)}))
-        else:
-            typer.echo(
-                "trial {trial}: {arrived} of {robots} robots arrived, in {visits} visits".format_map(summary)
-            )
-            if summary["outcome"] == "stopped":
-                typer.echo("  it was stopped")
-            for name, seconds in summary["arrival_times_s"].items():
-                typer.echo(printable(f"  {name} after {seconds:.1f} s"))
-            if summary["last_arrival"] and summary["shortest"]:
-                ratio = summary["last_arrival"] / summary["shortest"]
-                scale = (
-                    f", at {summary['scale']:g} {summary['unit'] or 'units'} a step"
-                    if summary["scale"]
-                    else ""
-                )
-                typer.echo(printable(f"  the last drove {ratio:.2f} times the shortest route{scale}"))
-            if summary["swapped"]:
-                typer.echo(
-                    f"  {', '.join(summary['swapped'])} changed board or store; earlier visits are in the log only"
-                )
-            typer.echo(f"run folder: {folder.path}")
+        print_trial(folder, summary, as_json)
         return not summary["problems"]
 
     run_operator(site, deadline, task)
+
+
+def print_trial(folder: RunFolder, summary: Summary, as_json: bool) -> None:
+    for problem in summary["problems"]:
+        typer.echo(printable(problem), err=True)
+    if as_json:
+        typer.echo(json.dumps({**summary, "folder": str(folder.path)}))
+        return
+    typer.echo("trial {trial}: {arrived} of {robots} robots arrived, in {visits} visits".format_map(summary))
+    if summary["outcome"] == "stopped":
+        typer.echo("  it was stopped")
+    for name, seconds in summary["arrival_times_s"].items():
+        typer.echo(printable(f"  {name} after {seconds:.1f} s"))
+    if summary["last_arrival"] and summary["shortest"]:
+        ratio = summary["last_arrival"] / summary["shortest"]
+        scale = f", at {summary['scale']:g} {summary['unit'] or 'units'} a step" if summary["scale"] else ""
+        typer.echo(printable(f"  the last drove {ratio:.2f} times the shortest route{scale}"))
+    if swapped := ", ".join(summary["swapped"]):
+        typer.echo(f"  {swapped} changed board or store; earlier visits are in the log only")
+    typer.echo(f"run folder: {folder.path}")
 
 
 def forget(
@@ -186,6 +183,8 @@ def forget(
     trial = folder.options().get("trial")
     if trial is None or folder.summary() is None:
         raise InputError(f"{run} is not a whole collected trial")
+    if folder.options().get("watched"):
+        raise InputError(f"{run} is only what the watcher saw; `waycairn fleet collect` the trial first")
 
     async def task(operator: Operator) -> bool:
         confirmed = await operator.forget(trial, {node["node"]: node["revision"] for node in folder.nodes()})

@@ -25,6 +25,7 @@ _MODULES = {  # the last word of a command is also the name of its function
     **dict.fromkeys(("fleet init", "fleet host"), "fleet"),
     **dict.fromkeys(("fleet status", "fleet check", "fleet start", "fleet stop"), "trials"),
     **dict.fromkeys(("fleet collect", "fleet forget", "fleet revoke"), "fleet"),
+    "fleet watch": "watch",
     "firmware check": "firmware",
 }
 

@@ -14,9 +14,11 @@ from sim_harness.fleet.placing import plan_picture, plan_table
 from sim_harness.mazes import saving
 from sim_harness.mazes.layout import Maze, place_nodes
 from sim_harness.mazes.load import load_maze
-from sim_harness.pictures import Picture, write_png, write_svg
+from sim_harness.picture_files import write_png, write_svg
+from sim_harness.pictures import Picture
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import BOARD_LIMIT, course_of, lay_out, load_named_maze
+from sim_harness.sheets import Arrangement
 from sim_harness.viewer.reading import reading_picture
 
 
@@ -92,7 +94,9 @@ def _check_picture_name(path: Path) -> None:
 
 def _rendered(picture: Picture, pixels: int, path: Path) -> bytes:
     content = io.BytesIO()
-    (write_svg if path.suffix.lower() == ".svg" else write_png)([picture], pixels, content)
+    (write_svg if path.suffix.lower() == ".svg" else write_png)(
+        Arrangement([picture], pixels).sheet([picture]), content
+    )
     return content.getvalue()
 
 

@@ -15,6 +15,7 @@ from sim_harness.viewer.recording import MAX_VISITS, Recording
 from sim_harness.viewer.server import serve_viewer
 
 NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Only print the viewer's address.")]
+Port = Annotated[int, typer.Option(metavar="N", min=0, max=65_535, help="Default: any free one.")]
 
 
 def show(address: str, no_browser: bool) -> None:
@@ -43,7 +44,7 @@ def view(
     size: Annotated[
         int, typer.Option(metavar="PIXELS", min=64, max=4096, help="A picture's longer side.")
     ] = 640,
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65_535, help="Default: any free one.")] = 0,
+    port: Port = 0,
     no_browser: NoBrowser = False,
 ) -> None:
     """Replay a simulated or collected run in the browser, or follow one that is under way."""
@@ -52,6 +53,12 @@ def view(
     recordings = [Recording(RunFolder(path)) for path in runs]
     if recordings[0].floor.for_page() != recordings[-1].floor.for_page():
         raise InputError(f"{runs[0]} and {runs[-1]} are runs of different mazes")
+    if recordings[0].is_watched != recordings[-1].is_watched:
+        raise InputError(
+            "a watched trial counts in seconds and other runs in steps; `fleet collect` it to compare them"
+        )
+    for recording in recordings:
+        recording.catch_up()
     if to:
         export(recordings, to, step, size)
         if any(recording.cut_short for recording in recordings):

@@ -37,6 +37,15 @@ class Ruler:
             else:
                 yield self._length(entry) or self._length_between(before, entry)
 
+    def in_steps(self, entry: Entry, counts_cells: bool) -> float:
+        """One visit's distance, before the robot's other visits are known."""
+        scale = 1 if counts_cells else self.scale
+        return (
+            rounded(entry["distance"] / scale)
+            if scale and entry["distance"]
+            else self._length(entry) or entry["distance"]
+        )
+
     def exits_at(self, node: str) -> set[int | None]:
         return {label for each, label in self._lengths if each == node}
 

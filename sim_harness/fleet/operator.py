@@ -38,7 +38,7 @@ class Operator:
         }
         """After `survey`: the daemons of every listed or heard node, the one furthest on first."""
         self.errors: dict[EUI64, str] = {}
-        self._finder, self._link = directory.finder, directory.link
+        self._finder, self.link = directory.finder, directory.link
         self._slots = asyncio.Semaphore(_AT_ONCE)
 
     @property
@@ -87,9 +87,13 @@ class Operator:
             f"{self.names([node])} did not confirm: {self.errors.get(node, 'no answer')}" for node in nodes
         )
 
+    async def find(self, take: Callable[[EUI64, str], Awaitable[None]], seconds: float) -> None:
+        """Offer each address that is listed or heard of in this time, with its route."""
+        await self._finder.search(None, take, lambda *_: False, seconds)
+
     async def survey(self) -> None:
         found = await self._everywhere(
-            lambda node, route: self._link.request(route, {"op": "inspect", "node": node})
+            lambda node, route: self.link.request(route, {"op": "inspect", "node": node})
         )
         for each in sorted(found, key=lambda each: (-each.answer["trial"], -each.answer["visits"])):
             daemons = self.boards.setdefault(each.node, [])
@@ -103,13 +107,13 @@ class Operator:
 
         async def halt_at(node: EUI64, route: str) -> Routing | None:
             try:
-                return await self._link.request(route, {"op": "halt", "node": node, "trial": newest})
+                return await self.link.request(route, {"op": "halt", "node": node, "trial": newest})
             except UnknownRequestError:  # a release before 0.4 stops one trial at a time
-                status, reply = await self._link.request(route, {"op": "inspect", "node": node}), None
+                status, reply = await self.link.request(route, {"op": "inspect", "node": node}), None
                 for trial in (
                     {newest or 1, status["trial"], *status["trials"][-_OLD_TRIALS:]} if status else ()
                 ):
-                    reply = await self._link.request(route, {"op": "stop", "node": node, "trial": trial})
+                    reply = await self.link.request(route, {"op": "stop", "node": node, "trial": trial})
                 return reply
 
         newest = self.trials.newest
@@ -141,7 +145,7 @@ class Operator:
         ]
         answers = await asyncio.gather(
             *(
-                self._guarded(each.node, self._link.request(each.route, request_to(each.node)))
+                self._guarded(each.node, self.link.request(each.route, request_to(each.node)))
                 for each in daemons
             )
         )
@@ -159,7 +163,7 @@ class Operator:
         async def guarded(node: EUI64, route: str) -> _Answer | None:
             return await self._guarded(node, ask(node, route))
 
-        return await self._finder.search(None, guarded, is_enough, self._link.patience_s + _LISTEN_S)
+        return await self._finder.search(None, guarded, is_enough, self.link.patience_s + _LISTEN_S)
 
     async def _guarded(self, node: EUI64, request: Awaitable[_Answer]) -> _Answer | None:
         """One board's refusal must not hide the others' answers."""
@@ -178,5 +182,8 @@ async def operate(site: Path, deadline_s: float) -> AsyncIterator[Operator]:
     if len(inventory.node) > 30:
         raise_descriptor_limit()
     tries = max(1, round(deadline_s))
-    async with open_site(site / "bundles" / OPERATOR, timeout_s=deadline_s / tries, tries=tries) as directory:
+    bundle, connections = site / "bundles" / OPERATOR, 32 + len(inventory.node)
+    async with open_site(
+        bundle, timeout_s=deadline_s / tries, tries=tries, connections=connections
+    ) as directory:
         yield Operator(site, inventory, directory)

@@ -1,15 +1,18 @@
-"""The folder that records one run. Writing never replaces a file; an interrupted folder lacks only its end."""
+"""The folder that records one run. Writing never replaces a file; an interrupted folder lacks only its end.
 
+Its writer holds a lock on the event log, which tells a run that is under way from one that was killed.
+"""
+
+import fcntl
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TextIO, cast
 
-from agent_client.policies.interface import Paint
+from agent_client.policies.interface import Meanings, Paint
 from agent_client.record import written_note
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
@@ -17,24 +20,31 @@ from node_daemon.protocol.release import VERSION
 from sim_harness.drafts import drafted, write_whole
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.saving import saved_maze_in, whole_file
-from sim_harness.runs.events import Event, EventSink
+from sim_harness.runs.events import Event
 
 FORMAT_VERSION = 1
-_OF_THE_REPLY = ("op", "current", "notice", "instance")  # and not of the trial
+_OF_THE_REPLY = ("op", "current", "notice", "instance", "listing")  # and not of the trial
 
 
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.stores = path / "stores"
+        self._log: TextIO | None = None
 
     def __repr__(self) -> str:
         return f"RunFolder({str(self.path)!r})"
 
     @classmethod
     def create(
-        cls, options: Mapping[str, Any], paints: dict[str, Paint] | None, maze: Maze | None, path: Path | None
+        cls,
+        options: Mapping[str, Any],
+        paints: dict[str, Paint] | None,
+        maze: Maze | None,
+        path: Path | None,
+        meanings: Meanings | None = None,
     ) -> Self:
+        """It counts as being written until it is closed."""
         saved = maze and whole_file(maze)
         folder = cls(new_folder(path))
         header = {
@@ -42,23 +52,46 @@ class RunFolder:
             "version": VERSION,
             "options": options,
             "paints": paints,
+            "meanings": meanings,
         }
-        (folder.path / "events.jsonl").touch(
-            exist_ok=False
-        )  # of two runs that were given one folder, one stops here
+        # Of two runs that were given one folder, one stops here.
+        folder._log = (folder.path / "events.jsonl").open("x", encoding="utf-8")
+        fcntl.flock(folder._log, fcntl.LOCK_EX)
         folder._write("run.json", [json.dumps(header, indent=2), "\n"])
         if saved:
             write_whole(folder.path / saved[0], saved[1])
         return folder
 
-    @contextmanager
-    def event_log(self) -> Iterator[EventSink]:
-        with (self.path / "events.jsonl").open("a", encoding="utf-8") as file:
-            yield lambda event: file.write(_line(event))
-            file.flush()
-            os.fsync(file.fileno())  # a summary must not outlast its events
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._log:
+            self._log.close()
+
+    def log(self, event: Event) -> None:
+        cast(TextIO, self._log).write(_line(event))
+
+    def log_at_once(self, event: Event) -> None:
+        """For a viewer that follows."""
+        self.log(event)
+        cast(TextIO, self._log).flush()
+
+    def is_being_written(self) -> bool:
+        with (self.path / "events.jsonl").open("rb") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
 
     def finish(self, summary: Mapping[str, Any], nodes: Iterable[Routing]) -> None:
+        if self._log:  # a summary must not outlast its events
+            self._log.flush()
+            os.fsync(self._log.fileno())
         self._write("nodes.jsonl", (_line(_state(routing)) for routing in nodes))
         self._write("summary.json", [json.dumps(summary, indent=2), "\n"])
 
@@ -68,6 +101,9 @@ class RunFolder:
     def paints(self) -> dict[str, Paint] | None:
         """How the policy's marks are shown. Runs and journals up to release 0.3 do not say."""
         return self._header().get("paints")
+
+    def meanings(self) -> Meanings | None:
+        return self._header().get("meanings")
 
     def _header(self) -> dict[str, Any]:
         try:

@@ -1,19 +1,19 @@
-"""Following the nodes' memory through a log. What came first at a node is told by its revisions, not by the log."""
+"""The receipt of each visit of a log, also where the log has none."""
 
 from collections import defaultdict
 
-from agent_client.record import Receipt, VisitRecord
+from agent_client.record import VisitRecord
+from node_daemon.protocol.messages import Receipt
 from node_daemon.protocol.trial import add_visit
 
 
 class Replay:
     def __init__(self) -> None:
-        self._written_at = defaultdict[str | None, dict[tuple[int, str], int]](dict)
         self._counts = defaultdict[str | None, dict[int, tuple[int, int]]](dict)
         self._revisions = defaultdict[str | None, int](int)
 
     def wipe(self, node: str) -> None:
-        for memory in (self._written_at, self._counts, self._revisions):
+        for memory in (self._counts, self._revisions):
             memory.pop(node, None)
 
     def receipt(self, visit: VisitRecord) -> Receipt | None:
@@ -29,9 +29,3 @@ class Replay:
         self._revisions[visit["node"]] += 1
         n, gamma = ([counts[label][which] for label in visit["exits"]] for which in (0, 1))
         return {"revision": self._revisions[visit["node"]], "n": n, "gamma": gamma, "rejected": []}
-
-    def is_latest(self, node: str | None, label: int, name: str, revision: int) -> bool:
-        """Take in an accepted write. Returns whether it stands, of those so far."""
-        written_at = self._written_at[node]
-        written_at[label, name] = max(revision, written_at.get((label, name), 0))
-        return written_at[label, name] == revision

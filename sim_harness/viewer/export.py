@@ -2,12 +2,15 @@
 
 import io
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.drafts import write_whole
-from sim_harness.pictures import write_gif, write_png, write_svg
+from sim_harness.picture_files import write_gif, write_png, write_svg
+from sim_harness.sheets import Arrangement
 from sim_harness.viewer.frames import Frames
+from sim_harness.viewer.outcome import labels_of, time_in_words
 from sim_harness.viewer.page import render_page
 from sim_harness.viewer.recording import Recording
 
@@ -26,17 +29,23 @@ def export(recordings: Sequence[Recording], path: Path, step: float | None = Non
         raise InputError(f"the maze is past the limit of {_MAX_PICTURED_CELLS:,} cells for a picture")
     for recording in recordings:
         recording.catch_up()
+    longest = max(recordings, key=lambda recording: recording.last_step)
+    if step is not None and not step <= longest.last_step:
+        raise InputError(
+            f"--step {step:g} is past the end, which is at {time_in_words(longest, longest.last_step)}"
+        )
 
     if kind == ".html":
         content.write(render_page(recordings).encode())
     else:
-        runs = list(map(Frames, recordings))
-        end = max(run.last_step for run in runs) if step is None else step
+        runs = list(map(Frames, recordings, labels_of(recordings)))
+        end, key = longest.last_step if step is None else step, runs[0].key() | runs[-1].key()
+        last = [run.at(end) for run in runs]
         if kind == ".gif":
-            tick = recordings[0].tick
-            count = max(1, min(_MAX_FRAMES, int(end / tick)))
-            moments = [*(round(end * index / count / tick) * tick for index in range(count)), end]
-            write_gif(([run.at(moment) for run in runs] for moment in moments), pixels, _FRAME_MS, content)
+            count = max(1, min(_MAX_FRAMES, int(end / longest.tick)))
+            moments = [round(end * index / count / longest.tick) * longest.tick for index in range(count)]
+            frames = chain(([run.at(moment) for run in runs] for moment in moments), [last])
+            write_gif(map(Arrangement(last, pixels, key).sheet, frames), _FRAME_MS, content)
         else:
-            (write_svg if kind == ".svg" else write_png)([run.at(end) for run in runs], pixels, content)
+            (write_svg if kind == ".svg" else write_png)(Arrangement(last, pixels, key).sheet(last), content)
     write_whole(path, content.getvalue())

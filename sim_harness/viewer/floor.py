@@ -3,6 +3,7 @@
 import base64
 import math
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,14 @@ class Floor:
         self.outline: list[Point] = []
         """Points that must be in view."""
         self.unit: float = 1
-        """How large to draw a robot's surroundings."""
+        """The size of a cell, or what stands for one."""
+        self.has_compass = True
+        """Whether labels may be taken for directions."""
+
+    @property
+    def mark(self) -> float:
+        """The size that robots and their paths are drawn to."""
+        return self.unit
 
     def point(self, place: str) -> Point | None:
         return None
@@ -81,6 +89,16 @@ class _GridFloor(MazeFloor):
             self.outline = [(columns[0] - 1, rows[0] - 1), (columns[-1] + 2, rows[-1] + 2)]
             self.unit = max(1, (columns[-1] - columns[0]) / 36, (rows[-1] - rows[0]) / 36)
 
+    @cached_property
+    def mark(self) -> float:
+        """On a map, a robot fits all but the narrowest twentieth of the way."""
+        grid = self._grid
+        if not grid.thinned:
+            return self.unit
+        on_the_way = np.frombuffer(grid.sides, np.uint8).reshape(grid.height, grid.width) > 0
+        widths = np.minimum(_run_lengths(grid.open_cells), _run_lengths(grid.open_cells.T).T)[on_the_way]
+        return min(self.unit, 1.3 * float(np.percentile(widths, 5))) if len(widths) else self.unit
+
     def shapes(self) -> list[Stroke | Box]:
         grid = self._grid
         if grid.solid:
@@ -111,6 +129,7 @@ class _GraphFloor(MazeFloor):
     def __init__(self, graph: Graph, placement: NodePlacement) -> None:
         points = positions_of(graph)
         super().__init__(graph, placement, points.__getitem__)
+        self.has_compass = False
         self._lines = [[points[one], points[other]] for one, other, _ in graph.edges]
         xs, ys = zip(*points, strict=True)
         self.outline = [(min(xs), min(ys)), (max(xs), max(ys))]
@@ -121,6 +140,14 @@ class _GraphFloor(MazeFloor):
 
     def for_page(self) -> dict[str, Any]:
         return {"lines": self._lines}
+
+
+def _run_lengths(cells: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """For each of them, the length of its run in its row."""
+    padded = np.pad(cells, ((0, 0), (1, 0)))
+    runs = np.cumsum(~padded).reshape(padded.shape)
+    lengths: NDArray[np.intp] = np.bincount(runs.ravel())[runs] - 1
+    return lengths[:, 1:]
 
 
 def boxes_of(cells: NDArray[np.bool_], colour: str) -> list[Box]:
@@ -137,10 +164,3 @@ def toward(origin: Point, label: int, length: float) -> Point:
     """Labels are taken for compass directions. Floor numbers, which are small, are spread round the circle."""
     angle = math.radians(label * 137.5 if 0 < label < 20 else label)
     return round(origin[0] + length * math.sin(angle), 3), round(origin[1] - length * math.cos(angle), 3)
-
-
-def along(way: list[Point], share: float) -> Point:
-    place = min(max(share, 0), 1) * (len(way) - 1)
-    index = min(int(place), len(way) - 2)
-    (x0, y0), (x1, y1) = way[index : index + 2]
-    return x0 + (x1 - x0) * (place - index), y0 + (y1 - y0) * (place - index)

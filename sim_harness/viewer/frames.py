@@ -1,121 +1,120 @@
-"""A recording at one moment, as shapes to export. static/scene.js draws the same on the page."""
+"""A recording at one step, as a picture with its title and key. static/scene.js draws the same on the page."""
 
 import math
-from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
-from collections.abc import Sequence
 
-from sim_harness.pictures import INK, PAPER, Disc, Label, Picture, Point, Stroke
-from sim_harness.runs.summary import written_step
-from sim_harness.viewer.floor import along
-from sim_harness.viewer.recording import ARRIVED, BODY_STATES, SEALED, TRAIL, Recording
+from sim_harness.pictures import INK, PAPER, Disc, Label, Picture, Point, Shape, Stroke
+from sim_harness.viewer.account import BODY_STATES
+from sim_harness.viewer.looks import KINDS, SIZES, UNKNOWN_KIND
+from sim_harness.viewer.moment import Moments, Robot
+from sim_harness.viewer.outcome import outcome_of, time_in_words
+from sim_harness.viewer.recording import Recording
 from sim_harness.viewer.wheels import wheeled_robot
 
-_TRAFFIC, _SEALED, _TRAIL, _ROBOT, _FAULT = "#9fd0f0", "#d9dde3", "#009e73", "#e69f00", "#b0276e"
-_LASTING_FAULTS = ("dead-nodes", "blocked", "wipe", "no-tag")
+_ROBOT, _FAULT, _STOPPED = "#e69f00", "#b0276e", "#9aa7b3"
+_LAYERS = {"sealed": "#d9dde3", "traffic": "#9fd0f0", "trail": "#009e73"}
+_CORES = {"waiting": PAPER, "backing off": INK}
+_IN_THE_KEY = 3.2  # the mark at which a robot fills its box
 
 
 class Frames:
-    def __init__(self, recording: Recording) -> None:
-        self._recording, columns = recording, recording.columns
-        self.last_step: float = max(columns["step"], default=0)
+    def __init__(self, recording: Recording, label: str) -> None:
+        self._recording, self._label, self._mark = recording, label, recording.floor.mark
+        self._moments, self._outcome = Moments(recording), outcome_of(recording)
         self._walls = recording.floor.shapes()
-        self._visits: dict[int, list[int]] = defaultdict(list)
-        for index, robot in enumerate(columns["robot"]):
-            self._visits[robot].append(index)
-        self._tracks: dict[int, list[int]] = defaultdict(list)
-        for index, robot in enumerate(columns["body_robot"]):
-            self._tracks[robot].append(index)
 
     def at(self, step: float) -> Picture:
-        recording, floor = self._recording, self._recording.floor
+        """Past its end, a run stays as it was then."""
+        recording, floor, mark = self._recording, self._recording.floor, self._mark
+        step = min(step, self._outcome["end"])
         nodes = [node for node in recording.tables["nodes"] if node["point"]]
         picture = Picture.round([*floor.outline, *(node["point"] for node in nodes)], floor.unit)
-        unit, shapes = picture.unit, picture.shapes
-        shapes += [*self._walls, *self._passages(step, unit)]
-        shapes += [
-            Disc(node["point"], 0.1 * unit, INK)
-            for node in nodes
-            if (node["dropped"] or 0) <= step and node["eui64"]
-        ]
+        robots, shapes = self._moments.robots(step), picture.shapes
+        shapes += [*self._walls, *self._passages(step, robots)]
+        met = (node for node in nodes if node["dropped"] is not None and node["dropped"] <= max(step, 0))
+        shapes += [Disc(node["point"], SIZES["node"] * mark, INK) for node in met]
         for letter, points in (("S", floor.starts), ("G", floor.goals)):
-            for end in points:
-                shapes.append(Disc(end, 0.36 * unit, INK if letter == "S" else _TRAIL))
-                shapes.append(Label(end, letter, 0.5 * unit, "#ffffff"))
-
-        faults = [fault for fault in recording.tables["faults"] if fault["step"] <= step]
-        lost = {fault["robot"]: fault["step"] for fault in faults if fault["kind"] == "lost-robots"}
-        crosses = [fault["point"] for fault in faults if fault["kind"] in _LASTING_FAULTS and fault["point"]]
-        arrived = 0
-        for robot in self._visits:
-            point, rests = self._robot_at(robot, lost.get(robot, step))
-            arrived += rests
-            if point and robot in lost:
-                crosses.append(point)
-            elif point and not rests and robot in self._tracks:
-                shapes += self._body(robot, step, unit)
-            elif point and not rests:
-                point = (
-                    point[0] + 0.1 * unit * math.cos(robot * 2.4),
-                    point[1] + 0.1 * unit * math.sin(robot * 2.4),
-                )
-                shapes += [Disc(point, 0.27 * unit, INK), Disc(point, 0.22 * unit, _ROBOT)]
-        for x, y in crosses:
-            arm = 0.22 * unit
-            shapes += [
-                Stroke([(x - arm, y - way), (x + arm, y + way)], _FAULT, 0.12 * unit) for way in (arm, -arm)
-            ]
-        picture.title = (
-            f"{recording.options['policy']}: step {written_step(step)}, {arrived} of {len(self._visits)} in"
-        )
+            for point in points:
+                shapes += _end(point, letter, max(mark, 0.7 * floor.unit))
+        for robot in robots:
+            shapes += self._robot(robot)
+        for sign in self._moments.signs(step):
+            shapes += _sign(sign["point"] or (0, 0), sign["kind"], max(mark, 0.7 * floor.unit))
+        arrived, outcome = sum(robot.state == "at the goal" for robot in robots), self._outcome
+        tally = f"{arrived:,} of {outcome['size']:,} at the goal"
+        if step < outcome["end"] or recording.is_growing:
+            picture.title = f"{self._label}\n{time_in_words(recording, step).capitalize()}: {tally}"
+        else:
+            picture.title = f"{self._label}\n{outcome['words']}" + f": {tally}" * (
+                "arrived" not in outcome["words"]
+            )
         return picture
 
-    def _body(self, robot: int, step: float, unit: float) -> Sequence[Disc | Stroke]:
-        columns, track = self._recording.columns, self._tracks[robot]
-        now = track[max(1, bisect_left(track, step, key=columns["body_step"].__getitem__)) - 1]
-        point = columns["body_x"][now], columns["body_y"][now]
-        core = {"waits": PAPER, "backs": INK}.get(BODY_STATES[columns["body_state"][now]], _ROBOT)
-        if cell_m := self._recording.options.get("cell_size"):
-            return wheeled_robot(point, columns["body_heading"][now], cell_m, _ROBOT, core)
-        return [
-            Disc(point, radius * unit, colour)
-            for radius, colour in ((0.27, INK), (0.22, _ROBOT), (0.12, core))
+    def key(self) -> dict[str, list[Shape]]:
+        """Only what this run has."""
+        columns, middle = self._recording.columns, (0, 0)
+        key = {"robot": _plain_robot(middle, "under way", _IN_THE_KEY)}
+        key["node"] = [Disc(middle, 0.35, INK)]
+        for state, name in (("waits", "waiting"), ("backs", "backing off")):
+            if BODY_STATES.index(state) in columns["body_state"]:
+                key[name] = _plain_robot(middle, name, _IN_THE_KEY)
+        for layer, kind, width in (("traffic", None, 0.7), ("sealed", 0, 1.2), ("trail", 1, 0.8)):
+            if kind is None or kind in columns["paint_kind"]:
+                key["travelled" if kind is None else layer] = [
+                    Stroke([(-0.6, 0), (0.6, 0)], _LAYERS[layer], width)
+                ]
+        kinds = {each["kind"] for each in self._recording.tables["happenings"]}
+        key |= {"gave up": _plain_robot(middle, "stopped", _IN_THE_KEY)} if "gave-up" in kinds else {}
+        faults = (kind for kind in KINDS if kind in kinds and KINDS[kind].is_fault)
+        return key | {KINDS[kind].name: _sign(middle, kind, _IN_THE_KEY) for kind in faults}
+
+    def _passages(self, step: float, robots: list[Robot]) -> list[Stroke]:
+        layers: dict[str, list[Stroke]] = {layer: [] for layer in _LAYERS}
+        for passage, (layer, count) in sorted(self._moments.passages(step).items()):
+            width = SIZES[layer]
+            width += (
+                SIZES["growth"] * min(SIZES["doublings"], count.bit_length() - 1) if layer == "traffic" else 0
+            )
+            points = self._recording.tables["passages"][passage]
+            layers[layer].append(Stroke(points, _LAYERS[layer], width * self._mark))
+        width = SIZES["traffic"] * self._mark
+        layers["traffic"] += [
+            Stroke(robot.behind, _LAYERS["traffic"], width) for robot in robots if robot.behind
         ]
+        return [stroke for strokes in layers.values() for stroke in strokes]
 
-    def _passages(self, step: float, unit: float) -> list[Stroke]:
-        columns, passages = self._recording.columns, self._recording.tables["passages"]
-        done = bisect_right(columns["step"], step)
-        traffic = Counter(leg // 2 for leg in columns["came_by"][:done] if leg >= 0)
-        paint: Counter[tuple[int, int]] = Counter()
-        for index in range(bisect_right(columns["paint_visit"], done - 1)):
-            paint[columns["paint_passage"][index], columns["paint_kind"][index]] += columns["paint_change"][
-                index
-            ]
-        strokes = []
-        for passage, count in traffic.items():
-            layer = 2 if paint[passage, TRAIL] else 0 if paint[passage, SEALED] else 1
-            width = (0.5, min(0.5, 0.12 + 0.07 * math.log2(count)), 0.24)[layer]
-            strokes.append(
-                (layer, Stroke(list(passages[passage]), (_SEALED, _TRAFFIC, _TRAIL)[layer], width * unit))
-            )
-        return [stroke for _, stroke in sorted(strokes, key=lambda each: each[0])]
+    def _robot(self, robot: Robot) -> list[Shape]:
+        options, (x, y) = self._recording.options, robot.point
+        if robot.state == "at the goal":
+            return []
+        if robot.state == "lost":
+            return _sign(robot.point, "lost-robots", self._mark)
+        if robot.heading is not None:
+            core = _CORES.get(robot.state, _ROBOT)
+            return [*wheeled_robot(robot.point, robot.heading, options["cell_size"], _ROBOT, core)]
+        apart = 0 if options.get("bodies") else SIZES["apart"] * self._mark  # so that a crowd looks like one
+        point = x + apart * math.cos(robot.number * 2.4), y + apart * math.sin(robot.number * 2.4)
+        return _plain_robot(point, robot.state, self._mark)
 
-    def _robot_at(self, robot: int, step: float) -> tuple[Point | None, bool]:
-        """Where it is, and whether it has come to rest at the goal."""
-        columns, visits = self._recording.columns, self._visits[robot]
-        made = bisect_right(visits, step, key=columns["step"].__getitem__)
-        if not made:
-            return None, False
-        last, following = visits[made - 1], visits[made] if made < len(visits) else None
-        leg = columns["went_by"][last] if following is None else columns["came_by"][following]
-        if leg < 0:
-            return self._recording.tables["nodes"][columns["node"][last]]["point"], bool(
-                columns["flags"][last] & ARRIVED
-            )
-        way = list(self._recording.tables["passages"][leg // 2][:: -1 if leg % 2 else 1])
-        duration = (
-            (len(way) - 1) * self._recording.tick
-            if following is None
-            else columns["step"][following] - columns["step"][last]
-        )
-        return along(way, (step - columns["step"][last]) / duration), False
+
+def _plain_robot(point: Point, state: str, mark: float) -> list[Shape]:
+    hull = Disc(point, SIZES["robot"] * mark, _STOPPED if state == "stopped" else _ROBOT)
+    core = [Disc(point, SIZES["core"] * mark, _CORES[state])] if state in _CORES else []
+    return [Disc(point, (SIZES["robot"] + SIZES["outline"]) * mark, INK), hull, *core]
+
+
+def _end(point: Point, letter: str, mark: float) -> list[Shape]:
+    disc = Disc(point, SIZES["end"] * mark, INK if letter == "S" else _LAYERS["trail"])
+    return [disc, Label(point, letter, 0.5 * mark, PAPER)]
+
+
+def _sign(point: Point, kind: str, mark: float) -> list[Shape]:
+    size = SIZES["sign"] * mark
+    lines = [
+        [(point[0] + size * x, point[1] + size * y) for x, y in line]
+        for line in KINDS.get(kind, UNKNOWN_KIND).sign
+    ]
+    return [
+        Stroke(line, colour, width * size)
+        for colour, width in ((PAPER, 0.8), (_FAULT, 0.36))
+        for line in lines
+    ]

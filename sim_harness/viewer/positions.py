@@ -1,19 +1,62 @@
 """Where to draw a graph's points. Coordinates run right and down, and a typical edge is two units long."""
 
+import networkx
 import numpy as np
 
 from sim_harness.mazes.graph import Graph
 from sim_harness.pictures import Point
 
 _PIVOTS = 24
+_MOST_ON_SPRINGS = 450  # their cost grows with the square, and NetworkX wants SciPy from 500
+_CROWDED = 0.9
 
 
 def positions_of(graph: Graph) -> list[Point]:
-    points = np.array(graph.points, dtype=float) * (1, -1) if graph.points else _by_distances(graph)
+    points = np.array(graph.points, dtype=float) * (1, -1) if graph.points else _laid_out(graph)
+    return [(x, y) for x, y in _to_scale(points, graph).round(3).tolist()]
+
+
+def _to_scale(points: np.ndarray, graph: Graph) -> np.ndarray:
     ends = np.array([edge[:2] for edge in graph.edges], dtype=int).reshape(-1, 2)
     lengths = np.linalg.norm(points[ends[:, 0]] - points[ends[:, 1]], axis=1)
     typical = np.median(lengths[lengths > 0]) if lengths.any() else 1
-    return [(x, y) for x, y in ((points - points.min(axis=0)) * 2 / typical).round(3).tolist()]
+    return np.asarray((points - points.min(axis=0)) * 2 / typical)
+
+
+def _laid_out(graph: Graph) -> np.ndarray:
+    """Distances alone suit what is flat, such as streets. They fold the branches of a tree onto each other."""
+    points = _to_scale(_by_distances(graph), graph)
+    if (
+        len(np.unique(points.round(), axis=0))
+        >= (1 if graph.cells <= _MOST_ON_SPRINGS else _CROWDED) * graph.cells
+    ):
+        return points
+    network = networkx.empty_graph(graph.cells)
+    network.add_edges_from(edge[:2] for edge in graph.edges)
+    if graph.cells <= _MOST_ON_SPRINGS:
+        laid = networkx.spring_layout(
+            network, pos=dict(enumerate(_in_rings(network))), iterations=150, seed=0
+        )
+        return np.array([laid[point] for point in range(graph.cells)])
+    return _in_rings(network)
+
+
+def _in_rings(network: networkx.Graph) -> np.ndarray:
+    """NetworkX's layers, from the middle of each part outward, bent into rings that have room for all."""
+    ends = [
+        list(networkx.bfs_tree(network, min(part)))[-1] for part in networkx.connected_components(network)
+    ]
+    longest = (
+        networkx.shortest_path(network, end, list(networkx.bfs_tree(network, end))[-1]) for end in ends
+    )
+    layers = list(networkx.bfs_layers(network, [path[len(path) // 2] for path in longest]))
+    points, radius = np.zeros((len(network), 2)), -1.0
+    for layer in layers:
+        radius = max(radius + 1, (len(layer) - 1) / 12)
+        points[layer] = networkx.rescale_layout(
+            np.array(list(networkx.circular_layout(layer).values())), radius
+        )
+    return points
 
 
 def _by_distances(graph: Graph) -> np.ndarray:

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from hashlib import blake2b
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from secrets import token_urlsafe
@@ -13,32 +14,43 @@ from node_daemon.protocol.errors import InputError
 from sim_harness.viewer.page import render_page, update
 from sim_harness.viewer.recording import Recording
 
+_FAREWELL_S = 2.0
+
 
 @contextmanager
 def serve_viewer(recordings: Sequence[Recording], port: int = 0) -> Iterator[str]:
-    """Gives the page's address. Its random path keeps other users of this machine, and other sites, out."""
-    root, reading = f"/{token_urlsafe(12)}/", threading.Lock()
-    page = render_page(recordings, live=True).encode()
-    updates = {f"{root}{index}": recording for index, recording in enumerate(recordings)}
+    """Gives the page's address. Its random path keeps other users of this machine, and other sites, out.
+
+    The caller may put other recordings in the list. A page that is following gets the last events before the end.
+    """
+    root, reading, has_all = f"/{token_urlsafe(12)}/", threading.Lock(), threading.Event()
+    has_all.set()
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 30
 
         def do_GET(self) -> None:
-            url = urlsplit(self.path)
-            if url.path == root:
-                self._send(HTTPStatus.OK, "text/html", page)
-            elif url.path in updates:
-                try:
-                    have = {name: int(count) for name, count in parse_qsl(url.query)}
-                    with reading:
-                        updates[url.path].catch_up()
-                        body = json.dumps(update(updates[url.path], have))
-                    self._send(HTTPStatus.OK, "application/json", body.encode())
-                except (ValueError, OSError) as error:
-                    self._send(HTTPStatus.BAD_REQUEST, "text/plain", str(error).encode(errors="replace"))
-            else:
-                self.send_error(HTTPStatus.NOT_FOUND)
+            url, shown = urlsplit(self.path), list(recordings)
+            updates = {f"{root}{index}": recording for index, recording in enumerate(shown)}
+            name = blake2b(repr([each.folder for each in shown]).encode(), digest_size=8).hexdigest()
+            try:
+                if url.path == root:
+                    self._send(HTTPStatus.OK, "text/html", render_page(shown, live=name).encode())
+                elif url.path in updates:
+                    self._update(
+                        updates[url.path], {key: int(count) for key, count in parse_qsl(url.query)}, name
+                    )
+                else:
+                    self.send_error(HTTPStatus.NOT_FOUND)
+            except (ValueError, OSError) as error:
+                self._send(HTTPStatus.BAD_REQUEST, "text/plain", str(error).encode(errors="replace"))
+
+        def _update(self, recording: Recording, have: dict[str, int], name: str) -> None:
+            with reading:
+                recording.catch_up()
+                body, is_growing = json.dumps({**update(recording, have), "live": name}), recording.is_growing
+            self._send(HTTPStatus.OK, "application/json", body.encode())
+            has_all.clear() if is_growing else has_all.set()
 
         def _send(self, status: HTTPStatus, kind: str, body: bytes) -> None:
             with suppress(ConnectionError):  # the tab was closed
@@ -61,4 +73,5 @@ def serve_viewer(recordings: Sequence[Recording], port: int = 0) -> Iterator[str
         try:
             yield f"http://127.0.0.1:{server.server_port}{root}"
         finally:
+            has_all.wait(_FAREWELL_S)
             server.shutdown()

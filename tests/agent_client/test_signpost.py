@@ -4,6 +4,7 @@ import random
 import tracemalloc
 from array import array
 
+import networkx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -149,6 +150,35 @@ def test_the_sketch_takes_no_more_memory_in_a_larger_maze():
     tracemalloc.stop()
     assert (ending, distance <= 699 + 2 * 699) == ("arrived", True)
     assert sum(trace.size for trace in traces) < 50_000
+
+
+def open_floor(side, length=1):
+    floor = networkx.grid_2d_graph(side, side)
+    networkx.set_edge_attributes(floor, length, "length")
+    return floor
+
+
+def test_the_unit_of_length_makes_little_difference():
+    def last_in_passages(length):
+        options = {"start": (0, 0), "goal": (9, 9), "robots": 60, "seeds": 5, "workers": 1}
+        return (
+            waycairn.study([open_floor(10, length)], policies=["signpost"], **options)
+            .lines[0]
+            .arrivals[2]
+            .value
+        )
+
+    usual = last_in_passages(1)
+    assert [last_in_passages(length) for length in (1e-5, 0.002, 1e9)] == pytest.approx([usual] * 3, rel=0.15)
+
+
+def test_with_no_goal_a_robot_whose_sketch_has_overflowed_gives_up_within_the_usual_limit():
+    floor = open_floor(16)
+    floor.add_node("apart")
+    options = {"start": (0, 0), "goal": "apart", "search_anyway": True, "seeds": 3, "workers": 1}
+    assert [row["gave_up"] for row in waycairn.study([floor], policies=["signpost"], **options).rows] == [
+        10
+    ] * 3
 
 
 def test_it_gets_out_of_a_tree_that_it_has_forgotten():

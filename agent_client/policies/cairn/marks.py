@@ -6,27 +6,30 @@ from typing import Annotated
 
 from agent_client.policies.check import CheckedExit, CheckedNode, Checker
 from agent_client.policies.interface import FAR, NONE, Prospect
-from agent_client.policies.state import Between, Shown, State
+from agent_client.policies.state import Between, Means, Shown, State
 
 UNRANKED = -1
 
 
 class Exit(CheckedExit):
-    rank: float = UNRANKED  # of the node at the far end, once a robot has come in this way
-    sealed: Annotated[bool, Shown.SEALED] = False
-    shelved: bool = False  # downward: left unfinished. Upward: shelving has been tried here, and in vain
-    home: float = FAR  # the distance to an entrance this way
-    lead: float = FAR  # the distance to an open exit this way, when last heard
-    goal: Annotated[float, Shown.TRAIL] = FAR  # the distance to the goal this way. One exit per node has it
-    since: float = 0  # the time of the first departure
+    rank: Annotated[float, Means("The rank of the node behind it. A lower one leads back to an entrance")] = (
+        UNRANKED
+    )
+    sealed: Annotated[bool, Shown.SEALED, Means("1 if there is nothing to find behind it")] = False
+    # Upward, it says that shelving has been tried here, and in vain
+    shelved: Annotated[bool, Means("1 if the branch was left unfinished")] = False
+    home: Annotated[float, Means("The distance to an entrance this way")] = FAR
+    lead: Annotated[float, Means("The distance to an open exit this way, when last heard")] = FAR
+    goal: Annotated[float, Shown.TRAIL, Means("The distance to the goal this way: the trail")] = FAR
+    since: Annotated[float, Means("The time of the first departure")] = 0
 
 
 class Node(CheckedNode):
-    rank: float = UNRANKED
-    found: float = 0  # the time of the first visit
-    clock: float = 0  # the latest time that a visitor brought
-    passed: int = 0  # different robots
-    degree: int = 0  # the exits that the previous visitor saw
+    rank: Annotated[float, Means("Its distance from an entrance, as its first visitor came")] = UNRANKED
+    found: Annotated[float, Means("The time of the first visit")] = 0
+    clock: Annotated[float, Means("The latest time that a visitor brought")] = 0
+    passed: Annotated[int, Means("How many different robots have been here")] = 0
+    degree: Annotated[int, Means("How many exits the last visitor saw")] = 0
 
 
 class Way(Enum):

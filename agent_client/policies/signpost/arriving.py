@@ -33,6 +33,7 @@ def take_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, p
     left = end_of(carried, place_of(carried, carried.behind), carried.left_by) if carried.behind >= 0 else 0
     carried.behind = -1
     if visit.nameless:
+        carried.untagged += 1
         correcting.set_back(carried, left, kind_of(carried, left) == OPEN)
         return
 

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 
 from agent_client.policies import check
 from agent_client.policies.cairn import choosing as cairn
-from agent_client.policies.cairn.marks import Errand, Laying, mean_passage, way_to_goal
+from agent_client.policies.cairn.marks import Errand, Laying, way_to_goal
 from agent_client.policies.interface import NONE, Choice, Visit
 from agent_client.policies.signpost.marks import Carried, Exit, Node, Params
-from agent_client.policies.signpost.sketch import BEYOND, OPEN, PLANS, TICKS, kind_of, ticks
+from agent_client.policies.signpost.sketch import BEYOND, LONGEST, OPEN, PLANS, TICKS, kind_of, ticks
 from agent_client.policies.signpost.survey import first_step, knows_way_to_sign
 
 _JITTER = 0.03  # of an average passage, which breaks ties
 _MOST_LAPSES = 20  # then the maze is too large for its sketch, and it would go round in circles
+_MOST_UNTAGGED, _FEW_VISITS = (
+    0.5,
+    10,
+)  # junctions without a tag for each with one, past which a sketch falls apart
 
 
 def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> Choice:
@@ -33,7 +37,7 @@ def _by_sketch(visit: Visit, exits: Sequence[Exit], carried: Carried, params: Pa
         carried.is_herald = False
         if not visit.at_goal:
             return _row_toward(carried, carried.via[carried.sign]), "by the signpost"
-    if visit.at_goal or way_to_goal(exits) != NONE or carried.lapses >= _MOST_LAPSES:
+    if visit.at_goal or way_to_goal(exits) != NONE or _is_at_a_loss(carried):
         return NONE, ""
     if carried.is_late and visit.last_exit == NONE and _most_left_by(exits) != NONE:
         return _most_left_by(exits), "where others stayed"
@@ -48,9 +52,16 @@ def _by_sketch(visit: Visit, exits: Sequence[Exit], carried: Carried, params: Pa
     return row, "untried" if exits[row].n == 0 else "after others"
 
 
+def _is_at_a_loss(carried: Carried) -> bool:
+    """Going back to what it has only forgotten would also undo the order of its check."""
+    if carried.has_forgotten and (carried.is_checking or carried.lapses >= _MOST_LAPSES):
+        return True
+    return carried.untagged > _MOST_UNTAGGED * (carried.visits + _FEW_VISITS)
+
+
 def _best_end(visit: Visit, carried: Carried, params: Params) -> int:
     """The nearest end that is open, or leads off the sketch."""
-    unit = TICKS * mean_passage(carried)
+    unit = _average_passage(carried)
     best, lowest = 0, math.inf
     for index in range(carried.reached):
         place = carried.by_distance[index]
@@ -66,6 +77,12 @@ def _best_end(visit: Visit, carried: Carried, params: Params) -> int:
                     best, lowest = end, cost
             end = carried.next_end[end]
     return best
+
+
+def _average_passage(carried: Carried) -> float:
+    """In ticks, so that no parameter depends on the maze's scale. The first visit counts as a short passage."""
+    first = min(1.0, carried.travelled / max(carried.visits - 1, 1)) if carried.travelled else 1.0
+    return max(1.0, min(TICKS * (carried.travelled + first) / carried.visits, float(LONGEST)))
 
 
 def _handicap(end: int, visit: Visit, carried: Carried, params: Params) -> float:

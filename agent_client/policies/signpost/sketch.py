@@ -10,7 +10,7 @@ from typing import Annotated
 from agent_client.policies.state import Numbers, Size, State
 
 PLACES, ENDS, PLANS = 256, 1280, 16
-TICKS = 256  # to a unit of distance
+TICKS = 2**14  # to a unit of distance
 LONGEST = 2**38
 NAME_MODULUS, KEY_MODULUS = 2**31 - 1, 509  # primes, so that no regular numbering falls on one value
 
@@ -53,7 +53,7 @@ class Sketch(State):
 
 
 def ticks(distance: float) -> int:
-    return int(min(distance, 2.0**50) * TICKS)
+    return int(min(distance, 2.0**46) * TICKS)
 
 
 def name_of(eui64: int) -> int:

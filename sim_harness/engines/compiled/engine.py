@@ -10,10 +10,10 @@ import numpy as np
 from agent_client.agent import ending_of
 from agent_client.policies.interface import NONE
 from agent_client.policies.state import note_from
-from agent_client.record import Receipt, written_note
+from agent_client.record import written_note
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
-from node_daemon.protocol.messages import MarkWrites, Routing
+from node_daemon.protocol.messages import MarkWrites, Receipt, Routing
 from node_daemon.protocol.trial import WHOLE_NODE, Trial
 from sim_harness.engines.compiled import kernel
 from sim_harness.engines.compiled.block import block_of
@@ -76,7 +76,9 @@ class CompiledSwarm(Mapping[int, Routing]):
                 with held_back():
                     over, *logged = kernel.advance(self._rule, *maze, *swarm)
             except (ValueError, IndexError, ZeroDivisionError) as error:
-                raise InputError(f"the policy {options.policy} failed when compiled: {error}") from error
+                raise InputError(
+                    f"the policy {options.policy} failed when compiled: {error}; --engine memory shows the line"
+                ) from error
             if self._log:
                 self._write_events(self._log, first_robot, *logged)
             stopped = robots["ending"] < 0

@@ -1,162 +1,164 @@
-// The page: loading, the clock, and the controls.
+// The page: loading, what is selected, and the keys.
 
-import { element, inspect } from "waycairn/inspector.js";
+import { Clock } from "waycairn/clock.js";
+import { byId, data, element } from "waycairn/dom.js";
+import { showFleet } from "waycairn/fleet.js";
+import { onGestures } from "waycairn/gestures.js";
+import { inspect } from "waycairn/inspector.js";
+import { showOutcome } from "waycairn/outcome.js";
 import { plot } from "waycairn/plot.js";
 import { Run } from "waycairn/run.js";
-import { Scene } from "waycairn/scene.js";
+import { Scene, isSame } from "waycairn/scene.js";
+import { Timeline } from "waycairn/timeline.js";
 
-const POLL_MS = 400, PLAY_SECONDS = 20;
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent), runs = data.runs.map((header) => new Run(header));
-const { tick } = runs[0].header; // a graph in kilometres is crossed in less than a step
-const ticks = (step, round) => +(round(+(step / tick).toFixed(6)) * tick).toPrecision(12);
-const written = (step) => step.toLocaleString("en", { maximumSignificantDigits: 12 });
-const SPEEDS = [2, 5, 10, 20, 50, 100, 200, 500, 2000, 10000].map((speed) => ticks(speed * tick, Math.round));
-const view = { zoom: 1, x: 0, y: 0 };
-let time = 0, playing = false, selection = null, lastFrameMs = 0, ready = false;
-
-const end = () => Math.max(...runs.map((run) => run.lastStep));
-const growing = () => data.live && runs.some((run) => !run.finished && !run.notice);
+const POLL_MS = 200, PAN_PX = 80;
+const runs = data.runs.map((header) => new Run(header)), [{ header }] = runs;
+const view = { zoom: 1, x: 0, y: 0 }, timeline = new Timeline(runs, jump, draw);
+export const clock = new Clock(runs, draw);
+let selection = null, ready = false;
 
 export const scenes = runs.map((run) => {
-  const canvas = element("canvas", [], { role: "img", ariaLabel: "The maze and its robots" }), tally = element("span");
-  byId("panes").append(element("figure", [element("figcaption", [element("b", run.header.policy), tally]), canvas]));
-  return Object.assign(new Scene(run, canvas, view), { tally });
+  const canvas = element("canvas", [], { role: "img", ariaLabel: "The maze and its robots", tabIndex: 0 }), tally = element("span");
+  byId("panes").append(element("figure", [element("figcaption", [element("b", run.header.label), tally]), canvas]));
+  const scene = Object.assign(new Scene(run, canvas, view), { tally });
+  onGestures(canvas, { zoom, pan, tap: (x, y) => pick(scene, x, y) });
+  new ResizeObserver(draw).observe(canvas);
+  return scene;
 });
 
 function draw() {
   if (!ready) return;
   for (const scene of scenes) {
-    const { run } = scene;
-    run.seek(time);
-    const struck = run.tables.faults.findLast((fault) => fault.step <= time);
-    const fault = struck ? `; last fault: ${struck.kind} at step ${written(ticks(struck.step, Math.floor))}` : "";
-    scene.tally.textContent = `${run.arrived} of ${run.size} robots at the goal${fault}`;
-    scene.draw(selection?.run === run ? selection : null);
+    const { run } = scene, { size, end, words } = run.outcome;
+    run.seek(clock.time);
+    scene.draw(selection?.run === run ? selection : null, timeline.hidden);
+    const arrived = scene.robots.filter((robot) => robot.state === "at the goal").length, tally = `${arrived} of ${size} robots at the goal`;
+    scene.tally.textContent = run.growing || clock.time < end ? tally : words.includes("arrived") ? words : `${tally}. ${words}`;
   }
-  plot(byId("plot"), runs, time, end());
-  inspect(byId("inspector"), selection);
-  Object.assign(byId("time"), { max: end(), value: time });
-  byId("step").value = `step ${written(ticks(time, Math.floor))} of ${written(ticks(end(), Math.ceil))}`;
-  byId("play").textContent = playing ? "Pause" : "Play";
+  clock.draw();
+  timeline.draw(clock.time, clock.end);
+  plot(byId("plot"), runs, clock.time, clock.end);
+  inspect(selection);
+  if (header.watched) showFleet(runs[0], select);
 }
 
-function seek(step, keepPlaying = false) {
-  time = Math.max(0, Math.min(step, end()));
-  playing &&= keepPlaying && (time < end() || growing());
+function showTab(name) {
+  document.body.dataset.tab = name;
+  for (const tab of byId("tabs").children) tab.ariaPressed = String(tab.value === name);
   draw();
 }
 
-function frame(nowMs) {
-  const seconds = Math.min(Math.max(nowMs - lastFrameMs, 0), 250) / 1000;
-  lastFrameMs = nowMs;
-  if (playing) seek(time + seconds * byId("speed").value, true);
-  requestAnimationFrame(frame);
+function select(chosen, tab = "inspect") {
+  selection = chosen ?? null;
+  showTab(selection ? tab : document.body.dataset.tab);
+  const scene = scenes.find((each) => each.run === selection?.run), point = scene?.pointOf(selection);
+  const [x, y] = point ? scene.toScreen(point) : [], { clientWidth: width, clientHeight: height } = scenes[0].canvas;
+  if (x < 0 || y < 0 || x > width || y > height) pan(width / 2 - x, height / 2 - y);
 }
 
-function togglePlay() {
-  playing = !playing;
-  seek(playing && time >= end() && !growing() ? 0 : time, true);
+function pick(scene, x, y, within) {
+  const picked = ready && scene.pick(x, y, selection?.run === scene.run ? selection : null, within);
+  select(picked ? { ...picked, run: scene.run } : null);
+}
+
+function selectNext(kind, way) {
+  const all = scenes.flatMap((scene) => scene.choices().filter((each) => kind in each).map((each) => ({ ...each, run: scene.run })));
+  const at = all.findIndex((each) => each.run === selection?.run && isSame(each, selection));
+  select(all.at((at < 0 ? Math.min(way, 0) : at + way) % all.length));
+}
+
+function jump(mark) {
+  if (!mark) return;
+  clock.seek(mark.step);
+  select({ run: mark.run, happening: mark.happening }, document.body.dataset.tab === "events" ? "events" : "inspect");
 }
 
 // The point of the floor that is `x`, `y` pixels from the middle stays where it is.
 function zoom(factor, x = 0, y = 0) {
-  const wanted = Math.max(0.5, Math.min(view.zoom * factor, 2000)), shift = (view.zoom / wanted - 1) / scenes[0].scale;
-  Object.assign(view, { zoom: wanted, x: view.x + x * shift, y: view.y + y * shift });
+  const wanted = Math.max(1, Math.min(view.zoom * factor, 2000)), shift = (view.zoom / wanted - 1) / scenes[0].scale;
+  if (ready) Object.assign(view, { zoom: wanted, x: view.x + x * shift, y: view.y + y * shift });
   draw();
 }
 
-function fit() {
-  Object.assign(view, { zoom: 1, x: 0, y: 0 });
+function pan(x, y) {
+  if (ready) Object.assign(view, { x: view.x + x / scenes[0].scale, y: view.y + y / scenes[0].scale });
   draw();
-}
-
-for (const scene of scenes) {
-  const { canvas } = scene;
-  let drag = null;
-  canvas.onpointerdown = (event) => {
-    drag = { x: event.clientX, y: event.clientY, moved: 0 };
-    canvas.setPointerCapture(event.pointerId);
-  };
-  canvas.onpointermove = ({ clientX: x, clientY: y, isPrimary }) => {
-    if (!drag || !isPrimary) return;
-    Object.assign(view, { x: view.x + (x - drag.x) / scene.scale, y: view.y + (y - drag.y) / scene.scale });
-    drag = { x, y, moved: drag.moved + Math.hypot(x - drag.x, y - drag.y) };
-    draw();
-  };
-  canvas.onpointerup = (event) => {
-    if (ready && drag?.moved < 5) {
-      const picked = scene.pick(event.offsetX, event.offsetY, selection?.run === scene.run ? selection : null);
-      selection = picked ? { ...picked, run: scene.run } : null;
-    }
-    drag = null;
-    draw();
-  };
-  canvas.onwheel = (event) => {
-    event.preventDefault();
-    zoom(2 ** (-event.deltaY / 300), event.offsetX - canvas.clientWidth / 2, event.offsetY - canvas.clientHeight / 2);
-  };
-  new ResizeObserver(draw).observe(canvas);
 }
 
 const KEYS = {
-  " ": togglePlay,
-  ArrowRight: (stride) => seek(ticks(time + stride * tick, Math.floor)),
-  ArrowLeft: (stride) => seek(ticks(time - stride * tick, Math.ceil)),
-  Home: () => seek(0),
-  End: () => seek(Infinity),
+  " ": () => clock.togglePlay(),
+  arrowright: ({ shiftKey }) => clock.stride(shiftKey ? 10 : 1),
+  arrowleft: ({ shiftKey }) => clock.stride(shiftKey ? -10 : -1),
+  home: () => clock.seek(0),
+  end: () => clock.toEnd(),
+  e: ({ shiftKey }) => jump(timeline.beside(selection, clock.time, shiftKey ? -1 : 1)),
+  r: ({ shiftKey }) => selectNext("robot", shiftKey ? -1 : 1),
+  n: ({ shiftKey }) => selectNext("node", shiftKey ? -1 : 1),
+  escape: () => select(null),
+  w: () => pan(0, PAN_PX),
+  a: () => pan(PAN_PX, 0),
+  s: () => pan(0, -PAN_PX),
+  d: () => pan(-PAN_PX, 0),
   "+": () => zoom(1.5),
   "=": () => zoom(1.5),
   "-": () => zoom(1 / 1.5),
-  0: fit,
+  0: () => zoom(0),
 };
+// Space plays whichever button was pressed last. Enter presses a button.
+const ownsKey = ({ key, target }) => (key === " " ? target.matches("[type=checkbox], summary") : target.matches("select") && key.length > 1);
 document.onkeydown = (event) => {
-  const pressesButton = event.key === " " && event.target.matches("button");
-  if (!KEYS[event.key] || event.ctrlKey || event.metaKey || event.altKey || pressesButton || event.target.matches("select")) return;
+  const scene = scenes.find((each) => each.canvas === event.target), action = KEYS[event.key.toLowerCase()];
+  if (scene && event.key === "Enter") pick(scene, scene.canvas.clientWidth / 2, scene.canvas.clientHeight / 2, Infinity);
+  if (!ready || !action || event.ctrlKey || event.metaKey || event.altKey || ownsKey(event)) return;
   event.preventDefault();
-  KEYS[event.key](event.shiftKey ? 10 : 1);
+  action(event);
 };
-byId("play").onclick = togglePlay;
-byId("time").oninput = (event) => seek(event.target.valueAsNumber >= end() ? end() : ticks(event.target.valueAsNumber, Math.round));
+document.onkeyup = (event) => void (event.key === " " && !ownsKey(event) && event.preventDefault());
 byId("zoom-in").onclick = KEYS["+"];
 byId("zoom-out").onclick = KEYS["-"];
-byId("fit").onclick = fit;
+byId("fit").onclick = KEYS[0];
 byId("theme").onclick = () => {
   document.documentElement.classList.toggle("dark");
   draw();
 };
+for (const tab of byId("tabs").children) tab.onclick = () => showTab(tab.value);
 document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
-byId("maze").textContent = runs[0].header.maze ?? "a collected trial";
-for (const item of document.querySelectorAll(".bodies")) item.hidden = !runs.some((run) => run.header.bodies);
+document.body.classList.toggle("watched", header.watched);
+byId("maze").textContent = header.real ? `trial ${header.trial}` : header.maze;
 document.title = `Waycairn: ${byId("maze").textContent}`;
-byId("speed").append(...SPEEDS.map((speed) => new Option(`${written(speed)} steps/s`, speed)));
+for (const item of document.querySelectorAll(".bodies")) item.hidden = !runs.some((run) => run.header.bodies);
+byId("help").prepend(Object.assign(byId("legend").cloneNode(true), { id: "" }));
+showTab(header.watched ? "fleet" : "outcome");
 
 async function updateOf(run, index) {
   if (!data.live) return run.header.update;
   const response = await fetch(`${index}?${new URLSearchParams(run.have)}`);
   if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  const update = await response.json();
+  if (update.live !== data.live) await new Promise(() => location.reload()); // the next trial has begun
+  return update;
 }
 
 async function follow() {
   do {
     await Promise.all(runs.map(async (run, index) => run.extend(await updateOf(run, index))));
-    const unfinished = data.live ? "This run has not finished. The page follows it." : "This run was interrupted.";
-    const notices = runs.map((run) => run.notice ?? (run.finished ? null : unfinished));
-    byId("notice").textContent = notices.find(Boolean) ?? "";
-    if (!ready) {
-      const span = growing() ? 3 * (runs[0].header.shortest ?? 100) : Math.min(...runs.map((run) => run.lastStep));
-      byId("speed").value = SPEEDS.find((speed) => span / speed <= PLAY_SECONDS) ?? SPEEDS.at(-1);
-      ready = true;
-      playing = !matchMedia("(prefers-reduced-motion: reduce)").matches;
-      requestAnimationFrame(frame);
-    }
+    for (const run of runs) run.growing &&= Boolean(data.live);
+    byId("notice").textContent = runs.map((run) => run.notice).find(Boolean) ?? "";
+    if (!ready) clock.start();
+    ready = true;
+    clock.catchUp();
+    timeline.refresh();
+    showOutcome(runs);
     draw();
-    document.body.dataset.loaded = growing() ? "part" : "all";
-  } while (growing() && (await new Promise((resume) => setTimeout(resume, POLL_MS, true))));
+    document.body.dataset.loaded = clock.growing ? "part" : "all";
+  } while (data.live && (clock.growing || header.watched) && (await new Promise((resume) => setTimeout(resume, POLL_MS, true))));
 }
 
 follow().catch((error) => {
-  byId("notice").textContent = `${ready ? "No more of this run can be read" : "This run cannot be shown"}: ${error.message}`;
-  data.live = false;
+  const isGone = ready && error instanceof TypeError; // which is how a fetch fails
+  if (isGone && !clock.growing) return;
+  const cause = isGone ? `The viewer's program has ended. This page has the run up to ${runs[0].timeName(clock.end)}.` : error.message;
+  byId("notice").textContent = ready ? cause : `This run cannot be shown: ${cause}`;
+  for (const run of runs) run.growing = false;
+  draw();
 });

@@ -1,10 +1,13 @@
-// One run's recording, and its state at any step. viewer/recording.py describes the columns.
+// One run's account, looked up at any step. viewer/account.py describes the columns, and viewer/moment.py does the same
+// for the exports.
 
+import { data, written } from "waycairn/dom.js";
 import { BEAMS } from "waycairn/wheels.js";
 
 const ARRAYS = { d: Float64Array, f: Float32Array, i: Int32Array, B: Uint8Array, b: Int8Array };
 const BODY_STATES = { 2: "waiting", 3: "backing off" };
-export const ANSWERED = 1, ACKNOWLEDGED = 2, ARRIVED = 8, ENDED = 16;
+const COMPASS = ["north", "east", "south", "west"];
+export const ANSWERED = 1, ACKNOWLEDGED = 2, ARRIVED = 8, ENDED = 16, BLOCKED = 32;
 
 async function unpack([kind, text]) {
   const packed = await fetch(`data:;base64,${text}`);
@@ -21,57 +24,56 @@ function joined(old, more) {
   return both;
 }
 
-function countUpTo(rows, steps, time) {
+export function countUpTo(rows, stepOf, time) {
   let low = 0;
   for (let high = rows.length; low < high; ) {
     const middle = (low + high) >> 1;
-    if (steps[rows[middle]] <= time) low = middle + 1;
+    if (stepOf(rows[middle]) <= time) low = middle + 1;
     else high = middle;
   }
   return low;
 }
 
+function indexRows(byRobot, robots, from = 0) {
+  for (let row = from; row < robots.length; row++) {
+    if (!byRobot.has(robots[row])) byRobot.set(robots[row], []);
+    byRobot.get(robots[row]).push(row);
+  }
+}
+
+const between = (one, other, share) => one.map((from, axis) => from + (other[axis] - from) * share);
+
 export class Run {
   columns = {};
-  tables = { nodes: [], passages: [], exit_lists: [], names: [], faults: [] };
-  lastStep = 0;
-  arrivals = [];
-  robots = new Map(); // each robot's visits
-  #indexed = 0;
-  #tracks = new Map(); // each robot's changes of place, if it has a body
-  #tracked = 0;
-  #ways = [];
-  #waysIndexed = 0;
+  tables = {};
+  #tracks; // each robot's changes of place, if it has a body
+  #ways;
 
   constructor(header) {
-    Object.assign(this, { header, floor: header.floor, size: header.robots * (header.waves ?? 1) });
+    Object.assign(this, { header, floor: header.floor });
   }
 
   get have() {
-    return Object.entries({ ...this.columns, ...this.tables }).map(([name, rows]) => [name, rows.length]);
+    const rows = Object.entries({ ...this.columns, ...this.tables }).map(([name, each]) => [name, each.length]);
+    return [...rows, ["edition", this.edition ?? -1]];
   }
 
-  async extend({ columns, tables, finished, notice }) {
+  async extend({ edition, columns, tables, outcome, growing, notice }) {
     const unpacked = await Promise.all(Object.values(columns).map(unpack));
+    if (edition !== this.edition) {
+      Object.assign(this, { edition, columns: {}, tables: {}, robots: new Map() });
+      this.#tracks = new Map();
+    }
+    const before = { ...this.columns };
     Object.keys(columns).forEach((name, at) => (this.columns[name] = joined(this.columns[name], unpacked[at])));
-    for (const [name, rows] of Object.entries(tables)) {
-      this.tables[name] = name === "nodes" ? rows : this.tables[name].concat(rows);
-    }
-    const { step, robot, flags } = this.columns;
-    for (; this.#indexed < step.length; this.#indexed++) {
-      const visit = this.#indexed;
-      if (!this.robots.has(robot[visit])) this.robots.set(robot[visit], []);
-      this.robots.get(robot[visit]).push(visit);
-      if (flags[visit] & ARRIVED) this.arrivals.push(step[visit]);
-      this.lastStep = Math.max(this.lastStep, step[visit]);
-    }
-    for (const { body_robot } = this.columns; this.#tracked < body_robot.length; this.#tracked++) {
-      if (!this.#tracks.has(body_robot[this.#tracked])) this.#tracks.set(body_robot[this.#tracked], []);
-      this.#tracks.get(body_robot[this.#tracked]).push(this.#tracked);
-    }
-    this.arrivals.sort((a, b) => a - b);
-    this.lost = new Map(this.tables.faults.filter((f) => f.kind === "lost-robots").map((f) => [f.robot, f.step]));
-    Object.assign(this, { finished, notice });
+    for (const [name, rows] of Object.entries(tables)) this.tables[name] = name === "nodes" ? rows : (this.tables[name] ?? []).concat(rows);
+    indexRows(this.robots, this.columns.robot, before.robot?.length);
+    indexRows(this.#tracks, this.columns.body_robot, before.body_robot?.length);
+    this.happenings = this.tables.happenings.toSorted((a, b) => a.step - b.step);
+    this.lost = new Map(this.ofKind("lost-robots").map((each) => [each.robot, each.step]));
+    this.astray = new Map([...this.columns.astray_visit].map((visit, row) => [visit, this.columns.astray_at[row]]));
+    Object.assign(this, { outcome, growing, notice });
+    this.#ways = null;
     this.#rewind();
   }
 
@@ -81,76 +83,80 @@ export class Run {
     this.paint = new Int8Array(2 * this.tables.passages.length); // sealed and trail, per passage
   }
 
+  // Past its end, a run stays as it was then.
   seek(time) {
-    const { step, came_by, paint_visit, paint_passage, paint_kind, paint_change } = this.columns;
+    const { step, came_by, paint_step, paint_passage, paint_kind, paint_change } = this.columns;
     if (time < this.time) this.#rewind();
-    this.time = time;
-    for (; this.done < step.length && step[this.done] <= time; this.done++) {
+    this.time = time = Math.min(time, this.outcome.end);
+    for (; step[this.done] <= time; this.done++) {
       if (came_by[this.done] >= 0) this.traffic[came_by[this.done] >> 1]++;
     }
-    for (; paint_visit[this.painted] < this.done; this.painted++) {
+    for (; paint_step[this.painted] <= time; this.painted++) {
       this.paint[2 * paint_passage[this.painted] + paint_kind[this.painted]] += paint_change[this.painted];
     }
   }
 
-  get arrived() {
-    return this.arrivals.filter((step) => step <= this.time).length;
+  layerOf(passage) {
+    return this.paint[2 * passage + 1] ? "trail" : this.paint[2 * passage] ? "sealed" : this.traffic[passage] ? "traffic" : null;
+  }
+
+  ofKind(kind) {
+    return this.happenings.filter((each) => each.kind === kind);
+  }
+
+  get current() {
+    return this.happenings.filter((each) => each.step <= this.time && this.time < (each.until ?? Infinity));
   }
 
   visitsMade(robot, time = this.time) {
-    return countUpTo(this.robots.get(robot), this.columns.step, time);
-  }
-
-  // A body takes its next place as it starts to move, so it is drawn gliding there until its next event.
-  #bodyAt(track) {
-    const { body_step, body_x, body_y, body_state } = this.columns, count = Math.max(1, countUpTo(track, body_step, this.time));
-    const [before, now, next] = [Math.max(count - 2, 0), count - 1, count].map((index) => track[index]);
-    const share = Math.min(1, (this.time - body_step[now]) / Math.min(2, body_step[next] - body_step[now] || 1));
-    const point = [body_x, body_y].map((axis) => axis[before] + (axis[now] - axis[before]) * share);
-    return { point, state: BODY_STATES[body_state[now]] };
-  }
-
-  // A robot with wheels is drawn between two true poses, and its scan from where that was taken.
-  #poseAt(track) {
-    const { body_step, body_x, body_y, body_state, body_heading, body_scan } = this.columns;
-    const count = Math.max(1, countUpTo(track, body_step, this.time)), now = track[count - 1], next = track[count] ?? now;
-    const share = Math.max(0, (this.time - body_step[now]) / (body_step[next] - body_step[now] || Infinity));
-    const ranges = body_scan.subarray(now * BEAMS, (now + 1) * BEAMS);
-    return {
-      point: [body_x, body_y].map((axis) => axis[now] + (axis[next] - axis[now]) * share),
-      heading: body_heading[now] + (((body_heading[next] - body_heading[now] + 540) % 360) - 180) * share,
-      scan: { point: [body_x[now], body_y[now]], heading: body_heading[now], ranges },
-      state: BODY_STATES[body_state[now]],
-    };
+    return countUpTo(this.robots.get(robot) ?? [], (visit) => this.columns.step[visit], time);
   }
 
   // Where a robot is now, and how it stands. Null before its release.
   robotAt(robot) {
-    const { step, node, came_by, went_by, flags } = this.columns;
+    const { step, came_by, went_by, flags } = this.columns;
     const time = Math.min(this.time, this.lost.get(robot) ?? Infinity), made = this.visitsMade(robot, time);
     if (!made) return null;
-    const visits = this.robots.get(robot), last = visits[made - 1], next = visits[made];
-    const ending = flags[last] & ARRIVED ? "at the goal" : flags[last] & ENDED ? "stopped" : "under way";
-    const state = this.lost.get(robot) <= this.time ? "lost" : ending;
-    if (state === "under way" && this.#tracks.has(robot)) {
-      const track = this.#tracks.get(robot), body = this.header.cell_size ? this.#poseAt(track) : this.#bodyAt(track);
-      return { ...body, state: body.state ?? state, last };
-    }
+    const visits = this.robots.get(robot), last = visits[made - 1], next = visits[made], isLost = this.lost.get(robot) <= this.time;
+    const state = isLost ? "lost" : flags[last] & ARRIVED ? "at the goal" : flags[last] & ENDED ? "stopped" : "under way";
+    if (this.#tracks.has(robot) && !(flags[last] & ENDED)) return { robot, last, ...this.#bodyAt(robot, time), ...(isLost && { state }) };
     const leg = next === undefined ? went_by[last] : came_by[next];
-    if (leg < 0) return { point: this.tables.nodes[node[last]].point, state, last };
-    const way = this.tables.passages[leg >> 1], pieces = way.length - 1;
-    const share = Math.min(1, (time - step[last]) / (next === undefined ? pieces * this.header.tick : step[next] - step[last]));
-    const place = (leg & 1 ? 1 - share : share) * pieces, index = Math.min(Math.floor(place), pieces - 1);
-    const point = way[index].map((from, axis) => from + (way[index + 1][axis] - from) * (place - index));
-    return { point, state, last };
+    if (leg < 0) return { robot, last, state, point: this.tables.nodes[this.placeOf(last)].point };
+    const way = this.pointsOf(leg), since = time - step[last];
+    const unheard = this.header.real ? data.sizes.setting_off * this.floor.mark : since / this.header.tick;
+    const pieces = next === undefined ? unheard : ((way.length - 1) * since) / (step[next] - step[last]);
+    const index = Math.min(Math.floor(pieces), way.length - 2), point = between(way[index], way[index + 1], Math.min(pieces - index, 1));
+    return { robot, last, state, point, behind: [...way.slice(0, index + 1), point] };
+  }
+
+  // A body takes its next place as it starts to move, so it glides there. Wheels go from pose to pose.
+  #bodyAt(robot, time) {
+    const { body_step, body_x, body_y, body_state, body_heading, body_scan } = this.columns, track = this.#tracks.get(robot);
+    const index = Math.max(1, countUpTo(track, (row) => body_step[row], time)) - 1;
+    const [before, now, next] = [Math.max(index - 1, 0), index, Math.min(index + 1, track.length - 1)].map((at) => track[at]);
+    const state = BODY_STATES[body_state[now]] ?? "under way", pointOf = (row) => [body_x[row], body_y[row]];
+    const since = Math.max(0, time - body_step[now]), span = body_step[next] - body_step[now];
+    if (!body_heading.length) return { state, point: between(pointOf(before), pointOf(now), Math.min(1, since / Math.min(2, span || 1))) };
+    const share = span ? since / span : 0;
+    return {
+      state,
+      point: between(pointOf(now), pointOf(next), share),
+      heading: body_heading[now] + (((body_heading[next] - body_heading[now] + 540) % 360) - 180) * share,
+      scan: { point: pointOf(now), heading: body_heading[now], ranges: body_scan.subarray(now * BEAMS, (now + 1) * BEAMS) },
+    };
+  }
+
+  // Where the robot of a visit stood, which is not the node that it visited if it read a wrong tag.
+  placeOf(visit) {
+    return this.astray.get(visit) ?? this.columns.node[visit];
   }
 
   // By label, the legs that leave a node.
   waysFrom(node) {
     const { way_node, way_label, way_leg } = this.columns;
-    for (; this.#waysIndexed < way_node.length; this.#waysIndexed++) {
-      const at = this.#waysIndexed;
-      (this.#ways[way_node[at]] ??= new Map()).set(way_label[at], way_leg[at]);
+    if (!this.#ways) {
+      this.#ways = [];
+      way_node.forEach((each, row) => (this.#ways[each] ??= new Map()).set(way_label[row], way_leg[row]));
     }
     return this.#ways[node] ?? new Map();
   }
@@ -160,46 +166,24 @@ export class Run {
     return leg & 1 ? way.toReversed() : way;
   }
 
-  noteOf(visit) {
-    const { note_visit, note_end, note_kept, note_bytes } = this.columns, at = note_visit.indexOf(visit);
-    return at < 0 ? undefined : { bytes: note_bytes.subarray(note_end[at - 1] ?? 0, note_end[at]), kept: note_kept[at] };
+  compassOf(label) {
+    return this.floor.has_compass && label % 90 === 0 ? COMPASS[label / 90] : undefined;
   }
 
-  *writes(visit) {
-    const { marks_end, mark_exit, mark_name, mark_value, mark_kept } = this.columns;
-    for (let at = visit ? marks_end[visit - 1] : 0; at < marks_end[visit]; at++) {
-      yield [mark_exit[at], this.tables.names[mark_name[at]], mark_value[at], mark_kept[at]];
-    }
+  exitName(label) {
+    return this.compassOf(label) ?? `exit ${label}`;
   }
 
-  // What a node holds now, or held when `visitor` came, from its receipts in the order of their revisions.
-  // In a collected log, a visit that is shown later may have come first. It then counts already.
-  memoryOf(number, visitor) {
-    const { node, exits, left, returned, revision, n_left, gamma_returned } = this.columns;
-    const before = visitor ?? this.done;
-    const wipes = this.tables.faults.filter((f) => f.kind === "wipe" && f.node === number);
-    const since = wipes.findLast((wipe) => wipe.visit <= before && wipe.step <= this.time)?.visit ?? 0;
-    const until = wipes.find((wipe) => wipe.visit > since && wipe.visit >= before)?.visit ?? node.length;
-    const visits = [], memory = { exits: new Map(), marks: new Map(), unsure: 0 };
-    let latest = 0;
-    for (let visit = since; visit < until; visit++) {
-      if (node[visit] !== number) continue;
-      if (revision[visit]) visits.push(visit);
-      else if (visit < before) memory.unsure++;
-      if (visit < before) latest = Math.max(latest, revision[visit]);
-    }
-    if (revision[visitor]) latest = revision[visitor] - 1;
-    for (const visit of visits.filter((each) => revision[each] <= latest).sort((a, b) => revision[a] - revision[b])) {
-      for (const label of this.tables.exit_lists[exits[visit]]) {
-        if (!memory.exits.has(label)) memory.exits.set(label, { n: 0, gamma: 0, marks: new Map() });
-        if (label === left[visit]) memory.exits.get(label).n = n_left[visit];
-        if (label === returned[visit]) memory.exits.get(label).gamma = gamma_returned[visit];
-      }
-      for (const [label, name, value, kept] of this.writes(visit)) {
-        if (kept) (memory.exits.get(label) ?? memory).marks.set(name, value);
-      }
-      if (this.noteOf(visit)?.kept) memory.note = this.noteOf(visit).bytes;
-    }
-    return memory;
+  robotName(robot) {
+    return this.header.names?.[robot] ?? `robot ${robot}`;
+  }
+
+  nodeName(node) {
+    const { name, place } = this.tables.nodes[node];
+    return name ?? (place || "a junction without a tag");
+  }
+
+  timeName(step) {
+    return this.header.watched ? `${written(+step.toFixed(1))} s` : `step ${written(step)}`;
   }
 }

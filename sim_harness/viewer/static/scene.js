@@ -1,23 +1,12 @@
 // Draws one run on a canvas, and finds what lies under the pointer.
 
-import { BEYOND, OPEN, PASSAGE, SPENT, planIn, sketchIn, wayTo } from "waycairn/sketch.js";
+import { data, kindOf, sized, trace } from "waycairn/dom.js";
+import { overlayOf } from "waycairn/overlay.js";
 import { drawScan, drawWheeled } from "waycairn/wheels.js";
 
-const LASTING_FAULTS = new Set(["dead-nodes", "blocked", "wipe", "no-tag"]);
-const FAULT_STEPS = 4; // how long any other fault stays in sight
-
-export function sized(canvas) {
-  const { clientWidth: width, clientHeight: height } = canvas, ratio = devicePixelRatio;
-  [canvas.width, canvas.height] = [width * ratio, height * ratio];
-  const pen = canvas.getContext("2d");
-  pen.scale(ratio, ratio);
-  const style = getComputedStyle(canvas);
-  return { pen, width, height, colour: (name) => style.getPropertyValue(`--${name}`) };
-}
-
-function trace(path, points) {
-  points.forEach(([x, y], index) => (index ? path.lineTo(x, y) : path.moveTo(x, y)));
-}
+const { sizes } = data;
+const LARGEST_MARK_PX = 44; // except between walls, so that zooming in parts what overlaps
+const FINGER_PX = matchMedia("(pointer: coarse)").matches ? 24 : 14;
 
 function wallsOf({ width, sides, solid, lines = [] }) {
   const path = new Path2D(), cells = atob(sides ?? ""), height = cells.length / width;
@@ -41,34 +30,42 @@ export class Scene {
 
   // `view` is shared between scenes: a zoom, and a shift in units of the floor.
   constructor(run, canvas, view) {
-    Object.assign(this, { run, canvas, view, walls: wallsOf(run.floor), unit: run.floor.unit ?? 1, robots: [] });
+    Object.assign(this, { run, canvas, view, walls: wallsOf(run.floor), robots: [], signs: [] });
   }
 
+  // The view is held to the maze, so that no swipe can lose it.
   #place() {
-    const points = [...this.run.floor.outline, ...this.run.tables.nodes.map((node) => node.point).filter(Boolean)];
+    const { run, view } = this, points = [...run.floor.outline, ...run.tables.nodes.map((node) => node.point).filter(Boolean)];
     const [left, top, right, bottom] = points.reduce(
       ([l, t, r, b], [x, y]) => [Math.min(l, x), Math.min(t, y), Math.max(r, x), Math.max(b, y)],
       points.length ? [...points[0], ...points[0]] : [0, 0, 1, 1],
     );
-    const { clientWidth: width, clientHeight: height } = this.canvas, margin = this.unit;
-    this.scale = this.view.zoom * Math.min(width / (right - left + margin), height / (bottom - top + margin));
-    this.origin = [
-      width / 2 - this.scale * ((left + right) / 2 - this.view.x),
-      height / 2 - this.scale * ((top + bottom) / 2 - this.view.y),
-    ];
+    const { clientWidth: width, clientHeight: height } = this.canvas, [across, down] = [right - left, bottom - top].map((span) => span + run.floor.unit);
+    this.scale = view.zoom * Math.min(width / across, height / down);
+    const held = (shift, span, room) => {
+      const most = Math.max(0, span - room / this.scale) / 2 + (view.zoom > 1 ? 40 / this.scale : 0);
+      return Math.max(-most, Math.min(shift, most));
+    };
+    Object.assign(view, { x: held(view.x, across, width), y: held(view.y, down, height) });
+    this.origin = [width / 2 - this.scale * ((left + right) / 2 - view.x), height / 2 - this.scale * ((top + bottom) / 2 - view.y)];
+    this.mark = run.floor.sides ? run.floor.mark : Math.min(run.floor.mark, LARGEST_MARK_PX / this.scale);
   }
 
   toScreen(point) {
     return point.map((value, axis) => this.origin[axis] + this.scale * value);
   }
 
-  draw(selection) {
-    const { run, unit } = this, { pen, width, height, colour } = sized(this.canvas);
+  // `hidden` are the kinds of happening that get no sign.
+  draw(selection, hidden = new Set()) {
+    const { run } = this, { pen, width, height, colour } = sized(this.canvas);
+    this.robots = [...run.robots.keys()].map((robot) => run.robotAt(robot)).filter((each) => each?.point);
+    this.signs = run.current.filter((each) => each.point && !hidden.has(each.kind));
     if (!width || !height) return;
     this.#place();
-    const pixel = 1 / this.scale;
-    const stroke = (path, name, thickness) => {
-      Object.assign(pen, { strokeStyle: colour(name), lineWidth: thickness, lineCap: "round", lineJoin: "round" });
+    const { mark } = this, pixel = 1 / this.scale, overlay = overlayOf(run, selection, mark);
+    const stroke = (path, name, thickness, dashes = []) => {
+      Object.assign(pen, { strokeStyle: colour(name), lineWidth: Math.max(thickness, pixel), lineCap: "round", lineJoin: "round" });
+      pen.setLineDash(dashes);
       pen.stroke(path);
     };
     const discs = (points, radius, name) => {
@@ -79,64 +76,70 @@ export class Scene {
         pen.fill();
       }
     };
-    pen.save();
+    const onScreen = (font, write) => {
+      pen.save();
+      pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+      Object.assign(pen, { font: `600 ${font}px system-ui`, fillStyle: colour("card"), textAlign: "center", textBaseline: "middle" });
+      write();
+      pen.restore();
+    };
     pen.transform(this.scale, 0, 0, this.scale, ...this.origin);
     const screen = pen.getTransform();
     if (run.floor.solid) this.#drawWalls(pen, screen, colour("soft"));
     if (run.floor.lines) stroke(this.walls, "soft", pixel);
-    for (const [path, name, thickness] of this.#passages()) stroke(path, name, Math.max(thickness * unit, pixel));
-    if (selection?.robot !== undefined) stroke(this.#pathOf(selection.robot), "robot", Math.max(0.1 * unit, 1.5 * pixel));
+    for (const [path, name, thickness] of this.#passages()) stroke(path, name, thickness * mark);
     if (run.floor.sides) this.#drawWalls(pen, screen, colour("ink"));
-    for (const [path, name, thickness, dashes = []] of this.#sketchOf(selection)) {
-      pen.setLineDash(dashes.map((length) => length * unit));
-      stroke(path, name, Math.max(thickness * unit, pixel));
+    for (const [path, name, thickness, dashes] of overlay.lines) {
+      stroke(path, name, Math.max(thickness * mark, 1.5 * pixel), dashes?.map((length) => Math.max(length * mark, 6 * length * pixel)));
     }
-    pen.setLineDash([]);
 
-    const nodes = run.tables.nodes.filter((node) => node.dropped !== null && node.dropped <= run.time);
-    discs(nodes.map((node) => node.point), 0.1 * unit, "ink");
+    discs(this.#nodes().map((node) => node.point), Math.max(sizes.node * mark, 0.7 * pixel), "ink");
     for (const [letter, points, name] of [["S", run.floor.starts, "ink"], ["G", run.floor.goals, "trail"]]) {
-      const radius = Math.max(0.36 * unit, 7 * pixel);
+      const radius = Math.max(sizes.end * mark, 7 * pixel);
       discs(points, radius, name);
-      pen.save();
-      pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
-      const font = `600 ${1.3 * radius * this.scale}px system-ui`;
-      Object.assign(pen, { font, fillStyle: colour("card"), textAlign: "center", textBaseline: "middle" });
-      for (const point of points) pen.fillText(letter, ...this.toScreen(point));
-      pen.restore();
+      onScreen(1.3 * radius * this.scale, () => points.forEach((point) => pen.fillText(letter, ...this.toScreen(point))));
     }
 
-    this.robots = [...run.robots.keys()].map((robot) => ({ robot, ...run.robotAt(robot) })).filter((each) => each.point);
-    const shown = this.robots.filter((each) => each.state !== "at the goal"), radius = Math.max(0.22 * unit, 2.5 * pixel);
+    const shown = this.robots.filter((each) => !["at the goal", "lost"].includes(each.state));
     for (const each of run.header.bodies ? [] : shown) { // a little apart, so that a crowd looks like one
-      each.point = each.point.map((value, axis) => value + 0.1 * unit * Math.cos(each.robot * 2.4 - axis * Math.PI / 2));
+      each.point = each.point.map((value, axis) => value + sizes.apart * mark * Math.cos(each.robot * 2.4 - (axis * Math.PI) / 2));
     }
     const scan = shown.find((each) => each.robot === selection?.robot)?.scan;
     if (scan) drawScan(pen, scan, run.header.cell_size, colour("fault"));
     for (const each of shown) if (each.scan) drawWheeled(pen, each, run.header.cell_size, colour);
-    const plain = shown.filter((each) => !each.scan);
-    const moving = plain.filter((each) => each.state !== "lost").map((each) => each.point);
-    discs(moving, radius + Math.min(0.05 * unit, 1.5 * pixel), "ink");
-    discs(moving, radius, "robot");
-    for (const [state, share, name] of [["waiting", 0.6, "card"], ["backing off", 0.5, "ink"]]) {
-      discs(plain.filter((each) => each.state === state).map((each) => each.point), share * radius, name);
-    }
+    const plain = shown.filter((each) => !each.scan), radius = (this.robotRadius = Math.max(sizes.robot * mark, 2 * pixel));
+    const inState = (state) => plain.filter((each) => !state || each.state === state).map((each) => each.point);
+    discs(inState(), radius + Math.min(sizes.outline * mark, 1.5 * pixel), "ink");
+    discs(inState(), radius, "robot");
+    discs(inState("stopped"), radius, "stopped");
+    discs(inState("waiting"), (radius * sizes.core) / sizes.robot, "card");
+    discs(inState("backing off"), (radius * sizes.core) / sizes.robot, "ink");
 
-    const crosses = new Path2D(), arm = Math.max(0.22 * unit, 3 * pixel);
-    const inSight = (f) => f.step <= run.time && (LASTING_FAULTS.has(f.kind) || run.time < f.step + FAULT_STEPS * run.header.tick);
-    const faults = run.tables.faults.filter((fault) => fault.point && fault.kind !== "lost-robots" && inSight(fault));
-    for (const { point: [x, y] } of [...faults, ...shown.filter((each) => each.state === "lost")]) {
-      for (const way of [arm, -arm]) trace(crosses, [[x - arm, y - way], [x + arm, y + way]]);
+    const signs = new Path2D(), size = Math.max(sizes.sign * mark, 4.5 * pixel);
+    const lost = this.robots.filter((each) => each.state === "lost").map(({ point }) => ({ point, kind: "lost-robots" }));
+    for (const { point: [x, y], kind } of [...this.signs, ...lost]) {
+      for (const line of kindOf(kind).sign) trace(signs, line.map(([across, down]) => [x + size * across, y + size * down]));
     }
-    stroke(crosses, "fault", arm / 2);
+    stroke(signs, "card", 0.8 * size);
+    stroke(signs, "fault", 0.36 * size);
 
-    const chosen = run.tables.nodes[selection?.node] ?? this.robots.find((each) => each.robot === selection?.robot);
+    const chosen = this.pointOf(selection), reach = Math.max(0.44 * mark, 9 * pixel);
     if (chosen) {
       const ring = new Path2D();
-      ring.arc(...chosen.point, Math.max(0.44 * unit, 9 * pixel), 0, 2 * Math.PI);
+      ring.arc(...chosen, reach, 0, 2 * Math.PI);
       stroke(ring, "accent", 2.5 * pixel);
     }
-    pen.restore();
+    onScreen(11, () => {
+      for (const { name, point, heading } of overlay.exits) {
+        const [x, y] = this.toScreen(point), half = pen.measureText(name).width / 2 + 4, away = Math.max(reach, 0.7 * mark) * this.scale + 4;
+        const centre = [[x + (away + half) * Math.sin(heading), half, width], [y - (away + 8) * Math.cos(heading), 8, height]].map(
+          ([at, margin, room], axis) => ([x, y][axis] < 0 || [x, y][axis] > room ? at : Math.max(margin, Math.min(at, room - margin))),
+        );
+        Object.assign(pen, { fillStyle: colour("accent"), globalAlpha: 0.85 }).fillRect(centre[0] - half, centre[1] - 8, 2 * half, 16);
+        Object.assign(pen, { fillStyle: colour("card"), globalAlpha: 1 }).fillText(name, ...centre);
+      }
+    });
+    this.exitNames = overlay.exits.map((exit) => exit.name);
   }
 
   #drawWalls(pen, screen, ink) {
@@ -155,65 +158,47 @@ export class Scene {
     pen.setTransform(screen);
   }
 
+  // From the bottom up. Traffic has a layer for each doubling.
   #passages() {
-    const { traffic, paint, tables } = this.run, levels = [0, 1, 2, 3, 4, 5];
-    const layers = [["sealed", 0.5], ...levels.map((level) => ["traffic", 0.12 + 0.07 * level]), ["trail", 0.24]];
+    const { run } = this, layers = [["sealed", sizes.sealed]];
+    for (let level = 0; level <= sizes.doublings; level++) layers.push(["traffic", sizes.traffic + sizes.growth * level]);
+    layers.push(["trail", sizes.trail]);
     const paths = layers.map(() => new Path2D());
-    traffic.forEach((count, passage) => {
-      const layer = paint[2 * passage + 1] ? 7 : paint[2 * passage] ? 0 : 1 + Math.min(5, Math.floor(Math.log2(count)));
-      if (count) trace(paths[layer], tables.passages[passage]);
+    run.traffic.forEach((count, passage) => {
+      const layer = run.layerOf(passage), level = 1 + Math.min(sizes.doublings, Math.floor(Math.log2(count)));
+      if (layer) trace(paths.at(layer === "trail" ? -1 : layer === "sealed" ? 0 : level), run.tables.passages[passage]);
     });
+    for (const { behind } of this.robots) trace(paths[1], behind ?? []);
     return layers.map((layer, index) => [paths[index], ...layer]);
   }
 
-  // What the selected node's sketch holds, or the way that the selected robot means to go.
-  #sketchOf(selection) {
-    const { run, unit } = this, last = selection?.robot === undefined ? undefined : run.robotAt(selection.robot)?.last;
-    const sketch = sketchIn(run, selection?.node === undefined ? run.noteOf(last)?.bytes : run.memoryOf(selection.node).note);
-    if (!sketch) return [];
-    const along = (legs) => legs.reduce((path, leg) => (trace(path, run.pointsOf(leg)), path), new Path2D());
-    const stubs = (ends, ring = 0) => {
-      const path = new Path2D();
-      for (const [from, next] of ends.map((end) => run.pointsOf(end.leg)).filter((points) => points.length)) {
-        const share = Math.min(0.5, (0.55 * unit) / Math.hypot(next[0] - from[0], next[1] - from[1]));
-        const [x, y] = from.map((value, axis) => value + (next[axis] - value) * share);
-        trace(path, [from, [x, y]]);
-        if (ring) path.addPath(new Path2D(`M${x - ring * unit} ${y}a${ring * unit} ${ring * unit} 0 1 0 0-.001z`));
-      }
-      return path;
-    };
-    if (last !== undefined) {
-      const { legs, end } = planIn(sketch, selection.robot);
-      return [[along(legs), "sketch", 0.12, [0.12, 0.2]], [stubs(end ? [end] : [], 0.16), "sketch", 0.1]];
-    }
-    const ofKind = (kind) => sketch.ends.filter((end) => end.kind === kind);
-    return [
-      [stubs(ofKind(SPENT)), "soft", 0.06],
-      [stubs(ofKind(BEYOND)), "sketch", 0.08, [0.01, 0.16]],
-      [along(ofKind(PASSAGE).map((end) => end.leg)), "sketch", 0.08],
-      [along(wayTo(sketch, sketch.sign)), "sketch", 0.2],
-      [stubs(ofKind(OPEN), 0.16), "sketch", 0.08],
-    ];
+  #nodes() {
+    const { tables, time } = this.run;
+    return tables.nodes.flatMap(({ point, dropped }, node) => (point && dropped !== null && dropped <= time ? [{ node, point }] : []));
   }
 
-  #pathOf(robot) {
-    const { run } = this, path = new Path2D();
-    const legs = run.robots.get(robot).slice(0, run.visitsMade(robot)).map((visit) => run.columns.came_by[visit]);
-    for (const leg of new Set(legs)) if (leg >= 0) trace(path, run.tables.passages[leg >> 1]);
-    return path;
+  // All that can be selected now, by kind: `robot`, `node`, or a `happening` that has a sign.
+  choices() {
+    return [...this.robots.map(({ robot, point, state }) => ({ robot, point, state })), ...this.signs.map((happening) => ({ happening, point: happening.point })), ...this.#nodes()];
   }
 
-  // The robot or node nearest to a point on the screen. Clicking again goes on to the others that are there.
-  pick(x, y, selection) {
-    const nodes = this.run.tables.nodes.map((node, index) => ({ ...node, node: index }));
-    const near = [...this.robots, ...nodes.filter((node) => node.dropped !== null && node.dropped <= this.run.time)]
-      .map(({ robot, node, point, state }) => {
-        const [screenX, screenY] = this.toScreen(point);
-        return { robot, node, away: Math.hypot(screenX - x, screenY - y) + (state === "at the goal" ? 1 : 0) };
+  pointOf(selection) {
+    const robot = selection?.robot ?? selection?.happening?.robot;
+    const ofRobot = this.robots.find((each) => each.robot === robot)?.point;
+    return selection?.happening?.point ?? ofRobot ?? this.run.tables.nodes[selection?.node ?? selection?.happening?.node]?.point;
+  }
+
+  // What is nearest to a point on the screen. Picking again goes on to the others that are there.
+  pick(x, y, selection, within = Math.max(FINGER_PX, 0.45 * this.mark * this.scale)) {
+    const near = this.choices()
+      .map((choice) => {
+        const [screenX, screenY] = this.toScreen(choice.point);
+        return { ...choice, away: Math.hypot(screenX - x, screenY - y) + (choice.state === "at the goal" ? 1 : 0) };
       })
-      .filter((each) => each.away < Math.max(14, 0.45 * this.unit * this.scale))
+      .filter((each) => each.away < within)
       .sort((a, b) => a.away - b.away);
-    const now = near.findIndex((each) => each.robot === selection?.robot && each.node === selection?.node);
-    return near[(now + 1) % near.length];
+    return near[(near.findIndex((each) => isSame(each, selection)) + 1) % near.length];
   }
 }
+
+export const isSame = (one, other) => ["robot", "node", "happening"].every((kind) => one[kind] === other?.[kind]);

@@ -1,0 +1,48 @@
+// Everything from a run goes into the page as text, never as markup.
+
+export const byId = (id) => document.getElementById(id);
+export const data = JSON.parse(byId("data").textContent);
+export const kindOf = (name) => (Object.hasOwn(data.kinds, name) ? data.kinds[name] : data.kinds.unknown);
+
+export function element(tag, content = [], properties = {}) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...[content].flat());
+  return made;
+}
+
+export const soft = (text, properties) => element("p", text, { className: "soft", ...properties });
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+export const written = (number) => number.toLocaleString("en", number < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 });
+
+export function table(id, [head, ...rows]) {
+  const row = (tag, [name, ...cells]) => element("tr", [name instanceof Node ? name : element("th", name), ...cells.map((cell) => element(tag, cell))]);
+  return element("table", [row("th", head), ...rows.map((each) => row("td", each))], { id });
+}
+
+export function signOf(name) {
+  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  svg.setAttribute("viewBox", "-1.3 -1.3 2.6 2.6");
+  svg.setAttribute("class", kindOf(name).is_fault ? "sign fault" : `sign ${name}`);
+  path.setAttribute("d", kindOf(name).sign.map((line) => `M${line.join(" ")}`).join(""));
+  svg.append(path);
+  return svg;
+}
+
+// Only when `key` has changed, so that a click, the focus or a tooltip outlasts a frame.
+export function render(panel, key, content) {
+  if (panel.key !== (key = JSON.stringify(key))) Object.assign(panel, { key }).replaceChildren(...content());
+}
+
+export function sized(canvas) {
+  const { clientWidth: width, clientHeight: height } = canvas, ratio = devicePixelRatio;
+  [canvas.width, canvas.height] = [width * ratio, height * ratio];
+  const pen = canvas.getContext("2d");
+  pen.scale(ratio, ratio);
+  const style = getComputedStyle(canvas);
+  return { pen, width, height, colour: (name) => style.getPropertyValue(`--${name}`) };
+}
+
+export function trace(path, points) {
+  points.forEach(([x, y], index) => (index ? path.lineTo(x, y) : path.moveTo(x, y)));
+  return path;
+}
