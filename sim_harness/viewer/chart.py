@@ -42,7 +42,8 @@ class Chart:
     def junction_at(self, point: Point) -> int:
         if point not in self._numbers:
             there = (number for number, node in enumerate(self.nodes) if node["point"] == point)
-            self._numbers[point] = next(there, None) or self._add_node("", point)
+            number = next(there, None)
+            self._numbers[point] = self._add_node("", point) if number is None else number
         return self._numbers[point]
 
     def _add_node(self, place: str, point: Point | None) -> int:

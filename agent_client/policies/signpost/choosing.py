@@ -13,10 +13,9 @@ from agent_client.policies.signpost.survey import first_step, knows_way_to_sign
 
 _JITTER = 0.03  # of an average passage, which breaks ties
 _MOST_LAPSES = 20  # then the maze is too large for its sketch, and it would go round in circles
-_MOST_UNTAGGED, _FEW_VISITS = (
-    0.5,
-    10,
-)  # junctions without a tag for each with one, past which a sketch falls apart
+_MOST_STALE = 100  # then each edge of its sketch only leads to what it has forgotten
+_MOST_UNTAGGED = 0.5  # junctions without a tag for each with one, past which a sketch falls apart
+_FEW_VISITS = 10
 
 
 def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> Choice:
@@ -54,7 +53,8 @@ def _by_sketch(visit: Visit, exits: Sequence[Exit], carried: Carried, params: Pa
 
 def _is_at_a_loss(carried: Carried) -> bool:
     """Going back to what it has only forgotten would also undo the order of its check."""
-    if carried.has_forgotten and (carried.is_checking or carried.lapses >= _MOST_LAPSES):
+    is_circling = carried.lapses >= _MOST_LAPSES or carried.stale >= _MOST_STALE
+    if carried.has_forgotten and (carried.is_checking or is_circling):
         return True
     return carried.untagged > _MOST_UNTAGGED * (carried.visits + _FEW_VISITS)
 

@@ -32,6 +32,7 @@ class Carried(cairn.Carried, Excerpt):
     # About the robot
     has_forgotten: bool = False
     lapses: int = 0  # times that it has found an exit to be open in its sketch, though it has been that way
+    stale: int = 0  # moves toward the sketch's edge since it last had an open exit to head for
     untagged: int = 0  # junctions passed whose tag it could not read
     is_herald: bool = False
     searched: float = 0  # how far it had travelled when it found the goal
