@@ -116,7 +116,7 @@ class View {
 }
 
 export function whoAndWhere(run, { robot, node }) {
-  return [robot !== null && run.robotName(robot), node !== null && `${robot === null ? "" : "at "}${run.nodeName(node)}`].filter(Boolean).join(" ");
+  return [robot !== null && run.robotName(robot), node !== null && `at ${run.nodeName(node)}`].filter(Boolean).join(" ");
 }
 
 function why(run, visit, received) {
