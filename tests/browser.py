@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
@@ -10,9 +11,17 @@ SCENE = "(await import('waycairn/main.js')).scenes[0]"
 
 
 @contextmanager
-def chromium():
+def chromium(program=CHROMIUM):
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        yield playwright.chromium.launch(executable_path=program)
+
+
+def chromium_in(namespace):
+    """It can then reach that network namespace's loopback."""
+    program = Path("chromium-in-namespace").absolute()
+    program.write_text(f'#!/bin/sh\nexec ip netns exec {namespace} {CHROMIUM} "$@"\n')
+    program.chmod(0o755)
+    return chromium(program)
 
 
 class Viewer:
@@ -29,6 +38,13 @@ class Viewer:
 
     def scene(self, expression):
         return self.page.evaluate(f"async () => {{ const scene = {SCENE}; return {expression} }}")
+
+    def seek(self, step):
+        self.page.evaluate("async (step) => (await import('waycairn/main.js')).clock.seek(step)", step)
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
 
     def select(self, point, title):
         """Click a point of the floor until the inspector has this title."""

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.browser import CHROMIUM, Viewer, chromium
 from tests.programs import NodeProcess, Outcome, waycairn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -60,3 +61,21 @@ def cli(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def open_viewer():
+    if not CHROMIUM:
+        pytest.skip("needs chromium on the PATH")
+    viewers = []
+    with chromium() as browser:
+
+        def start(target, **options):
+            address = target if str(target).startswith("http") else Path(target).absolute().as_uri()
+            viewers.append(Viewer(browser, address, **options))
+            return viewers[-1]
+
+        yield start
+    for viewer in viewers:
+        assert viewer.errors == []
+        assert all(url.startswith(("data:", "file:", "http://127.0.0.1:")) for url in viewer.requests)

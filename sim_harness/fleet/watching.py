@@ -95,10 +95,12 @@ class Watcher:
             self._open(None)
 
     def _take_reply(self, node: EUI64, reply: Visits) -> None:
-        self._replies[node], now_s = reply, time.monotonic()
+        before, self._replies[node], now_s = self._replies.get(node, reply), reply, time.monotonic()
         self._held += (Seen(node, reply["instance"], each, now_s - each["age_s"]) for each in reply["visits"])
         if self._witness:
             self._witness.take_waiting(node, reply["waiting"], now_s)
+            if reply["trial"] < before["trial"] == self._trial:  # a spare, which has not heard of the trial
+                self._witness.take_revision(node, reply["instance"], 0, now_s)
 
     def _take_health(self, node: EUI64, health: Health) -> None:
         if health.state != "well" or node in self._troubled:

@@ -14,7 +14,7 @@ from sim_harness.mazes.graph import Graph
 from sim_harness.mazes.grid import EAST, NORTH, Grid
 from sim_harness.mazes.layout import Maze, NodePlacement, stops_of, ways_from
 from sim_harness.pictures import INK, PAPER, Box, Point, Stroke
-from sim_harness.viewer.positions import positions_of
+from sim_harness.viewer.positions import positions_of, usual_gap
 
 _SOLID = "#5b6773"
 MAX_DRAWN_CELLS = 4_200_000
@@ -134,9 +134,15 @@ class _GraphFloor(MazeFloor):
         xs, ys = zip(*points, strict=True)
         self.outline = [(min(xs), min(ys)), (max(xs), max(ys))]
         self.unit = max(1, max(*xs, *ys) / 70)
+        self._gap = usual_gap(points)
+
+    @property
+    def mark(self) -> float:
+        """Smaller where the points are crowded, as the leaves of a large tree are."""
+        return min(self.unit, max(self.unit / 3, 3 * self._gap))
 
     def shapes(self) -> list[Stroke | Box]:
-        return [Stroke(line, _SOLID, 0.05 * self.unit) for line in self._lines]
+        return [Stroke(line, _SOLID, 0.05 * self.mark) for line in self._lines]
 
     def for_page(self) -> dict[str, Any]:
         return {"lines": self._lines}

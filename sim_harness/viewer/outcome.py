@@ -104,11 +104,7 @@ def _facts(recording: Recording, with_params: bool) -> dict[str, str]:
 
 def _written(value: Any) -> str:
     if isinstance(value, list):
-        return " and ".join(map(str, value[:3])) + " and more" * (len(value) > 3)
-    return (
-        ("no", "yes")[value]
-        if isinstance(value, bool)
-        else f"{value:g}"
-        if isinstance(value, float)
-        else str(value)
-    )
+        return " and ".join(map(str, value if len(value) < 3 else [value[0], f"{len(value) - 1} more"]))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:g}" if isinstance(value, float) else str(value)

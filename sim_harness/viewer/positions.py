@@ -16,6 +16,17 @@ def positions_of(graph: Graph) -> list[Point]:
     return [(x, y) for x, y in _to_scale(points, graph).round(3).tolist()]
 
 
+def usual_gap(points: list[Point]) -> float:
+    """From a point to the nearest other, by a sample."""
+    distinct = np.unique(np.array(points) @ (1, 1j))
+    sample = distinct[:: 1 + len(distinct) // 100]
+    return (
+        float(np.median([np.partition(abs(distinct - each), 1)[1] for each in sample]))
+        if len(distinct) > 1
+        else 1
+    )
+
+
 def _to_scale(points: np.ndarray, graph: Graph) -> np.ndarray:
     ends = np.array([edge[:2] for edge in graph.edges], dtype=int).reshape(-1, 2)
     lengths = np.linalg.norm(points[ends[:, 0]] - points[ends[:, 1]], axis=1)
@@ -42,7 +53,7 @@ def _laid_out(graph: Graph) -> np.ndarray:
 
 
 def _in_rings(network: networkx.Graph) -> np.ndarray:
-    """NetworkX's layers, from the middle of each part outward, bent into rings that have room for all."""
+    """NetworkX's layers, from the middle of each part outward, bent into rings."""
     ends = [
         list(networkx.bfs_tree(network, min(part)))[-1] for part in networkx.connected_components(network)
     ]
@@ -50,12 +61,11 @@ def _in_rings(network: networkx.Graph) -> np.ndarray:
         networkx.shortest_path(network, end, list(networkx.bfs_tree(network, end))[-1]) for end in ends
     )
     layers = list(networkx.bfs_layers(network, [path[len(path) // 2] for path in longest]))
-    points, radius = np.zeros((len(network), 2)), -1.0
-    for layer in layers:
-        radius = max(radius + 1, (len(layer) - 1) / 12)
-        points[layer] = networkx.rescale_layout(
-            np.array(list(networkx.circular_layout(layer).values())), radius
-        )
+    points = np.zeros((len(network), 2))
+    radii = np.arange(len(layers)) + (len(layers[0]) > 1)
+    for layer, radius in zip(layers, radii, strict=True):
+        angles = 2 * np.pi * (np.arange(len(layer)) + 0.5) / len(layer)
+        points[layer] = radius * np.column_stack([np.cos(angles), np.sin(angles)])
     return points
 
 

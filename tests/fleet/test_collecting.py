@@ -12,27 +12,8 @@ from sim_harness.fleet.placing import read_plan
 from sim_harness.mazes.load import load_maze
 from sim_harness.rehearsal.bodies import JsonBody, MmsBody
 from sim_harness.rehearsal.play import play
-from tests.programs import HARNESS_COMMAND
 
 MAZE = "example:tiny"
-
-
-@pytest.fixture
-def hosted(cli, short_dir):
-    cli("fleet", "init", "site", "--maze", MAZE, "--robots", 3, "--hosted-at", "127.0.0.1")
-    file = InventoryFile(Path("site"))
-    assert file.document["node"][0]["address"] == "tcp://127.0.0.1:7465"
-    for table in file.document["node"]:  # tests that run side by side cannot share ports
-        table["address"] = f"ipc://{short_dir}/{table['name']}"
-    file.save()
-    cli("fleet", "init", "site")
-    with subprocess.Popen(
-        [*HARNESS_COMMAND, "fleet", "host", "site"], stdout=subprocess.PIPE, text=True
-    ) as host:
-        assert "hosting 9 nodes" in host.stdout.readline()
-        assert cli("fleet", "start", "site").status == 0
-        yield
-        host.terminate()
 
 
 def robot(name):

@@ -26,29 +26,10 @@ from sim_harness.viewer.export import export
 from sim_harness.viewer.recording import TRAIL, Recording
 from sim_harness.viewer.server import serve_viewer
 from tests.agent_client.test_signpost import read
-from tests.browser import CHROMIUM, Viewer, chromium
 from tests.programs import HARNESS_COMMAND
 from waycairn import REST, Exit, Policy, Shown
 
 MARKUP = "<img src=x onerror=alert(1)></script>&amp;"
-
-
-@pytest.fixture
-def open_viewer():
-    if not CHROMIUM:
-        pytest.skip("needs chromium on the PATH")
-    viewers = []
-    with chromium() as browser:
-
-        def start(target, **options):
-            address = target if str(target).startswith("http") else Path(target).absolute().as_uri()
-            viewers.append(Viewer(browser, address, **options))
-            return viewers[-1]
-
-        yield start
-    for viewer in viewers:
-        assert viewer.errors == []
-        assert all(url.startswith(("data:", "file:", "http://127.0.0.1:")) for url in viewer.requests)
 
 
 def simulate(name="run", **options):

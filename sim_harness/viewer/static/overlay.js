@@ -17,7 +17,7 @@ export function overlayOf(run, selection, mark) {
   if (node === undefined) return { lines: [], exits: [] };
   const memory = robot ? null : memoryOf(run, node), along = (legs) => legs.reduce((path, leg) => trace(path, run.pointsOf(leg)), new Path2D());
   const labels = robot ? run.tables.exit_lists[run.columns.exits[robot.last]] : [...memory.labels];
-  const exits = labels.map((label) => ({ name: run.exitName(label), point: run.tables.nodes[node].point, heading: headingOf(run, node, label) }));
+  const exits = labels.map((label) => ({ name: run.compassOf(label) ?? String(label), point: run.tables.nodes[node].point, heading: headingOf(run, node, label) }));
   const stubs = (ends, ring = 0) => {
     const path = new Path2D();
     for (const [from, next] of ends.map((end) => run.pointsOf(end.leg)).filter((points) => points.length)) {

@@ -130,9 +130,16 @@ export class Scene {
       stroke(ring, "accent", 2.5 * pixel);
     }
     onScreen(11, () => {
+      const taken = [];
       for (const { name, point, heading } of overlay.exits) {
-        const [x, y] = this.toScreen(point), half = pen.measureText(name).width / 2 + 4, away = Math.max(reach, 0.7 * mark) * this.scale + 4;
-        const centre = [[x + (away + half) * Math.sin(heading), half, width], [y - (away + 8) * Math.cos(heading), 8, height]].map(
+        const [x, y] = this.toScreen(point), half = pen.measureText(name).width / 2 + 4;
+        const placed = (away) => [x + (away + half) * Math.sin(heading), y - (away + 8) * Math.cos(heading)];
+        const overlaps = ([across, down]) => taken.some((other) => Math.abs(across - other.across) < half + other.half && Math.abs(down - other.down) < 16);
+        let away = Math.max(reach, 0.7 * mark) * this.scale + 4;
+        while (overlaps(placed(away))) away += 6;
+        const [across, down] = placed(away);
+        taken.push({ across, down, half });
+        const centre = [[across, half, width], [down, 8, height]].map(
           ([at, margin, room], axis) => ([x, y][axis] < 0 || [x, y][axis] > room ? at : Math.max(margin, Math.min(at, room - margin))),
         );
         Object.assign(pen, { fillStyle: colour("accent"), globalAlpha: 0.85 }).fillRect(centre[0] - half, centre[1] - 8, 2 * half, 16);
