@@ -1,12 +1,15 @@
 import os
+import subprocess
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from sim_harness.fleet.inventory import InventoryFile
 from tests.browser import CHROMIUM, Viewer, chromium
-from tests.programs import NodeProcess, Outcome, waycairn
+from tests.programs import HARNESS_COMMAND, NodeProcess, Outcome, waycairn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -67,15 +70,35 @@ def cli(capsys):
 def open_viewer():
     if not CHROMIUM:
         pytest.skip("needs chromium on the PATH")
-    viewers = []
-    with chromium() as browser:
+    viewers, browsers = [], []
+    with ExitStack() as stack:
 
         def start(target, **options):
+            """The browser starts only now, since it takes this process's event loop."""
+            browsers[:] = browsers or [stack.enter_context(chromium())]
             address = target if str(target).startswith("http") else Path(target).absolute().as_uri()
-            viewers.append(Viewer(browser, address, **options))
+            viewers.append(Viewer(browsers[0], address, **options))
             return viewers[-1]
 
         yield start
     for viewer in viewers:
         assert viewer.errors == []
         assert all(url.startswith(("data:", "file:", "http://127.0.0.1:")) for url in viewer.requests)
+
+
+@pytest.fixture
+def hosted(cli, short_dir):
+    cli("fleet", "init", "site", "--maze", "example:tiny", "--robots", 3, "--hosted-at", "127.0.0.1")
+    file = InventoryFile(Path("site"))
+    assert file.document["node"][0]["address"] == "tcp://127.0.0.1:7465"
+    for table in file.document["node"]:  # tests that run side by side cannot share ports
+        table["address"] = f"ipc://{short_dir}/{table['name']}"
+    file.save()
+    cli("fleet", "init", "site")
+    with subprocess.Popen(
+        [*HARNESS_COMMAND, "fleet", "host", "site"], stdout=subprocess.PIPE, text=True
+    ) as host:
+        assert "hosting 9 nodes" in host.stdout.readline()
+        assert cli("fleet", "start", "site").status == 0
+        yield
+        host.terminate()

@@ -4,11 +4,14 @@ import os
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, closing, contextmanager
 from statistics import median
 
 from tests.bench.figure import Figure
-from tests.fleet.floor import Floor
+from tests.browser import Viewer, chromium_in
+from tests.fleet import watching as watch
+from tests.fleet.floor import ROBOTS, Floor, journal_lines
 from tests.fleet.namespaces import Lan, await_line
 
 WATCH = """
@@ -37,12 +40,22 @@ async def main():
             print(visit.acknowledged, time.monotonic() - began, flush=True)
 asyncio.run(main())
 """
+SHOWN = """new Promise((done) => {
+  const times = {}, look = () => {
+    for (const robot of scene.run.robots.keys()) {
+      for (let made = scene.run.visitsMade(robot); made; made--) times[`${robot} ${made}`] ??= Date.now() / 1000;
+    }
+    if (scene.robots.filter((each) => each.state === "at the goal").length === 4) done(times);
+    else requestAnimationFrame(look);
+  };
+  look();
+})"""
 
 
 @contextmanager
-def site_of(boards):
+def site_of(boards, robots=1):
     with tempfile.TemporaryDirectory() as folder, chdir(folder), closing(Lan()) as lan:
-        yield Floor(lan, "--maze", "kruskal:8x7", "--robots", 1, "--nodes", boards)
+        yield Floor(lan, "--maze", "kruskal:8x7", "--robots", robots, "--nodes", boards)
 
 
 def stopping():
@@ -86,4 +99,38 @@ def dead_board():
         yield Figure("visits that miss its spare", sum(not visit()[0] for _ in range(5)), at_most=0)
 
 
-BENCHMARKS = [stopping, dead_board] if os.geteuid() == 0 else []
+def watching():
+    """From a visit's line in the robot's journal to its being on the page."""
+    with site_of(15, robots=4) as floor:
+        floor.start_hosting(["n02", "n03"])
+        floor.put_down(ROBOTS, "--wait", step_s=0.1)
+        watcher = floor.lan.start("laptop", "waycairn", *watch.WATCH, merged=True)
+        with chromium_in(floor.lan.space("laptop")) as browser, ThreadPoolExecutor() as pool:
+            viewer = Viewer(browser, watch.address_of(watcher), loaded="part")
+            written = pool.submit(journal_times)
+            floor.lan.start("laptop", "waycairn", "fleet", "start", "site")
+            viewer.page.wait_for_selector("#fleet:has-text('Trial 2')")
+            shown = viewer.scene(SHOWN)
+            delays = [shown[visit] - at_s for visit, at_s in written.result().items()]
+            yield Figure("`fleet watch`: visits of 4 robots", len(delays))
+            yield Figure("from a visit to the page, the median: seconds", median(delays))
+            yield Figure("the slowest", max(delays), at_most=1)
+            began = time.monotonic()
+            floor.pull_plug("n03")
+            viewer.page.wait_for_selector(".trouble:has-text('n03 is silent')")
+            yield Figure("from killing a board to the page: seconds", time.monotonic() - began, at_most=5)
+
+
+def journal_times():
+    times, deadline = {}, time.monotonic() + 120
+    while time.monotonic() < deadline:
+        journals = {robot: journal_lines(robot) for robot in range(1, 5)}
+        for robot, lines in journals.items():
+            times = {f"{robot} {number + 1}": time.time() for number in range(len(lines))} | times
+        if all(lines and lines[-1]["ending"] for lines in journals.values()):
+            return times
+        time.sleep(0.02)
+    raise TimeoutError
+
+
+BENCHMARKS = [stopping, dead_board, watching] if os.geteuid() == 0 else []

@@ -1,13 +1,11 @@
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from sim_harness.fleet.inventory import InventoryFile
 from tests.fleet.namespaces import Lan
-from tests.programs import HARNESS_COMMAND
 
 
 @pytest.fixture
@@ -32,21 +30,3 @@ def lan():
     lan = Lan()
     yield lan
     lan.close()
-
-
-@pytest.fixture
-def hosted(cli, short_dir):
-    cli("fleet", "init", "site", "--maze", "example:tiny", "--robots", 3, "--hosted-at", "127.0.0.1")
-    file = InventoryFile(Path("site"))
-    assert file.document["node"][0]["address"] == "tcp://127.0.0.1:7465"
-    for table in file.document["node"]:  # tests that run side by side cannot share ports
-        table["address"] = f"ipc://{short_dir}/{table['name']}"
-    file.save()
-    cli("fleet", "init", "site")
-    with subprocess.Popen(
-        [*HARNESS_COMMAND, "fleet", "host", "site"], stdout=subprocess.PIPE, text=True
-    ) as host:
-        assert "hosting 9 nodes" in host.stdout.readline()
-        assert cli("fleet", "start", "site").status == 0
-        yield
-        host.terminate()

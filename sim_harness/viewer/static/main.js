@@ -19,7 +19,7 @@ let selection = null, ready = false;
 
 export const scenes = runs.map((run) => {
   const canvas = element("canvas", [], { role: "img", ariaLabel: "The maze and its robots", tabIndex: 0 }), tally = element("span");
-  byId("panes").append(element("figure", [element("figcaption", [element("b", run.header.label), tally]), canvas]));
+  byId("panes").append(element("figure", [element("figcaption", [element("b", run.header.label, { title: run.header.label }), tally]), canvas]));
   const scene = Object.assign(new Scene(run, canvas, view), { tally });
   onGestures(canvas, { zoom, pan, tap: (x, y) => pick(scene, x, y) });
   new ResizeObserver(draw).observe(canvas);

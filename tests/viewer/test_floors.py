@@ -1,0 +1,49 @@
+"""Graphs and maps are drawn so that their nodes, robots and paths can be told apart."""
+
+import math
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.viewer.runs import simulate, tree_file
+
+
+def test_a_tree_has_separate_nodes_and_zoom_parts_their_marks(open_viewer):
+    simulate(**tree_file(3, 3), nodes="cells")
+    viewer = open_viewer("run/replay.html")
+    points = {
+        tuple(each)
+        for each in viewer.scene("scene.run.floor.lines.flat().map((each) => scene.toScreen(each))")
+    }
+    assert len(points) == 40
+    radius = viewer.scene("scene.robotRadius")
+    assert min(math.dist(*pair) for pair in combinations(points, 2)) > 2 * radius * viewer.scene(
+        "scene.scale"
+    )
+    viewer.press(*"++++")
+    pixels = viewer.scene("scene.robotRadius * scene.scale")
+    viewer.press(*"++")
+    assert viewer.scene("scene.robotRadius * scene.scale") == pytest.approx(pixels)
+
+
+def test_in_a_warehouse_robots_fit_the_aisles_and_their_paths_reach_them(open_viewer):
+    free = np.ones((61, 301), dtype=bool)
+    for row in range(2, 58, 6):
+        free[row : row + 4, 2:-2] = False  # shelves, with aisles of 2 cells
+    rows = ["".join(".@"[not cell] for cell in row) for row in free]
+    Path("hall.map").write_text("\n".join(["type octile", "height 61", "width 301", "map", *rows, ""]))
+    simulate(maze="hall.map", start=["0,0"], goal=["300,30"], nodes="skeleton", robots=4)
+    viewer = open_viewer("run/replay.html")
+    viewer.press(*"++++")
+    assert 2 * viewer.scene("scene.robotRadius") <= 2
+    longest = 0
+    for step in (100, 200, 300):
+        viewer.seek(step)
+        for robot in viewer.scene("[0, 1, 2, 3].map((robot) => scene.run.robotAt(robot))"):
+            if robot["state"] == "under way":
+                node = viewer.scene(f"scene.run.tables.nodes[scene.run.placeOf({robot['last']})].point")
+                assert (robot["behind"][0], robot["behind"][-1]) == (node, pytest.approx(robot["point"]))
+                longest = max(longest, len(robot["behind"]))
+    assert longest > 100
