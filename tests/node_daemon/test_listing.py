@@ -52,7 +52,7 @@ def test_the_latest_256_come_in_as_many_replies_as_it_takes(ask):
 
 
 def test_a_visit_with_every_exit_and_mark_fits_a_reply(ask):
-    marks = {f"{number:032}".replace("0", "m"): [0.1] * 64 for number in range(16)}
+    marks = {f"m{number:023}": [0.1] * 64 for number in range(16)}
     exits = {"exits": list(range(2**16 - 64, 2**16)), "r": [0] * 64, "e": []}
     request = depart(**exits, marks=marks, revision=0, report=bytes(1024), note=bytes(1024))
     assert ask(request).get("reason") is None
