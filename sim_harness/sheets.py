@@ -10,7 +10,7 @@ from sim_harness.pictures import INK, Box, Disc, Label, Picture, Point, Shape, S
 Key = Mapping[str, Sequence[Shape]]
 """Each name's sign, within the square from -1, -1 to 1, 1."""
 
-_SMALLEST_FONT = 7
+_SMALLEST_FONT, _PLAIN_FONT = 7, 12
 _LETTER, _LINE, _SIGN, _GAP = 0.56, 1.3, 1.5, 0.9  # in sizes of the font
 _LEAST_SHARE = 0.4  # of the height, for the pictures themselves
 
@@ -25,7 +25,7 @@ class Arrangement:
     def __init__(self, pictures: Sequence[Picture], pixels: int, key: Key | None = None) -> None:
         """The whole sheet's longer side is `pixels`. Other pictures of the same size can then go on it."""
         self._count, self._key = len(pictures), key or {}
-        self._font = max(_SMALLEST_FONT, pixels / (30 + 12 * len(pictures)))
+        self._font = max(_SMALLEST_FONT, min(_PLAIN_FONT, pixels / 28), pixels / (30 + 12 * len(pictures)))
         self._top = self._foot = 0.0
         aspect = max(each.height / each.width for each in pictures)
         narrowest = min(pixels, round(20 * self._font * len(pictures)))

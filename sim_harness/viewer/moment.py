@@ -77,10 +77,13 @@ class Moments:
             if flags & ENDED
             else "under way"
         )
-        if number in self._tracks and not flags & ENDED:
-            body = self._body(number, step)
-            return body._replace(state=state) if is_lost else body
         leg = columns["went_by"][last] if following is None else columns["came_by"][following]
+        if number in self._tracks and not flags & ENDED:
+            body, way = self._body(number, step), recording.chart.points(leg) if leg >= 0 else ()
+            nearest = min(range(len(way)), key=lambda at: math.dist(way[at], body.point), default=0)
+            return body._replace(
+                state=state if is_lost else body.state, behind=way[: nearest + 1] if nearest else ()
+            )
         if leg < 0:
             return Robot(
                 number,

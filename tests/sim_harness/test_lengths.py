@@ -47,7 +47,7 @@ def test_faults_and_pictures_on_a_graph_that_is_crossed_within_a_step(cli):
     assert (summary["outcome"], summary["first_arrival"] < 1) == ("arrived", True)
     assert len({each["step"] for each in RunFolder(Path("run")).events() if each["event"] == "fault"}) > 5
     assert cli("view", "run", "--export", "half.svg", "--step", 0.025).status == 0
-    assert "step 0.025," in Path("half.svg").read_text()
+    assert "Step 0.025:" in Path("half.svg").read_text()
 
 
 def graphml(nodes, edges, keys):

@@ -119,10 +119,14 @@ export class Run {
     if (!made) return null;
     const visits = this.robots.get(robot), last = visits[made - 1], next = visits[made], isLost = this.lost.get(robot) <= this.time;
     const state = isLost ? "lost" : flags[last] & ARRIVED ? "at the goal" : flags[last] & ENDED ? "stopped" : "under way";
-    if (this.#tracks.has(robot) && !(flags[last] & ENDED)) return { robot, last, ...this.#bodyAt(robot, time), ...(isLost && { state }) };
-    const leg = next === undefined ? went_by[last] : came_by[next];
+    const leg = next === undefined ? went_by[last] : came_by[next], way = this.pointsOf(leg);
+    if (this.#tracks.has(robot) && !(flags[last] & ENDED)) {
+      const body = this.#bodyAt(robot, time), away = way.map(([x, y]) => Math.hypot(x - body.point[0], y - body.point[1]));
+      const nearest = away.reduce((best, distance, at) => (distance < away[best] ? at : best), 0);
+      return { robot, last, ...body, ...(isLost && { state }), behind: nearest ? way.slice(0, nearest + 1) : [] };
+    }
     if (leg < 0) return { robot, last, state, point: this.tables.nodes[this.placeOf(last)].point };
-    const way = this.pointsOf(leg), since = time - step[last];
+    const since = time - step[last];
     const unheard = this.header.real ? data.sizes.setting_off * this.floor.mark : since / this.header.tick;
     const pieces = next === undefined ? unheard : ((way.length - 1) * since) / (step[next] - step[last]);
     const index = Math.min(Math.floor(pieces), way.length - 2), point = between(way[index], way[index + 1], Math.min(pieces - index, 1));
