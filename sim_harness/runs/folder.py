@@ -113,7 +113,7 @@ class RunFolder:
             raise InputError(f"{self.path} is not a run folder: it has no readable run.json") from error
         if version != FORMAT_VERSION:
             raise InputError(
-                f"the run folder {self.path} has format {version}, and this release reads format "
+                f"the run folder {self.path} has format {version!r}, and this release reads format "
                 f"{FORMAT_VERSION}: upgrade Waycairn"
             )
         return dict(header)

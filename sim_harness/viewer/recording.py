@@ -82,7 +82,7 @@ class Recording:
         is_growing, summary = self.folder.is_being_written(), self.folder.summary()
         path, offset = self.folder.path / "events.jsonl", self._offset
         try:
-            for event in self._new_events():
+            for event in self._new_events(has_ended=summary is not None):
                 (self._account.add if self._unordered is None else self._unordered.append)(event)
         except _DAMAGE as error:
             raise InputError(f"{path}: the event at byte {self._offset} is damaged") from error
@@ -95,7 +95,7 @@ class Recording:
                 raise InputError(f"{path}: an event is damaged") from error
         self.summary, self.is_growing = summary, is_growing and not summary and not self.cut_short
 
-    def _new_events(self) -> Iterator[Event]:
+    def _new_events(self, has_ended: bool) -> Iterator[Event]:
         columns = self.columns
         with (self.folder.path / "events.jsonl").open("rb") as file:
             file.seek(self._offset)
@@ -104,7 +104,7 @@ class Recording:
                 self.cut_short = (
                     max(visits, len(columns["body_step"]) // 4, len(columns["body_scan"]) // 24) >= MAX_VISITS
                 )
-                if self.cut_short or not line.endswith(b"\n"):
+                if self.cut_short or not (has_ended or line.endswith(b"\n")):
                     break
                 if line.strip():
                     yield json.loads(line)

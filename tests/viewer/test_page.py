@@ -191,3 +191,9 @@ def test_a_nodes_sketch_and_a_robots_plan_are_shown(open_viewer):
         }}))"""
     )
     assert set(plans) == {True}
+
+
+def test_a_finished_log_needs_no_final_newline():
+    result, log = simulate(), Path("run/events.jsonl")
+    log.write_bytes(log.read_bytes().rstrip())
+    assert len(recorded(result.folder).columns["step"]) == result.summary["visits"]
