@@ -162,6 +162,8 @@ def print_trial(folder: RunFolder, summary: Summary, as_json: bool) -> None:
     typer.echo("trial {trial}: {arrived} of {robots} robots arrived, in {visits} visits".format_map(summary))
     if summary["outcome"] == "stopped":
         typer.echo("  it was stopped")
+    if summary["outcome"] == "interrupted":
+        typer.echo("  the watching ended before the trial did")
     for name, seconds in summary["arrival_times_s"].items():
         typer.echo(printable(f"  {name} after {seconds:.1f} s"))
     if summary["last_arrival"] and summary["shortest"]:

@@ -51,8 +51,12 @@ def run(
     with serve_viewer([Recording(folder)]) if view else nullcontext() as address:
         if address:
             show(address, no_browser)
-        with progress(plan, tally, quiet=as_json):
-            result = record(plan, folder, tally, events=not no_events)
+        try:
+            with progress(plan, tally, quiet=as_json):
+                result = record(plan, folder, tally, events=not no_events)
+        except KeyboardInterrupt:
+            typer.echo(f"Interrupted. The run so far is in {folder.path}", err=True)
+            raise
         if as_json:
             typer.echo(json.dumps({**result.summary, "folder": str(folder.path)}))
         else:

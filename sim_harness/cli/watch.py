@@ -33,6 +33,7 @@ def watch(
 ) -> None:
     """Show each trial in the browser as it happens, and keep it as a run folder. It runs until Ctrl-C."""
     check_unused(out)
+    (out or Path("runs")).mkdir(parents=True, exist_ok=True)  # better to fail now than in mid-trial
 
     async def run(scratch: Path) -> None:
         async with operate(site, SILENT_S) as operator:

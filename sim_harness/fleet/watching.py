@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from agent_client.link import NodeError
-from node_daemon.protocol.errors import printable
+from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import Routing, Visits
 from sim_harness.fleet.listening import Health, Listener
@@ -25,6 +26,7 @@ from sim_harness.viewer.recording import Recording
 
 _log = logging.getLogger(__name__)
 _LOOK_S, _SETTLE_S, _READ_S = 0.05, 1.0, 1.5
+_PATIENCE_S = 30  # after the stop and the last visit, for a robot to halt at its next node
 _MOST_HELD = 100_000  # visits of other trials than the one in hand
 
 
@@ -50,7 +52,8 @@ class Watcher:
         self._listener = Listener(operator, self._take_reply, self._take_health)
         self._replies: dict[EUI64, Visits] = {}
         self._held = deque[Seen](maxlen=_MOST_HELD)
-        self._trial, self._last_visit_s = only or operator.trials.newest or 1, 0.0
+        self._trial, self._last_visit_s = only or operator.trials.newest or 1, -math.inf
+        self._stopped_s: float | None = None
         self._troubled: set[EUI64] = set()
         self.shown: list[Recording] = []
         """The one recording that a viewer should show now."""
@@ -64,34 +67,59 @@ class Watcher:
             while not listening.done() and self._operator.boards.keys() - self._listener.health.keys():
                 await asyncio.sleep(_LOOK_S)  # so that the earliest visit is known
             await self._follow_newest_trial()
-            if self._is_stopped() and not self._only:
-                self._held = deque((seen for seen in self._held if seen.trial > self._trial), _MOST_HELD)
+            if self._stopper():
+                self._take_up_a_stopped_trial()
+            elif self._only and not self._operator.trials.read(self._only):
+                _log.warning("trial %d has not been started; waiting for it", self._only)
             while not listening.done() and (self._witness or not self._only):
                 await self._follow_newest_trial()
                 self._pass_on()
-                has_settled = time.monotonic() - self._last_visit_s > _SETTLE_S
-                if self._witness and self._witness.is_over and self._is_stopped() and has_settled:
-                    await self._close()
+                await self._close_if_over()
                 await asyncio.sleep(_LOOK_S)
         finally:
             listening.cancel()
             with suppress(asyncio.CancelledError):
                 await listening
-            await self._close()
+            await self._close(is_early=True)
 
-    def _is_stopped(self) -> bool:
-        replies = self._replies.values()
-        return any(
-            each["trial"] > self._trial or (each["trial"] == self._trial and each["stopped"])
-            for each in replies
+    def _stopper(self) -> EUI64 | None:
+        """A node for which the trial has been stopped, or has given way to another."""
+        is_over = (
+            node
+            for node, each in self._replies.items()
+            if each["trial"] > self._trial or (each["trial"] == self._trial and each["stopped"])
         )
+        return next(is_over, None)
+
+    def _take_up_a_stopped_trial(self) -> None:
+        self._stopped_s = -math.inf
+        if not self._only:
+            self._held = deque((seen for seen in self._held if seen.trial > self._trial), _MOST_HELD)
+        elif not any(seen.trial == self._only for seen in self._held):
+            raise InputError(f"trial {self._only} is over, and no node lists its visits; use `fleet collect`")
+
+    async def _close_if_over(self) -> None:
+        witness, stopper, now_s = self._witness, self._stopper(), time.monotonic()
+        if not (witness and stopper and (witness.has_visits or self._only)):
+            return
+        if self._stopped_s is None:
+            self._stopped_s = now_s
+            witness.take_stop(stopper, now_s)
+            if names := printable(", ".join(witness.under_way)):
+                _log.warning(
+                    "trial %d is stopped; waiting up to %d s for %s", self._trial, _PATIENCE_S, names
+                )
+        if now_s - max(self._stopped_s, self._last_visit_s) > (
+            _PATIENCE_S if witness.under_way else _SETTLE_S
+        ):
+            await self._close()
 
     async def _follow_newest_trial(self) -> None:
         newest = max((reply["trial"] for reply in self._replies.values()), default=0)
         if newest > self._trial and not self._only:
             if self._witness and self._witness.has_visits:
                 await self._close()
-            self._trial = newest
+            self._trial, self._stopped_s = newest, None
             self._open(None)
 
     def _take_reply(self, node: EUI64, reply: Visits) -> None:
@@ -119,7 +147,7 @@ class Watcher:
         if self._witness:
             for seen in due:
                 self._witness.take_visit(seen)
-                self._last_visit_s = time.monotonic()
+                self._last_visit_s = max(self._last_visit_s, seen.at_s)
             for node, reply in self._replies.items():
                 if reply["trial"] == self._trial:
                     self._witness.take_revision(node, reply["instance"], reply["revision"], time.monotonic())
@@ -140,13 +168,13 @@ class Watcher:
             self._witness.take_health(node, health, time.monotonic())
         self.shown[:] = [Recording(self._witness.folder)]
 
-    async def _close(self) -> None:
+    async def _close(self, is_early: bool = False) -> None:
         if self._witness:
             await self._listener.ask_once_more()
             self._pass_on()
         witness, self._witness = self._witness, None
         if witness and witness.has_visits:
-            summary = witness.finish(await self._read_nodes(), self._listener.health)
+            summary = witness.finish(await self._read_nodes(), self._listener.health, is_early)
             export([Recording(witness.folder)], witness.folder.path / PAGE_NAME)
             self._on_result(witness.folder, summary)
         elif witness:

@@ -62,12 +62,17 @@ class Witness:
         return bool(self._seen)
 
     @property
-    def is_over(self) -> bool:
-        """Every robot that was expected or seen has stopped."""
-        has_ended = {robot: not run[max(run)].listed["depart"]["e"] for (robot, _), run in self._seen.items()}
-        return (
-            self.has_visits and all(has_ended.values()) and has_ended.keys() >= self.setting.expected.keys()
-        )
+    def under_way(self) -> list[str]:
+        """The robots, expected or seen, that are not known to stand still."""
+        return [self._name(robot) for robot in self._unfinished() if robot not in self._waiting]
+
+    def _unfinished(self) -> dict[int, Seen | None]:
+        """With the last visit of each."""
+        lasts = sorted((run[max(run)] for run in self._seen.values()), key=lambda seen: seen.at_s)
+        latest = dict.fromkeys(self.setting.expected) | {
+            seen.listed["depart"]["robot"]: seen for seen in lasts
+        }
+        return {robot: seen for robot, seen in latest.items() if not seen or seen.listed["depart"]["e"]}
 
     def _log(self, event: str, node: EUI64, at_s: float, **facts: object) -> None:
         if str(node) not in self._met:
@@ -78,6 +83,9 @@ class Witness:
 
     def take_health(self, node: EUI64, health: Health, now_s: float) -> None:
         self._log("board", node, now_s, state=health.state, warning=health.warning)
+
+    def take_stop(self, node: EUI64, now_s: float) -> None:
+        self._log("stop", node, now_s)
 
     def take_waiting(self, node: EUI64, waiting: Iterable[Waiter], now_s: float) -> None:
         """A node goes on listing a robot for some seconds after it has been carried off."""
@@ -112,13 +120,18 @@ class Witness:
         identity = {"robot": depart["robot"], "run": depart["run"], "seq": depart["seq"]}
         self._log("visit", node, seen.at_s, **identity, **facts, battery=report.battery)
 
-    def finish(self, nodes: Mapping[EUI64, Routing], health: Mapping[EUI64, Health]) -> Summary:
+    def finish(
+        self, nodes: Mapping[EUI64, Routing], health: Mapping[EUI64, Health], is_early: bool
+    ) -> Summary:
+        """If it `is_early`, nobody is lost for being still under way."""
         runs, name_of = self._runs(), self.setting.inventory.name_of
         summary = self.setting.summary(runs, self.setting.ruler(runs), nodes) | {"watched": True}
         summary |= {
             "swapped": sorted(map(name_of, self._swapped)),
             "problems": [*self._problems(nodes, health)],
         }
+        if is_early and self.under_way:
+            summary |= {"outcome": "interrupted", "lost": 0, "mean_arrival": None, "last_arrival": None}
         with self.folder:
             self.folder.finish(summary, (routing for routing in nodes.values() if routing["revision"]))
         return summary
@@ -130,10 +143,13 @@ class Witness:
                 yield f"{name_of(node)}: {warning or 'it was silent at the end'}"
         for node, routing in nodes.items():
             if (unseen := routing["revision"] - self._counted.get(node, 0)) > 0:
-                yield f"{name_of(node)} counted {unseen} visits that the watcher did not see"
+                yield f"{name_of(node)} counted visits that the watcher did not see: {unseen}"
         for (robot, _), run in self._seen.items():
             if unseen := max(run) - len(run):
-                yield f"no node told of {unseen} visits of {self._name(robot)}"
+                yield f"{self._name(robot)} made visits that no node told of: {unseen}"
+        for robot, seen in self._unfinished().items():
+            fate = f"was last heard of leaving {name_of(seen.node)}" if seen else "was never heard of"
+            yield f"{self._name(robot)} {fate}"
 
     def _name(self, robot: int) -> str:
         return self._names.get(robot, f"robot {robot}")
@@ -163,12 +179,13 @@ class Witness:
 
 def _journal(visits: list[Seen]) -> Iterator[Entry]:
     """After visits that no node told of, the distance covers those too."""
-    seq, travelled = 0, 0.0
+    seq, travelled, began_s = 0, 0.0, visits[0].at_s
     for seen in visits:
         entry, report = _entry(seen), seen.report
         if seen.listed["depart"]["seq"] > seq + 1 and report.travelled:
             entry["distance"] = max(report.distance, report.travelled - travelled)
-        entry["time_s"] = round(max(0, seen.at_s - visits[0].at_s), 3)
+        began_s = seen.at_s if report.restarted else began_s
+        entry["time_s"] = round(max(0, seen.at_s - began_s), 3)
         seq, travelled = seen.listed["depart"]["seq"], report.travelled or 0
         yield entry
 

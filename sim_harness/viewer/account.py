@@ -78,6 +78,7 @@ class Account:
         self._numbers: dict[object, int] = {}
         self._last: dict[int, tuple[int, int | None]] = {}  # each robot's node, and the exit that it left by
         self._painted: dict[int, set[tuple[int, str]]] = {}  # each node's painted exits, with the mark
+        self._seqs: dict[tuple[int, int], int] = {}
         self._replay = Replay()
 
     def add(self, event: Event) -> None:
@@ -98,6 +99,8 @@ class Account:
             self._add_fault(event, chart.node(event["node"], event.get("place")))
         elif kind == "board":
             self._happenings.add_board(event, chart.node(event["node"], None))
+        elif kind == "stop":
+            self._happenings.add_stop(event)
         elif kind == "waiting":
             facts = {name: event[name] for name in ("step", "robot", "battery")}
             self.tables["waiting"].append({**facts, "node": chart.node(event["node"], None)})
@@ -141,9 +144,14 @@ class Account:
         left, returned, labels = visit["left"], visit["returned"], visit["exits"]
         origin, label = self._last.get(robot, (None, None))
         node, here = self._places(visit, origin, label)
-        came_by = -1
+        came_by, missed = -1, self._missed_before(visit)
         if origin is not None and entry is not None and label is not None:
-            came_by = chart.leg_between(origin, label, here, entry, visit["distance"])
+            if not missed:
+                came_by = chart.leg_between(origin, label, here, entry, visit["distance"])
+            elif missed == 1:
+                came_by = chart.leg_by_way_of_another(origin, label, here, entry)
+        if not chart.floor.outline and (visit["at_goal"] or (entry is None and not missed)):
+            chart.nodes[here]["letter"] = "G" if visit["at_goal"] else "S"
         self._last[robot] = here, left
         self._happenings.add_visit(visit, here, has_body=len(self.columns["body_step"]) > 0)
 
@@ -185,6 +193,14 @@ class Account:
             if receipt and returned is not None
             else 0,
         )
+
+    def _missed_before(self, visit: Mapping[str, Any]) -> int:
+        """A watcher does not hear of visits that no node counted."""
+        if "seq" not in visit:
+            return 0
+        run = visit["robot"], visit["run"]
+        before, self._seqs[run] = self._seqs.get(run, 0), visit["seq"]
+        return int(visit["seq"] - before - 1)
 
     def _places(self, visit: VisitEvent, origin: int | None, label: int | None) -> tuple[int, int]:
         """The node that the robot visited, and where it stood. They differ if it read a wrong tag."""

@@ -63,7 +63,9 @@ class Chart:
         start, end = self.nodes[origin]["point"], self.nodes[node]["point"]
         if (back := self.leg(node, entry)) >= 0:
             way = self.points(back)
-            is_whole = way[-1] == start and (distance >= len(way) - 1 or distance != int(distance))
+            is_whole = way[-1] == start and (
+                distance >= len(way) - 1 or distance != int(distance) or (entry != label and way != way[::-1])
+            )
             if is_whole or (origin != node and (way[-1] == start or self.floor.outline)):
                 return back ^ 1
             if origin == node:  # a passage that has been closed
@@ -77,6 +79,13 @@ class Chart:
             if each not in self._legs:
                 self._set_leg(*each, way_out)
         return leg
+
+    def leg_by_way_of_another(self, origin: int, label: int, node: int, entry: int) -> int:
+        """Past one junction that nobody told of."""
+        out, back = self.leg(origin, label), self.leg(node, entry)
+        if min(out, back) < 0 or self.points(out)[-1] != self.points(back)[-1]:
+            return -1
+        return self._leg_along([*self.points(out), *self.points(back)[-2::-1]])
 
     def _set_leg(self, node: int, label: int, leg: int) -> None:
         self._legs[node, label] = leg

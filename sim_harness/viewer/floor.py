@@ -2,8 +2,9 @@
 
 import base64
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,9 @@ from numpy.typing import NDArray
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.graph import Graph
 from sim_harness.mazes.grid import EAST, NORTH, Grid
-from sim_harness.mazes.layout import Maze, NodePlacement, stops_of, ways_from
+from sim_harness.mazes.layout import Maze, NodePlacement, Way, stops_of, ways_from
 from sim_harness.pictures import INK, PAPER, Box, Point, Stroke
-from sim_harness.viewer.positions import positions_of, usual_gap
+from sim_harness.viewer.positions import lines_of, positions_of, usual_gap
 
 _SOLID = "#5b6773"
 MAX_DRAWN_CELLS = 4_200_000
@@ -72,9 +73,12 @@ class MazeFloor(Floor):
         if (cell := self._cell(place)) is not None:
             for way in ways_from(self._maze, cell, self._stops):
                 if way.label == label:
-                    cells = [cell, *way.cells]
-                    return list(map(self.centre, cells + cells[-2::-1] if way.dead_end else cells))
+                    points = [self.centre(cell), *self._along(cell, way)]
+                    return points + points[-2::-1] if way.dead_end else points
         return None
+
+    def _along(self, origin: int, way: Way) -> Iterable[Point]:
+        return map(self.centre, way.cells)
 
 
 class _GridFloor(MazeFloor):
@@ -130,16 +134,20 @@ class _GraphFloor(MazeFloor):
         points = positions_of(graph)
         super().__init__(graph, placement, points.__getitem__)
         self.has_compass = False
-        self._lines = [[points[one], points[other]] for one, other, _ in graph.edges]
-        xs, ys = zip(*points, strict=True)
+        self._graph, self._lines = graph, lines_of(graph, points)
+        xs, ys = zip(*chain(points, *self._lines), strict=True)
         self.outline = [(min(xs), min(ys)), (max(xs), max(ys))]
-        self.unit = max(1, max(*xs, *ys) / 70)
+        self.unit = max(1, max(map(max, points)) / 70)
         self._gap = usual_gap(points)
 
     @property
     def mark(self) -> float:
         """Smaller where the points are crowded, as the leaves of a large tree are."""
         return min(self.unit, max(self.unit / 3, 3 * self._gap))
+
+    def _along(self, origin: int, way: Way) -> Iterable[Point]:
+        for half in self._graph.corridor(self._graph.leaving[origin][way.label], self._stops):
+            yield from self._lines[half // 2][:: -1 if half % 2 else 1][1:]
 
     def shapes(self) -> list[Stroke | Box]:
         return [Stroke(line, _SOLID, 0.05 * self.mark) for line in self._lines]

@@ -1,6 +1,7 @@
 """A recording at one step, as a picture with its title and key. static/scene.js draws the same on the page."""
 
 import math
+from collections import defaultdict
 
 from sim_harness.pictures import INK, PAPER, Disc, Label, Picture, Point, Shape, Stroke
 from sim_harness.viewer.account import BODY_STATES
@@ -13,6 +14,7 @@ from sim_harness.viewer.wheels import wheeled_robot
 _ROBOT, _FAULT, _STOPPED = "#e69f00", "#b0276e", "#9aa7b3"
 _LAYERS = {"sealed": "#d9dde3", "traffic": "#9fd0f0", "trail": "#009e73"}
 _CORES = {"waiting": PAPER, "backing off": INK}
+_MOST_NAMED = 40
 _IN_THE_KEY = 3.2  # the mark at which a robot fills its box
 
 
@@ -30,15 +32,24 @@ class Frames:
         picture = Picture.round([*floor.outline, *(node["point"] for node in nodes)], floor.unit)
         robots, shapes = self._moments.robots(step), picture.shapes
         shapes += [*self._walls, *self._passages(step, robots)]
-        met = (node for node in nodes if node["dropped"] is not None and node["dropped"] <= max(step, 0))
+        met = [node for node in nodes if node["dropped"] is not None and node["dropped"] <= max(step, 0)]
         shapes += [Disc(node["point"], SIZES["node"] * mark, INK) for node in met]
         for letter, points in (("S", floor.starts), ("G", floor.goals)):
-            for point in points:
+            for point in [*points, *(node["point"] for node in met if node.get("letter") == letter)]:
                 shapes += _end(point, letter, max(mark, 0.7 * floor.unit))
+        for node in met if recording.names_nodes and len(nodes) <= _MOST_NAMED else ():
+            (x, y), size = node["point"], max(picture.width, picture.height) / 45
+            shapes.append(
+                Label((x + 0.28 * mark, y + 0.28 * mark), node.get("name", node["place"]), size, INK, True)
+            )
         for robot in robots:
             shapes += self._robot(robot)
+        kinds_at, size = defaultdict[Point, dict[str, None]](dict), max(mark, 0.7 * floor.unit)
         for sign in self._moments.signs(step):
-            shapes += _sign(sign["point"] or (0, 0), sign["kind"], max(mark, 0.7 * floor.unit))
+            kinds_at[sign["point"] or (0, 0)][sign["kind"]] = None
+        for (x, y), kinds in kinds_at.items():
+            for rank, kind in enumerate(kinds):  # side by side
+                shapes += _sign((x + (2 * rank + 1 - len(kinds)) * SIZES["sign"] * size, y), kind, size)
         arrived, outcome = sum(robot.state == "at the goal" for robot in robots), self._outcome
         tally = f"{arrived:,} of {outcome['size']:,} at the goal"
         if step < outcome["end"] or recording.is_growing:

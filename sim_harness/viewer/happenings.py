@@ -22,6 +22,7 @@ class Happening(TypedDict):
     point: Point | None
     """Of its sign on the map, if it has one."""
     detail: str
+    """A board's warning, or the exit that a wrong turn took."""
 
 
 class Happenings:
@@ -56,7 +57,18 @@ class Happenings:
             beyond = min(int(event["depth"]) + 1, len(way) - 1)
             point = (way[beyond - 1][0] + way[beyond][0]) / 2, (way[beyond - 1][1] + way[beyond][1]) / 2
         is_at_robot = event["kind"] == "lost-robots"
-        self._add(event["step"], str(event["kind"]), event.get("robot"), node, None if is_at_robot else point)
+        detail = str(event["exit"]) if event["kind"] == "wrong-turn" else ""
+        self._add(
+            event["step"],
+            str(event["kind"]),
+            event.get("robot"),
+            node,
+            None if is_at_robot else point,
+            detail,
+        )
+
+    def add_stop(self, event: Event) -> None:
+        self._add(event["step"], "stop", None, None)
 
     def add_board(self, event: Event, node: int) -> None:
         if earlier := self._troubles.pop(node, None):

@@ -52,6 +52,7 @@ KINDS = {
     ),
     "arrival": Kind("arrival", "A robot comes to rest at the goal.", _lines("02 24 40"), False),
     "gave-up": Kind("gave up", "A robot stops for good, away from the goal.", _lines("00 40, 20 24"), False),
+    "stop": Kind("stop", "The operator has stopped the trial.", _lines("10 30 41 43 34 14 03 01 10"), False),
     "back-off": Kind(
         "back-off",
         "A robot finds its way taken, and turns round.",

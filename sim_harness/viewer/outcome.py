@@ -43,7 +43,7 @@ def outcome_of(recording: Recording) -> Outcome:
         lost |= set(map(int, summary.get("names", ()))) - set(recording.columns["robot"])
     touch = next((each["step"] for each in happenings if each["kind"] == "touch"), None)
     return {
-        "words": _words(recording, len(arrivals), len(lost)),
+        "words": _words(recording, [*arrivals.values()], len(lost)),
         "end": recording.last_step,
         "size": recording.size,
         "touch": touch if recording.is_watched else summary.get("first_arrival", touch),
@@ -56,7 +56,8 @@ def outcome_of(recording: Recording) -> Outcome:
     }
 
 
-def _words(recording: Recording, arrived: int, lost: int) -> str:
+def _words(recording: Recording, arrivals: list[float], lost: int) -> str:
+    arrived = len(arrivals)
     summary, size, when = recording.summary, recording.size, time_in_words(recording, recording.last_step)
     if recording.cut_short:
         return f"Shown up to {when}"
@@ -66,11 +67,15 @@ def _words(recording: Recording, arrived: int, lost: int) -> str:
         return "Under way" if recording.columns["step"] else "No robot has set off yet"
     if summary["outcome"] == "arrived":
         who = f"All {size:,} robots" if size > 1 else "The robot"
+        when = time_in_words(recording, max(arrivals, default=recording.last_step))
         return f"{f'{arrived:,} of {size:,} robots' if lost else who} arrived by {when}"
+    if summary["outcome"] == "interrupted":
+        return f"Watching ended at {when}, before the trial did"
     if summary["outcome"] == "unreachable":
         return "No way leads to the goal"
     if summary["outcome"] == "stopped":
-        return f"Stopped by the operator at {when}"
+        stops = [each["step"] for each in recording.tables["happenings"] if each["kind"] == "stop"]
+        return "Stopped by the operator" + (f" at {time_in_words(recording, stops[0])}" if stops else "")
     if recording.is_real or arrived + lost + summary["gave_up"] >= size:
         return f"Ended at {when}, with {summary['gave_up']:,} given up and {lost:,} lost"
     return f"Time ran out at {when}"
@@ -97,6 +102,7 @@ def _facts(recording: Recording, with_params: bool) -> dict[str, str]:
     facts = {name.replace("_", " "): value for name, value in options.items() if name not in _NOT_IN_A_LABEL}
     if (recording.folder.summary() or {}).get("outcome") == "timeout":
         facts["max steps"] = options.get("max_steps")
+    facts["bodies"] = options.get("bodies") or None
     facts |= options.get("params", {}) if with_params else {}
     facts |= {f"fault {kind}": rate for kind, rate in (options.get("faults") or {}).items()}
     return {name: _written(value) for name, value in facts.items() if value is not None}

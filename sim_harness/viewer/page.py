@@ -72,6 +72,7 @@ def _header(recording: Recording, label: str) -> dict[str, Any]:
         "watched": recording.is_watched,
         "shortest": None if recording.is_watched else _shortest(recording),
         "tick": recording.tick,
+        "names_nodes": recording.names_nodes,
         "meanings": _meanings(recording),
         "floor": {
             **{

@@ -1,5 +1,7 @@
 """Where to draw a graph's points. Coordinates run right and down, and a typical edge is two units long."""
 
+from collections import Counter
+
 import networkx
 import numpy as np
 
@@ -14,6 +16,22 @@ _CROWDED = 0.9
 def positions_of(graph: Graph) -> list[Point]:
     points = np.array(graph.points, dtype=float) * (1, -1) if graph.points else _laid_out(graph)
     return [(x, y) for x, y in _to_scale(points, graph).round(3).tolist()]
+
+
+def lines_of(graph: Graph, points: list[Point]) -> list[list[Point]]:
+    """For each edge. One that joins the same points as an earlier one bends aside, and a loop is a diamond."""
+    lines, earlier = [], Counter[frozenset[int]]()
+    for one, other, _ in graph.edges:
+        rank = earlier[frozenset((one, other))]
+        earlier[frozenset((one, other))] += 1
+        start, end = (complex(*points[each]) for each in sorted((one, other)))
+        bends = []
+        if one == other:
+            bends = [start + corner * 1j ** (1.5 * rank) for corner in (0.25 - 0.4j, -0.8j, -0.25 - 0.4j)]
+        elif rank:
+            bends = [(start + end) / 2 + (end - start) * 0.18j * (-1) ** rank * ((rank + 1) // 2)]
+        lines.append([points[one], *((round(z.real, 3), round(z.imag, 3)) for z in bends), points[other]])
+    return lines
 
 
 def usual_gap(points: list[Point]) -> float:

@@ -6,6 +6,7 @@ as a new edition.
 
 import json
 import math
+import time
 from array import array
 from collections.abc import Iterator
 from functools import cached_property
@@ -41,6 +42,7 @@ class Recording:
         self._account = Account(self.chart, self._paints, self.tick)
         self._unordered = list[Event]() if self.is_real or self.options.get("free_running") else None
         self._offset = 0
+        self._present: float = 0  # of a trial that is being watched
 
     @property
     def columns(self) -> "dict[str, array[Any]]":
@@ -49,6 +51,11 @@ class Recording:
     @property
     def tables(self) -> dict[str, list[Any]]:
         return self._account.tables
+
+    @property
+    def names_nodes(self) -> bool:
+        """Whether a node's name says more than its place in the picture does."""
+        return self.is_real or not self.floor.has_compass
 
     @cached_property
     def tick(self) -> float:
@@ -61,7 +68,7 @@ class Recording:
     @property
     def last_step(self) -> float:
         """Where time ran out, the robots went on after their last visits."""
-        summary, last = self.summary or {}, self._account.last_step
+        summary, last = self.summary or {}, max(self._account.last_step, self._present)
         is_cut = summary.get("outcome") == "timeout" and summary.get("waves") == 1 and not self.cut_short
         if is_cut and summary["arrived"] + summary["gave_up"] + summary.get("lost", 0) < summary["robots"]:
             return max(last, float(summary["max_steps"]))
@@ -90,10 +97,15 @@ class Recording:
             raise InputError(f"{self.folder.path} has no events to show; run it again without --no-events")
         if self._unordered is not None and (offset, self.summary) != (self._offset, summary):
             try:
-                self._make_afresh(in_order(self._unordered), has_ended=summary is not None)
+                self._make_afresh(in_order(self._unordered), summary)
             except _DAMAGE as error:
                 raise InputError(f"{path}: an event is damaged") from error
         self.summary, self.is_growing = summary, is_growing and not summary and not self.cut_short
+        if self.is_watched and self.is_growing and self.columns["step"]:
+            quiet_s = time.time() - path.stat().st_mtime
+            self._present = max(self._present, round(self._account.last_step + quiet_s, 1))
+        else:
+            self._present = 0
 
     def _new_events(self, has_ended: bool) -> Iterator[Event]:
         columns = self.columns
@@ -110,11 +122,11 @@ class Recording:
                     yield json.loads(line)
                 self._offset += len(line)
 
-    def _make_afresh(self, events: list[Event], has_ended: bool) -> None:
+    def _make_afresh(self, events: list[Event], summary: dict[str, Any] | None) -> None:
         self._account, self.edition = Account(self.chart, self._paints, self.tick), self.edition + 1
         for event in events:
             self._account.add(event)
-        if self.is_real and has_ended:
+        if self.is_real and summary and summary["outcome"] != "interrupted":
             for visit in {each["robot"]: each for each in events if each["event"] == "visit"}.values():
                 if not visit["ending"]:
                     self._account.add({**visit, "event": "fault", "kind": "lost-robots"})

@@ -1,20 +1,29 @@
 """`fleet watch` shows a trial from the nodes alone, and agrees with the robots' journals."""
 
+import json
+import os
 import signal
 import subprocess
+from collections import Counter
 from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
 from sim_harness.mazes.load import load_maze
 from sim_harness.rehearsal.bodies import JsonBody
 from sim_harness.rehearsal.play import play
+from sim_harness.runs.folder import RunFolder
+from sim_harness.runs.summary import written_step
+from sim_harness.viewer.outcome import outcome_of
 from tests.browser import Viewer, chromium_in
 from tests.fleet.floor import MAZE, ROBOTS, Floor
 from tests.fleet.namespaces import await_line
 from tests.fleet.test_collecting import collect, drive, robot
 from tests.fleet.watching import WATCH, address_of, result_of, told_by, visits_in
 from tests.programs import HARNESS_COMMAND, finish
+from tests.viewer.runs import recorded
 
 
 @contextmanager
@@ -64,6 +73,63 @@ def test_a_watcher_that_comes_late_gets_what_the_nodes_still_list(hosted, cli):
     assert told_by(seen) == told_by(collect(cli))
     assert "counts in seconds" in cli("view", seen["folder"], collect(cli)["folder"]).complaint
     assert "already exists" in cli(*WATCH, "--out", seen["folder"]).complaint
+    assert "Not a directory" in cli(*WATCH, "--out", "site/maze.txt/x").complaint
+    assert "no node lists its visits" in cli(*WATCH, "--trial", 1).err
+
+
+def leave_one_under_way():
+    command = [*HARNESS_COMMAND, "body", "site", "--step-time", "60", "--", *robot("r2")]
+    return subprocess.Popen(
+        command, start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+
+
+@pytest.mark.parametrize(
+    ("ending", "outcome", "lost"), [("ctrl-c", "interrupted", 0), ("start", "arrived", 1)]
+)
+def test_a_robot_under_way_is_named_and_is_lost_only_if_the_trial_is_over(
+    hosted, open_viewer, ending, outcome, lost
+):
+    with watching() as watcher, leave_one_under_way() as body:
+        try:
+            viewer = open_viewer(address_of(watcher), loaded="part")
+            drive("r1")
+            viewer.page.wait_for_selector("#robots tr:has-text('r2'):has-text('s ago')")
+        finally:
+            os.killpg(body.pid, signal.SIGKILL)
+        if ending == "start":
+            finish(*HARNESS_COMMAND, "fleet", "start", "site")
+        else:
+            watcher.send_signal(signal.SIGINT)
+        seen = result_of(watcher)
+    assert (seen["outcome"], seen["lost"], seen["problems"]) == (
+        outcome,
+        lost,
+        ["r2 was last heard of leaving n01"],
+    )
+    told = outcome_of(recorded(RunFolder(Path(seen["folder"]))))
+    assert told["lost"] == ["r2"] * lost
+    assert told["words"].startswith(
+        f"1 of 2 robots arrived by {written_step(told['last'])} s" if lost else "Watching ended"
+    )
+
+
+def test_only_passages_that_were_driven_are_drawn_across_visits_that_no_node_told_of(hosted, cli):
+    drive("r1")
+    cli("fleet", "stop", "site")
+    with watching("--trial", 2) as watcher:
+        folder = RunFolder(Path(result_of(watcher)["folder"]))
+
+    def driven():
+        recording = recorded(folder)
+        ways = (recording.chart.points(leg) for leg in recording.columns["came_by"] if leg >= 0)
+        return Counter(piece for way in ways for piece in pairwise(way))
+
+    whole, events = driven(), list(folder.events())
+    for missing in ({2}, {4}, {3, 4}):
+        lines = (json.dumps(each) + "\n" for each in events if each.get("seq") not in missing)
+        (folder.path / "events.jsonl").write_text("".join(lines))
+        assert driven() == whole if len(missing) == 1 else driven() < whole
 
 
 @pytest.mark.system
@@ -78,6 +144,7 @@ def test_four_robots_and_a_killed_board_are_seen_across_a_network(lan):
         floor.fleet("start", "site")
         floor.await_arrivals()
         viewer.page.wait_for_selector("figcaption:has-text('4 of 4 robots at the goal')")
+        viewer.page.wait_for_selector("#robots tr:has-text('r4'):has-text('arrived, now waiting')")
         floor.fleet("stop", "site")
         seen, collected = result_of(watcher), floor.collected()
         assert (seen["problems"], told_by(seen)) == ([], told_by(collected))

@@ -47,3 +47,16 @@ def test_in_a_warehouse_robots_fit_the_aisles_and_their_paths_reach_them(open_vi
                 assert (robot["behind"][0], robot["behind"][-1]) == (node, pytest.approx(robot["point"]))
                 longest = max(longest, len(robot["behind"]))
     assert longest > 100
+
+
+def test_a_graph_shows_its_loops_its_parallel_edges_and_its_names(open_viewer):
+    Path("g.csv").write_text("from,to,length\na,hall,1\nhall,hall,1\nhall,b,2\nb,hall,5\nb,c,1\n")
+    simulate(maze="g.csv", start=["a"], goal=["c"], policy="walk", robots=30)
+    viewer = open_viewer("run/replay.html")
+    viewer.press("End")
+    lines, passages = (
+        {frozenset(map(tuple, line)) for line in viewer.scene(f"scene.run.{each}")}
+        for each in ("floor.lines", "tables.passages")
+    )
+    assert (sorted(map(len, lines)), passages) == ([2, 2, 2, 3, 4], lines)
+    assert sorted(viewer.scene("scene.nodeNames")) == ["a", "b", "c", "hall"]

@@ -150,7 +150,9 @@ def test_a_run_without_a_maze_is_laid_out_from_the_robots_moves(open_viewer, cli
     simulate(maze="example:tiny")
     Path("run/maze.txt").unlink()
     cli("view", "run", "--export", "page.html")
-    points = [node["point"] for node in open_viewer("page.html").scene("scene.run.tables.nodes")]
+    nodes = open_viewer("page.html").scene("scene.run.tables.nodes")
+    points = [node["point"] for node in nodes]
+    assert [node["letter"] for node in nodes if "letter" in node] == ["S", "G"]
     assert points[:2] == [[0, 0], [2, 0]] or points[:2] == [[0, 0], [0, -2]]
 
 

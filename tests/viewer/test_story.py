@@ -119,3 +119,16 @@ def test_compared_runs_say_what_differs_and_have_their_own_figures(open_viewer, 
     assert [int(re.sub(r".*step |,", "", each)) for each in tallies] == [
         each.last_arrival for each in results
     ]
+
+
+def test_a_wrong_turn_says_what_was_meant_and_what_was_done(open_viewer):
+    folder = simulate(robots=1, faults={"wrong-turn": 0.3}).folder
+    fault = events_of(folder, "fault")[0]
+    (visit,) = (each for each in events_of(folder, "visit") if each["step"] == fault["step"])
+    viewer = open_viewer("run/replay.html")
+    viewer.seek(fault["step"])
+    viewer.press("r")
+    meant, done = COMPASS[visit["left"]], COMPASS[fault["exit"]]
+    assert re.fullmatch(
+        f"Meant to leave to the {meant}: .* It left to the {done} instead.", viewer.text("#why")
+    )

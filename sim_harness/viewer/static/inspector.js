@@ -97,7 +97,7 @@ class View {
     const where = `${run.nodeName(run.placeOf(last))}, at ${run.timeName(step[last])}`;
     return [
       title,
-      element("p", why(run, last, received), { id: "why" }),
+      element("p", why(run, last, received, mishaps.find((each) => each.kind === "wrong-turn")), { id: "why" }),
       ...mishaps.map((each) => element("p", [signOf(each.kind), kindOf(each.kind).meaning])),
       soft(`It is ${state}, after ${count(run.visitsMade(robot), "visit")}. The last was at ${where}.`),
       ...(left[last] >= 0 && sketchIn(run, noteOf(run, last)?.bytes) ? [soft("Its plan is in purple. A ring is the open exit that it is heading for, or has taken.")] : []),
@@ -111,7 +111,8 @@ class View {
 
   happening(happening) {
     const { name, meaning } = kindOf(happening.kind);
-    return [element("h2", [signOf(happening.kind), capital(name)]), element("p", happening.detail || meaning), soft(`${capital(this.run.timeName(happening.step))}: ${whoAndWhere(this.run, happening)}.`)];
+    const words = happening.kind === "unwell" ? happening.detail : meaning, facts = [capital(this.run.timeName(happening.step)), whoAndWhere(this.run, happening)];
+    return [element("h2", [signOf(happening.kind), capital(name)]), element("p", words), soft(`${facts.filter(Boolean).join(": ")}.`)];
   }
 }
 
@@ -119,13 +120,13 @@ export function whoAndWhere(run, { robot, node }) {
   return [robot !== null && run.robotName(robot), node !== null && `at ${run.nodeName(node)}`].filter(Boolean).join(" ");
 }
 
-function why(run, visit, received) {
+function why(run, visit, received, wrongTurn) {
   const { reason, left, entry, exits, flags } = run.columns, given = run.tables.texts[reason[visit]], label = left[visit];
   const isUntried = (each) => each !== entry[visit] && !received.exits.get(each)?.n && !received.exits.get(each)?.marks.has("rank");
   const isOnly = given === "untried" && run.tables.exit_lists[exits[visit]].filter(isUntried).join() === String(label);
   const words = isOnly ? "the only untried exit" : (own(data.reasons, given) ?? given);
-  const deed = label < 0 ? "stayed here" : run.compassOf(label) ? `left to the ${run.compassOf(label)}` : `left by exit ${label}`;
-  return `${capital(`${flags[visit] & BLOCKED ? "came back blocked, and " : ""}${deed}`)}${words ? `: ${words}` : ""}.`;
+  const deed = label < 0 ? "stayed here" : `${wrongTurn ? "meant to leave" : "left"} ${run.wayOut(label)}`;
+  return `${capital(`${flags[visit] & BLOCKED ? "came back blocked, and " : ""}${deed}`)}${words ? `: ${words}` : ""}.${wrongTurn ? ` It left ${run.wayOut(+wrongTurn.detail)} instead.` : ""}`;
 }
 
 export function inspect(selection) {

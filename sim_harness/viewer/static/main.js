@@ -33,7 +33,7 @@ function draw() {
     run.seek(clock.time);
     scene.draw(selection?.run === run ? selection : null, timeline.hidden);
     const arrived = scene.robots.filter((robot) => robot.state === "at the goal").length, tally = `${arrived} of ${size} robots at the goal`;
-    scene.tally.textContent = run.growing || clock.time < end ? tally : words.includes("arrived") ? words : `${tally}. ${words}`;
+    scene.tally.textContent = !run.robots.size ? words : run.growing || clock.time < end ? tally : words.includes("arrived") ? words : `${tally}. ${words}`;
   }
   clock.draw();
   timeline.draw(clock.time, clock.end);

@@ -4,13 +4,13 @@ import { byId, element, render, soft, table, written } from "waycairn/dom.js";
 
 const MOST_NAMED = 12;
 
-function about(run, withLabel) {
+function about(run, which) {
   const { words, lost, is_whole, last, later_waves } = run.outcome, more = lost.length - MOST_NAMED;
   return [
-    element("p", [...(withLabel ? [element("b", `${run.header.label}: `)] : []), `${words}.`], { className: "words" }),
+    element("p", [...(which ? [element("b", `${which} run (${run.header.label}): `)] : []), `${words}.`], { className: "words" }),
     ...(lost.length ? [element("p", `Lost: ${lost.slice(0, MOST_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}.`)] : []),
     ...(!is_whole && last !== null ? [soft("The figures are of those that have arrived.")] : []),
-    ...(later_waves.length ? [soft(`The figures are of the first wave. Later waves took ${later_waves.map((each) => (each === null ? "too long" : written(each))).join(", ")}.`)] : []),
+    ...(later_waves.length ? [soft(`The figures are of the first wave. Later waves took ${later_waves.map((each) => (each === null ? "too long" : `${written(each)} steps`)).join(", ")}.`)] : []),
   ];
 }
 
@@ -25,6 +25,6 @@ export function showOutcome(runs) {
       row("Last arrival", "", (run) => run.outcome.last),
       ...(runs[0].header.watched ? [] : [row("Shortest route", "", (run) => run.header.shortest)]),
     ];
-    return [...runs.flatMap((run) => about(run, runs.length > 1)), table("arrivals", rows)];
+    return [...runs.flatMap((run, index) => about(run, runs[1] && ["First", "Second"][index])), table("arrivals", rows)];
   });
 }

@@ -174,8 +174,8 @@ export class Run {
     return this.floor.has_compass && label % 90 === 0 ? COMPASS[label / 90] : undefined;
   }
 
-  exitName(label) {
-    return this.compassOf(label) ?? `exit ${label}`;
+  wayOut(label) {
+    return this.compassOf(label) ? `to the ${this.compassOf(label)}` : `by exit ${label}`;
   }
 
   robotName(robot) {

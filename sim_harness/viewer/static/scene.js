@@ -6,6 +6,7 @@ import { drawScan, drawWheeled } from "waycairn/wheels.js";
 
 const { sizes } = data;
 const LARGEST_MARK_PX = 44; // except between walls, so that zooming in parts what overlaps
+const ROOM_FOR_A_NAME_PX = 70, ROOM_FOR_A_NUMBER_PX = 7, MOST_NUMBERED = 200;
 const FINGER_PX = matchMedia("(pointer: coarse)").matches ? 24 : 14;
 
 function wallsOf({ width, sides, solid, lines = [] }) {
@@ -93,12 +94,21 @@ export class Scene {
       stroke(path, name, Math.max(thickness * mark, 1.5 * pixel), dashes?.map((length) => Math.max(length * mark, 6 * length * pixel)));
     }
 
-    discs(this.#nodes().map((node) => node.point), Math.max(sizes.node * mark, 0.7 * pixel), "ink");
-    for (const [letter, points, name] of [["S", run.floor.starts, "ink"], ["G", run.floor.goals, "trail"]]) {
-      const radius = Math.max(sizes.end * mark, 7 * pixel);
+    const nodes = this.#nodes().map(({ node }) => ({ node, ...run.tables.nodes[node] }));
+    discs(nodes.map((node) => node.point), Math.max(sizes.node * mark, 0.7 * pixel), "ink");
+    for (const [letter, drawn, name] of [["S", run.floor.starts, "ink"], ["G", run.floor.goals, "trail"]]) {
+      const radius = Math.max(sizes.end * mark, 7 * pixel), points = [...drawn, ...nodes.filter((each) => each.letter === letter).map((each) => each.point)];
       discs(points, radius, name);
       onScreen(1.3 * radius * this.scale, () => points.forEach((point) => pen.fillText(letter, ...this.toScreen(point))));
     }
+
+    const inSight = ({ point }) => this.toScreen(point).every((at, axis) => at >= 0 && at <= [width, height][axis]);
+    const named = run.header.names_nodes ? nodes.filter((each) => each.place && inSight(each)) : [];
+    this.nodeNames = named.length * ROOM_FOR_A_NAME_PX ** 2 <= width * height ? named.map(({ node }) => run.nodeName(node)) : [];
+    onScreen(11, () => {
+      Object.assign(pen, { fillStyle: colour("soft"), textAlign: "left", textBaseline: "top" });
+      this.nodeNames.forEach((name, index) => pen.fillText(name, ...this.toScreen(named[index].point.map((value) => value + 0.27 * mark))));
+    });
 
     const shown = this.robots.filter((each) => !["at the goal", "lost"].includes(each.state));
     for (const each of run.header.bodies ? [] : shown) { // a little apart, so that a crowd looks like one
@@ -115,10 +125,24 @@ export class Scene {
     discs(inState("waiting"), (radius * sizes.core) / sizes.robot, "card");
     discs(inState("backing off"), (radius * sizes.core) / sizes.robot, "ink");
 
+    onScreen(Math.min(1.2 * radius * this.scale, 18), () => {
+      pen.fillStyle = "#000";
+      const numbered = radius * this.scale >= ROOM_FOR_A_NUMBER_PX ? plain.filter(inSight).slice(-MOST_NUMBERED) : [];
+      for (const [index, { robot, point, state }] of numbered.entries()) {
+        const isCovered = numbered.slice(index + 1).some((other) => Math.hypot(other.point[0] - point[0], other.point[1] - point[1]) < 1.5 * radius);
+        if (state === "under way" && !isCovered) pen.fillText(robot, ...this.toScreen(point), 1.7 * radius * this.scale);
+      }
+    });
+
     const signs = new Path2D(), size = Math.max(sizes.sign * mark, 4.5 * pixel);
     const lost = this.robots.filter((each) => each.state === "lost").map(({ point }) => ({ point, kind: "lost-robots" }));
-    for (const { point: [x, y], kind } of [...this.signs, ...lost]) {
-      for (const line of kindOf(kind).sign) trace(signs, line.map(([across, down]) => [x + size * across, y + size * down]));
+    const kindsAt = new Map();
+    for (const { point, kind } of [...this.signs, ...lost]) kindsAt.set(point.join(), new Set(kindsAt.get(point.join())).add(kind));
+    for (const [point, kinds] of kindsAt) {
+      const [x, y] = point.split(",").map(Number);
+      [...kinds].forEach((kind, rank) => { // side by side
+        for (const line of kindOf(kind).sign) trace(signs, line.map(([across, down]) => [x + size * (across + 2 * rank + 1 - kinds.size), y + size * down]));
+      });
     }
     stroke(signs, "card", 0.8 * size);
     stroke(signs, "fault", 0.36 * size);

@@ -52,10 +52,10 @@ export class Timeline {
     return countUpTo(this.shown, (each) => each.step, time);
   }
 
-  // The one after or before the selected happening, or else after or before this time.
+  // The one after or before the selected happening, or else from or before this time.
   beside(selection, time, way) {
     const at = this.shown.findIndex((each) => each.happening === selection?.happening && each.step === time);
-    return at >= 0 ? this.shown[at + way] : way > 0 ? this.shown[this.#countUpTo(time)] : this.shown.findLast((each) => each.step < time);
+    return at >= 0 ? this.shown[at + way] : way > 0 ? this.shown.find((each) => each.step >= time) : this.shown.findLast((each) => each.step < time);
   }
 
   draw(time, end) {
@@ -71,7 +71,7 @@ export class Timeline {
 
   #item(each) {
     const { run, happening } = each, which = this.runs[1] ? ` (${this.runs.indexOf(run) ? "second" : "first"} run)` : "";
-    const words = `${kindOf(happening.kind).name}: ${whoAndWhere(run, happening)}${which}`;
+    const words = [kindOf(happening.kind).name, whoAndWhere(run, happening)].filter(Boolean).join(": ") + which;
     return element("li", element("button", [element("time", run.timeName(happening.step)), signOf(happening.kind), words], { onclick: () => this.jump(each) }));
   }
 
