@@ -37,11 +37,8 @@ class Frames:
         for letter, points in (("S", floor.starts), ("G", floor.goals)):
             for point in [*points, *(node["point"] for node in met if node.get("letter") == letter)]:
                 shapes += _end(point, letter, max(mark, 0.7 * floor.unit))
-        for node in met if recording.names_nodes and len(nodes) <= _MOST_NAMED else ():
-            (x, y), size = node["point"], max(picture.width, picture.height) / 45
-            shapes.append(
-                Label((x + 0.28 * mark, y + 0.28 * mark), node.get("name", node["place"]), size, INK, True)
-            )
+        if recording.names_nodes and len(nodes) <= _MOST_NAMED:
+            shapes += [_name(node["point"], node.get("name", node["place"]), mark, picture) for node in met]
         for robot in robots:
             shapes += self._robot(robot)
         kinds_at, size = defaultdict[Point, dict[str, None]](dict), max(mark, 0.7 * floor.unit)
@@ -116,6 +113,15 @@ def _plain_robot(point: Point, state: str, mark: float) -> list[Shape]:
 def _end(point: Point, letter: str, mark: float) -> list[Shape]:
     disc = Disc(point, SIZES["end"] * mark, INK if letter == "S" else _LAYERS["trail"])
     return [disc, Label(point, letter, 0.5 * mark, PAPER)]
+
+
+def _name(point: Point, name: str, mark: float, picture: Picture) -> Label:
+    """On the side toward the middle, where there is room."""
+    size = max(picture.width, picture.height) / 45
+    side = 1 if point[0] < picture.left + picture.width / 2 else -1
+    return Label(
+        (point[0] + side * (0.3 * mark + 0.3 * size * len(name)), point[1] + 0.3 * mark), name, size, INK
+    )
 
 
 def _sign(point: Point, kind: str, mark: float) -> list[Shape]:

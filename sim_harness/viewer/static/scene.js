@@ -106,8 +106,10 @@ export class Scene {
     const named = run.header.names_nodes ? nodes.filter((each) => each.place && inSight(each)) : [];
     this.nodeNames = named.length * ROOM_FOR_A_NAME_PX ** 2 <= width * height ? named.map(({ node }) => run.nodeName(node)) : [];
     onScreen(11, () => {
-      Object.assign(pen, { fillStyle: colour("soft"), textAlign: "left", textBaseline: "top" });
-      this.nodeNames.forEach((name, index) => pen.fillText(name, ...this.toScreen(named[index].point.map((value) => value + 0.27 * mark))));
+      this.nodeNames.forEach((name, index) => { // on the side toward the middle, where there is room
+        const [x, y] = this.toScreen(named[index].point), side = x < width / 2 ? 1 : -1, away = Math.max(0.3 * mark * this.scale, 5);
+        Object.assign(pen, { fillStyle: colour("soft"), textAlign: side > 0 ? "left" : "right" }).fillText(name, x + side * away, y + away + 3);
+      });
     });
 
     const shown = this.robots.filter((each) => !["at the goal", "lost"].includes(each.state));
