@@ -30,7 +30,7 @@ def export(recordings: Sequence[Recording], path: Path, step: float | None = Non
     for recording in recordings:
         recording.catch_up()
     longest = max(recordings, key=lambda recording: recording.last_step)
-    if step is not None and not step <= longest.last_step:
+    if step is not None and not step < longest.last_step + longest.tick:  # the page rounds the end up
         raise InputError(
             f"--step {step:g} is past the end, which is at {time_in_words(longest, longest.last_step)}"
         )

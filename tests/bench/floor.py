@@ -4,7 +4,6 @@ import os
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir, closing, contextmanager
 from statistics import median
 
@@ -40,14 +39,15 @@ async def main():
             print(visit.acknowledged, time.monotonic() - began, flush=True)
 asyncio.run(main())
 """
-SHOWN = """new Promise((done) => {
-  const times = {}, look = () => {
-    for (const robot of scene.run.robots.keys()) {
-      for (let made = scene.run.visitsMade(robot); made; made--) times[`${robot} ${made}`] ??= Date.now() / 1000;
+NOTE_TIMES = """addEventListener("DOMContentLoaded", async () => {
+  const [scene] = (await import("waycairn/main.js")).scenes;
+  const look = () => {
+    for (const { robot } of scene.robots) {
+      for (let made = scene.run.visitsMade(robot); made; made--) shown[`${robot} ${made}`] ??= Date.now() / 1000;
     }
-    if (scene.robots.filter((each) => each.state === "at the goal").length === 4) done(times);
-    else requestAnimationFrame(look);
+    requestAnimationFrame(look);
   };
+  window.shown = {};
   look();
 })"""
 
@@ -105,13 +105,14 @@ def watching():
         floor.start_hosting(["n02", "n03"])
         floor.put_down(ROBOTS, "--wait", step_s=0.1)
         watcher = floor.lan.start("laptop", "waycairn", *watch.WATCH, merged=True)
-        with chromium_in(floor.lan.space("laptop")) as browser, ThreadPoolExecutor() as pool:
+        with chromium_in(floor.lan.space("laptop")) as browser:
             viewer = Viewer(browser, watch.address_of(watcher), loaded="part")
-            written = pool.submit(journal_times)
+            viewer.page.add_init_script(NOTE_TIMES)  # the page loads again when the trial begins
             floor.lan.start("laptop", "waycairn", "fleet", "start", "site")
-            viewer.page.wait_for_selector("#fleet:has-text('Trial 2')")
-            shown = viewer.scene(SHOWN)
-            delays = [shown[visit] - at_s for visit, at_s in written.result().items()]
+            written = journal_times()
+            viewer.page.wait_for_selector("figcaption:has-text('4 of 4')")
+            shown = viewer.page.evaluate("new Promise((done) => requestAnimationFrame(() => done(shown)))")
+            delays = [shown[visit] - at_s for visit, at_s in written.items()]
             yield Figure("`fleet watch`: visits of 4 robots", len(delays))
             yield Figure("from a visit to the page, the median: seconds", median(delays))
             yield Figure("the slowest", max(delays), at_most=1)
