@@ -103,6 +103,7 @@ def reordered(kind, base):
     "options",
     [{"engine": "compiled"}, {"engine": "memory", "bodies": 1, "faults": {"wipe": 0.3, "misread": 0.1}}],
 )
+@pytest.mark.system
 def test_adding_and_reordering_cairns_fields_changes_no_move(options):
     changed = {role: reordered(getattr(CAIRN, role), State) for role in ("node", "carried")}
     other = replace(CAIRN, exit=reordered(CAIRN.exit, Exit), **changed)

@@ -6,10 +6,13 @@ import shlex
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.deploy.prepare import PROJECT
 from tests.programs import finish
 
 
+@pytest.mark.system
 def test_it_installs_and_then_changes_nothing(new_board, wheels, bundles, tmp_path):
     board = new_board()
     ssh = tmp_path / "ssh"

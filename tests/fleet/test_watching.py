@@ -36,6 +36,7 @@ def watching(*options):
             watcher.kill()
 
 
+@pytest.mark.system
 def test_two_trials_are_shown_and_kept_as_the_journals_have_them(hosted, open_viewer):
     def cli(*arguments):  # the browser has this process's event loop
         return finish(*HARNESS_COMMAND, *arguments)

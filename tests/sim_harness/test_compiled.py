@@ -80,6 +80,7 @@ def test_runs_that_need_more_than_the_rule_go_to_the_memory_engine():
     assert study(["dfs:4x4"], faults={"drop": 0.1}).rows[0]["engine"] == "memory"
 
 
+@pytest.mark.system
 def test_a_dask_study_survives_the_loss_of_a_worker():
     shutil.copy(ROOT / "sim_harness/mazes/examples/rooms.txt", ".")
     arguments = {"mazes": ["rooms.txt", "wilson:12x12"], "seeds": 60, "engine": "memory"}
@@ -141,6 +142,7 @@ def test_the_theorems_are_counted_rightly_and_hold_in_the_long_run():
     assert (mean(theorem_1(late)["5 or more"]), mean(theorem_2(late)[0])) == (1, 1)
 
 
+@pytest.mark.system
 def test_reproduce_writes_one_report(cli):
     assert cli("reproduce", "--quick").status == 0
     report = Path("reproduction.html").read_text()

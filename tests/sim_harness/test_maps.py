@@ -62,6 +62,7 @@ def _ros_image():
     Image.fromarray(np.array([[254, 254, 254], [0, 205, 254]], dtype=np.uint8)).save("map.png")
 
 
+@pytest.mark.system
 def test_real_maps_match_an_independent_reader_and_the_swarm_solves_them(shared, cli):
     with (shared / "mazes/expected.csv").open() as file:
         rows = [

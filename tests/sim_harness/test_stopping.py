@@ -88,6 +88,7 @@ def test_a_large_maze_is_not_made_only_to_be_refused(cli, monkeypatch, command, 
     assert reason in cli(*command).complaint
 
 
+@pytest.mark.system
 def test_the_compiled_engine_needs_no_writable_folder():
     # Numba finds nowhere to keep its cache if it may look only in a folder that cannot be made.
     Path("file").touch()
