@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from contextlib import chdir, closing, contextmanager
+from pathlib import Path
 from statistics import median
 
 from tests.bench.figure import Figure
@@ -122,6 +123,25 @@ def watching():
             yield Figure("from killing a board to the page: seconds", time.monotonic() - began, at_most=5)
 
 
+def cost_of_watching():
+    with site_of(15) as floor:
+        floor.start_hosting()
+        robot = floor.lan.start("r1", sys.executable, "-c", VISITS, fed=True)
+
+        def visit_s():
+            print("n02\n" * 300, end="", file=robot.stdin, flush=True)
+            return median(float(robot.stdout.readline().split()[1]) for _ in range(300))
+
+        ratios = []
+        for folder in "abcde":
+            alone = visit_s()
+            watcher = floor.lan.start("laptop", "waycairn", *watch.WATCH, "--out", folder, merged=True)
+            assert any(visit_s() and Path(folder, "run.json").exists() for _ in range(100))  # it hears them
+            ratios.append(visit_s() / alone)
+            watcher.kill()
+    yield Figure("a visit's time with `fleet watch`, over that without", median(ratios), at_most=1.5)
+
+
 def journal_times():
     times, deadline = {}, time.monotonic() + 120
     while time.monotonic() < deadline:
@@ -134,4 +154,4 @@ def journal_times():
     raise TimeoutError
 
 
-BENCHMARKS = [stopping, dead_board, watching] if os.geteuid() == 0 else []
+BENCHMARKS = [stopping, dead_board, watching, cost_of_watching] if os.geteuid() == 0 else []

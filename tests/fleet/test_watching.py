@@ -18,7 +18,7 @@ from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.summary import written_step
 from sim_harness.viewer.outcome import outcome_of
 from tests.browser import Viewer, chromium_in
-from tests.fleet.floor import MAZE, ROBOTS, Floor
+from tests.fleet.floor import MAZE, ROBOTS, Floor, journal_lines
 from tests.fleet.namespaces import await_line
 from tests.fleet.test_collecting import collect, drive, robot
 from tests.fleet.watching import WATCH, address_of, result_of, told_by, visits_in
@@ -113,6 +113,30 @@ def test_a_robot_under_way_is_named_and_is_lost_only_if_the_trial_is_over(
     assert told["words"].startswith(
         f"1 of 2 robots arrived by {written_step(told['last'])} s" if lost else "Watching ended"
     )
+
+
+def test_a_robot_that_does_not_halt_after_the_stop_is_given_up_on(hosted, cli, monkeypatch):
+    monkeypatch.setattr("sim_harness.fleet.watching._PATIENCE_S", 0)
+    with leave_one_under_way() as body:
+        try:
+            assert any(cli("fleet", "status", "site") and journal_lines(2) for _ in range(2000))
+        finally:
+            os.killpg(body.pid, signal.SIGKILL)
+    cli("fleet", "stop", "site")
+    seen = json.loads(cli(*WATCH, "--trial", 2).out.splitlines()[-1])
+    assert (seen["outcome"], seen["lost"]) == ("stopped", 1)
+
+
+def test_a_boards_warning_is_shown_for_as_long_as_it_lasts(hosted, open_viewer):
+    store = min(Path("site/stores").glob("*.sqlite"))
+    remains = store.with_name(f"{store.name}.damaged-1")
+    with watching() as watcher:
+        viewer = open_viewer(address_of(watcher), loaded="part")
+        remains.touch()
+        viewer.page.wait_for_selector(".trouble:has-text('is unwell: its store was damaged')")
+        assert viewer.text("#boards") == "8 of 9 boards are well."
+        remains.unlink()
+        viewer.page.wait_for_selector("#boards:has-text('9 of 9')")
 
 
 def test_only_passages_that_were_driven_are_drawn_across_visits_that_no_node_told_of(hosted, cli):

@@ -12,8 +12,10 @@ import waycairn
 from agent_client.policies.signpost.sketch import kind_of, name_of
 from agent_client.policies.state import numbers_from
 from sim_harness.viewer.account import TRAIL
+from sim_harness.viewer.export import export
 from tests.agent_client.test_signpost import read
 from tests.viewer.runs import COMPASS, events_of, recorded, simulate
+from tests.viewer.test_agreement import check_against_receipts
 from waycairn import REST, Exit, Policy, Shown
 
 MARKUP = "<img src=x onerror=alert(1)></script>&amp;"
@@ -49,7 +51,7 @@ def test_the_node_inspector_shows_what_the_stores_hold(open_viewer):
         assert viewer.text("#memory-marks") == f"Node: {', '.join(whole)}"
 
 
-def test_replay_goes_by_revision_and_by_what_the_node_accepted():
+def test_replay_goes_by_revision_and_by_what_the_node_accepted(open_viewer):
     """Collection orders a log by each robot's own odometer, which says nothing of who came to a node first."""
     folder = simulate(maze="example:contest", release_interval=30).folder
     in_order, nodes = recorded(folder), events_of(folder, "node")
@@ -62,7 +64,10 @@ def test_replay_goes_by_revision_and_by_what_the_node_accepted():
     header = json.loads(Path("run/run.json").read_text())
     header["options"]["free_running"] = True
     Path("run/run.json").write_text(json.dumps(header))
-    assert painted(recorded(folder)) == painted(in_order) != set()
+    collected = recorded(folder)
+    assert painted(collected) == painted(in_order) != set()
+    export([collected], Path("collected.html"))
+    check_against_receipts(open_viewer("collected.html"), folder)
 
 
 def painted(recording):
