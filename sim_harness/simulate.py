@@ -14,7 +14,7 @@ from sim_harness.interrupts import held_back
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan, load_named_maze
-from sim_harness.runs.summary import Figures, Summary, Tally, summarise
+from sim_harness.runs.summary import Figures, Tally, summarise
 from sim_harness.viewer.export import export
 from sim_harness.viewer.page import PAGE_NAME
 from sim_harness.viewer.recording import Recording
@@ -60,10 +60,3 @@ def record(plan: Plan, folder: RunFolder, tally: Tally, events: bool = True) -> 
     if events:
         export([Recording(folder)], folder.path / PAGE_NAME)
     return Result.of(summary, nodes=nodes, folder=folder)
-
-
-def measure(plan: Plan) -> Summary:
-    """Run the plan and keep only its summary."""
-    tally = Tally()
-    run_engine(plan, tally, None, None)
-    return summarise(plan, tally)

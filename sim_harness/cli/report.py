@@ -25,7 +25,7 @@ def progress(plan: Plan, tally: Tally, quiet: bool) -> Iterator[None]:
     def line() -> Text:
         return Text(
             f"step {tally.step:,.0f}   {tally.arrived:,} of {plan.options.robots * plan.options.waves:,} robots in   "
-            f"{len(tally.reached):,} nodes   {tally.visits:,} visits"
+            f"{tally.node_count:,} nodes   {tally.visits:,} visits"
         )
 
     console = Console(stderr=True)

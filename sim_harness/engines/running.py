@@ -16,9 +16,11 @@ from sim_harness.engines.swarm import Swarm
 from sim_harness.extras import needs
 from sim_harness.faults.schedule import TIMED_KINDS, Faults
 from sim_harness.interrupts import held_back
+from sim_harness.mazes.layout import Maze
 from sim_harness.runs.events import EventSink
+from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.summary import Tally
+from sim_harness.runs.summary import Summary, Tally, summarise
 from sim_harness.world.daemons import count_processes, daemon_network
 from sim_harness.world.memory import MemoryNetwork
 from sim_harness.world.network import Network
@@ -41,36 +43,60 @@ def run_to_end(work: Coroutine[None, None, _Result]) -> _Result:
     return asyncio.run(work)
 
 
+def load_compiled() -> None:
+    """It takes a while. From then on, mazes are made and laid out by compiled code too."""
+    with needs("the compiled engine"), held_back():
+        import sim_harness.engines.compiled.engine  # noqa: F401
+
+
 def run_engine(plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None) -> Mapping[int, Routing]:
     """The final routing data of each node that a robot reached."""
     if plan.options.engine == "physics":
         tally.physics = {"time_s": 0, "contacts": 0, "wrong_exits": 0}
-    if plan.maze.shortest is None and not plan.options.search_anyway:
+    if not is_worth_running(plan.options, plan.maze):
         return {}
     if plan.snapshot:
-        with needs("the compiled engine"), held_back():  # loading Numba takes a while
-            from sim_harness.engines.compiled.engine import CompiledSwarm
-            from sim_harness.engines.compiled.rules import compile_policy
+        load_compiled()
+        from sim_harness.engines.compiled.recorded import RecordedRun
 
-        swarm = CompiledSwarm(plan, compile_policy(plan.snapshot), tally, log)
-        swarm.run()
-        return swarm
-    return run_to_end(_run_robots(plan, tally, log, stores))
+        return RecordedRun(plan, tally, log)
+    return run_to_end(_run_robots(plan, tally, log, stores, faults_of(plan, log)))
+
+
+def measure(plan: Plan) -> Summary:
+    """Run the plan and keep only its summary."""
+    run_engine(plan, tally := Tally(), None, None)
+    return summarise(plan, tally)
+
+
+def is_worth_running(options: RunOptions, maze: Maze) -> bool:
+    return maze.shortest is not None or options.search_anyway
+
+
+def faults_of(plan: Plan, log: EventSink | None) -> Faults | None:
+    """Timed faults strike before the first wave of the same run ends without any."""
+    options, tally = plan.options, Tally()
+    if any(options.faults.get(kind) for kind in TIMED_KINDS):
+        calm = replace(plan, options=options.calm(), snapshot=plan.calm_snapshot)
+        if calm.snapshot:
+            run_engine(calm, tally, None, None)
+        else:
+            run_to_end(Swarm(calm, MemoryNetwork(), tally, None, None).run())
+    return Faults(plan, tally.step, log) if options.faults else None
 
 
 async def _run_robots(
-    plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None
+    plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None, faults: Faults | None
 ) -> dict[int, Routing]:
-    faults = Faults(plan, await _fault_horizon(plan), log) if plan.options.faults else None
-    tally.struck = faults.struck if faults else {}
     async with _network(plan, stores) as network:
         if plan.options.prestart:
             await network.start(range(len(plan.layout)))
         track = _track(plan, log) if plan.options.engine == "physics" else None
-        await Swarm(plan, network, tally, log, faults, track).run()
+        swarm = Swarm(plan, network, tally, log, faults, track)
+        await swarm.run()
         tally.physics = track.figures(tally.step) if track else {}
         tally.message_bytes = network.link.transport.exchanged_bytes
-        nodes = {node: await network.read(node) for node in sorted(tally.reached)}
+        nodes = {node: await network.read(node) for node in sorted(swarm.reached)}
     tally.stored_bytes = sum(map(_stored_bytes, nodes.values()))
     return nodes
 
@@ -79,15 +105,6 @@ def _track(plan: Plan, log: EventSink | None) -> "Track":
     with needs("the physics engine", "physics"):
         from sim_harness.physics.body import Track
     return Track(plan, log)
-
-
-async def _fault_horizon(plan: Plan) -> float:
-    """When the first wave of the same run ends without faults."""
-    if plan.options.faults.keys().isdisjoint(TIMED_KINDS):
-        return 0
-    calm, tally = plan.options.model_copy(update={"free_running": False, "waves": 1}), Tally()
-    await Swarm(replace(plan, options=calm), MemoryNetwork(), tally, None, None).run()
-    return tally.step
 
 
 def _stored_bytes(routing: Routing) -> int:

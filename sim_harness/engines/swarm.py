@@ -1,6 +1,5 @@
 """Runs the robots' own program, one task each, on simulated bodies and any network."""
 
-import asyncio
 import logging
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,7 +13,7 @@ from node_daemon.protocol.errors import WaycairnError
 from sim_harness.engines.radio import SharedMap
 from sim_harness.faults.body import FaultyBody, FaultyFloorBody, LostError
 from sim_harness.faults.schedule import Faults
-from sim_harness.faults.transport import FaultyTransport
+from sim_harness.faults.transport import MESSAGE_KINDS, FaultyTransport
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import node_eui64, node_number
 from sim_harness.runs.events import EventSink, node_event
@@ -49,12 +48,17 @@ class Swarm:
         self._tally = tally
         self._log = log
         self._faults = faults
-        self._link = Link(FaultyTransport(network, faults)) if faults else network.link
+        self._link = network.link
+        if faults and faults.has(*MESSAGE_KINDS):
+            self._link = Link(FaultyTransport(network, faults))
         self._track = track
         self._ground = (
             Ground(plan, plan.maze, log) if plan.options.is_physical and isinstance(plan.maze, Grid) else None
         )
+        self.reached: set[int] = set()
+        self._walked: set[int] = set()
         self._dropped: set[int] = set()
+        tally.struck = faults.struck if faults else {}
         self._radio = SharedMap(plan.layout)
 
     async def run(self) -> None:
@@ -62,17 +66,12 @@ class Swarm:
         options, tally = self._plan.options, self._tally
         for index in range(options.waves):
             tally.waves.append(Wave(released=tally.step))
-            clock = (
-                RealClock(tally.step, options.step_time)
-                if options.free_running
-                else OrderedClock(options.robots)
-            )
-            try:
-                async with asyncio.TaskGroup() as tasks:
-                    for number in range(index * options.robots, (index + 1) * options.robots):
-                        tasks.create_task(self._run_robot(number, tally.waves[-1], clock))
-            except ExceptionGroup as errors:
-                raise errors.exceptions[0] from None
+            clock = RealClock(tally.step, options.step_time) if options.free_running else OrderedClock()
+            numbers = range(index * options.robots, (index + 1) * options.robots)
+            await clock.run([partial(self._run_robot, number, tally.waves[-1], clock) for number in numbers])
+        layout = self._plan.layout
+        walked = self._walked.union(layout.back[each] for each in self._walked)
+        tally.coverage = sum(layout.length[each] for each in walked) / (sum(layout.length) or 1)
 
     async def _run_robot(self, number: int, wave: Wave, clock: Clock) -> None:
         plan, options, tally = self._plan, self._plan.options, self._tally
@@ -90,7 +89,7 @@ class Swarm:
         try:
             await body.enter(wave.released + number % options.robots * options.release_interval)
             if await robot.run() == "arrived":
-                wave.rested.append(body.step - wave.released)
+                wave.rested[number % options.robots] = body.step - wave.released
             else:
                 tally.gave_up += 1
         except LostError:
@@ -102,7 +101,7 @@ class Swarm:
             tally.step = max(tally.step, body.step)
         body.leave_floor()
         tally.distance += body.distance
-        clock.leave()
+        self._walked |= body.walked
 
     def _new_body(self, number: int, clock: Clock, last_step: float) -> Body:
         layout, supply = self._plan.layout, self._plan.options.node_supply
@@ -142,8 +141,9 @@ class Swarm:
         ):
             wave.first_arrival = body.step - wave.released
         named = node_number(visit.decision.node) if visit.decision.node else None
-        if named is not None and named not in tally.reached:
-            tally.reached.add(named)
+        if named is not None and named not in self.reached:
+            self.reached.add(named)
+            tally.node_count += 1
             if self._log:
                 self._log(node_event(body.step, str(node_eui64(named)), plan.place(named)))
         if self._log:

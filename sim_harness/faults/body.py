@@ -36,7 +36,8 @@ class _Fallible(Body):
             exits.remove(overlooked := self._faults.pick("misread", exits))
             self._record_fault("misread", exit=overlooked)
         seen = await super().sense()
-        return replace(seen, exits=exits, tag=seen.tag and self._tag_as_read(seen.tag))
+        tag = seen.tag and self._tag_as_read(seen.tag)
+        return seen if (exits, tag) == (seen.exits, seen.tag) else replace(seen, exits=exits, tag=tag)
 
     def _tag_as_read(self, tag: str) -> str | None:
         faults = self._faults
@@ -56,6 +57,8 @@ class _Fallible(Body):
         return self._layout.labels(self.node)
 
     def _really_taken(self, exit_label: int) -> int:
+        if not self._faults.has("wrong-turn"):
+            return exit_label
         others = [label for label in self._open_exits() if label != exit_label]
         if others and self._faults.chance("wrong-turn"):
             exit_label = self._faults.pick("wrong-turn", others)
@@ -92,14 +95,19 @@ class FaultyBody(_Fallible):
     async def follow(self, exit_label: int) -> None:
         taken = self._layout.exit_labelled(self.node, self._really_taken(exit_label))
         back, length = self._layout.back[taken], self._layout.length[taken]
-        if (closure := self._faults.closures.get(taken)) and closure.step <= self.step:
-            back, length = taken, 2 * closure.depth
+        closure = self._faults.closures.get(taken)
+        if is_closed := closure and closure.step <= self.step:
+            back, length = taken, 2 * self._faults.closures[taken].depth
         if self._lost_at is not None and self._lost_at < min(self.step + length, self._last_step):
             self.distance += self._lost_at - self.step
             await self._stop_for_good(self._lost_at)
         await self._travel(back, length)
+        if not is_closed:
+            self.walked.add(taken)
 
     def _open_exits(self) -> list[int]:
+        if not self._faults.closures:
+            return super()._open_exits()
         closures, exits = self._faults.closures, self._layout.exits(self.node)
         walled = [each for each in exits if each in closures and closures[each].step <= self.step]
         return [self._layout.label[each] for each in exits if each not in walled or closures[each].depth]
@@ -114,6 +122,9 @@ class FaultyFloorBody(_Fallible, FloorBody):
         exit_label = self._really_taken(exit_label)
         self._closure = self._faults.closures.get(self._layout.exit_labelled(self.node, exit_label))
         await super().follow_in_traffic(exit_label, manner)
+
+    def _lasts_until(self) -> float:
+        return self._last_step if self._lost_at is None else min(self._last_step, self._lost_at)
 
     def _is_obstructed(self, depth: int) -> bool:
         return self._closure is not None and self._closure.step <= self.step and self._closure.depth == depth

@@ -57,6 +57,9 @@ class Faults:
         )
         """The faults that strike whether or not a robot is there: step, kind, and node or exit. Soonest last."""
 
+    def has(self, *kinds: str) -> bool:
+        return not self._rates.keys().isdisjoint(kinds)
+
     def chance(self, kind: str) -> bool:
         return kind in self._rates and self._streams[kind].random() < self._rates[kind]
 

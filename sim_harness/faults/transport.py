@@ -7,6 +7,8 @@ from node_daemon.protocol.messages import Reply
 from sim_harness.faults.schedule import Faults
 from sim_harness.world.network import Network
 
+MESSAGE_KINDS = ("drop", "duplicate", "delay", "restart", "dead-nodes")
+
 
 class FaultyTransport:
     def __init__(self, network: Network, faults: Faults) -> None:

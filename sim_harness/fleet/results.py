@@ -101,11 +101,18 @@ def _summary(
     endings = Counter(last[robot]["ending"] if robot in last else None for robot in names)
     rested = {robot: visit for robot, visit in last.items() if visit["ending"] == "arrived"}
     tally = Tally(
-        [Wave(0, _first_arrival(visits), [visit["step"] for visit in rested.values()], lost=endings[None])],
+        [
+            Wave(
+                0,
+                _first_arrival(visits),
+                {robot: visit["step"] for robot, visit in rested.items()},
+                lost=endings[None],
+            )
+        ],
         gave_up=endings["no-goal"] + endings["stopped"],
         distance=sum(visit["distance"] for visit in visits),
         visits=len(visits),
-        reached={visit["node"] for visit in visits} - {None},
+        node_count=len({visit["node"] for visit in visits} - {None}),
     )
     summary = summary_of(options, tally, shortest, unreachable=not rested and endings["no-goal"] > 0)
     if endings["stopped"] or (

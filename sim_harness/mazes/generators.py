@@ -1,94 +1,127 @@
-"""Random perfect mazes, which run from the bottom-left corner to the top-right one."""
+"""Random perfect mazes, which run from the bottom-left corner to the top-right one.
 
-from collections.abc import Callable, Iterator
+A seed's maze must stay the same in every release, so the draws are exactly those of `random.Random`.
+"""
+
+from array import array
+from collections.abc import MutableSequence
 from random import Random
 
+import numpy as np
+
+from sim_harness.hot_loops import HotLoop
 from sim_harness.mazes.grid import EAST, NORTH, SOUTH, WEST, Grid, check_size
-from sim_harness.mazes.paths import Regions
 
-_Passages = Iterator[tuple[int, int]]
-
-
-def _neighbours(cell: int, width: int, height: int) -> list[int]:
-    y, x = divmod(cell, width)
-    steps = ((width, y < height - 1), (1, x < width - 1), (-width, y > 0), (-1, x > 0))
-    return [cell + step for step, inside in steps if inside]
+_Numbers = MutableSequence[int]
+_WORDS = 624  # of the Mersenne Twister's state. After them comes how many have been used
 
 
-def _inner_walls(width: int, height: int) -> list[tuple[int, int]]:
-    cells = width * height
-    eastward = [(cell, cell + 1) for cell in range(cells) if cell % width < width - 1]
-    return eastward + [(cell, cell + width) for cell in range(cells - width)]
+def _below(twister: _Numbers, limit: int) -> int:
+    """`Random.randrange`, on its state, which compiled code can take."""
+    spare_bits, drawn = 31, limit
+    while limit >> (32 - spare_bits):
+        spare_bits -= 1
+    while drawn >= limit:
+        if twister[_WORDS] == _WORDS:
+            for at in range(_WORDS):
+                mixed = twister[at] & 0x80000000 | twister[(at + 1) % _WORDS] & 0x7FFFFFFF
+                twister[at] = twister[(at + 397) % _WORDS] ^ mixed >> 1 ^ (mixed & 1) * 0x9908B0DF
+            twister[_WORDS] = 0
+        word = twister[twister[_WORDS]] | 0  # the `|` widens a compiled word
+        twister[_WORDS] += 1
+        word ^= word >> 11
+        word ^= word << 7 & 0x9D2C5680
+        word ^= word << 15 & 0xEFC60000
+        drawn = (word ^ word >> 18) >> spare_bits
+    return drawn
 
 
-def _depth_first(width: int, height: int, random: Random) -> _Passages:
+def _any_neighbour(cell: int, width: int, taken: bytearray, untaken: bool, twister: _Numbers) -> int:
+    """At random, and with `untaken` only among those. If there is none, the cell itself."""
+    column, steps, choices, count = cell % width, (width, 1, -width, -1), 0, 0
+    inside = cell + width < len(taken), column < width - 1, cell >= width, column > 0
+    for way in range(4):
+        if inside[way] and not (untaken and taken[cell + steps[way]]):
+            choices |= way << 2 * count
+            count += 1
+    return cell + steps[choices >> 2 * _below(twister, count) & 3] if count else cell
+
+
+def _join(sides: bytearray, width: int, one: int, other: int) -> None:
+    is_upright = abs(one - other) == width
+    sides[min(one, other)] |= NORTH if is_upright else EAST
+    sides[max(one, other)] |= SOUTH if is_upright else WEST
+
+
+@HotLoop
+def _depth_first(sides: bytearray, width: int, twister: _Numbers) -> None:
     """Long winding corridors and few junctions."""
-    seen = bytearray(width * height)
-    seen[0] = 1
     trail = [0]
     while trail:
-        fresh = [cell for cell in _neighbours(trail[-1], width, height) if not seen[cell]]
-        if fresh:
-            cell = random.choice(fresh)
-            seen[cell] = 1
-            yield trail[-1], cell
-            trail.append(cell)
-        else:
+        cell = _any_neighbour(trail[-1], width, sides, True, twister)
+        if cell == trail[-1]:
             trail.pop()
+        else:
+            _join(sides, width, trail[-1], cell)
+            trail.append(cell)
 
 
-def _kruskal(width: int, height: int, random: Random) -> _Passages:
-    """Many short dead ends."""
-    regions, walls = Regions(width * height), _inner_walls(width, height)
-    random.shuffle(walls)
-    return (wall for wall in walls if regions.join(*wall))
+def _leader(leaders: list[int], cell: int) -> int:
+    while leaders[cell] != cell:
+        leaders[cell] = leaders[leaders[cell]]
+        cell = leaders[cell]
+    return cell
 
 
-def _wilson(width: int, height: int, random: Random) -> _Passages:
-    """Every perfect maze equally likely."""
-    joined = bytearray(width * height)
-    joined[height // 2 * width + width // 2] = (
-        1  # any root gives the same distribution; the centre is quickest
-    )
-    onward = [0] * len(joined)
-    for origin in range(len(joined)):
+@HotLoop
+def _kruskal(sides: bytearray, width: int, twister: _Numbers) -> None:
+    """Many short dead ends. A wall is twice the cell below or left of it, plus 1 if it is to the north."""
+    leaders = list(range(len(sides)))
+    walls = [2 * cell for cell in leaders if cell % width < width - 1]
+    walls += [2 * cell + 1 for cell in range(len(sides) - width)]
+    for last in range(len(walls) - 1, 0, -1):
+        drawn = _below(twister, last + 1)
+        walls[last], walls[drawn] = walls[drawn], walls[last]
+    for wall in walls:
+        cell, beyond = wall // 2, wall // 2 + (width if wall % 2 else 1)
+        one, other = _leader(leaders, cell), _leader(leaders, beyond)
+        if one != other:
+            leaders[one] = other
+            _join(sides, width, cell, beyond)
+
+
+@HotLoop
+def _wilson(sides: bytearray, width: int, twister: _Numbers) -> None:
+    """Every perfect maze equally likely. Any root gives that distribution; the centre is quickest."""
+    joined, onward = [False] * len(sides), [0] * len(sides)
+    joined[len(sides) // width // 2 * width + width // 2] = True
+    for origin in range(len(sides)):
         cell = origin
         while not joined[cell]:  # overwriting `onward` erases the walk's loops
-            onward[cell] = random.choice(_neighbours(cell, width, height))
+            onward[cell] = _any_neighbour(cell, width, sides, False, twister)
             cell = onward[cell]
         cell = origin
         while not joined[cell]:
-            joined[cell] = 1
-            yield cell, onward[cell]
+            joined[cell] = True
+            _join(sides, width, cell, onward[cell])
             cell = onward[cell]
 
 
-GENERATORS: dict[str, Callable[[int, int, Random], _Passages]] = {
-    "dfs": _depth_first,
-    "kruskal": _kruskal,
-    "wilson": _wilson,
-}
+GENERATORS = {"dfs": _depth_first, "kruskal": _kruskal, "wilson": _wilson}
 
 
 def generate(kind: str, width: int, height: int, seed: int, loops: float = 0) -> Grid:
     """`loops` is the share of the perfect maze's inner walls to remove."""
     check_size(width, height)
-    random = Random(f"maze {seed}")
-    sides = bytearray(width * height)
-
-    def ways(low: int, high: int) -> tuple[int, int]:
-        return (NORTH, SOUTH) if high - low == width else (EAST, WEST)
-
-    def join(one: int, other: int) -> None:
-        low, high = (one, other) if one < other else (other, one)
-        out, back = ways(low, high)
-        sides[low] |= out
-        sides[high] |= back
-
-    for passage in GENERATORS[kind](width, height, random):
-        join(*passage)
+    random, sides = Random(f"maze {seed}"), bytearray(width * height)
+    version, words, _ = random.getstate()
+    GENERATORS[kind](sides, width, twister := array("I", words))
     if loops:
-        standing = [wall for wall in _inner_walls(width, height) if not sides[wall[0]] & ways(*wall)[0]]
-        for wall in random.sample(standing, round(loops * len(standing))):
-            join(*wall)
+        random.setstate((version, tuple(twister), None))
+        is_closed = ~np.frombuffer(sides, np.uint8)
+        east = np.flatnonzero(is_closed & EAST)
+        walls = [(cell, cell + 1) for cell in east[east % width < width - 1].tolist()]
+        walls += [(cell, cell + width) for cell in np.flatnonzero(is_closed[:-width] & NORTH).tolist()]
+        for wall in random.sample(walls, round(loops * len(walls))):
+            _join(sides, width, *wall)
     return Grid(kind, width, height, bytes(sides), (0,), (width * height - 1,))

@@ -3,6 +3,8 @@
 Both cells of a passage agree that it is open, and no passage leads outside.
 """
 
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -12,14 +14,15 @@ from numpy.typing import NDArray
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.frames import Frame
-from sim_harness.mazes.paths import nearest_first, shortest_way
+from sim_harness.mazes.paths import shortest_way
+from sim_harness.mazes.tracing import DEGREES, flood
 
 MAX_CELLS = 25_000_000
 
 # Directions are numbered clockwise from north. Bit `1 << direction` of a cell is set where that side is open.
 NORTH, EAST, SOUTH, WEST = 1, 2, 4, 8
 DIRECTIONS = [tuple(way for way in range(4) if sides >> way & 1) for sides in range(16)]
-_DEGREE = np.array([len(ways) for ways in DIRECTIONS], dtype=np.uint8)
+_DEGREE = bytes(DEGREES).ljust(256)
 
 
 def check_size(width: int, height: int) -> None:
@@ -94,11 +97,12 @@ class Grid:
 
     @property
     def passages(self) -> int:
-        return int(self._degrees.sum(dtype=np.int64)) // 2
+        return int.from_bytes(self.sides).bit_count() // 2
 
     @property
     def junctions(self) -> int:
-        return int(np.count_nonzero(self._degrees >= 3))
+        degrees = self.sides.translate(_DEGREE)
+        return degrees.count(3) + degrees.count(4)
 
     @property
     def reachable(self) -> int:
@@ -108,7 +112,11 @@ class Grid:
     @property
     def shortest(self) -> int | None:
         """The moves from the nearest start to the nearest goal."""
-        return self._flood[1]
+        return None if self._flood[1] < 0 else self._flood[1]
+
+    def connected_to(self, origins: Sequence[int]) -> list[int]:
+        flood(self.sides, self.width, array("q", origins), array("q"), seen := bytearray(len(self.sides)))
+        return np.flatnonzero(seen).tolist()
 
     def neighbours(self, cell: int) -> list[int]:
         offsets = self.offsets
@@ -156,20 +164,6 @@ class Grid:
         return row * self.width + column if 0 <= column < self.width and 0 <= row < self.height else None
 
     @cached_property
-    def _degrees(self) -> NDArray[np.uint8]:
-        return _DEGREE[np.frombuffer(self.sides, dtype=np.uint8)]
-
-    @cached_property
-    def _flood(self) -> tuple[int, int | None]:
-        sides, steps = self.sides, [[self.offsets[way] for way in ways] for ways in DIRECTIONS]
-        found = nearest_first(
-            len(sides),
-            ((start, None) for start in self.starts),
-            lambda cell, _: [(1, cell + step, None) for step in steps[sides[cell]]],
-        )
-        goals, reached, shortest = set(self.goals), 0, None
-        for moves, cell, _ in found:
-            reached += 1
-            if shortest is None and cell in goals:
-                shortest = int(moves)
-        return reached, shortest
+    def _flood(self) -> tuple[int, int]:
+        starts, goals = array("q", self.starts), array("q", self.goals)
+        return flood(self.sides, self.width, starts, goals, bytearray(len(self.sides)))

@@ -6,14 +6,17 @@ counts both ways.
 """
 
 from array import array
-from collections.abc import Iterator, MutableSequence, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
+
+import numpy as np
 
 from node_daemon.protocol.eui64 import EUI64
 from sim_harness.mazes.graph import Graph, rounded
 from sim_harness.mazes.grid import DIRECTIONS, Grid
+from sim_harness.mazes.tracing import UNNUMBERED, trace
 
 NodePlacement = Literal["junctions", "cells", "skeleton"]
 Maze = Grid | Graph
@@ -112,10 +115,12 @@ def place_nodes(maze: Maze, placement: NodePlacement = "junctions", most: int | 
 
     Past `most` nodes it stops, and of the result only the length means anything.
     """
+    if isinstance(maze, Grid):
+        return _on_grid(maze, placement == "cells", most)
     stops, cells = stops_of(maze, placement), list(maze.starts)
     node_at = {cell: node for node, cell in enumerate(cells)}
     first_exit, label, target, entry_rank = (array("q") for _ in range(4))
-    length: MutableSequence[Any] = array("q") if isinstance(maze, Grid) else []
+    length = []
     for origin in cells:  # grows as nodes are found
         if most and len(cells) > most:
             return Layout(cells, (), (), (), (), (), (), frozenset())
@@ -132,4 +137,26 @@ def place_nodes(maze: Maze, placement: NodePlacement = "junctions", most: int | 
     first_exit.append(len(label))
     back = array("q", (first_exit[node] + rank for node, rank in zip(target, entry_rank, strict=True)))
     goals = frozenset(node_at[cell] for cell in maze.goals if cell in node_at)
+    return Layout(cells, first_exit, label, target, back, length, tuple(range(len(maze.starts))), goals)
+
+
+def _on_grid(maze: Grid, in_every_cell: bool, most: int | None) -> Layout:
+    ends = len(maze.starts) + len(maze.goals)
+    room = ends + (len(maze.sides) - maze.sides.count(0) if in_every_cell else maze.junctions)
+    room = min(room, ends + most + 4) if most else room
+    numbers = np.zeros(len(maze.sides), np.int32).data  # only the pages that are written take memory
+    cells, first_exit = array("q", maze.starts) + array("q", [0]) * room, array("q", [0]) * (room + 1)
+    for cell in maze.goals:
+        numbers[cell] = UNNUMBERED
+    for number, cell in enumerate(maze.starts, 1):
+        numbers[cell] = number
+    label, target, back, length = exits = [array("q", [0]) * (4 * room) for _ in range(4)]
+    count = trace(
+        *(maze.sides, maze.width, in_every_cell, most or room, len(maze.starts), numbers),
+        *(cells, first_exit, label, target, back, length),
+    )
+    del cells[count:], first_exit[count + 1 :]
+    for each in exits:
+        del each[first_exit[-1] :]
+    goals = frozenset(numbers[cell] - 1 for cell in maze.goals if numbers[cell] > 0)
     return Layout(cells, first_exit, label, target, back, length, tuple(range(len(maze.starts))), goals)

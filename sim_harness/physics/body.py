@@ -89,6 +89,8 @@ class PilotedBody(Body):
         track.wrong_exits += list(seen.exits) != [
             90 * way for way in DIRECTIONS[self._arena.maze.sides[cell]]
         ]
+        if seen.entry is not None and not seen.blocked and seen.entry in self._layout.labels(self.node):
+            self.walked.add(self._layout.exit_labelled(self.node, seen.entry))
         return replace(seen, at_goal=seen.tag in track.goal_tags)
 
     async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any, NamedTuple, Self
 
 from agent_client.catalog import BUILT_IN
@@ -84,9 +85,12 @@ def lay_out(options: RunOptions, maze: Maze | None, limit: str | None) -> tuple[
     return course, layout
 
 
-def _default_step_limit(options: RunOptions, maze: Maze) -> int:
-    least = 1000 * min(1, maze.total_length / max(maze.passages, 1) or 1)  # a graph's unit may be large
-    cells = max(200 * (maze.shortest or 0), 4 * maze.total_length, least)
+def step_limit(options: RunOptions, maze: Maze) -> int:
+    if options.max_steps:
+        return options.max_steps
+    total = maze.total_length
+    least = 1000 * min(1, total / max(maze.passages, 1) or 1)  # a graph's unit may be large
+    cells = max(200 * (maze.shortest or 0), 4 * total, least)
     if options.bodies:
         cells += _QUEUE_ALLOWANCE * options.robots
     slowest_cell = 1 / (1 - options.speed_spread) + 2 * options.turn_time + options.visit_time
@@ -106,6 +110,8 @@ class Plan:
     max_steps: int
     snapshot: Snapshot | None
     """What to compile, on that engine."""
+    calm_snapshot: Snapshot | None
+    """What to compile for the same run without its faults, from which they take their times."""
 
     @classmethod
     def of(
@@ -122,15 +128,19 @@ class Plan:
         )
         params, compiles = policy.settle(options.params), wants_compiling(policy, options)
         check_suits(policy, options)
-        if not snapshot and (compiles or options.policy not in BUILT_IN):
+        is_built_in = options.policy in BUILT_IN  # others are compiled only after a proof
+        calm_compiles = is_built_in and wants_compiling(policy, options.calm()) and find_spec("numba")
+        if not snapshot and (compiles or calm_compiles or not is_built_in):
             snapshot = Snapshot.take(policy, options.policy)  # which also refuses what could not be repeated
         limit = BOARD_LIMIT if boards else _DAEMON_LIMIT if options.engine == "daemons" else None
         (maze, placement, radius), layout = lay_out(options, maze, limit)
         if options.is_physical and not isinstance(maze, Grid):
             raise InputError("bodies, speeds, times and odometry errors need a maze of cells, not a graph")
-        if not compiles or len(layout) * options.robots > _MAX_COMPILED_MEMOS:
+        fits = len(layout) * options.robots <= _MAX_COMPILED_MEMOS
+        calm = snapshot if calm_compiles and fits else None
+        if not (compiles and fits):
             policy, snapshot = copied.policy() if copied else policy, None
-        max_steps = options.max_steps or _default_step_limit(options, maze)
+        max_steps = step_limit(options, maze)
         settled: dict[str, object] = {
             "start": tuple(map(maze.place, maze.starts)),
             "goal": tuple(map(maze.place, maze.goals)),
@@ -141,7 +151,8 @@ class Plan:
         }
         if options.engine == "compiled" and not snapshot:
             settled["engine"] = "memory"
-        return cls(options.model_copy(update=settled), maze, placement, layout, policy, max_steps, snapshot)
+        options = options.model_copy(update=settled)
+        return cls(options, maze, placement, layout, policy, max_steps, snapshot, calm)
 
     def place(self, node: int) -> str:
         return self.maze.place(self.layout.cell[node])

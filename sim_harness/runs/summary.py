@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from node_daemon.protocol.release import VERSION
 from sim_harness.mazes.graph import rounded
+from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 
 Outcome = Literal["arrived", "unreachable", "timeout"]
@@ -32,6 +33,7 @@ class Figures:
     last_arrival: float | None
     distance: float
     visits: int
+    coverage: float
     summary: Summary = field(repr=False)
 
     @classmethod
@@ -40,17 +42,18 @@ class Figures:
         return cls(**named, summary=summary, **more)
 
 
-@dataclass
+@dataclass(slots=True)
 class Wave:
     """One release of the swarm. Its arrivals count from `released`."""
 
     released: float = 0
     first_arrival: float | None = None
-    rested: list[float] = field(default_factory=list)
+    rested: dict[int, float] = field(default_factory=dict)
+    """By the robot's number within the wave."""
     lost: int = 0
 
 
-@dataclass
+@dataclass(slots=True)
 class Tally:
     """What an engine counts while the robots move."""
 
@@ -59,8 +62,10 @@ class Tally:
     distance: float = 0
     visits: int = 0
     step: float = 0
-    reached: set[Any] = field(default_factory=set)
+    node_count: int = 0
     """The nodes that robots have stood at."""
+    coverage: float = 0
+    """The share of the passages within reach, by length, that a robot has followed to their end."""
     struck: dict[str, int] = field(default_factory=dict)
     message_bytes: int | None = None
     stored_bytes: int | None = None
@@ -82,9 +87,19 @@ def _tidy(step: float | None) -> float | None:
 
 
 def summarise(plan: Plan, tally: Tally) -> Summary:
-    return summary_of(
-        plan.options.model_dump(mode="json"), tally, plan.maze.shortest, plan.maze.shortest is None
-    )
+    return simulated_summary(plan.options.model_dump(mode="json"), tally, plan.maze.shortest)
+
+
+def simulated_summary(options: Mapping[str, Any], tally: Tally, shortest: float | None) -> Summary:
+    summary = summary_of(options, tally, shortest, shortest is None)
+    summary["coverage"] = round(float(rounded(tally.coverage)), 4)
+    return summary
+
+
+def arrivals_of(options: RunOptions, tally: Tally) -> list[float | None]:
+    """Each robot's, by its number, from the release of its own wave."""
+    waves = tally.waves or [Wave()] * options.waves
+    return [_tidy(wave.rested.get(robot)) for wave in waves for robot in range(options.robots)]
 
 
 def summary_of(
@@ -93,7 +108,7 @@ def summary_of(
     """For a simulated run or a real trial. The latter has no step limit."""
     robots, limit, waves = options["robots"], options.get("max_steps"), tally.waves or [Wave()]
     lasts = [
-        _tidy(max(wave.rested, default=None)) if len(wave.rested) + wave.lost == robots else None
+        _tidy(max(wave.rested.values(), default=None)) if len(wave.rested) + wave.lost == robots else None
         for wave in waves
     ]
     outcome: Outcome = "arrived" if None not in lasts else "unreachable" if unreachable else "timeout"
@@ -101,7 +116,7 @@ def summary_of(
     late = survivors - len(first.rested)
     capped_mean = None
     if survivors and (limit or not late):
-        capped_mean = (rounded(math.fsum(first.rested)) + late * (limit or 0)) / survivors
+        capped_mean = (rounded(math.fsum(first.rested.values())) + late * (limit or 0)) / survivors
     return {
         **options,
         "version": VERSION,
@@ -118,7 +133,7 @@ def summary_of(
         "wave_last_arrivals": lasts,
         "distance": rounded(tally.distance),
         "visits": tally.visits,
-        "node_count": len(tally.reached),
+        "node_count": tally.node_count,
         "message_bytes": tally.message_bytes,
         "stored_bytes": tally.stored_bytes,
         **tally.physics,

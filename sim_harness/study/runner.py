@@ -16,10 +16,10 @@ from types import ModuleType
 from typing import TypeVar
 
 from node_daemon.protocol.errors import InputError
+from sim_harness.engines.running import measure
 from sim_harness.extras import needs
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Summary
-from sim_harness.simulate import measure
 from sim_harness.study.sweep import Case
 
 _CASES_PER_TASK = 8

@@ -17,6 +17,8 @@ class Body:
         self.step: float = 0
         self.distance: float = 0
         self.entry: int | None = None
+        self.walked: set[int] = set()
+        """Exits whose passages it has followed to the end."""
         self.finds_node: Callable[[int], bool] = lambda _: True
         """Whether a node stands here, or this robot can drop one."""
         self._layout = layout
@@ -46,6 +48,7 @@ class Body:
     async def follow(self, exit_label: int) -> None:
         taken = self._layout.exit_labelled(self.node, exit_label)
         await self._travel(self._layout.back[taken], self._layout.length[taken])
+        self.walked.add(taken)
 
     async def _travel(self, entry: int, length: float) -> None:
         """To the node that has the exit `entry`."""

@@ -1,38 +1,76 @@
 """When each simulated robot may act."""
 
 import asyncio
+import math
+import types
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Sequence
 from heapq import heappop, heappush
-from typing import Protocol
+from typing import Any, Protocol
+
+Program = Callable[[], Coroutine[Any, Any, None]]
+Moment = tuple[float, int]  # a step, and a rank that no other robot has within it
+_TURNS_AT_ONCE = 64
 
 
 class Clock(Protocol):
-    async def wait_until(self, step: float, robot: int) -> None: ...
+    def run(self, robots: Sequence[Program]) -> Awaitable[None]:
+        """Until all have ended, or one fails."""
 
-    def leave(self) -> None:
-        """The calling robot has stopped for good."""
+    def wait_until(self, step: float, rank: int, /) -> Awaitable[None]: ...
 
 
 class OrderedClock:
-    """One robot acts at a time, in order of step and then robot. Waiting takes no real time."""
+    """One robot acts at a time, in order of step and then rank. Waiting takes no real time.
 
-    def __init__(self, robots: int) -> None:
-        self._acting = robots  # each acts until it first waits
-        self._due: list[tuple[float, int, asyncio.Future[None]]] = []
+    It resumes the robots' coroutines itself, which is far quicker than a task for each.
+    """
 
-    async def wait_until(self, step: float, robot: int) -> None:
-        turn = asyncio.get_running_loop().create_future()
-        heappush(self._due, (step, robot, turn))
-        self.leave()
-        # Its own turn may come at once. It still gives way to the loop, where Ctrl-C and the display wait.
-        await (asyncio.sleep(0) if turn.done() else turn)
+    def __init__(self) -> None:
+        self.now: Moment = -math.inf, 0
+        """The latest moment at which a robot has acted."""
+        self._due: list[Moment] = []
+        self._waiting: dict[Moment, Coroutine[Any, Any, None]] = {}
 
-    def leave(self) -> None:
-        self._acting -= 1
-        if not self._acting and self._due:
-            self._acting = 1
-            turn = heappop(self._due)[2]
-            if not turn.cancelled():
-                turn.set_result(None)
+    @types.coroutine
+    def wait_until(self, step: float, rank: int) -> Generator[Moment, None, None]:
+        yield step, rank
+
+    def hasten(self, old: Moment, new: Moment) -> None:
+        """Whoever waits for the old moment acts at the new one."""
+        self._waiting[new] = self._waiting.pop(old)
+        heappush(self._due, new)
+
+    @types.coroutine
+    def run(self, robots: Sequence[Program]) -> Generator[Any, None, None]:
+        due, waiting, turns = self._due, self._waiting, 0
+        waiting.update(((-math.inf, number), program()) for number, program in enumerate(robots))
+        due.extend(waiting)
+        try:
+            while waiting:
+                if not (turns := (turns + 1) % _TURNS_AT_ONCE):
+                    yield None  # to the event loop, where Ctrl-C waits
+                if not (robot := waiting.pop(moment := heappop(due), None)):
+                    continue
+                if moment > self.now:
+                    self.now = moment
+                try:
+                    awaited = robot.send(None)
+                    while (
+                        type(awaited) is not tuple
+                    ):  # such as a socket, which is for our own caller to await
+                        try:
+                            yield awaited
+                        except BaseException as error:
+                            awaited = robot.throw(error)
+                        else:
+                            awaited = robot.send(None)
+                except StopIteration:
+                    continue
+                waiting[awaited] = robot
+                heappush(due, awaited)
+        finally:
+            for robot in waiting.values():
+                robot.close()
 
 
 class RealClock:
@@ -43,8 +81,13 @@ class RealClock:
         self._step_s = step_s
         self._zero_s = self._loop.time() - first_step * step_s
 
-    async def wait_until(self, step: float, robot: int) -> None:
-        await asyncio.sleep(self._zero_s + step * self._step_s - self._loop.time())
+    async def run(self, robots: Sequence[Program]) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for program in robots:
+                    tasks.create_task(program())
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
 
-    def leave(self) -> None:
-        """Nobody waits for anybody."""
+    async def wait_until(self, step: float, _: int) -> None:
+        await asyncio.sleep(self._zero_s + step * self._step_s - self._loop.time())

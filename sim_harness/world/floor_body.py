@@ -4,20 +4,20 @@ A place holds one robot. With one lane a place is a cell. With two, a corridor's
 direction, and the cell of a node or of a dead end has one. A robot takes the next place as it starts to move.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from agent_client.drivers.interface import Manner, Sighting
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import stops_of, ways_from
 from sim_harness.runs.events import EventSink
-from sim_harness.runs.options import MAX_ROBOTS
 from sim_harness.runs.plan import Plan
 from sim_harness.world.body import Body, OutOfStepsError
-from sim_harness.world.clocks import Clock
+from sim_harness.world.clocks import Clock, OrderedClock
+from sim_harness.world.entrance import LOOKS_PER_STEP, Entrance, rank_of
 from sim_harness.world.streams import Stream, stream_seed
 
 Place = tuple[int, int | None]  # the cell, and for a lane the cell that it leads to
-_LOOKS_PER_STEP = 4  # a queue moves up together, whichever of its robots looks first
 _ALONE = Manner(1, 1, 1, None)  # for one that meets no other robot
 
 
@@ -29,6 +29,12 @@ class Ground:
     maze: Grid
     log: EventSink | None
     taken: set[Place] = field(default_factory=set)
+    entrances: defaultdict[Place, Entrance] = field(default_factory=lambda: defaultdict(Entrance))
+
+    def free(self, place: Place) -> None:
+        self.taken.discard(place)
+        if place in self.entrances:
+            self.entrances[place].wake_next()
 
 
 class FloorBody(Body):
@@ -47,12 +53,28 @@ class FloorBody(Body):
 
     async def enter(self, step: float) -> None:
         await super().enter(step)
-        while not await self._try_for((self._layout.cell[self.node], None), "enters"):
+        place = self._layout.cell[self.node], None
+        while not (await self._try_for(place, "enters") or await self._queue_for(place)):
             await self._spend(1)
+
+    async def _queue_for(self, place: Place) -> bool:
+        """It gets in just when it would by looking at every step. It leaves the queue shortly before its time is up."""
+        steps = int(self._lasts_until() - self.step) - 1
+        if steps > 0 and isinstance(self._clock, OrderedClock) and self.step == round(self.step, 6):
+            last_look = round(self.step + steps, 6), rank_of(self._robot, LOOKS_PER_STEP - 1)
+            while self._clock.now < last_look:
+                await self._ground.entrances[place].wait(self._clock, self._robot, last_look)
+                self.step = round(self.step + round(self._clock.now[0] - self.step), 6)
+                if place not in self._ground.taken:
+                    return await self._try_for(place, "enters")
+        return False
+
+    def _lasts_until(self) -> float:
+        return self._last_step
 
     def leave_floor(self) -> None:
         if self._place:
-            self._ground.taken.discard(self._place)
+            self._ground.free(self._place)
             self._record("leaves")
 
     async def sense(self) -> Sighting:
@@ -97,7 +119,7 @@ class FloorBody(Body):
 
         self._blocked = not reached
         if reached:
-            taken = layout.exit_labelled(self.node, exit_label)
+            self.walked.add(taken := layout.exit_labelled(self.node, exit_label))
             self.node, self.entry, self._last_leg = (
                 layout.target[taken],
                 layout.back[taken],
@@ -139,12 +161,13 @@ class FloorBody(Body):
         taken = self._ground.taken
         if not self._options.bodies:
             return True
-        for look in range(1, _LOOKS_PER_STEP):
+        for look in range(1, LOOKS_PER_STEP):
             if place in taken:
-                await self._clock.wait_until(self.step, self._robot + look * MAX_ROBOTS)
+                await self._clock.wait_until(self.step, rank_of(self._robot, look))
         if place in taken:
             return False
-        taken.discard(self._place or place)
+        if self._place:
+            self._ground.free(self._place)
         taken.add(place)
         self._place = place
         self._record(state)
@@ -155,7 +178,7 @@ class FloorBody(Body):
             return
         if self.step + steps > self._last_step:
             self.step = self._last_step
-            await self._clock.wait_until(self.step, self._robot + _LOOKS_PER_STEP * MAX_ROBOTS)
+            await self._clock.wait_until(self.step, rank_of(self._robot, LOOKS_PER_STEP))
             raise OutOfStepsError
         self.step = round(self.step + steps, 6)
         await self._clock.wait_until(self.step, self._robot)

@@ -2,9 +2,9 @@
 
 from time import perf_counter
 
+from sim_harness.engines.running import measure
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.simulate import measure
 from tests.bench.faults import RATES
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS, line

@@ -19,9 +19,9 @@ from agent_client.policies.peers import Counted, _least_used
 from sim_harness.compiling import Copier
 from sim_harness.engines.compiled.rules import _pointer
 from sim_harness.engines.compiled.words import dtype_of, record_of
+from sim_harness.engines.running import measure
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.simulate import measure
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS
 from tests.programs import HARNESS_COMMAND, finish

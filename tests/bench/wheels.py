@@ -4,9 +4,9 @@ import time
 from statistics import mean, quantiles
 
 from agent_client.pilot.pilot import Pilot
+from sim_harness.engines.running import measure
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.simulate import measure
 from sim_harness.study.runner import map_in_order
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS

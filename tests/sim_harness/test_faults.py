@@ -8,11 +8,12 @@ import pytest
 
 from agent_client.policies.cairn import CAIRN
 from node_daemon.protocol.errors import InputError
+from sim_harness.engines.running import measure
 from sim_harness.faults.schedule import Faults
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.simulate import measure, run
+from sim_harness.simulate import run
 from sim_harness.soak import soak_once
 from sim_harness.viewer.recording import Recording
 from tests.graphs import Graph

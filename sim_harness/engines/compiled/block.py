@@ -12,7 +12,6 @@ from node_daemon.protocol.messages import MAX_EXITS, MAX_MARK_VALUE
 from node_daemon.protocol.trial import WHOLE_NODE
 from sim_harness.engines.compiled import kernel
 from sim_harness.engines.compiled.words import words_of
-from sim_harness.interrupts import held_back
 
 # Without its sign, a float is ordered as its bits are, and infinity and NaN come last.
 _REAL_MARK = 2**63 - 1, 0, np.float64(MAX_MARK_VALUE).view(np.int64)
@@ -21,16 +20,16 @@ _WHOLE_MARK = -1, -MAX_MARK_VALUE, 2 * MAX_MARK_VALUE
 
 class Block:
     def __init__(self, policy: Policy) -> None:
-        self._blank_node, self._blank_exit = words_of(policy.node()), words_of(policy.exit())
+        self.blank_node, self.blank_exit = words_of(policy.node()), words_of(policy.exit())
         self.blank_carried = words_of(policy.carried())
-        self.node_words, self.exit_words = len(self._blank_node), len(self._blank_exit)
+        self.node_words, self.exit_words = len(self.blank_node), len(self.blank_exit)
         self.note = slice(len(fields_of(policy.node)), self.node_words)
         fields = {word: (WHOLE_NODE, each) for word, each in enumerate(fields_of(policy.node).values())}
         of_exits = ((row, each) for row in range(MAX_EXITS) for each in fields_of(policy.exit).values())
         fields |= enumerate(of_exits, self.node_words)
         self.names = {word: (row, field.name) for word, (row, field) in fields.items()}
         """Of each word outside the note, with its row or WHOLE_NODE."""
-        blank = self.blank_memory(np.array([0, MAX_EXITS]))
+        blank = np.concatenate([self.blank_node, np.tile(self.blank_exit, MAX_EXITS)])
         table = np.array(
             [(word, each.kind is float, blank[word]) for word, (_, each) in fields.items()], kernel.FIELD
         )
@@ -45,10 +44,6 @@ class Block:
         for word, _, blank in self.private:
             self.watch[:, word] = -1, blank, 0, kernel.HAS_PRIVATE
         self._marks: list[tuple[int, int, int]] = self.marks.tolist()
-
-    def blank_memory(self, first_exit: Any) -> Any:
-        with held_back():
-            return kernel.blank_memory(first_exit, self._blank_node, self._blank_exit)
 
     def of_node(self, memory: Any, node: int, exits: range) -> Any:
         start = node * self.node_words + exits.start * self.exit_words

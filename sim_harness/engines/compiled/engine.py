@@ -1,26 +1,25 @@
-"""A plan laid out as the kernel's arrays, and those arrays read back as a tally, events and routing data."""
+"""Runs laid out as the kernel's tables, and those read back as tallies.
+
+A call of the kernel costs as much as a small run, so many runs share one.
+"""
 
 import math
-from collections.abc import Iterator, Mapping
-from itertools import islice
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from agent_client.agent import ending_of
 from agent_client.policies.interface import NONE
-from agent_client.policies.state import note_from
-from agent_client.record import written_note
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
-from node_daemon.protocol.messages import MarkWrites, Receipt, Routing
-from node_daemon.protocol.trial import WHOLE_NODE, Trial
 from sim_harness.engines.compiled import kernel
 from sim_harness.engines.compiled.block import block_of
+from sim_harness.engines.compiled.rules import compile_policy
 from sim_harness.engines.compiled.words import words_of
 from sim_harness.interrupts import held_back
-from sim_harness.mazes.layout import node_eui64
-from sim_harness.runs.events import EventSink, VisitEvent, node_event
+from sim_harness.mazes.layout import Layout, node_eui64
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, Wave
 from sim_harness.world.streams import stream_seed
@@ -28,133 +27,134 @@ from sim_harness.world.streams import stream_seed
 _VISITS_PER_CALL, _LOGGED_PER_CALL = 2_000_000, 20_000
 
 
-class CompiledSwarm(Mapping[int, Routing]):
-    """After `run`, it maps each node that was reached to its routing data. A mark at its default reads as unset."""
+class Heat(NamedTuple):
+    """One of the runs that differ only by their seed, and by the maze that it makes."""
 
-    def __init__(self, plan: Plan, rule: Any, tally: Tally, log: EventSink | None) -> None:
-        self._plan, self._rule, self._tally, self._log = plan, rule, tally, log
-        layout, self._block = plan.layout, block_of(plan.policy)
-        first_exit, target = np.asarray(layout.first_exit), np.asarray(layout.target)
-        self._nodes, self._exits = np.zeros(len(first_exit), kernel.NODE), np.zeros(len(target), kernel.EXIT)
-        self._nodes["first_exit"] = first_exit
-        self._nodes["is_goal"][list(layout.goals)] = 1
-        self._exits["target"], self._exits["length"] = target, layout.length
-        self._exits["label"] = layout.label
-        self._exits["entry"] = layout.back - first_exit[target]
-        self._memory = self._block.blank_memory(first_exit)
+    seed: int
+    layout: Layout
+    max_steps: int
+    tally: Tally
 
-    def run(self) -> None:
-        for index in range(self._plan.options.waves):
-            self._tally.waves.append(Wave(released=self._tally.step))
-            self._run_wave(index * self._plan.options.robots, self._tally.waves[-1])
-        self._tally.reached = set(self)
 
-    def _run_wave(self, first_robot: int, wave: Wave) -> None:
-        plan, options, tally, block = self._plan, self._plan.options, self._tally, self._block
-        numbers, last_step = range(first_robot, first_robot + options.robots), wave.released + plan.max_steps
-        due = wave.released + np.arange(options.robots, dtype=np.float64) * options.release_interval
-        robots = np.zeros(options.robots, kernel.ROBOT)
-        robots["node"] = [plan.layout.starts[number % len(plan.layout.starts)] for number in numbers]
-        robots["entry"], robots["step"] = NONE, np.minimum(due, last_step)
-        robots["draws"] = np.array([stream_seed(options.seed, "robot", n) for n in numbers], np.uint64)
-        due[due > last_step] = kernel.NEVER
-        budget = _LOGGED_PER_CALL if self._log else _VISITS_PER_CALL
-        sizes = options.swarm_size, block.node_words, block.exit_words, block.note.stop - block.note.start
+class CompiledSwarms:
+    def __init__(self, plan: Plan, heats: Sequence[Heat]) -> None:
+        self._plan, self._heats, self._block = plan, heats, block_of(plan.policy)
+        node_counts = np.array([len(heat.layout.first_exit) for heat in heats])
+        exit_counts = np.array([len(heat.layout.target) for heat in heats])
+        self._first_node, self._first_exit = (each.cumsum() - each for each in (node_counts, exit_counts))
+        self._run_of_exit = np.arange(len(heats), dtype=np.int32).repeat(exit_counts)
+        self._lay_out([heat.layout for heat in heats])
+        self._line_up(node_counts)
+        self._most_nodes, block = node_counts.max(), self._block
+        words = (node_counts - 1) * block.node_words + exit_counts * block.exit_words
+        self.memory = np.empty(words.max(), np.int64)
+
+    def _lay_out(self, layouts: list[Layout]) -> None:
+        def joined(name: str) -> Any:
+            if all(each is layouts[0] for each in layouts):
+                return np.tile(getattr(layouts[0], name), len(layouts))
+            return np.concatenate([np.asarray(getattr(each, name)) for each in layouts])
+
+        first_exit, target, back = joined("first_exit"), joined("target"), joined("back")
+        self.nodes, self.exits = np.zeros(len(first_exit), kernel.NODE), np.zeros(len(target), kernel.EXIT)
+        self.nodes["first_exit"] = first_exit
+        firsts = zip(self._first_node.tolist(), layouts, strict=True)
+        self.nodes["is_goal"][[first + goal for first, layout in firsts for goal in layout.goals]] = 1
+        self.exits["target"], self.exits["length"], self.exits["label"] = (
+            target,
+            joined("length"),
+            joined("label"),
+        )
+        self.exits["entry"] = back - first_exit[target + self._first_node[self._run_of_exit]]
+        self._back = back + self._first_exit[self._run_of_exit]
+
+    def _line_up(self, node_counts: Any) -> None:
+        options, heats = self._plan.options, self._heats
+        waves = self._waves = np.zeros((len(heats), options.waves), kernel.WAVE)
+        waves["first_node"], waves["end_node"] = self._first_node[:, None], node_counts.cumsum()[:, None]
+        waves["first_exit"], waves["first_robot"] = (
+            self._first_exit[:, None],
+            np.arange(options.waves) * options.robots,
+        )
+        waves["max_steps"], waves["first_arrival"] = [[heat.max_steps] for heat in heats], -1
+        robots = self._robots = np.zeros((*waves.shape, options.robots), kernel.ROBOT)
+        count = options.waves * options.robots
+        robots["node"], robots["entry"] = np.resize(heats[0].layout.starts, robots.shape[1:]), NONE
+        draws = b"".join(_first_draws(heat.seed, count) for heat in heats)
+        robots["draws"] = np.frombuffer(draws, ">i8").reshape(robots.shape)
+
+    def run(self, take_logs: Callable[..., None] | None = None) -> None:
+        """The tallies are brought up to date now and then, for another thread to show."""
+        plan, options, block = self._plan, self._plan.options, self._block
+        rule, state = compile_policy(plan.snapshot), words_of(plan.policy.params(**options.params))
+        state = np.concatenate([block.blank_carried, state])
+        sizes = options.swarm_size, len(block.blank_carried), block.note.stop - block.note.start
         names = plan.policy.has_labels, int.from_bytes(node_eui64(0))
-        waves = np.array([(first_robot, *sizes, *names, budget, bool(self._log), last_step, -1)], kernel.WAVE)
-        own = block.blank_carried, words_of(plan.policy.params(**options.params))
-        carried, params = (words[None].repeat(options.robots, axis=0) for words in own)
-        left_by = np.zeros((len(plan.layout), options.robots), np.uint8)
+        pace = _LOGGED_PER_CALL if take_logs else _VISITS_PER_CALL, bool(take_logs), options.release_interval
+        settings = np.array([(*sizes, *names, *pace)], kernel.SETTINGS)
+        tables = self._waves.ravel(), self.nodes, self.exits, self._robots.reshape(-1, options.robots)
+        given = (block.blank_node, block.blank_exit, state), (block.marks, block.private, block.watch)
+        scratch = (
+            *(self.memory, np.zeros(1, kernel.VISIT), np.empty(options.robots)),
+            *(
+                np.empty((options.robots, len(state)), np.int64),
+                np.zeros((self._most_nodes, options.robots), np.uint8),
+            ),
+        )
         with held_back():
-            private = kernel.new_private()
-        maze = self._nodes, self._exits, self._memory, block.marks, block.private, block.watch
-        swarm = waves, np.zeros(1, kernel.VISIT), robots, due, carried, params, left_by, private
-
-        over = False
+            private, over = kernel.new_private(), False
         while not over:
             try:
                 with held_back():
-                    over, *logged = kernel.advance(self._rule, *maze, *swarm)
+                    over, logs = kernel.advance(rule, settings, tables, *given, scratch, private)
             except (ValueError, IndexError, ZeroDivisionError) as error:
                 raise InputError(
                     f"the policy {options.policy} failed when compiled: {error}; --engine memory shows the line"
                 ) from error
-            if self._log:
-                self._write_events(self._log, first_robot, *logged)
-            stopped = robots["ending"] < 0
-            home = stopped & (self._nodes["is_goal"][robots["node"]] > 0)
-            wave.rested = (robots["step"][home] - wave.released).tolist()
-            tally.visits = int(self._nodes["visits"].sum())
-            tally.step = compact(float(robots["step"].max()))
-        tally.gave_up += int(stopped.sum()) - len(wave.rested)
-        tally.distance += math.fsum(robots["distance"])
-        if (touched := float(waves["first_arrival"][0])) >= 0:
-            wave.first_arrival = touched - wave.released
+            if take_logs:
+                take_logs(*logs)
+            self._count()
+        self._count_coverage()
 
-    def _write_events(
-        self,
-        write: EventSink,
-        first_robot: int,
-        visits: list[Any],
-        all_counts: list[int],
-        writes: list[Any],
-        notes: list[int],
-    ) -> None:
-        layout, counts, written = self._plan.layout, iter(all_counts), 0
-        note_words, note = iter(notes), self._block.note
-        for step, robot, node, revision, entry, distance, *decided in visits:
-            returned, row, reason, writes_end, has_note = decided
-            if node not in self._tally.reached:
-                self._tally.reached.add(node)
-                write(node_event(compact(step), str(node_eui64(node)), self._plan.place(node)))
-            labels, marks, node_marks = layout.labels(node), MarkWrites(), {}
-            for word, value in writes[written:writes_end]:
-                at, name = self._block.names[word]
-                if at == WHOLE_NODE:
-                    node_marks[name] = compact(value)
-                else:
-                    marks.setdefault(name, [None] * len(labels))[at] = compact(value)
-            held, written = list(islice(counts, 2 * len(labels))), writes_end
-            receipt: Receipt = {"revision": revision, "n": held[::2], "gamma": held[1::2], "rejected": []}
-            event: VisitEvent = {
-                "event": "visit",
-                "step": compact(step),
-                "robot": first_robot + robot,
-                "node": str(node_eui64(node)),
-                "exits": labels,
-                "entry": labels[entry] if entry != NONE else None,
-                "distance": compact(distance),
-                "blocked": False,
-                "returned": labels[returned] if returned != NONE else None,
-                "left": labels[row] if row >= 0 else None,
-                "reason": reason,
-                "marks": marks,
-                "node_marks": node_marks,
-                "answered": True,
-                "acknowledged": True,
-                "receipt": receipt,
-                "at_goal": node in layout.goals,
-                "ending": ending_of(row, node in layout.goals),
-            }
-            if has_note:
-                words = np.fromiter(note_words, np.int64, note.stop - note.start)
-                event["note"], receipt["note_kept"] = written_note(note_from(words.tobytes())), True
-            write(event)
+    def _count(self) -> None:
+        waves, robots, visits = self._waves, self._robots, self.nodes["visits"]
+        has_stopped = robots["ending"] < 0
+        is_home = has_stopped & (self.nodes["is_goal"][robots["node"] + self._first_node[:, None, None]] > 0)
+        of_waves = (
+            *(waves["stage"], waves["released"], waves["first_arrival"], is_home.all(axis=2), is_home),
+            *(robots["step"] - waves["released"][..., None], robots["distance"]),
+        )
+        of_runs = (
+            *(
+                np.add.reduceat(visits, self._first_node),
+                np.add.reduceat(visits > 0, self._first_node, dtype=int),
+            ),
+            *((has_stopped & ~is_home).sum(axis=(1, 2)), robots["step"].max(axis=(1, 2))),
+        )
+        each_wave = zip(
+            *(each.reshape(waves.size, *each.shape[2:]).tolist() for each in of_waves), strict=True
+        )
+        for heat, *counts in zip(self._heats, *(each.tolist() for each in of_runs), strict=True):
+            tally, begun, distance = heat.tally, [], 0.0
+            for _ in range(waves.shape[1]):
+                stage, released, touched, are_home, homes, steps, distances = next(each_wave)
+                if stage != kernel.WAITING:
+                    rested = dict(enumerate(steps) if are_home else compress(enumerate(steps), homes))
+                    begun.append(Wave(released, touched - released if touched >= 0 else None, rested))
+                    distance += math.fsum(distances)
+            tally.visits, tally.node_count, tally.gave_up, step = counts
+            tally.waves, tally.distance, tally.step = begun, distance, compact(step)
 
-    def __iter__(self) -> Iterator[int]:
-        return iter(np.flatnonzero(self._nodes["visits"]).tolist())
+    def _count_coverage(self) -> None:
+        walked, length = self.exits["walked"] > 0, self.exits["length"]
+        covered, total = (
+            np.bincount(self._run_of_exit, weights, len(self._heats)).tolist()
+            for weights in (length * (walked | walked[self._back]), length)
+        )
+        for heat, part, whole in zip(self._heats, covered, total, strict=True):
+            heat.tally.coverage = part / (whole or 1)
 
-    def __len__(self) -> int:
-        return int(np.count_nonzero(self._nodes["visits"]))
 
-    def __getitem__(self, node: int) -> Routing:
-        if not (visits := int(self._nodes["visits"][node])):
-            raise KeyError(node)
-        numbers, labels = self._plan.layout.exits(node), self._plan.layout.labels(node)
-        exits = self._exits[numbers.start : numbers.stop]
-        trial = Trial(1, revision=visits, exits=labels, n=exits["n"].tolist(), gamma=exits["gamma"].tolist())
-        block = self._block.of_node(self._memory, node, numbers)
-        trial.note = note_from(block[self._block.note].tobytes())
-        for row, name, value in self._block.edited_marks(block):
-            trial.set_mark(WHOLE_NODE if row == WHOLE_NODE else labels[row], name, value, visits)
-        return trial.routing(node_eui64(node))
+@lru_cache(maxsize=1024)  # a study has the same seeds for each maze
+def _first_draws(seed: int, robots: int) -> bytes:
+    return b"".join([stream_seed(seed, "robot", number).to_bytes(8) for number in range(robots)])

@@ -1,7 +1,9 @@
 # mypy: allow-untyped-decorators
-"""The loop of one wave, which does for arrays what the agent, the node and the ordered clock do together.
+"""The loop of many runs, which does for arrays what the agent, the node and the ordered clock do together.
 
 It can stop between two steps and go on later, which gives Python the chance to write events and see Ctrl-C.
+
+Each run has its own rows of the tables of nodes, exits, waves and robots. All else is used by one wave after another.
 
 `memory` has a block of words for each node: the policy's fields of the node, then those of each exit. The private
 words there are blank, except while a robot that has edited them is visiting.
@@ -27,17 +29,18 @@ def _table(whole: str, real: str = "") -> np.dtype[Any]:
 
 
 NODE = _table("first_exit is_goal visits")  # with one more row, for the end of the last node's exits
-EXIT = _table("target entry n gamma label", "length")
+EXIT = _table("target entry n gamma label walked", "length")
 # `ending` is 0, or what the rule returned
 ROBOT = _table("node entry ending draws", "last_leg step distance")
-WAVE = _table(
-    "first_robot swarm_size node_words exit_words note_words has_labels first_eui64 budget logging",
-    "last_step first_arrival",
+WAVE = _table("first_node end_node first_exit first_robot stage", "max_steps released first_arrival")
+SETTINGS = _table(
+    "swarm_size carried_words note_words has_labels first_eui64 budget logging", "release_interval"
 )
 FIELD = _table("word is_real blank")  # by rising word, for a block of the most exits that a node can have
 VISIT = dtype_of(Visit)
 
 NEVER = np.inf
+WAITING, UNDER_WAY, OVER = range(3)  # a wave's stages
 HAS_PRIVATE = 128  # in `left_by`, whose other bits hold the row by which the robot last left, plus 1
 UNFIT_MARK = 1
 # The rows of `watch`. A word raises its alarm unless its masked bits lie from LOW to LOW + SPAN.
@@ -86,31 +89,87 @@ def _log_note(notes: Any, block: Any, before: Any, first: int, end: int) -> bool
     return True
 
 
+@njit
+def _blank_memory(memory: Any, nodes: Any, node: Any, exit: Any) -> None:
+    word = 0
+    for here in range(len(nodes) - 1):
+        for value in node:
+            memory[_at(word)], word = value, word + 1
+        for _ in range(nodes[here + 1].first_exit - nodes[here].first_exit):
+            for value in exit:
+                memory[_at(word)], word = value, word + 1
+
+
+@njit
+def _release(wave: Any, interval: float, robots: Any, due: Any, states: Any, blank_state: Any) -> None:
+    for number in range(len(robots)):
+        step, last_step = wave.released + number * interval, wave.released + wave.max_steps
+        robots[number].step, due[number] = min(step, last_step), step if step <= last_step else NEVER
+        for word in range(len(blank_state)):
+            states[number, word] = blank_state[word]
+    wave.stage = UNDER_WAY
+
+
+@njit
+def _forget(nodes: Any, left_by: Any, kept: Any) -> None:
+    """What the robots of a wave knew. Rows that nobody has written to stay untouched, and so take no memory."""
+    for here in range(len(nodes)):
+        for number in range(left_by.shape[1] if nodes[here].visits else 0):
+            left_by[here, number] = 0
+    if len(kept):
+        kept.clear()
+
+
 def _advance(
+    rule: Any, given: Any, tables: Any, blanks: Any, checks: Any, scratch: Any, kept: Any
+) -> tuple[bool, Any]:
+    """Whether all is over; and for the log the visits, the counts after each, and the marks and notes written."""
+    (waves, all_nodes, all_exits, robots), (blank_node, blank_exit, blank_state) = tables, blanks
+    memory, _, due, states, left_by = scratch
+    logs = [(0.0, 0, 0, 0, 0, 0.0, 0, 0, "", 0, False)][:0], [0][:0], [(0, 0.0)][:0], [0][:0]
+    settings = given[0]
+    budget = settings.budget
+    for index in range(len(waves)):
+        wave = waves[index]
+        nodes, exits = all_nodes[wave.first_node : wave.end_node], all_exits[wave.first_exit :]
+        if wave.stage == WAITING:
+            if wave.first_robot:
+                for robot in robots[index - 1]:
+                    wave.released = max(wave.released, robot.step)
+            else:
+                _blank_memory(memory, nodes, blank_node, blank_exit)
+            _release(wave, settings.release_interval, robots[index], due, states, blank_state)
+        if wave.stage == UNDER_WAY:
+            own = wave, nodes, exits, robots[index]
+            budget = _move(rule, settings, budget, own, blanks, checks, scratch, kept, logs)
+            if wave.stage != OVER:
+                return False, logs
+            if index + 1 < len(waves):
+                _forget(nodes, left_by, kept)
+    return True, logs
+
+
+@njit
+def _move(
     rule: Any,
-    nodes: Any,
-    exits: Any,
-    memory: Any,
-    marks: Any,
-    private: Any,
-    watch: Any,
-    waves: Any,
-    visits: Any,
-    robots: Any,
-    due: Any,
-    carried: Any,
-    params: Any,
-    left_by: Any,
+    settings: Any,
+    budget: int,
+    own: Any,
+    blanks: Any,
+    checks: Any,
+    scratch: Any,
     kept: Any,
-) -> Any:
-    """Whether the wave is over; and for the log the visits, the counts after each, and the marks and notes written."""
-    wave, visit, before, is_watching = waves[0], visits[0], memory[:0], len(marks) + len(private) > 0
-    log: Any
-    log, counts, writes = [(0.0, 0, 0, 0, 0, 0.0, 0, 0, "", 0, False)][:0], [0][:0], [(0, 0.0)][:0]
-    notes, has_labels = [0][:0], wave.has_labels
+    logs: Any,
+) -> int:
+    """The robots of one wave, for about `budget` visits. Returns what is left of that."""
+    (wave, nodes, exits, robots), (marks, private, watch) = own, checks
+    (memory, visits, due, states, left_by), (log, counts, writes, notes) = scratch, logs
+    visit, before, is_watching = visits[0], memory[:0], len(marks) + len(private) > 0
     memory_at, visit_at = np.int64(memory.ctypes.data), np.int64(visits.ctypes.data)
-    carried_at, params_at = np.int64(carried.ctypes.data), np.int64(params.ctypes.data)
-    budget, node_words, exit_words = wave.budget, wave.node_words, wave.exit_words
+    carried_at = np.int64(states.ctypes.data)
+    params_at = carried_at + WORD * settings.carried_words
+    node_words, exit_words, has_labels = len(blanks[0]), len(blanks[1]), settings.has_labels
+    last_step, is_logging = wave.released + wave.max_steps, settings.logging
 
     step = due.min()
     while step < NEVER and budget > 0:
@@ -142,13 +201,13 @@ def _advance(
                     memory[_at(word + 2)] = exit.label
             visit.entry, visit.last_exit, visit.distance = robot.entry, returned, robot.last_leg
             visit.at_goal, visit.nameless, visit.gives_way = node.is_goal > 0, False, False
-            visit.swarm_size, visit.robot = wave.swarm_size, wave.first_robot + number
-            visit.node = wave.first_eui64 + here
+            visit.swarm_size, visit.robot = settings.swarm_size, wave.first_robot + number
+            visit.node = settings.first_eui64 + here
             visit.random_1 = _draw(robot)
             visit.random_2 = _draw(robot)
             if memo & HAS_PRIVATE:
                 _swap_private(kept, here * len(due) + number, memory[start : start + size], private)
-            if wave.logging:
+            if is_logging:
                 before = memory[start : start + size].copy()
 
             # It decides.
@@ -158,8 +217,8 @@ def _advance(
                     memory_at + WORD * (start + node_words),
                     degree,
                     memory_at + WORD * start,
-                    carried_at + carried.strides[0] * number,
-                    params_at + params.strides[0] * number,
+                    carried_at + states.strides[0] * number,
+                    params_at + states.strides[0] * number,
                 )
             else:
                 row, reason = (REST, "at the goal") if node.is_goal else (NO_GOAL, "walled in")
@@ -177,12 +236,14 @@ def _advance(
             if row >= 0:
                 exit = exits[_at(first + row)]
                 exit.n, exit.gamma = _add_visit(exit.n, exit.gamma, 0, 1)
-            if wave.logging:
+            if is_logging:
                 for each in range(first, first + degree):
                     counts.extend((exits[each].n, exits[each].gamma))
                 _log_writes(writes, memory[start : start + size], before, marks)
-                has_note = _log_note(notes, memory[start:], before, node_words - wave.note_words, node_words)
-                arrival = step, number, here, node.visits, robot.entry, robot.last_leg
+                has_note = _log_note(
+                    notes, memory[start:], before, node_words - settings.note_words, node_words
+                )
+                arrival = step, wave.first_robot + number, here, node.visits, robot.entry, robot.last_leg
                 log.append((*arrival, returned, row, reason, len(writes), has_note))
             due[number], robot.step = NEVER, step
             if row < 0:
@@ -190,25 +251,18 @@ def _advance(
                 continue
             left_by[_at(here), number] = memo & HAS_PRIVATE | row + 1
             exit = exits[_at(first + row)]
-            covered = min(exit.length, wave.last_step - step)
+            covered = min(exit.length, last_step - step)
             robot.distance += covered
             if covered < exit.length:
                 robot.step = step + covered
                 continue
             robot.node, robot.entry, robot.last_leg = exit.target, exit.entry, exit.length
-            due[number] = step + exit.length
+            due[number], exit.walked = step + exit.length, 1
             soonest = min(soonest, due[number])
         step = soonest
-    return step == NEVER, log, counts, writes, notes
-
-
-def _blank_memory(first_exit: Any, node: Any, exit: Any) -> Any:
-    memory, word = np.empty((len(first_exit) - 1) * len(node) + first_exit[-1] * len(exit), np.int64), 0
-    for degree in np.diff(first_exit):
-        for index in range(len(node) + degree * len(exit)):
-            memory[word] = node[index] if index < len(node) else exit[(index - len(node)) % len(exit)]
-            word += 1
-    return memory
+    if step == NEVER:
+        wave.stage = OVER
+    return budget
 
 
 def _new_private() -> Any:
@@ -219,13 +273,17 @@ def _rows(dtype: np.dtype[Any]) -> Any:
     return from_dtype(dtype)[::1]
 
 
-blank_memory = compile_now(_blank_memory, (_WORDS,) * 3)
+_TABLE = types.int64[:, ::1]
 new_private = compile_now(_new_private, _PRIVATE())
 advance = compile_now(
     _advance,
     (
-        *(types.FunctionType(SIGNATURE), _rows(NODE), _rows(EXIT), _WORDS, _rows(FIELD), _rows(FIELD)),
-        *(types.int64[:, ::1], _rows(WAVE), _rows(VISIT), _rows(ROBOT), types.float64[::1]),
-        *(types.int64[:, ::1], types.int64[:, ::1], types.uint8[:, ::1], _PRIVATE),
+        types.FunctionType(SIGNATURE),
+        _rows(SETTINGS),
+        types.Tuple((_rows(WAVE), _rows(NODE), _rows(EXIT), from_dtype(ROBOT)[:, ::1])),
+        types.UniTuple(_WORDS, 3),
+        types.Tuple((_rows(FIELD), _rows(FIELD), _TABLE)),
+        types.Tuple((_WORDS, _rows(VISIT), types.float64[::1], _TABLE, types.uint8[:, ::1])),
+        _PRIVATE,
     ),
 )
