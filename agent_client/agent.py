@@ -5,10 +5,11 @@ The agent knows what the robot senses, what it remembers and the reply of the no
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from agent_client.drivers.interface import Manner, Sighting
 from agent_client.junction import Junction, Obstacles, StandIns
-from agent_client.mind import Mind
+from agent_client.mind import Mind, View
 from agent_client.policies.interface import NO_GOAL, REST, Policy, Visit
 from agent_client.policies.state import holding
 from agent_client.report import Ending as Ending
@@ -39,6 +40,16 @@ class Decision:
     depart: Depart | None
     """None while the robot cannot name the node or the trial."""
     manner: Manner | None = None
+
+
+class Outlook(NamedTuple):
+    """A visit up to the policy's turn."""
+
+    sighting: Sighting
+    routing: Routing | None
+    here: Junction
+    returned: int | None
+    view: View
 
 
 @dataclass(slots=True)
@@ -92,15 +103,23 @@ class Agent:
 
     def decide(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Decision:
         """Algorithm 1. A node that stayed silent (`routing` is None) reads as an empty one."""
+        return self.act(self.look(sighting, node, routing))
+
+    def look(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Outlook:
         here = self._junction(sighting, node, routing)
 
         # Step 1: r is -1 for the exit by which this robot last left this node. A blocked way was never travelled.
         edge = self.edges.get(here.node) if here.node else None
         last_exit = edge.exit if edge else None
         returned = None if here.sighting.blocked else last_exit
+        view = self._mind.view(here, self._visit(here, last_exit), returned)
+        return Outlook(sighting, routing, here, returned, view)
+
+    def act(self, outlook: Outlook) -> Decision:
+        sighting, routing, here, returned, view = outlook
 
         # Step 2: choose the exit at which e is 1, and bring the edge list up to date.
-        move = self._choose(here, last_exit, returned)
+        move = self._choose(here, view)
         chosen = here.labels[move.row] if move.row >= 0 else None
         self._remember(here.node, chosen)
 
@@ -136,12 +155,10 @@ class Agent:
             node, sighting, labels, routing, sighting.at_goal or bool(routing and routing["goal"])
         )
 
-    def _choose(self, here: Junction, last_exit: int | None, returned: int | None) -> _Move:
+    def _choose(self, here: Junction, view: View) -> _Move:
         """The policy chooses, traffic may overrule it, and the policy commits to the outcome."""
-        visit = self._visit(here, last_exit)
         if here.routing and here.routing["stopped"]:
             return _Move(REST, "the trial is stopped", None, {}, {})
-        view = self._mind.view(here, visit, returned)
         wanted, reason = self._mind.choose(view)
         row, manner, holds = self._traffic.steer(here, view, wanted) if self._traffic else (wanted, None, {})
         if row >= 0:

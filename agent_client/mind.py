@@ -38,6 +38,7 @@ class View:
     visit: Visit
     exits: list[Exit]
     node: State
+    carried: State
     exits_before: list[_Values]
     node_before: _Values
     note_before: bytes
@@ -95,7 +96,9 @@ class Mind:
             name, size = self._note
             node[name] = numbers_from(routing.get("note", b"") if routing else b"", size)
             note = node[name].tobytes()
-        return View(visit, exits, holding(self._policy.node, node.copy()), exits_before, node, note)
+        return View(
+            visit, exits, holding(self._policy.node, node.copy()), self._carried, exits_before, node, note
+        )
 
     def choose(self, view: View) -> Choice:
         if not view.exits:

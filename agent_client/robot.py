@@ -1,11 +1,12 @@
 """A robot's program: sense, visit the node, follow the chosen exit, and again until it comes to rest."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from agent_client.agent import Agent, Ending
 from agent_client.discovery import Directory
 from agent_client.drivers.interface import Driver, Sighting, TrafficDriver
 from agent_client.link import Asker
+from agent_client.mind import View
 from agent_client.record import Visit
 from node_daemon.protocol.errors import InputError
 
@@ -18,12 +19,14 @@ class Robot:
         directory: Directory,
         link: Asker,
         on_visit: Callable[[Visit], None] | None = None,
+        before_choice: Callable[[View], Awaitable[None]] | None = None,
     ) -> None:
         self._agent = agent
         self._driver = driver
         self._directory = directory
         self._link = link
         self._on_visit = on_visit
+        self._before_choice = before_choice
 
     async def run(self, sighting: Sighting | None = None) -> Ending:
         """`sighting` is that of the first node, if the driver has been asked already."""
@@ -43,7 +46,10 @@ class Robot:
         node, address = await self._directory.locate(sighting.tag)
         arrive = self._agent.arrive(node)
         routing = await self._link.request(address, arrive) if address else None
-        decision = self._agent.decide(sighting, node, routing)
+        outlook = self._agent.look(sighting, node, routing)
+        if self._before_choice:
+            await self._before_choice(outlook.view)
+        decision = self._agent.act(outlook)
         reply = await self._link.request(address, decision.depart) if address and decision.depart else None
         visit = Visit(sighting, decision, routing is not None, reply)
         if self._on_visit:

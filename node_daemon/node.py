@@ -15,6 +15,7 @@ from node_daemon.protocol.messages import (
     MAX_MESSAGE_BYTES,
     MAX_NOTE_BYTES,
     Depart,
+    Reply,
     Request,
     Routing,
     Signal,
@@ -30,6 +31,7 @@ from node_daemon.signals import Released, Signals
 from node_daemon.turns import TURN_S, Turns, Waiting
 
 Outgoing = list[tuple[bytes, bytes]]  # peer, frame
+Replies = list[tuple[bytes, int | None, Reply]]  # peer, the request's id, message
 _STOPPED_FOR_GOOD = 16  # of the latest trials, by `halt`. Each costs a write to the disk
 
 
@@ -57,38 +59,48 @@ class Node:
         return self._turns.ends_s if self._turns.waiting else None
 
     def receive(self, peer: bytes, frame: bytes, now_s: float, key: str = "") -> Outgoing:
-        request_id = None
         try:
             request_id, request = decode_request(frame)
-            if self.access:
-                self.access.check(key, request["op"], self.memory.revoked)
-            outgoing = self._serve(peer, key, request_id, request, now_s)
         except ProtocolError as error:
-            outgoing = self.refuse(peer, error, request_id)
-        return outgoing + self.tick(now_s) if self._turns.waiting else outgoing
+            return self.refuse(peer, error) + self.tick(now_s)
+        return _framed(self.answer(peer, request_id, request, now_s, key))
 
     def tick(self, now_s: float) -> Outgoing:
         """Give a free or expired turn to the next in line."""
-        outgoing: Outgoing = []
+        return _framed(self._pass_turn(now_s))
+
+    def refuse(self, peer: bytes, error: ProtocolError) -> Outgoing:
+        return _framed(self._refusal(peer, error.request_id, error))
+
+    def answer(self, peer: bytes, request_id: int, request: Request, now_s: float, key: str = "") -> Replies:
+        """`receive` without the frames. Routing data in a reply is the node's own, which the next departure changes."""
+        try:
+            if self.access:
+                self.access.check(key, request["op"], self.memory.revoked)
+            replies = self._serve(peer, key, request_id, request, now_s)
+        except ProtocolError as error:
+            replies = self._refusal(peer, request_id, error)
+        return replies + self._pass_turn(now_s) if self._turns.waiting else replies
+
+    def _pass_turn(self, now_s: float) -> Replies:
+        replies: Replies = []
         while self._turns.waiting and (visit := self._turns.next_up(now_s)):
             try:
                 trial = self._trial(visit.arrive["trial"])
-                if visit.arrive["seq"] > self.memory.last_seq(
-                    trial, visit.arrive
-                ):  # else a late copy, and nobody would depart
+                is_late_copy = visit.arrive["seq"] <= self.memory.last_seq(trial, visit.arrive)
+                if not is_late_copy:  # for which nobody would depart
                     self._turns.grant(visit, now_s)
-                outgoing += self._answer(visit.peer, visit.request_id, trial)
+                replies.append((visit.peer, visit.request_id, self._routing(trial)))
             except ProtocolError as error:
-                outgoing += self.refuse(visit.peer, error, visit.request_id)
-        return outgoing
+                replies += self._refusal(visit.peer, visit.request_id, error)
+        return replies
 
-    def refuse(self, peer: bytes, error: ProtocolError, request_id: int | None = None) -> Outgoing:
+    def _refusal(self, peer: bytes, request_id: int | None, error: ProtocolError) -> Replies:
         if self._on_refusal:
             self._on_refusal(self.memory.node, error)
-        reply_to = error.request_id if request_id is None else request_id
-        return [(peer, encode(reply_to, {"op": "refused", "code": error.code, "reason": str(error)}))]
+        return [(peer, request_id, {"op": "refused", "code": error.code, "reason": str(error)})]
 
-    def _serve(self, peer: bytes, key: str, request_id: int, request: Request, now_s: float) -> Outgoing:
+    def _serve(self, peer: bytes, key: str, request_id: int, request: Request, now_s: float) -> Replies:
         if request["node"] is not None and request["node"] != self.memory.node:
             raise ProtocolError(
                 "wrong-node", f"this is node {self.memory.node}, not {EUI64(request['node'])}"
@@ -97,16 +109,16 @@ class Node:
             self._turns.join(Waiting(peer, key or peer, request_id, request))
             return []
         if request["op"] == "ping":
-            return [(peer, encode(request_id, {"op": "pong", "node": self.memory.node}))]
+            return [(peer, request_id, {"op": "pong", "node": self.memory.node})]
         if request["op"] == "revoke" or request["op"] == "inspect":
             if request["op"] == "revoke":
                 self.memory.revoke(request["key"])
-            return [(peer, encode(request_id, self._status(now_s)))]
+            return [(peer, request_id, self._status(now_s))]
         if request["op"] == "wait":
             self._signals.hear(request["robot"], request["battery"], now_s)
-            return [(peer, encode(request_id, self._signal(now_s)))]
+            return [(peer, request_id, self._signal(now_s))]
         if request["op"] == "watch":
-            return [(peer, encode(request_id, self._visits(request["after"], now_s)))]
+            return [(peer, request_id, self._visits(request["after"], now_s))]
         if request["op"] == "halt":
             self._halt(request["trial"])
         trial = self._trial(request["trial"])
@@ -137,7 +149,7 @@ class Node:
                 )
             self.memory.forget(trial.number)
             trial = Trial(trial.number)
-        return self._answer(peer, request_id, trial)
+        return [(peer, request_id, self._routing(trial))]
 
     def _count(self, trial: Trial, depart: Depart, now_s: float) -> None:
         revision = trial.revision
@@ -212,9 +224,6 @@ class Node:
     def _trial(self, number: int | None) -> Trial:
         return self.memory.trial(number or self.memory.current_trial)
 
-    def _answer(self, peer: bytes, request_id: int, trial: Trial) -> Outgoing:
-        return [(peer, encode(request_id, self._routing(trial)))]
-
     def _routing(self, trial: Trial) -> Routing:
         routing = trial.routing(self.memory.node)
         routing["stopped"] |= self._signals.halted
@@ -225,3 +234,7 @@ class Node:
         if released := self._signals.order_for(trial.number):
             routing["notice"] = released.order["notice"]
         return routing
+
+
+def _framed(replies: Replies) -> Outgoing:
+    return [(peer, encode(request_id, reply)) for peer, request_id, reply in replies]

@@ -1,5 +1,6 @@
 """`waycairn`."""
 
+import gc
 import sys
 
 from sim_harness.interrupts import end_on_signals
@@ -13,6 +14,8 @@ def main() -> int:
         return command.main()
     except KeyboardInterrupt:
         return 130
+    finally:
+        gc.freeze()  # or Python would search all that Numba and Matplotlib hold before it exits
 
 
 if __name__ == "__main__":

@@ -1,16 +1,21 @@
-"""`waycairn.run`."""
+"""`waycairn.run` and `waycairn.swarm_env`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agent_client.catalog import DEFAULT_POLICY, name_of
+from agent_client.fields import Fields
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import bad_paths
+from sim_harness.extras import needs
 from sim_harness.runs.arguments import MazeLike, PathLike, maze_name, options_from, path_from
 from sim_harness.runs.folder import check_unused
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
 from sim_harness.runs.policies import resolve_policy
 from sim_harness.runs.summary import Tally
 from sim_harness.simulate import Result, open_run, record
+
+if TYPE_CHECKING:
+    from sim_harness.learn.swarm_environment import SwarmEnv
 
 
 @bad_paths()
@@ -32,3 +37,18 @@ def run(
     )
     log_notes(name, plan.maze)
     return record(plan, open_run(plan, folder), Tally(), events)
+
+
+def swarm_env(
+    maze: MazeLike = "example:contest",
+    robots: int = 10,
+    *,
+    fields: Fields | None = None,
+    like: str | Policy | None = None,
+    render_mode: str | None = None,
+    **options: Any,
+) -> "SwarmEnv":
+    """A PettingZoo environment in which each step is one visit. It takes the options of `run`."""
+    with needs("swarm_env"):
+        from sim_harness.learn.swarm_environment import SwarmEnv
+    return SwarmEnv(maze, fields, like, render_mode, {"robots": robots, **options})

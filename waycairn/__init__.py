@@ -10,6 +10,7 @@ from node_daemon.protocol.release import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
     from agent_client.drivers.interface import Sighting
+    from agent_client.fields import Fields
     from agent_client.policies.interface import (
         FAR,
         NO_GOAL,
@@ -25,9 +26,9 @@ if TYPE_CHECKING:
     from agent_client.site import open_site
     from agent_client.trial import run_trial
     from node_daemon.protocol.errors import InputError, WaycairnError
-    from sim_harness.api import run
+    from sim_harness.api import run, swarm_env
     from sim_harness.simulate import Result
-    from sim_harness.study.api import Study, study
+    from sim_harness.study.api import Study, read_study, study
 
 __all__ = [
     "FAR",
@@ -36,6 +37,7 @@ __all__ = [
     "REST",
     "Between",
     "Exit",
+    "Fields",
     "InputError",
     "LabelledExit",
     "Means",
@@ -53,9 +55,11 @@ __all__ = [
     "Visit",
     "WaycairnError",
     "open_site",
+    "read_study",
     "run",
     "run_trial",
     "study",
+    "swarm_env",
 ]
 
 _HOMES = {
@@ -84,9 +88,10 @@ _HOMES = {
     "agent_client.site": ("open_site",),
     "agent_client.trial": ("run_trial",),
     "node_daemon.protocol.errors": ("InputError", "WaycairnError"),
-    "sim_harness.api": ("run",),
+    "sim_harness.api": ("run", "swarm_env"),
+    "agent_client.fields": ("Fields",),
     "sim_harness.simulate": ("Result",),
-    "sim_harness.study.api": ("Study", "study"),
+    "sim_harness.study.api": ("Study", "read_study", "study"),
 }
 
 if not TYPE_CHECKING:  # which would then allow any name

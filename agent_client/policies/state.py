@@ -132,10 +132,13 @@ def _converted(state: State, name: str, value: Any) -> Any:
         raise InputError(f"the policy set {name}, whose type is {kind.__name__}, to {value!r}") from None
 
 
+_new, _set_values = object.__new__, vars(State)["__dict__"].__set__
+
+
 def holding(kind: type[_State], values: dict[str, Any]) -> _State:
     """Quicker than the constructor, for values that are complete and of the right types. It keeps the dictionary."""
-    state = object.__new__(kind)
-    object.__setattr__(state, "__dict__", values)
+    state = _new(kind)
+    _set_values(state, values)
     return state
 
 

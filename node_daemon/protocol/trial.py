@@ -67,8 +67,10 @@ class Trial:
         }
 
     def plan(self, depart: Depart) -> Change:
-        labels = depart["exits"]
-        if labels != self.exits or depart["marks"] or depart["node_marks"]:
+        labels, exit_marks, node_marks = depart["exits"], depart["marks"], depart["node_marks"]
+        if labels != self.exits or not (
+            exit_marks.keys() <= self.marks.keys() and node_marks.keys() <= self.node_marks.keys()
+        ):
             self._check_limits(depart)
         counts = []
         for label, r, e in zip(labels, depart["r"], depart["e"] or [0] * len(labels), strict=True):
@@ -78,11 +80,11 @@ class Trial:
                 row = self.exits.index(label)
                 counts.append((label, *add_visit(self.n[row], self.gamma[row], r, e)))
 
-        marks = [(WHOLE_NODE, name, value) for name, value in depart["node_marks"].items()]
-        for name, values in depart["marks"].items():
-            marks += [
-                (label, name, new) for label, new in zip(labels, values, strict=True) if new is not None
-            ]
+        marks = [(WHOLE_NODE, name, value) for name, value in node_marks.items()]
+        for name, values in exit_marks.items():
+            for row, value in enumerate(values):
+                if value is not None:
+                    marks.append((labels[row], name, value))
         seen = depart["revision"]
         if seen < self.revision:  # the robot lost its turn: whoever wrote since knew more
             marks = [mark for mark in marks if self.written_at.get(mark[:2], 0) <= seen]

@@ -16,6 +16,7 @@ _GROUPS = {
 _MODULES = {  # the last word of a command is also the name of its function
     "run": "run",
     "study": "study",
+    "results": "results",
     "view": "view",
     "learn": "learn",
     "reproduce": "reproduce",

@@ -1,6 +1,6 @@
 """Options that several subcommands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial, wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -109,7 +109,29 @@ _RUN_OPTIONS = {
 }
 
 
-def _with_options(options: dict[str, Any], command: Callable[..., None]) -> Callable[..., None]:
+SWEPT = [
+    name for name in _RUN_OPTIONS if name not in ("seed", "start", "goal", "format", "scenario", "faults")
+]
+SWEPT = [name for name in SWEPT if RunOptions.model_fields[name].annotation is not bool]
+"""Those of which a study takes lists."""
+
+
+def listed(options: Sequence[str] | None) -> list[str]:
+    return [each.strip() for option in options or () for each in option.split(",")]
+
+
+def _as_list(name: str, option: Any) -> Any:
+    single, default = get_args(option)[1], RunOptions.model_fields[name].default
+    return _option(
+        list[str] | None,
+        f"{single.metavar},...",
+        single.help + f" Default: {default}." * (default is not None),
+    )
+
+
+def _with_options(
+    options: dict[str, Any], command: Callable[..., None], lists: Sequence[str] = ()
+) -> Callable[..., None]:
     """Add options to a command, which receives them as its keyword argument `common`, unless it has its own."""
     options = {name: option for name, option in options.items() if name not in signature(command).parameters}
 
@@ -118,12 +140,14 @@ def _with_options(options: dict[str, Any], command: Callable[..., None]) -> Call
         common = {name: arguments.pop(name) for name in options}
         if "faults" in common:
             common["faults"] = parse_values("--fault", common["faults"])
+        common |= {name: listed(common[name]) or None for name in lists}
         command(**arguments, common=common)
 
     parameters = [each for each in signature(command).parameters.values() if each.name != "common"]
     for name, annotation in options.items():
         default = RunOptions.model_fields[name].default
-        default = None if default in ((), {}) else default
+        default = None if default in ((), {}) or name in lists else default
+        annotation = _as_list(name, annotation) if name in lists else annotation
         parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation))
     wrapper.__dict__["__signature__"] = Signature(parameters)
     wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
@@ -132,6 +156,7 @@ def _with_options(options: dict[str, Any], command: Callable[..., None]) -> Call
 
 with_maze_options = partial(_with_options, _MAZE_OPTIONS)
 with_run_options = partial(_with_options, _RUN_OPTIONS)
+with_swept_options = partial(_with_options, _RUN_OPTIONS, lists=SWEPT)
 
 
 def say_notes(source: str, maze: layout.Maze) -> None:

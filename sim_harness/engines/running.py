@@ -28,6 +28,7 @@ from sim_harness.world.network import Network
 if TYPE_CHECKING:
     from sim_harness.physics.body import Track
 
+PHYSICS_KEYS = ("time_s", "contacts", "wrong_exits")
 _Result = TypeVar("_Result")
 
 
@@ -52,7 +53,7 @@ def load_compiled() -> None:
 def run_engine(plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None) -> Mapping[int, Routing]:
     """The final routing data of each node that a robot reached."""
     if plan.options.engine == "physics":
-        tally.physics = {"time_s": 0, "contacts": 0, "wrong_exits": 0}
+        tally.physics = dict.fromkeys(PHYSICS_KEYS, 0)
     if not is_worth_running(plan.options, plan.maze):
         return {}
     if plan.snapshot:

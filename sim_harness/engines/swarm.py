@@ -1,12 +1,14 @@
-"""Runs the robots' own program, one task each, on simulated bodies and any network."""
+"""Runs the robots' own program, one coroutine each, on simulated bodies and any network."""
 
 import logging
+from collections.abc import Awaitable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from agent_client.agent import Agent
 from agent_client.drivers.interface import DriverError
 from agent_client.link import Link
+from agent_client.mind import View
 from agent_client.record import Visit
 from agent_client.robot import Robot
 from node_daemon.protocol.errors import WaycairnError
@@ -32,6 +34,15 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
+class Umpire(Protocol):
+    """For a caller who makes the robots' choices."""
+
+    def before_choice(self, robot: int, body: Body, view: View) -> Awaitable[None]: ...
+
+    def after_ending(self, robot: int, body: Body, ending: str) -> None:
+        """`ending` is arrived, gave up, lost or limit."""
+
+
 class Swarm:
     def __init__(
         self,
@@ -41,6 +52,7 @@ class Swarm:
         log: EventSink | None,
         faults: Faults | None,
         track: "Track | None" = None,
+        umpire: Umpire | None = None,
     ) -> None:
         """With a `track`, the robots have wheels."""
         self._plan = plan
@@ -48,10 +60,11 @@ class Swarm:
         self._tally = tally
         self._log = log
         self._faults = faults
-        self._link = network.link
+        self._link = network.link if log else network.quickest_link()
         if faults and faults.has(*MESSAGE_KINDS):
             self._link = Link(FaultyTransport(network, faults))
         self._track = track
+        self._umpire = umpire
         self._ground = (
             Ground(plan, plan.maze, log) if plan.options.is_physical and isinstance(plan.maze, Grid) else None
         )
@@ -85,20 +98,25 @@ class Swarm:
             lanes=options.bodies,
             swarm_size=options.swarm_size,
         )
-        robot = Robot(agent, body, self._network, self._link, partial(self._observe, number, body, wave))
+        pause = partial(self._umpire.before_choice, number, body) if self._umpire else None
+        robot = Robot(
+            agent, body, self._network, self._link, partial(self._observe, number, body, wave), pause
+        )
         try:
             await body.enter(wave.released + number % options.robots * options.release_interval)
-            if await robot.run() == "arrived":
-                wave.rested[number % options.robots] = body.step - wave.released
-            else:
-                tally.gave_up += 1
+            ending = "arrived" if await robot.run() == "arrived" else "gave up"
         except LostError:
-            wave.lost += 1
+            ending, wave.lost = "lost", wave.lost + 1
         except DriverError as error:
             _log.warning("robot %d, at step %s: %s", number, written_step(body.step), error)
-            tally.gave_up, tally.step = tally.gave_up + 1, max(tally.step, body.step)
+            ending, tally.step = "gave up", max(tally.step, body.step)
         except OutOfStepsError:
-            tally.step = max(tally.step, body.step)
+            ending, tally.step = "limit", max(tally.step, body.step)
+        if ending == "arrived":
+            wave.rested[number % options.robots] = body.step - wave.released
+        tally.gave_up += ending == "gave up"
+        if self._umpire:
+            self._umpire.after_ending(number, body, ending)
         body.leave_floor()
         tally.distance += body.distance
         self._walked |= body.walked

@@ -22,6 +22,7 @@ class _Fallible(Body):
         super().__init__(*body)
         self._faults = faults
         self._network = network
+        self._errs = faults.has("misread", "blocked", "no-tag", "unread-tag", "wrong-tag")
         self._lost_at: float | None = faults.losses.get(self._robot)
 
     async def enter(self, step: float) -> None:
@@ -31,13 +32,14 @@ class _Fallible(Body):
 
     async def sense(self) -> Sighting:
         await self._catch_up()
+        if not self._errs:
+            return await super().sense()
         exits = self._open_exits()
         if len(exits) > 1 and self._faults.chance("misread"):
             exits.remove(overlooked := self._faults.pick("misread", exits))
             self._record_fault("misread", exit=overlooked)
         seen = await super().sense()
-        tag = seen.tag and self._tag_as_read(seen.tag)
-        return seen if (exits, tag) == (seen.exits, seen.tag) else replace(seen, exits=exits, tag=tag)
+        return replace(seen, exits=exits, tag=seen.tag and self._tag_as_read(seen.tag))
 
     def _tag_as_read(self, tag: str) -> str | None:
         faults = self._faults
@@ -106,8 +108,6 @@ class FaultyBody(_Fallible):
             self.walked.add(taken)
 
     def _open_exits(self) -> list[int]:
-        if not self._faults.closures:
-            return super()._open_exits()
         closures, exits = self._faults.closures, self._layout.exits(self.node)
         walled = [each for each in exits if each in closures and closures[each].step <= self.step]
         return [self._layout.label[each] for each in exits if each not in walled or closures[each].depth]

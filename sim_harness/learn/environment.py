@@ -7,11 +7,18 @@ import numpy as np
 from gymnasium.error import InvalidAction, ResetNeeded
 from gymnasium.spaces import Discrete
 
+from node_daemon.protocol.errors import InputError, bad_paths
+from sim_harness.learn.rendering import METADATA, checked_mode, rendered, square_of
 from sim_harness.learn.settings import Settings
 from sim_harness.learn.world import ENDINGS, REWARDS, UNDER_WAY, WALL, Projectile, World, load_for_learners
 from sim_harness.mazes.grid import Grid
+from sim_harness.mazes.layout import Maze
+from sim_harness.mazes.load import with_ends
+from sim_harness.runs.arguments import PathLike, options_from, path_from
+from sim_harness.runs.plan import course_of
 
 ENVIRONMENT_ID = "waycairn/Maze-v0"
+_MAZE_OPTIONS = ("loops", "start", "goal", "format", "scenario", "nodes", "robot_radius")
 _Number = int | np.integer[Any]
 
 
@@ -22,16 +29,20 @@ class MazeEnv(gymnasium.Env[_Number, _Number]):
     the built-in learners cannot do either.
     """
 
+    metadata = METADATA
+
+    @bad_paths()
     def __init__(
         self,
-        maze: str | Grid = "dfs:5x5",
+        maze: PathLike | Grid = "dfs:5x5",
         maze_seed: int = 0,
         projectile: Projectile = "none",
         max_steps: int | None = None,
+        render_mode: str | None = None,
+        **maze_options: Any,
     ) -> None:
-        self.world = World(
-            load_for_learners(maze, seed=maze_seed) if isinstance(maze, str) else maze, projectile
-        )
+        self.world = World(_maze_of(maze, maze_seed, maze_options), projectile)
+        self.render_mode = checked_mode(render_mode)
         self.max_steps = Settings.checked(max_steps=max_steps).max_steps
         self.observation_space = Discrete(self.world.observations)
         self.action_space = Discrete(4)
@@ -61,9 +72,41 @@ class MazeEnv(gymnasium.Env[_Number, _Number]):
             info["ending"] = ENDINGS[ending]
         return self._state // self.world.blur, REWARDS[ending], terminated, truncated, info
 
+    def render(self) -> Any:
+        world, state = self.world, self.world.start if self._state is None else self._state
+        ends = {"S": world.maze.starts, "G": world.maze.goals}
+        signs = {
+            letter: [square_of(cell, world.maze.width) for cell in cells] for letter, cells in ends.items()
+        }
+        signs |= {
+            "R": [world.place(state)],
+            "*": [world.projectile_place(state)] * (world.projectile != "none"),
+        }
+        return rendered(self.render_mode, world.open, signs) if self.render_mode else None
+
     def _info(self, state: int) -> dict[str, Any]:
+        if self.render_mode == "human":
+            self.render()
         mask = (self.world.after[state] != WALL).astype(np.int8)
         return {"action_mask": mask, "square": self.world.place(state)}
+
+
+def _maze_of(maze: PathLike | Grid, seed: int, given: dict[str, Any]) -> Maze:
+    """A learner walks on every open cell, or on the skeleton if that or a robot's radius is asked for."""
+    if unknown := given.keys() - _MAZE_OPTIONS:
+        raise InputError(
+            f"there is no option {min(unknown)!r}; those of the maze are {', '.join(_MAZE_OPTIONS)}"
+        )
+    options = options_from(seed=seed, **given)
+    if isinstance(maze, Grid):
+        loaded: Maze = with_ends(maze, options.start, options.goal)
+    else:
+        ends = {"starts": options.start, "goals": options.goal, "scenario": options.scenario}
+        source = str(path_from(maze, "maze"))
+        loaded = load_for_learners(
+            source, seed=options.seed, loops=options.loops, kind=options.format, **ends
+        )
+    return course_of(loaded, options).maze if options.nodes == "skeleton" or options.robot_radius else loaded
 
 
 gymnasium.register(ENVIRONMENT_ID, entry_point=f"{__name__}:MazeEnv")

@@ -36,7 +36,7 @@ class World:
         if projectile not in get_args(Projectile):
             raise InputError(f"the projectile is none, unseen or seen, not {projectile!r}")
         self.projectile = projectile
-        self.open = _open_squares(self.maze)
+        self.open = open_squares(self.maze)
         self.ys, self.xs = np.nonzero(self.open)
         self.column = self.maze.width
         self.period = 1 if projectile == "none" else 4 * self.maze.height
@@ -72,6 +72,12 @@ class World:
         square = state // self.period
         return int(self.xs[square]), int(self.ys[square])
 
+    def projectile_place(self, state: int) -> tuple[int, int]:
+        return self.column, int(self._projectile_row(state % self.period))
+
+    def _projectile_row(self, phase: Any) -> Any:
+        return np.minimum(phase, self.period - phase)
+
     def _square_of(self, cell: int) -> int:
         y, x = divmod(cell, self.maze.width)
         return int(self._numbers[2 * y + 1, 2 * x + 1])
@@ -87,8 +93,7 @@ class World:
         ending = np.full((len(self.xs), self.period), UNDER_WAY, dtype=np.int8)
         ending[[self._square_of(cell) for cell in self.maze.goals]] = GOAL
         if self.projectile != "none":
-            phases = np.arange(self.period)
-            rows = np.minimum(phases, self.period - phases)
+            rows = self._projectile_row(np.arange(self.period))
             ending[(self.xs == self.column)[:, None] & (self.ys[:, None] == rows)] = HIT
         return ending.reshape(-1)
 
@@ -117,7 +122,7 @@ def _checked(maze: object) -> Grid:
     return replace(maze, starts=maze.starts[:1])
 
 
-def _open_squares(maze: Grid) -> NDArray[np.bool_]:
+def open_squares(maze: Grid) -> NDArray[np.bool_]:
     """[y, x]. A closed cell is wall, unless it is the start or a goal."""
     sides = np.frombuffer(maze.sides, dtype=np.uint8)
     cells = sides != 0

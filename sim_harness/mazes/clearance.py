@@ -42,6 +42,13 @@ def within_reach(grid: Grid, radius: float) -> Mask:
     return np.asarray(room)
 
 
+def largest_room(grid: Grid, radius: float) -> list[int]:
+    """The most pixels at whose middles a disc with this radius fits, and between which it can move."""
+    free = grid.open_cells
+    regions = _regions(_half_steps_that_fit(free, radius), free, radius)[1::2, 1::2].ravel()
+    return np.flatnonzero(regions == 1 + np.bincount(regions, minlength=2)[1:].argmax()).tolist()
+
+
 def _regions(fits: Mask, free: Mask, radius: float) -> NDArray[np.int32]:
     """A straight half step is nearest to a wall at one of its ends, but a diagonal one may be so midway."""
     regions = label(fits, connectivity=1)

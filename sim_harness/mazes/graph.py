@@ -25,7 +25,9 @@ _MAX_LENGTH = 1e9
 
 def rounded(length: float) -> float:
     """A sum of lengths without the dust of floating point: 0.3, and not 0.30000000000000004."""
-    return length if isinstance(length, int) else compact(float(f"{length:.12g}"))
+    if isinstance(length, int) or (length.is_integer() and length < 1e12):
+        return int(length)
+    return compact(float(f"{length:.12g}"))
 
 
 @dataclass(frozen=True)
@@ -154,6 +156,9 @@ class Graph:
     def route(self) -> list[int]:
         """The points of a shortest route. Empty if there is none."""
         return shortest_way(self.cells, self.starts, set(self.goals).__contains__, self._ways)
+
+    def connected_to(self, origins: Sequence[int]) -> list[int]:
+        return sorted(self.distances(origins))
 
     def distances(self, origins: Sequence[int]) -> dict[int, float]:
         """Of each point within reach."""

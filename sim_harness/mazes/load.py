@@ -12,7 +12,7 @@ from sim_harness.mazes.generators import GENERATORS, generate
 from sim_harness.mazes.grid import Grid, check_size
 from sim_harness.mazes.layout import Maze, NodePlacement
 from sim_harness.mazes.readers.formats import Format, lines_of, read_format
-from sim_harness.mazes.readers.movingai import read_scenario
+from sim_harness.mazes.readers.movingai import read_scenario, scenario_rows
 
 _Maze = TypeVar("_Maze", bound=Maze)
 MAX_FILE_BYTES = 256 * 2**20
@@ -38,26 +38,39 @@ def load_maze(
     needs_ends: bool = True,
 ) -> Maze:
     """The given starts and goals come first, then the scenario's, then the maze's own."""
-    generator = generator_of(source) if is_generator(source) else None
+    if is_generator(source):
+        walls_only(
+            source, starts, goals, kind
+        )  # making the maze takes long, so a place outside it is refused first
     try:
         maze: Maze
-        if generator and kind:
-            raise InputError("--format applies to files, and not to generated mazes")
-        if generator:
-            with_ends(Grid(*generator, bytes(generator[1] * generator[2]), (0,), (0,)), starts, goals)
-            maze = generate(
-                *generator, seed, loops
-            )  # which takes long, so a place outside it was refused first
+        if is_generator(source):
+            maze = generate(*generator_of(source), seed, loops)
         elif loops:
             raise InputError("--loops applies to generated mazes, such as dfs:20x20, and not to files")
         else:
             maze = read_maze(_read_file(source), Path(source).parent, kind)
         if scenario:
-            start, goal = _scenario_ends(scenario, source, maze)
+            (_, start, goal, _), *more = scenario_ends(scenario, source, maze)
+            if more:
+                raise InputError("only a study takes several rows of a scenario")
             starts, goals = starts or [start], goals or [goal]
         return with_ends(maze, starts, goals) if needs_ends else maze
     except InputError as error:
         raise InputError(f"{source}: {error}") from error
+
+
+def walls_only(generator: str, starts: Sequence[str], goals: Sequence[str], kind: Format | None) -> Grid:
+    """The size and the ends of a generator's mazes, without their passages."""
+    name, width, height = generator_of(generator)
+    try:
+        if kind:
+            raise InputError("--format applies to files, and not to generated mazes")
+        return with_ends(
+            Grid(name, width, height, bytes(width * height), (0,), (width * height - 1,)), starts, goals
+        )
+    except InputError as error:
+        raise InputError(f"{generator}: {error}") from error
 
 
 def with_ends(maze: _Maze, starts: Sequence[str], goals: Sequence[str]) -> _Maze:
@@ -91,11 +104,21 @@ def read_maze(data: bytes, folder: Path = Path(), kind: Format | None = None) ->
     return read_format(data, read_beside, kind)
 
 
-def _scenario_ends(scenario: str, source: str, maze: Maze) -> tuple[str, str]:
-    match = re.fullmatch(r"(.+):(\d{1,9})", scenario)
-    file, row = (match[1], int(match[2])) if match else (scenario, 1)
+def scenario_ends(scenario: str, source: str, maze: Maze) -> list[tuple[int, str, str, str]]:
+    """For each row that FILE, FILE:3, FILE:1-20,25 or FILE:all names: its number, start, goal and own such name."""
+    span = r"\d{1,9}(?:-\d{1,9})?"
+    match = re.fullmatch(rf"(.+):(all|{span}(?:,{span})*)", scenario)
+    file, spans = match.groups() if match else (scenario, "1")
     try:
-        return read_scenario(lines_of(_read_file(file)), row, source, (maze.width, maze.height))
+        rows, found = scenario_rows(lines_of(_read_file(file))), []
+        for each in spans.replace("all", f"1-{max(len(rows), 1)}").split(","):
+            first, last = int(each.partition("-")[0]), int(each.rpartition("-")[2])
+            if first > last:
+                raise InputError(f"write the rows {each} as {last}-{first}")
+            for row in range(first, last + 1):
+                ends = read_scenario(rows, row, source, (maze.width, maze.height))
+                found.append((row, *ends, f"{file}:{row}" if match else file))
+        return found
     except InputError as error:
         raise InputError(f"the scenario {file}: {error}") from error
 

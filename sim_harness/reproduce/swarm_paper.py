@@ -19,10 +19,10 @@ from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.snapshot import Snapshot
 from sim_harness.runs.summary import Summary, Tally
+from sim_harness.study.cases import Case, Setup, rows_of
+from sim_harness.study.grouping import capped_arrivals
 from sim_harness.study.intervals import Estimate, estimate
-from sim_harness.study.runner import run_case, run_cases
-from sim_harness.study.sweep import Case
-from sim_harness.study.table import capped_arrivals
+from sim_harness.study.runner import run_cases
 
 POLICIES = ("random", "aco", "hybrid", "paper", "paper-no-uturn", "walk")
 KINDS = {"dfs": "depth-first", "kruskal": "Kruskal"}
@@ -49,9 +49,8 @@ def measure(runs: dict[_Key, int], max_steps: int | None = None) -> dict[_Key, l
     keys = [(key, seed) for key, count in runs.items() for seed in range(count)]
     limit = {"max_steps": max_steps} if max_steps else {}
     policies = {name: Snapshot.take(name) for name in {key[3] for key in runs}}
-    rows = run_cases(
-        Case("", _options(key, seed).model_copy(update=limit), policies[key[3]]) for key, seed in keys
-    )
+    setups = {key: Setup("", _options(key, 0).model_copy(update=limit), policies[key[3]]) for key in runs}
+    rows = run_cases(Case(setups[key], seed) for key, seed in keys)
     results: dict[_Key, list[Summary]] = {key: [] for key in runs}
     for (key, _), row in zip(keys, rows, strict=True):
         results[key].append(row)
@@ -121,9 +120,8 @@ def typical_runs(early: Mapping[str, Sequence[Summary]]) -> tuple[Maze, dict[str
     for policy, rows in early.items():
         arrived = np.mean([row["arrived"] for row in rows])
         first, snapshot = np.median([capped_arrivals(row)[0] for row in rows]), Snapshot.take(policy)
-        runs = [
-            run_case(Case("", _early_options(policy, seed), snapshot, maze)) for seed in range(3 * len(rows))
-        ]
+        setup = Setup("", _early_options(policy, 0), snapshot, maze)
+        runs = rows_of([Case(setup, seed) for seed in range(3 * len(rows))])
         misses = [(abs(run["arrived"] - arrived), abs(capped_arrivals(run)[0] - first)) for run in runs]
         chosen[policy] = runs[misses.index(min(misses))]
     return maze, chosen

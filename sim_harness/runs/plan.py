@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple, Self
 
@@ -35,14 +36,16 @@ def log_notes(source: str, maze: Maze, say: Callable[[str], object] = _log.warni
         say(printable(f"note: {source}: {note}"))
 
 
-def load_named_maze(options: RunOptions, graph: Any = None) -> Maze:
+def load_named_maze(options: RunOptions, graph: Any = None, needs_ends: bool = True) -> Maze:
     """A NetworkX `graph` is the maze, and `options.maze` then only its name."""
     if graph is not None:
         if options.loops or options.scenario or options.format:
             raise InputError("loops, scenario and format do not apply to a NetworkX graph")
-        return with_ends(from_networkx(graph), options.start, options.goal)
-    ends: dict[str, Any] = {"starts": options.start, "goals": options.goal, "scenario": options.scenario}
-    return load_maze(options.maze, seed=options.seed, loops=options.loops, kind=options.format, **ends)
+        maze = from_networkx(graph)
+        return with_ends(maze, options.start, options.goal) if needs_ends else maze
+    given: dict[str, Any] = {"starts": options.start, "goals": options.goal, "scenario": options.scenario}
+    given |= {"seed": options.seed, "loops": options.loops, "kind": options.format}
+    return load_maze(options.maze, needs_ends=needs_ends, **given)
 
 
 class Course(NamedTuple):
@@ -53,11 +56,14 @@ class Course(NamedTuple):
     robot_radius: float = 0
 
 
+def placement_of(maze: Maze, options: RunOptions) -> NodePlacement:
+    is_wide = isinstance(maze, Grid) and (maze.wide or (maze.solid and options.robot_radius))
+    return options.nodes or ("skeleton" if is_wide else "junctions")
+
+
 def course_of(maze: Maze, options: RunOptions) -> Course:
-    is_map = isinstance(maze, Grid) and maze.solid
-    is_wide = isinstance(maze, Grid) and (maze.wide or (is_map and options.robot_radius))
-    placement = options.nodes or ("skeleton" if is_wide else "junctions")
-    if placement == "skeleton" and isinstance(maze, Grid) and is_map and not maze.thinned:
+    placement = placement_of(maze, options)
+    if placement == "skeleton" and isinstance(maze, Grid) and maze.solid and not maze.thinned:
         with needs("--nodes skeleton"):
             from sim_harness.mazes.clearance import with_default_robot
             from sim_harness.mazes.skeleton import thin
@@ -76,13 +82,23 @@ def lay_out(options: RunOptions, maze: Maze | None, limit: str | None) -> tuple[
         likely = likely_nodes(options.maze, options.loops, options.nodes or "junctions")
         if likely > 1.5 * MAX_NODES:
             raise InputError(f"{options.maze}: about {float(f'{likely:.2g}'):,.0f} nodes are past {limit}")
-    course = course_of(maze or load_named_maze(options), options)
+    place = _lay_out_again if maze else _lay_out_once
+    course, layout = place(maze or load_named_maze(options), options.nodes, options.robot_radius, bool(limit))
     if options.engine == "physics":
         check_floor(course.maze)
-    layout = place_nodes(course.maze, course.placement, MAX_NODES if limit else None)
     if limit and len(layout) > MAX_NODES:
         raise InputError(f"{options.maze}: its nodes are past {limit}")
     return course, layout
+
+
+def _lay_out_once(
+    maze: Maze, nodes: NodePlacement | None, radius: float | None, is_limited: bool
+) -> tuple[Course, Layout]:
+    course = course_of(maze, RunOptions(nodes=nodes, robot_radius=radius))
+    return course, place_nodes(course.maze, course.placement, MAX_NODES if is_limited else None)
+
+
+_lay_out_again = lru_cache(maxsize=4)(_lay_out_once)  # a study comes back to a maze for every seed
 
 
 def step_limit(options: RunOptions, maze: Maze) -> int:
@@ -139,7 +155,7 @@ class Plan:
         fits = len(layout) * options.robots <= _MAX_COMPILED_MEMOS
         calm = snapshot if calm_compiles and fits else None
         if not (compiles and fits):
-            policy, snapshot = copied.policy() if copied else policy, None
+            policy, snapshot = copied.policy() if copied and not is_built_in else policy, None
         max_steps = step_limit(options, maze)
         settled: dict[str, object] = {
             "start": tuple(map(maze.place, maze.starts)),

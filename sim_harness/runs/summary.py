@@ -33,12 +33,15 @@ class Figures:
     last_arrival: float | None
     distance: float
     visits: int
-    coverage: float
+    coverage: float | None
+    """None in a row from before release 0.6."""
     summary: Summary = field(repr=False)
 
     @classmethod
     def of(cls, summary: Summary, **more: Any) -> Self:
-        named = {each.name: summary[each.name] for each in fields(Figures) if each.name != "summary"}
+        named: Summary = {
+            each.name: summary.get(each.name) for each in fields(Figures) if each.name != "summary"
+        }
         return cls(**named, summary=summary, **more)
 
 

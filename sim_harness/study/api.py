@@ -1,10 +1,10 @@
 """A study as a Python function."""
 
-import logging
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Annotated, Any, Protocol
 
 from pydantic import BaseModel, BeforeValidator, PositiveInt, ValidationError
@@ -13,10 +13,14 @@ from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, bad_paths, first_problem
 from sim_harness.runs.arguments import MazeLike, PathLike, options_from, path_from, several
 from sim_harness.runs.summary import Figures, Summary
-from sim_harness.study.rows import open_rows
-from sim_harness.study.runner import run_cases
+from sim_harness.study.carrying_out import StudyRun
+from sim_harness.study.cells import read_lines, row_from
+from sim_harness.study.outputs import write_plot, write_table
 from sim_harness.study.sweep import Sweep
-from sim_harness.study.table import Difference, Line, compare, tabulate
+from sim_harness.study.table import Difference, Line, Table, tabulate
+from sim_harness.study.variants import Swept
+
+UNSWEPT = ("seed", "start", "goal", "format")
 
 
 class Watcher(Protocol):
@@ -24,12 +28,13 @@ class Watcher(Protocol):
 
 
 class _Asked(BaseModel):
-    seeds: int
-    workers: PositiveInt | None
-    scheduler: str | None
-    robots: list[int]
-    params: dict[str, Annotated[list[float], BeforeValidator(several)]]
-    faults: dict[str, Annotated[list[float], BeforeValidator(several)]]
+    seeds: int = 1
+    pairs: int | None = None
+    arrivals: bool = False
+    workers: PositiveInt | None = None
+    scheduler: str | None = None
+    params: dict[str, Annotated[list[float], BeforeValidator(several)]] = {}
+    faults: dict[str, Annotated[list[float], BeforeValidator(several)]] = {}
 
 
 @dataclass(frozen=True)
@@ -38,11 +43,21 @@ class Study:
     lines: list[Line]
     differences: list[Difference]
     reused: int
-    """How many of the rows came from the CSV file."""
+    """How many of the rows came from a CSV file."""
 
     @property
     def runs(self) -> list[Figures]:
         return list(map(Figures.of, self.rows))
+
+    @bad_paths()
+    def plot(self, path: PathLike, x: str | None = None, y: str | Sequence[str] = ()) -> None:
+        """Write the figure as PDF, SVG or PNG."""
+        write_plot(Table(self.lines, self.differences), path_from(path, "path"), x, several(y))
+
+    @bad_paths()
+    def table(self, path: PathLike, y: str | Sequence[str] = ()) -> None:
+        """Write the table as CSV, Markdown or LaTeX."""
+        write_table(Table(self.lines, self.differences), path_from(path, "path"), several(y))
 
 
 @bad_paths()
@@ -50,10 +65,11 @@ def study(
     mazes: MazeLike | Sequence[MazeLike],
     *,
     policies: str | Policy | Sequence[str | Policy] = (),
-    robots: int | Sequence[int] = (),
     params: Mapping[str, float | Sequence[float]] | None = None,
     faults: Mapping[str, float | Sequence[float]] | None = None,
     seeds: int = 1,
+    pairs: int | None = None,
+    arrivals: bool = False,
     csv: PathLike | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -61,56 +77,53 @@ def study(
     **options: Any,
 ) -> Study:
     """Run every combination, as `waycairn study` does, and with its options. An existing `csv` is continued."""
-    policies = several(policies) + several(options.pop("policy", None))
-    must_compile = options.get("engine") == "compiled"
-    options["engine"] = options.get("engine") or ("compiled" if find_spec("numba") else "memory")
+    asked = {"params": params, "faults": faults, "seeds": seeds, "pairs": pairs, "arrivals": arrivals}
+    run = prepare(mazes, policies, csv, workers=workers, scheduler=scheduler, **asked, **options)
+    with closing(run.rows()) as made:
+        rows = [_unshared(row) for row in watch(made, len(run.sweep))]
+    return Study(rows, *tabulate(rows), run.reused)
+
+
+@bad_paths()
+def read_study(*files: PathLike) -> Study:
+    """The rows of these CSV files, of this release or an earlier one. Nothing is run."""
+    rows = list(stored_rows([path_from(file, "file") for file in files]))
+    return Study(rows, *tabulate(rows), len(rows))
+
+
+def stored_rows(paths: Sequence[Path]) -> Iterator[Summary]:
+    if not paths:
+        raise InputError("name a study's CSV file")
+    for path in paths:
+        try:
+            if not (stored := read_lines(path.read_bytes())):
+                raise InputError("it has no rows")
+            yield from map(row_from, stored)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+
+def prepare(mazes: Any, policies: Any, csv: PathLike | None, **given: Any) -> StudyRun:
+    """Bad input is refused here, before anything is written. None means the default."""
+    given = {name: value for name, value in given.items() if value is not None}
     try:
-        asked = _Asked(
-            seeds=seeds,
-            workers=workers,
-            scheduler=scheduler,
-            robots=several(robots),
-            params=params or {},
-            faults=faults or {},
-        )
+        asked = _Asked(**{name: given.pop(name) for name in _Asked.model_fields if name in given})
     except ValidationError as error:
         raise InputError(first_problem(error)) from None
-    path, workers = None if csv is None else path_from(csv, "csv"), asked.workers
-    sweep = Sweep(
-        several(mazes),
-        options_from(**options),
-        policies,
-        asked.robots,
-        asked.params,
-        asked.seeds,
-        asked.faults,
-    )
+    policies = several(policies) + several(given.pop("policy", None))
+    scenarios = [str(path_from(each, "scenario")) for each in several(given.pop("scenario", None))]
+    base = options_from(**{name: given.pop(name) for name in UNSWEPT if name in given})
+    lists = {name: values for name, value in given.items() if (values := several(value)) or name != "robots"}
+    must_compile = "compiled" in lists.get("engine", ())
+    lists.setdefault("engine", ["compiled" if find_spec("numba") else "memory"])
+    options_from(**{name: values[0] for name, values in lists.items() if values})
+    swept = Swept(lists, asked.params, asked.faults)
+    ends = {"scenarios": scenarios, "pairs": asked.pairs, "arrivals": asked.arrivals}
+    sweep = Sweep(several(mazes), base, policies, swept, asked.seeds, **ends)  # type: ignore[arg-type]
     sweep.settle_engines(must_compile)
-    bound = [name for name, snapshot in sweep.policies.items() if not isinstance(snapshot.kept, bytes)]
-    if bound and scheduler:
-        raise InputError(
-            f"the policy {bound[0]} cannot be copied to a cluster; it imports late or cannot be pickled"
-        )
-    for name, snapshot in sweep.policies.items():
-        if path and snapshot.outside:
-            logging.getLogger(__name__).warning(
-                "the rows of %s are never reused: it uses %s, whose result may change unseen",
-                name,
-                snapshot.outside,
-            )
-    with ExitStack() as stack:
-        file = stack.enter_context(open_rows(path, sweep)) if path else None
-        reused = file.reused if file else {}
-        workers = 1 if bound or len(sweep) - len(reused) <= 8 else workers
-        missing = (case for number, case in enumerate(sweep) if number not in reused)
-        fresh = stack.enter_context(closing(run_cases(missing, workers, scheduler)))
+    return StudyRun(sweep, None if csv is None else path_from(csv, "csv"), asked.workers, asked.scheduler)
 
-        def all_rows() -> Iterable[Summary]:
-            for number, case in enumerate(sweep):
-                row = reused.get(number) or next(fresh)
-                if file and number not in reused:
-                    file.add(number, case, row)
-                yield row
 
-        rows = list(watch(all_rows(), len(sweep)))
-    return Study(rows, tabulate(rows), compare(rows), len(reused))
+def _unshared(row: Summary) -> Summary:
+    """The rows of one maze are made with the same lists and dictionaries."""
+    return row | {name: row[name].copy() for name in ("start", "goal", "params", "faults")}

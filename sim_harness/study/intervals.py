@@ -5,6 +5,7 @@ than Student's interval. Arrivals have long tails, which a small sample often la
 show. So a small sample is held to a stricter level, and a very small one gets no interval.
 """
 
+import math
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 FEWEST_MAZES = 20
-_RESAMPLES, _DRAWS_AT_ONCE = 2000, 2_000_000
+_RESAMPLES, _MOST_PARTS = 2000, 1000
 
 
 class Estimate(NamedTuple):
@@ -24,6 +25,12 @@ class Estimate(NamedTuple):
         """As in 2.31 (2.10..2.58). `spec` formats each number."""
         ends = "" if self.low is None else f" ({self.low:{spec}}..{self.high:{spec}})"
         return f"{self.value:{spec}}{ends}"
+
+    def within(self, least: float, most: float = math.inf) -> "Estimate":
+        """Without the part of the interval that cannot be."""
+        if self.low is None or self.high is None:
+            return self
+        return Estimate(self.value, max(self.low, least), min(self.high, most))
 
     def excludes(self, value: float) -> bool:
         return self.low is not None and self.high is not None and not self.low <= value <= self.high
@@ -39,20 +46,16 @@ def estimate(above: ArrayLike, below: ArrayLike = 1) -> Estimate:
     residuals = y - value * x
     error = float(np.sqrt((residuals**2).sum() * count / (count - 1)) / x.sum())
 
-    random, pivots = np.random.default_rng(0), []
-    at_once = max(1, min(_RESAMPLES, _DRAWS_AT_ONCE // count))
-    for _ in range(-(-_RESAMPLES // at_once)):
-        picks = random.integers(count, size=(at_once, count))
-        drawn, weights = residuals[picks], x[picks]
-        total = drawn.sum(axis=1)
-        spread = np.linalg.norm(drawn - (total / weights.sum(axis=1))[:, None] * weights, axis=1)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            pivots.append(
-                total / np.where(spread > 1e-9 * np.abs(y).max(), spread, 0) * (1 - 1 / count) ** 0.5
-            )
+    parts = min(count, _MOST_PARTS)  # the sums of several mazes are as good to resample, and quicker
+    picks = np.random.default_rng(0).integers(parts, size=(_RESAMPLES, parts))
+    drawn, weights = (np.bincount(np.arange(count) % parts, each)[picks] for each in (residuals, x))
+    total = drawn.sum(axis=1)
+    spread = np.linalg.norm(drawn - (total / weights.sum(axis=1))[:, None] * weights, axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        pivots = total / np.where(spread > 1e-9 * np.abs(y).max(), spread, 0) * (1 - 1 / parts) ** 0.5
 
     tail = 0.025 * count / (count + 80)
-    lowest, highest = np.quantile(np.concatenate(pivots), [tail, 1 - tail], method="closest_observation")
+    lowest, highest = np.quantile(pivots, [tail, 1 - tail], method="closest_observation")
     if not np.isfinite(
         [lowest, highest]
     ).all():  # nearly all mazes tie, which says nothing of those that do not

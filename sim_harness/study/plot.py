@@ -1,63 +1,194 @@
-"""A study's table as a plot: the first, mean and last arrival, with their intervals."""
+"""A study's table as a figure: a swept value along the x axis, and a line with its band for each policy."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import PurePath
-from typing import TYPE_CHECKING
+from textwrap import fill
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from node_daemon.protocol.errors import printable
+import numpy as np
+
+from node_daemon.protocol.errors import InputError, printable
 from sim_harness.plots import COLOURS, MARKERS, new_figure
-from sim_harness.study.intervals import FEWEST_MAZES
+from sim_harness.study.grouping import written
 from sim_harness.study.table import Line
+from sim_harness.study.variants import FAULT, PARAM
+from sim_harness.study.wording import ARRIVALS, MEASURES, about_intervals, measured, set_names, short_name
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+_MOST_SETS, _MOST_SERIES = 24, 60
+_DASHES = ("-", "--", ":", "-.")
+_PANEL_IN = 3.6, 2.9
+_LETTER_IN, _LEGEND_ROW_IN = 0.068, 0.19
 
-def plot_study(lines: Sequence[Line]) -> "Figure":
-    """Swarm sizes run along the axis, with a row of panels per set. With one size, the sets do."""
-    lines = [replace(line, policy=f"{line.policy} {line.faults}".strip()) for line in lines]
-    sets, policies, sizes = (
-        list(dict.fromkeys(getattr(line, key) for line in lines)) for key in ("set", "policy", "robots")
-    )
-    by_size = len(sizes) > 1
-    figure, panels = new_figure(len(sets) if by_size else 1, 3, width=4)
-    for number, panel in enumerate(panels):
-        row, which = divmod(number, 3)
-        shown = [line for line in lines if line.arrivals and (not by_size or line.set == sets[row])]
-        for index, policy in enumerate(policies):
-            colour, marker = COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)]
-            for line in (line for line in shown if line.policy == policy):
-                x = sizes.index(line.robots) if by_size else sets.index(line.set)
-                x += 0.5 * ((index + 0.5) / len(policies) - 0.5)  # type: ignore[assignment]
-                value, low, high = line.arrivals[which]
-                if low is not None and high is not None:
-                    panel.vlines(x, low, high, colour)
-                panel.plot(
-                    x, value, marker, color=colour, fillstyle="full" if line.arrived_share == 1 else "none"
-                )
-            if not number:
-                panel.plot([], [], marker, color=colour, label=_plain(policy))
-        ticks = [str(size) for size in sizes] if by_size else [_plain(PurePath(name).name) for name in sets]
-        panel.set_xticks(range(len(ticks)), ticks, rotation=0 if by_size or len(ticks) < 3 else 25)
-        panel.set(xlim=(-0.5, len(ticks) - 0.5), xlabel="robots" if by_size else "")
-        panel.set_title(
-            ("First", "Mean", "Last")[which] + (f", {_plain(PurePath(sets[row]).name)}" if by_size else "")
+
+class _Series(NamedTuple):
+    policy: str
+    others: str
+    """The swept values that are not on the x axis."""
+
+
+def plot_study(lines: Sequence[Line], x: str | None = None, measures: Sequence[str] = ()) -> "Figure":
+    """By default `x` is the column with the most values, or with none the set."""
+    swept, measures = lines[0].swept, measures or ARRIVALS
+    x = x or max(swept, key=lambda name: len({line.swept[name] for line in lines} - {None}), default="set")
+    names, styles = set_names(lines), _styles([_series(line, x) for line in lines])
+    sets = [None] if x == "set" else list(names)
+    if len(sets) > _MOST_SETS or len(styles) > _MOST_SERIES:
+        raise InputError(
+            f"a plot holds at most {_MOST_SETS} sets and {_MOST_SERIES} lines; mazes in one folder are one set"
         )
-        if max((line.arrivals[which].value for line in shown), default=0) > 12:
-            panel.set_yscale("log")
-            panel.yaxis.set_major_formatter("{x:g}")
-            panel.yaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:g}"[0] in "25" else "")
-        panel.grid(axis="y", which="both", alpha=0.25)
-    figure.legend(
-        loc="outside upper center", ncols=min(len(policies), 4 if lines[0].faults else 6), frameon=False
-    )
-    figure.supylabel("arrival / shortest route", fontsize="medium")
-    figure.supxlabel(
-        f"Bars are 95% intervals, from {FEWEST_MAZES} mazes up. Hollow marks are lower bounds: some runs timed out.",
-        fontsize="small",
-    )
+    if "coverage" in measures and not any(line.coverage for line in lines):
+        raise InputError("--y coverage: these rows have none; it is measured from release 0.6 on")
+    shown = [(name, measure) for name in sets for measure in measures]
+    columns = len(measures) if len(measures) > 1 else min(len(sets), 3)
+    width = max(_PANEL_IN[0], 0.2 * len(names)) if x == "set" else _PANEL_IN[0]
+    figure, panels = new_figure(math.ceil(len(shown) / columns), columns, width, _PANEL_IN[1])
+    for panel in panels[len(shown) :]:
+        panel.remove()
+    for panel, (name, measure) in zip(panels, shown, strict=False):
+        own = [line for line in lines if name in (None, line.set)]
+        _draw_panel(panel, own, x, measure, styles, names)
+        panel.set_title(_plain(names[name]) if name and len(sets) > 1 else "", fontsize="medium")
+    _add_legend(figure, styles)
+    is_bound = any(line.arrived_share < 1 for line in lines) and not set(ARRIVALS).isdisjoint(measures)
+    note = about_intervals(lines) + " Hollow marks are lower bounds: some runs timed out." * is_bound
+    figure.supxlabel(fill(note, int(15 * figure.get_figwidth())), fontsize="x-small")
     return figure
+
+
+def _series(line: Line, x: str) -> _Series:
+    others = (
+        f"{short_name(name)} {written(value)}"
+        for name, value in line.swept.items()
+        if name != x and value is not None
+    )
+    return _Series(line.policy_name, ", ".join(others))
+
+
+def _styles(series: Sequence[_Series]) -> dict[_Series, dict[str, Any]]:
+    """Where each policy has a few lines, they share its colour. Else each line has its own."""
+    series = list(dict.fromkeys(series))
+    policies, others = (list(dict.fromkeys(each)) for each in zip(*series, strict=True))
+    is_grid = len(policies) > 1 and 1 < len(others) <= len(_DASHES)
+    styles = {}
+    for index, each in enumerate(series):
+        colour, dash = (
+            (policies.index(each.policy), others.index(each.others))
+            if is_grid
+            else (index, index // len(COLOURS))
+        )
+        styles[each] = {
+            "color": COLOURS[colour % len(COLOURS)],
+            "linestyle": _DASHES[dash % len(_DASHES)],
+            "marker": MARKERS[(dash if is_grid else index) % len(MARKERS)],
+            "markersize": 4.5,
+            "linewidth": 1.3,
+        }
+    return styles
+
+
+def _draw_panel(
+    panel: "Axes",
+    lines: Sequence[Line],
+    x: str,
+    measure: str,
+    styles: dict[_Series, dict[str, Any]],
+    names: dict[str, str],
+) -> None:
+    def value_of(line: Line) -> Any:
+        return names[line.set] if x == "set" else line.swept[x]
+
+    is_param = x.startswith(PARAM)
+    values = list(
+        dict.fromkeys(value_of(line) for line in lines if value_of(line) is not None or not is_param)
+    )
+    is_scale = bool(values) and all(type(each) in (int, float) for each in values)
+    for index, (series, style) in enumerate(styles.items()):
+        own = [line for line in lines if _series(line, x) == series and measured(line, measure)]
+        if is_scale and own and value_of(own[0]) is None:  # the policy lacks the parameter, so it is level
+            _draw_line(panel, [min(values), max(values)], own * 2, measure, style)
+        elif is_scale:
+            own.sort(key=value_of)
+            _draw_line(panel, list(map(value_of, own)), own, measure, style)
+        else:
+            aside = 0.6 * ((index + 0.5) / len(styles) - 0.5)
+            for line in own:
+                at = values.index(value_of(line)) if value_of(line) in values else 0
+                _draw_line(panel, [at + aside], [line], measure, style)
+    _mark_x(panel, values, is_scale)
+    panel.set_xlabel("" if x == "set" else _plain(short_name(x)) + " rate" * x.startswith(FAULT))
+    panel.set_ylabel(MEASURES[measure])
+    means = [each.value for line in lines if (each := measured(line, measure))]
+    if measure in ARRIVALS and means and max(means) > 6 * min(means):
+        panel.set_yscale("log")
+        panel.yaxis.set_major_formatter("{x:g}")
+        panel.yaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:g}"[0] in "25" else "")
+    panel.grid(axis="y", alpha=0.25)
+
+
+def _draw_line(
+    panel: "Axes", xs: list[float], lines: list[Line], measure: str, style: dict[str, Any]
+) -> None:
+    if not lines:
+        return
+    means, lows, highs = np.array([measured(line, measure) for line in lines], np.float64).T
+    panel.plot(xs, means, markevery=[], **style)
+    panel.fill_between(xs, lows, highs, color=style["color"], alpha=0.16, linewidth=0)
+    has_band = np.pad(~np.isnan(lows), 1)
+    for index, line in enumerate(lines):
+        if not (has_band[index] or has_band[index + 2]):
+            panel.vlines(xs[index], lows[index], highs[index], style["color"])
+        is_bound = measure in ARRIVALS and line.arrived_share < 1
+        panel.plot(
+            xs[index],
+            means[index],
+            **style,
+            markerfacecolor="white" if is_bound else style["color"],
+            zorder=3,
+        )
+
+
+def _mark_x(panel: "Axes", values: list[Any], is_scale: bool) -> None:
+    ticks = [_plain(written(each) or "default") for each in values]
+    if not is_scale:
+        is_crowded = sum(map(len, ticks)) > 36
+        panel.set_xticks(
+            range(len(ticks)), ticks, rotation=40 * is_crowded, ha="right" if is_crowded else "center"
+        )
+        panel.set_xlim(-0.5, max(len(ticks), 1) - 0.5)
+        return
+    places = np.sort(values)
+    if (
+        places[0] > 0 and len(places) > 2 and np.diff(places)[-1] >= 4 * np.diff(places)[0]
+    ):  # as in 1, 10, 100
+        panel.set_xscale("log")
+        panel.xaxis.set_major_formatter("{x:g}")
+        panel.set_xticks([], minor=True)
+        places = np.log(places)
+    if len(places) < 2 or np.diff(places).min() >= np.ptp(places) * (1 + max(map(len, ticks))) / 40:
+        panel.set_xticks(values, ticks)
+
+
+def _add_legend(figure: "Figure", styles: dict[_Series, dict[str, Any]]) -> None:
+    """Above the panels if one row holds it, and else beside them. The figure grows by its size."""
+    from matplotlib.lines import Line2D
+
+    labels = [_plain(", ".join(filter(None, each))) for each in styles]
+    width, height = figure.get_size_inches()
+    entry_in = 0.6 + _LETTER_IN * max(map(len, labels))
+    if entry_in * len(labels) <= width:
+        place, columns = "outside upper center", len(labels)
+        figure.set_size_inches(width, height + 2 * _LEGEND_ROW_IN)
+    else:
+        place, columns = "outside right upper", math.ceil(len(labels) / int(height / _LEGEND_ROW_IN - 1))
+        figure.set_size_inches(width + columns * entry_in, height)
+    handles = [Line2D([], [], **style) for style in styles.values()]
+    figure.legend(
+        handles, labels, loc=place, ncols=columns, frameon=False, fontsize="small", handlelength=2.8
+    )  # type: ignore[call-overload]
 
 
 def _plain(text: str) -> str:

@@ -6,8 +6,9 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import closing
 from functools import partial
 from itertools import islice
 from multiprocessing.connection import wait
@@ -16,11 +17,9 @@ from types import ModuleType
 from typing import TypeVar
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.engines.running import measure
 from sim_harness.extras import needs
-from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Summary
-from sim_harness.study.sweep import Case
+from sim_harness.study.cases import Case, batches, rows_of
 
 _CASES_PER_TASK = 8
 _DASK_TASKS = 2000
@@ -42,12 +41,33 @@ class _Spawning(SpawnContext):
     Process = _Worker
 
 
-def run_cases(
-    cases: Iterable[Case], workers: int | None = None, scheduler: str | None = None
-) -> Generator[Summary, None, None]:
+def run_cases(cases: Iterable[Case], workers: int | None = None) -> Iterator[Summary]:
     """A row per case, in the cases' order."""
+    with closing(map_tasks(rows_of, batches(cases), workers)) as results:
+        for rows in results:
+            yield from rows
+
+
+def map_in_order(
+    function: Callable[[_In], _Out], cases: Iterable[_In], workers: int | None = None
+) -> Generator[_Out, None, None]:
+    """For cases that are too brief to be a task each."""
+    remaining = iter(cases)
+    tasks = iter(lambda: list(islice(remaining, _CASES_PER_TASK)), [])
+    with closing(map_tasks(partial(_run_all, function), tasks, workers)) as results:
+        for outs in results:
+            yield from outs
+
+
+def map_tasks(
+    function: Callable[[_In], _Out],
+    tasks: Iterable[_In],
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> Generator[_Out, None, None]:
+    """The results come in the tasks' order."""
     if scheduler is None:
-        yield from map_in_order(run_case, cases, workers)
+        yield from _on_cores(function, tasks, workers or os.cpu_count() or 1)
         return
     with needs("--scheduler"):
         from distributed import Client
@@ -56,31 +76,25 @@ def run_cases(
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
     with client:  # it runs a lost worker's tasks again by itself
-        yield from _in_order(partial(client.submit, _run_batch, run_case, pure=False), cases, _DASK_TASKS)
+        yield from _in_order(partial(client.submit, function, pure=False), tasks, _DASK_TASKS)
 
 
-def _in_order(
-    submit: Callable[[list[_In]], Future[list[_Out]]], cases: Iterable[_In], window: int
-) -> Generator[_Out, None, None]:
-    remaining, running = iter(cases), deque[Future[list[_Out]]]()
+def _in_order(submit: Callable[[_In], Future[_Out]], tasks: Iterable[_In], window: int) -> Iterator[_Out]:
+    remaining, running = iter(tasks), deque[Future[_Out]]()
     while True:
-        while len(running) < window and (batch := list(islice(remaining, _CASES_PER_TASK))):
-            running.append(submit(batch))
+        running.extend(map(submit, islice(remaining, window - len(running))))
         if not running:
             return
-        yield from running.popleft().result()
+        yield running.popleft().result()
 
 
-def map_in_order(
-    function: Callable[[_In], _Out], cases: Iterable[_In], workers: int | None = None
-) -> Generator[_Out, None, None]:
-    workers = workers or os.cpu_count() or 1
+def _on_cores(function: Callable[[_In], _Out], tasks: Iterable[_In], workers: int) -> Iterator[_Out]:
     if workers == 1:
-        yield from map(function, cases)
+        yield from map(function, tasks)
         return
     pool = ProcessPoolExecutor(workers, _Spawning(), _end_with_parent)
     try:
-        yield from _in_order(lambda batch: pool.submit(_run_batch, function, batch), cases, 16 * workers)
+        yield from _in_order(lambda task: pool.submit(function, task), tasks, 16 * workers)
     except BaseException:
         for worker in list(pool._processes.values()):  # the executor has no public way to do this before 3.14
             worker.terminate()
@@ -89,11 +103,7 @@ def map_in_order(
         pool.shutdown(cancel_futures=True)
 
 
-def run_case(case: Case) -> Summary:
-    return {"set": case.set, **measure(Plan.of(case.options, case.maze, case.policy))}
-
-
-def _run_batch(function: Callable[[_In], _Out], cases: list[_In]) -> list[_Out]:
+def _run_all(function: Callable[[_In], _Out], cases: list[_In]) -> list[_Out]:
     return list(map(function, cases))
 
 

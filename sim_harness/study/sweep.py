@@ -1,44 +1,43 @@
 """The runs that a study consists of."""
 
 import logging
-import math
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
 from hashlib import blake2b
-from itertools import chain, count, product
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent_client.catalog import name_of
 from agent_client.policies.interface import Policy
-from agent_client.policies.state import fields_of
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.engines.proving import objection_to_compiling
 from sim_harness.mazes.layout import Maze
-from sim_harness.mazes.load import is_generator
+from sim_harness.mazes.load import is_generator, walls_only, with_ends
 from sim_harness.runs.arguments import MazeLike, NetworkxGraph, maze_name
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
 from sim_harness.runs.policies import check_suits, wants_compiling
 from sim_harness.runs.snapshot import Snapshot
+from sim_harness.study.cases import Case, Setup, columns_of
+from sim_harness.study.pairs import Pair, random_pairs, scenario_pairs
+from sim_harness.study.variants import Swept
 
-MAX_RUNS = 10_000_000
+MAX_RUNS, MAX_VARIANTS, MAX_PAIRS = 10_000_000, 100_000, 100_000
 _TRIED_VARIANTS = 8
 
 
-class Case(NamedTuple):
+class _Source(NamedTuple):
     set: str
-    """The argument that named the maze: a folder, a file or a generator."""
-    options: RunOptions
-    policy: Snapshot
-    maze: Maze | None = None
-    """None for a generated one."""
-    maze_digest: str = ""
+    name: str
+    maze: Maze | None
+    digest: str
+    pairs: Sequence[Pair | None]
 
 
 class Sweep:
-    """Every combination of maze, policy, parameter values, fault rates, swarm size and seed, on top of `base`.
+    """Every combination of maze, pair of ends, seed and variant.
 
     It holds the files and the policies as they are when it is made.
     """
@@ -48,60 +47,54 @@ class Sweep:
         mazes: Sequence[MazeLike],
         base: RunOptions,
         policies: Sequence[str | Policy] = (),
-        robots: Sequence[int] = (),
-        params: Mapping[str, Sequence[float]] | None = None,
+        swept: Swept | None = None,
         seeds: int = 1,
-        faults: Mapping[str, Sequence[float]] | None = None,
+        *,
+        scenarios: Sequence[str] = (),
+        pairs: int | None = None,
+        arrivals: bool = False,
     ) -> None:
         if seeds < 1:
             raise InputError("--seeds must be at least 1")
+        if pairs is not None and (scenarios or not 1 <= pairs <= MAX_PAIRS):
+            raise InputError(
+                f"--pairs takes a number from 1 to {MAX_PAIRS:,}, and does not go with --scenario"
+            )
         given = _by_name(mazes, lambda maze: maze_name(maze)[0])
         graphs = {name: maze for name, maze in given.items() if isinstance(maze, NetworkxGraph)}
-        sources = [
-            (name, maze) for name in dict.fromkeys(_with_sizes(list(given))) for maze in _mazes_in(name)
-        ]
+        files = [(name, each) for name in dict.fromkeys(_with_sizes(list(given))) for each in _mazes_in(name)]
         self.policies = {
             name: Snapshot.take(each, name)
             for name, each in _by_name(policies or [base.policy], name_of).items()
         }
-        self._seeds = range(base.seed, base.seed + seeds)
-        self._variants = [
-            RunOptions.checked(
-                **{
-                    **dict(base),
-                    "policy": policy,
-                    "params": values,
-                    "faults": base.faults | rates,
-                    "robots": size,
-                }
-            )
-            for policy, values in _policy_variants(self.policies, params or {})
-            for rates in _combinations(faults or {})
-            for size in dict.fromkeys(robots or [base.robots])
-        ]
-        if math.prod((len(sources), len(self._variants), seeds)) > MAX_RUNS:
-            raise InputError(f"the study is past the limit of {MAX_RUNS:,} runs")
-        if not sources or not self._variants:
+        self.swept, self.seeds = swept or Swept(), range(base.seed, base.seed + seeds)
+        self._variants = self.swept.variants(base, self.policies, MAX_VARIANTS)
+        self._scenarios, self._pairs, self._arrivals = scenarios, pairs, arrivals
+        if not files or not self._variants:
             raise InputError("the study has no runs: a list of mazes or of values is empty")
+        _check_count(len(files) * (pairs or 1) * len(self._variants) * seeds)
         for variant in self._variants:
             check_suits(self.policies[variant.policy].declared(), variant)
-        self._mazes = [(name, source, *self._load(source, graphs.get(name))) for name, source in sources]
+        self._sources = [self._load(name, each, graphs.get(name)) for name, each in files]
+        _check_count(len(self))
+
+    @property
+    def columns(self) -> list[str]:
+        """The keys of a row."""
+        has_wheels = any(each.engine == "physics" for each in self._variants)
+        return columns_of(next(self.setups()), has_wheels)
 
     def settle_engines(self, must_compile: bool) -> None:
         """A user's policy that does not compile is refused, or else moved to the memory engine, once for all runs."""
-        _, source, maze, _ = self._mazes[0]
+        source = self._sources[0]
         for name, snapshot in self.policies.items():
-            own = [each for each in self._variants if each.policy == name]
-            tried = [
-                each
-                for each in own
-                if wants_compiling(snapshot.declared(), each) and not snapshot.is_built_in
-            ]
-            options = (
-                each.model_copy(update={"maze": source})
+            own = [each for each in self._variants if each.policy == name and not snapshot.is_built_in]
+            tried = [each for each in own if wants_compiling(snapshot.declared(), each)]
+            setups = (
+                self._setup(source, source.pairs[0], each)
                 for each in tried[:: 1 + len(tried) // _TRIED_VARIANTS]
             )
-            objections = (objection_to_compiling(Plan.of(each, maze, snapshot)) for each in options)
+            objections = (objection_to_compiling(each.plan(self.seeds[0])) for each in setups)
             if objection := next(filter(None, objections), None):
                 if must_compile:
                     raise InputError(objection)
@@ -109,25 +102,72 @@ class Sweep:
                     "%s. It runs on the slower memory engine.", printable(objection)
                 )
                 self._variants = [
-                    each.model_copy(update={"engine": "memory"}) if each in own else each
+                    each.model_copy(update={"engine": "memory"}) if each.policy == name else each
                     for each in self._variants
                 ]
 
-    def _load(self, source: str, graph: NetworkxGraph | None) -> tuple[Maze | None, str]:
-        """A bad file stops the study before it starts."""
-        probe = self._variants[0].model_copy(update={"maze": source})
-        maze = None if is_generator(source) else load_named_maze(probe, graph)
-        log_notes(source, Plan.of(probe, maze, self.policies[probe.policy]).maze)
-        content = repr([getattr(maze, each.name) for each in fields(maze)]) if maze else ""
-        return maze, blake2b(content.encode()).hexdigest()
+    def _load(self, set_name: str, name: str, graph: NetworkxGraph | None) -> _Source:
+        """A bad file, place or option stops the study before it starts."""
+        probe = max(self._variants, key=lambda each: each.loops).model_copy(update={"maze": name})
+        has_pairs = bool(self._pairs or self._scenarios)
+        if is_generator(name):
+            maze: Maze = walls_only(name, probe.start, probe.goal, probe.format)
+        else:
+            maze = load_named_maze(probe, graph, needs_ends=not has_pairs)
+        pairs: Sequence[Pair | None] = [None]
+        try:
+            if self._pairs:
+                pairs = random_pairs(self._pairs, maze, self._variants)
+            elif self._scenarios:
+                pairs = scenario_pairs(self._scenarios, name, maze)
+            ended = [
+                with_ends(maze, probe.start or [each.start], probe.goal or [each.goal])
+                for each in pairs
+                if each
+            ]
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from error
+        grounds = {
+            (each.nodes, each.robot_radius, each.is_physical, each.engine): each for each in self._variants
+        }
+        plans = [
+            Plan.of(
+                each.model_copy(update={"maze": name}),
+                ended[0] if ended else maze,
+                self.policies[each.policy],
+            )
+            for each in grounds.values()
+        ]
+        log_notes(name, plans[0].maze)
+        if is_generator(name):
+            return _Source(set_name, name, None, "", pairs)
+        content = repr([getattr(maze, each.name) for each in fields(maze)])
+        return _Source(set_name, name, maze, blake2b(content.encode()).hexdigest(), pairs)
+
+    def _setup(self, source: _Source, pair: Pair | None, variant: RunOptions) -> Setup:
+        options = variant.model_copy(update={"maze": source.name, "scenario": pair and pair.scenario})
+        plain = ({"pair": pair.number} if pair else {}) | self.swept.plain_values(variant)
+        policy = self.policies[variant.policy]
+        return Setup(source.set, options, policy, source.maze, source.digest, pair, plain, self._arrivals)
+
+    def _rounds(self) -> Iterator[list[Setup]]:
+        for source in self._sources:
+            for pair in source.pairs:
+                yield [self._setup(source, pair, variant) for variant in self._variants]
+
+    def setups(self) -> Iterator[Setup]:
+        return chain.from_iterable(self._rounds())
 
     def __len__(self) -> int:
-        return len(self._mazes) * len(self._variants) * len(self._seeds)
+        return sum(len(each.pairs) for each in self._sources) * len(self._variants) * len(self.seeds)
 
     def __iter__(self) -> Iterator[Case]:
-        for (name, source, maze, digest), seed, variant in product(self._mazes, self._seeds, self._variants):
-            options = variant.model_copy(update={"maze": source, "seed": seed})
-            yield Case(name, options, self.policies[variant.policy], maze, digest)
+        return (Case(setup, seed) for setups in self._rounds() for seed in self.seeds for setup in setups)
+
+
+def _check_count(runs: int) -> None:
+    if runs > MAX_RUNS:
+        raise InputError(f"the study is past the limit of {MAX_RUNS:,} runs")
 
 
 def _by_name(things: Sequence[Any], name_of: Callable[[Any], str]) -> dict[str, Any]:
@@ -157,21 +197,3 @@ def _mazes_in(name: str) -> list[str]:
     if not files:
         raise InputError(f"{name}: the folder holds no files")
     return files
-
-
-def _policy_variants(
-    policies: Mapping[str, Snapshot], params: Mapping[str, Sequence[float]]
-) -> Iterator[tuple[str, dict[str, float]]]:
-    """A parameter is swept for those policies that have it."""
-    declared = {name: fields_of(snapshot.declared().params) for name, snapshot in policies.items()}
-    for param in params:
-        if not any(param in each for each in declared.values()):
-            raise InputError(f"none of these policies has a parameter {param!r}")
-    for name, snapshot in policies.items():
-        for given in _combinations({param: params[param] for param in params if param in declared[name]}):
-            yield name, snapshot.declared().settle(given)
-
-
-def _combinations(lists: Mapping[str, Sequence[float]]) -> Iterator[dict[str, float]]:
-    for values in product(*map(dict.fromkeys, lists.values())):
-        yield dict(zip(lists, values, strict=True))

@@ -1,22 +1,35 @@
-"""What a study's rows come to, per set of mazes, policy and swarm size.
+"""What a study's rows come to, per set of mazes, policy and swept value. It needs nothing but the rows.
 
-Runs on one maze are not independent, so intervals resample whole mazes.
+Runs on one maze are not independent, so intervals resample whole mazes. On a single maze they resample its pairs of
+start and goal, and with a single pair the seeds.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from itertools import product
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from operator import attrgetter, sub
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim_harness.mazes.load import is_generator
 from sim_harness.runs.summary import Summary
+from sim_harness.study.grouping import Group, Run, grouped
 from sim_harness.study.intervals import Estimate, estimate
 
 
+@dataclass(frozen=True)
 class _Arrivals:
+    set: str
+    policy: str
+    """With the values of those of its parameters that were swept."""
+    robots: int
+    faults: str
+    """The rates of those that were swept."""
+    swept: Mapping[str, Any] = field(hash=False)
+    """The value of all that was swept, by its column. None where a policy lacks the parameter."""
     arrivals: tuple[Estimate, ...]
+    """First, mean and last, each a mean over the mean shortest route. Empty if no maze has a route."""
 
     @property
     def first_arrival(self) -> Estimate | None:
@@ -33,16 +46,13 @@ class _Arrivals:
 
 @dataclass(frozen=True)
 class Line(_Arrivals):
-    set: str
-    policy: str
-    robots: int
-    faults: str
-    """The rates of those that were swept."""
+    policy_name: str
     runs: int
     arrived_share: float
     """Below 1, some runs count at their step limit and the arrivals are lower bounds."""
-    arrivals: tuple[Estimate, ...]
-    """First, mean and last, each a mean over the mean shortest route. Empty if no maze has a route."""
+    coverage: Estimate | None
+    over: str
+    """What the intervals resample: mazes, pairs or seeds."""
     last_wave: float | None
     bytes_per_visit: float | None
     bytes_per_node: float | None
@@ -52,90 +62,76 @@ class Line(_Arrivals):
 class Difference(_Arrivals):
     """`policy` minus `baseline`, on the same mazes and seeds."""
 
-    set: str
-    policy: str
     baseline: str
-    robots: int
-    faults: str
-    arrivals: tuple[Estimate, ...]
     all_arrived: bool
 
 
-def capped_arrivals(row: Summary) -> list[float]:
-    keys = ("first_arrival", "capped_mean_arrival", "last_arrival")
-    return [row["max_steps"] if row[key] is None else row[key] for key in keys]
+class Table(NamedTuple):
+    lines: list[Line]
+    differences: list[Difference]
 
 
-def tabulate(rows: Iterable[Summary]) -> list[Line]:
-    return [_line(*key, group) for key, group in _groups(rows).items()]
+def tabulate(rows: Iterable[Summary]) -> Table:
+    """Each policy is compared with the first one, where all else is the same."""
+    groups = grouped(rows)
+    baselines = {each.conditions: each for each in groups if each.policy == groups[0].policy}
+    pairs = [(each, baselines.get(each.conditions, each)) for each in groups]
+    return Table(list(map(_line, groups)), [_difference(*pair) for pair in pairs if pair[0] is not pair[1]])
 
 
-def compare(rows: Iterable[Summary]) -> list[Difference]:
-    """Each policy against the first, under the same faults."""
-    groups, differences = _groups(rows), []
-    for (name, policy, robots, faults), group in groups.items():
-        baseline = next(iter(groups))[1]
-        if policy != baseline:
-            others = {(row["maze"], row["seed"]): row for row in groups[name, baseline, robots, faults]}
-
-            def excess(row: Summary, others: dict[tuple[str, int], Summary] = others) -> list[float]:
-                return list(
-                    np.subtract(capped_arrivals(row), capped_arrivals(others[row["maze"], row["seed"]]))
-                )
-
-            whole = all(row["outcome"] == "arrived" for row in (*group, *others.values()))
-            arrivals = _estimates(group, excess)
-            differences.append(Difference(name, policy, baseline, robots, faults, arrivals, whole))
-    return differences
+def _heading(group: Group) -> tuple[str, str, int, str, Mapping[str, Any]]:
+    return group.set, group.policy, group.settings["robots"], group.faults, group.swept
 
 
-def _groups(rows: Iterable[Summary]) -> dict[tuple[str, str, int, str], list[Summary]]:
-    rows, values, groups = list(rows), defaultdict(set), defaultdict(list)
-    for row, column in product(rows, ("params", "faults")):
-        for name, value in row[column].items():
-            values[row["policy"], column, name].add(value)
-
-    def swept(row: Summary, column: str) -> list[str]:
-        return [
-            f"{name}={value!r}".removesuffix(".0")
-            for name, value in sorted(row[column].items())
-            if len(values[row["policy"], column, name]) > 1
-        ]
-
-    for row in rows:
-        policy, faults = " ".join([row["policy"], *swept(row, "params")]), " ".join(swept(row, "faults"))
-        groups[row["set"], policy, row["robots"], faults].append(row)
-    return groups
-
-
-def _estimates(rows: Sequence[Summary], figures: Callable[[Summary], list[float]]) -> tuple[Estimate, ...]:
-    mazes = defaultdict(list)
-    for row in rows:
-        if row["shortest"]:
-            mazes[row["maze"], is_generator(row["maze"]) and row["seed"]].append(
-                [row["shortest"], *figures(row)]
-            )
-    if not mazes:
-        return ()
-    sums = np.array([np.sum(runs, axis=0) for runs in mazes.values()])
-    return tuple(estimate(column, sums[:, 0]) for column in sums[:, 1:].T)
-
-
-def _line(name: str, policy: str, robots: int, faults: str, rows: list[Summary]) -> Line:
-    def last_of_last_wave(row: Summary) -> list[float]:
-        return [row["max_steps"] if (step := row["wave_last_arrivals"][-1]) is None else step]
-
-    arrived = sum(row["outcome"] == "arrived" for row in rows) / len(rows)
-    soonest = 1 / (1 + rows[0]["speed_spread"])
-    arrivals = tuple(
-        each._replace(low=each.low and max(each.low, min(soonest, each.value)))
-        for each in _estimates(rows, capped_arrivals)
+def _line(group: Group) -> Line:
+    runs, settings = list(group.runs.values()), group.settings
+    routed = [run for run in runs if run.shortest]
+    over, estimates = _estimates(routed, [(run.shortest, *run.arrivals, run.last_wave) for run in routed], 3)
+    soonest = 1 / (1 + settings["speed_spread"])
+    arrivals = tuple(each.within(min(soonest, each.value)) for each in estimates[:3])
+    covered = [run for run in routed if run.coverage is not None]
+    coverage = _estimates(covered, [(1, run.coverage) for run in covered])[1]
+    return Line(
+        *_heading(group),
+        arrivals,
+        settings["policy"],
+        len(runs),
+        sum(run.all_arrived for run in runs) / len(runs),
+        coverage[0].within(0, 1) if coverage else None,
+        over,
+        estimates[3].value if estimates and settings["waves"] > 1 else None,
+        _ratio([(run.message_bytes, run.visits) for run in runs]),
+        _ratio([(run.stored_bytes, run.node_count) for run in runs]),
     )
-    last_wave = _estimates(rows, last_of_last_wave)[0].value if arrivals and rows[0]["waves"] > 1 else None
-    costs = _ratio(rows, "message_bytes", "visits"), _ratio(rows, "stored_bytes", "node_count")
-    return Line(name, policy, robots, faults, len(rows), arrived, arrivals, last_wave, *costs)
 
 
-def _ratio(rows: list[Summary], above: str, below: str) -> float | None:
-    counted = [row for row in rows if row[above]]
-    return sum(row[above] for row in counted) / sum(row[below] for row in counted) if counted else None
+def _difference(group: Group, baseline: Group) -> Difference:
+    pairs = [(run, baseline.runs[key]) for key, run in group.runs.items() if key in baseline.runs]
+    whole = all(run.all_arrived and other.all_arrived for run, other in pairs)
+    pairs = [pair for pair in pairs if pair[0].shortest]
+    figures = [(run.shortest, *map(sub, run.arrivals, other.arrivals)) for run, other in pairs]
+    return Difference(
+        *_heading(group), _estimates([run for run, _ in pairs], figures)[1], baseline.policy, whole
+    )
+
+
+def _estimates(
+    runs: Sequence[Run], figures: Sequence[Sequence[Any]], intervals: int = 3
+) -> tuple[str, tuple[Estimate, ...]]:
+    """The sum of each figure over that of the first, and for the first few an interval."""
+    kinds = {"mazes": attrgetter("maze"), "pairs": attrgetter("pair"), "seeds": attrgetter("seed")}
+    over = next((kind for kind, of in kinds.items() if len(set(map(of, runs))) > 1), "mazes")
+    if not runs:
+        return over, ()
+    numbers = defaultdict[Any, int](count().__next__)
+    units = [numbers[unit] for unit in map(kinds[over], runs)]
+    below, *above = (np.bincount(units, column) for column in np.array(figures, np.float64).T)
+    return over, tuple(
+        estimate(each, below) if index < intervals else Estimate(float(each.sum() / below.sum()))
+        for index, each in enumerate(above)
+    )
+
+
+def _ratio(parts: Iterable[tuple[int | None, int]]) -> float | None:
+    counted = [(above, below) for above, below in parts if above and below]
+    return sum(above for above, _ in counted) / sum(below for _, below in counted) if counted else None

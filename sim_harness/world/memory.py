@@ -1,14 +1,16 @@
 """The `memory` engine's network: real nodes and real frames, with function calls for sockets."""
 
 from collections.abc import Iterable
+from itertools import count
 from typing import cast
 
 import msgpack
 
-from agent_client.link import Link
+from agent_client.link import Asker, Link, NodeError
 from node_daemon.memory import Memory
 from node_daemon.node import Node
-from node_daemon.protocol.messages import Reply
+from node_daemon.protocol.codec import encode
+from node_daemon.protocol.messages import Arrive, Depart, Reply, Routing
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.world.network import Network
 
@@ -42,10 +44,28 @@ class MemoryTransport:
         self._now_s += seconds
 
 
+class DirectLink:
+    """For robots that take turns and lose no message. It makes frames only to count their bytes."""
+
+    def __init__(self, transport: MemoryTransport) -> None:
+        self._transport, self._ids = transport, count()
+
+    async def request(self, address: str, request: Arrive | Depart, /) -> Routing:
+        request_id = next(self._ids)
+        ((_, _, reply),) = self._transport.nodes[address].answer(b"robots", request_id, request, 0)
+        self._transport.exchanged_bytes += len(encode(request_id, request)) + len(encode(request_id, reply))
+        if reply["op"] != "routing":
+            raise NodeError(f"the node at {address} refused: {reply.get('reason')}")
+        return reply
+
+
 class MemoryNetwork(Network):
     def __init__(self) -> None:
         self._transport = MemoryTransport()
         super().__init__(Link(self._transport))
+
+    def quickest_link(self) -> Asker:
+        return DirectLink(self._transport)
 
     async def start(self, nodes: Iterable[int]) -> None:
         for node in nodes:

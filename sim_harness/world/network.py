@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 from agent_client.discovery import Located
-from agent_client.link import Link
+from agent_client.link import Asker, Link
 from node_daemon.protocol.errors import WaycairnError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import Reply, Routing
@@ -25,6 +25,10 @@ class Network(ABC):
     @abstractmethod
     async def restart(self, node: int, wipe: bool) -> None:
         """As after a crash: the node keeps only what it had stored, or with `wipe` nothing."""
+
+    def quickest_link(self) -> Asker:
+        """For a run without an event log or faults of messages."""
+        return self.link
 
     async def deliver(self, node: int, request_id: int, frame: bytes) -> Reply:
         """One frame, once, however long the answer takes."""

@@ -2,9 +2,9 @@
 
 import sys
 
-from tests.bench import bodies, daemons, faults, floor, routing, signpost, speed, viewer, wheels
+from tests.bench import bodies, daemons, faults, floor, routing, signpost, speed, studies, viewer, wheels
 
-MODULES = (daemons, routing, signpost, faults, viewer, speed, bodies, floor, wheels)
+MODULES = (daemons, routing, signpost, faults, viewer, speed, studies, bodies, floor, wheels)
 BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 regressed = False

@@ -1,8 +1,10 @@
 """What it costs that robots take up room. Every run's log also goes through the collision checker."""
 
+import timeit
+from itertools import pairwise
 from statistics import mean
 
-from sim_harness.engines.running import run_engine
+from sim_harness.engines.running import measure, run_engine
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
@@ -19,9 +21,9 @@ SLOW = {"turn_time": 0.5, "visit_time": 1}
 
 
 def checked(case):
-    plan, tally, events = Plan.of(case.options), Tally(), []
-    run_engine(plan, tally, events.append if case.options.bodies else None, None)
-    return {**summarise(plan, tally), "collided": any(collisions(events, case.options.bodies))}
+    plan, tally, events = case.setup.plan(case.seed), Tally(), []
+    run_engine(plan, tally, events.append if plan.options.bodies else None, None)
+    return {**summarise(plan, tally), "collided": any(collisions(events, plan.options.bodies))}
 
 
 def runs(mazes, seeds, **options):
@@ -103,4 +105,14 @@ def among_closures():
     )
 
 
-BENCHMARKS = [against_a_lone_scout, crowds, bodies_under_faults, among_closures] if SETS.is_dir() else []
+def queues():
+    def seconds(robots):
+        plan = Plan.of(RunOptions(maze="example:tiny", bodies=1, robots=robots, engine="memory"))
+        return min(timeit.repeat(lambda: measure(plan), number=1, repeat=3))
+
+    times = {robots: seconds(robots) for robots in (100, 1000, 10_000)}
+    for few, many in pairwise(times):
+        yield Figure(f"with bodies, {many:,} robots over {few:,}: time", times[many] / times[few], at_most=15)
+
+
+BENCHMARKS = [queues] + [against_a_lone_scout, crowds, bodies_under_faults, among_closures] * SETS.is_dir()

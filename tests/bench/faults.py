@@ -1,12 +1,13 @@
 """The long forms of the fault tests."""
 
 import tempfile
+from dataclasses import replace
 
+from sim_harness.engines.running import measure
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
-from sim_harness.runs.plan import Plan
 from sim_harness.soak import soak_once, soak_options
 from sim_harness.study.api import study
-from sim_harness.study.runner import map_in_order, run_case
+from sim_harness.study.runner import map_in_order
 from sim_harness.study.sweep import Sweep
 from sim_harness.study.table import tabulate
 from tests.bench.figure import Figure
@@ -35,8 +36,9 @@ def under_faults():
 
 def _with_untagged(task):
     case, count = task
-    share = count / len(Plan.of(case.options, case.maze).layout)
-    return run_case(case._replace(options=case.options.model_copy(update={"faults": {"no-tag": share}})))
+    plan = case.setup.plan(case.seed)
+    options = plan.options.model_copy(update={"faults": {"no-tag": count / len(plan.layout)}})
+    return {"set": case.setup.set, **measure(replace(plan, options=options))}
 
 
 def without_tags():
@@ -45,7 +47,7 @@ def without_tags():
     for count in (1, 3):
         rows = list(map_in_order(_with_untagged, ((case, count) for case in sweep)))
         assert {row["faults_struck"]["no-tag"] for row in rows} == {count}
-        (result,) = tabulate({**row, "faults": {}} for row in rows)
+        (result,) = tabulate({**row, "faults": {}} for row in rows).lines
         yield Figure(
             f"{count} untagged: share of runs in which all arrived", result.arrived_share, at_least=1
         )

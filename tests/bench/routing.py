@@ -28,7 +28,7 @@ REACHED = {
 
 def line(name, seeds=3, workers=None, **options):
     sweep = Sweep([str(SETS / name)], RunOptions(**{"engine": "memory", **options}), seeds=seeds)
-    (result,) = tabulate(run_cases(sweep, workers))
+    (result,) = tabulate(run_cases(sweep, workers)).lines
     return result
 
 

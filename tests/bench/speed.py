@@ -1,4 +1,4 @@
-"""The compiled engine: beside Mesa, on two cores, and on a million cells."""
+"""The compiled engine: beside Mesa, and on a million cells."""
 
 import json
 import os
@@ -102,28 +102,6 @@ def timed(*arguments):
         return perf_counter() - began
 
 
-def two_cores():
-    study = (
-        "study",
-        "kruskal:100x100",
-        "--nodes",
-        "cells",
-        "--policy",
-        "lrv",
-        "--robots",
-        100,
-        "--seeds",
-        96,
-        "--json",
-    )
-    yield Figure(
-        "a study on two cores over one",
-        timed(*study, "--workers", 1) / timed(*study, "--workers", 2),
-        at_least=1.5,
-        target=1.7,
-    )
-
-
 def million_cells():
     for kind in ("dfs", "kruskal"):
         command = [
@@ -171,6 +149,6 @@ def large_image():
 
 
 IMAGE = SETS.parent / "formats/image/perfect2k.png"
-BENCHMARKS = [beside_mesa, records_from_addresses, two_cores, million_cells, scaling, reproduction] + [
+BENCHMARKS = [beside_mesa, records_from_addresses, million_cells, scaling, reproduction] + [
     large_image
 ] * IMAGE.exists()

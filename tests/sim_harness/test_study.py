@@ -16,7 +16,7 @@ from tests.test_docs import ROOT
 
 def lines(mazes, seeds=10, policies=(), **options):
     sweep = Sweep(mazes, RunOptions(engine="memory", **options), policies, seeds=seeds)
-    return tabulate(run_cases(sweep, workers=1))
+    return tabulate(run_cases(sweep, workers=1)).lines
 
 
 def read_csv(path):
@@ -47,7 +47,7 @@ def test_a_row_per_combination_and_each_is_a_run(cli):
     assert [row["distance"] for row in read_csv("rows.csv")] == [str(row["distance"]) for row in rows]
     same = ("--policy", "paper", "--robots", 3, "--seed", 5, "--param", "epsilon=0.4", "--engine", "memory")
     summary = cli("run", "dfs:4x4", *same, "--json").json
-    assert {**summary, "set": "dfs:4x4"} == {**rows[3], "folder": summary["folder"]}
+    assert {**summary, "set": "dfs:4x4", "param_epsilon": 0.4} == {**rows[3], "folder": summary["folder"]}
 
 
 def test_a_folder_is_one_set_and_names_stay_text(cli):
@@ -148,7 +148,7 @@ def test_repeated_options_add_up_in_a_study(cli):
         for robots in "12"
     ]
     assert [line.split()[1:6] for line in outcome.out.splitlines()[2:6:2]] == [
-        ["paper", "epsilon=0.2", rate, "1", "1"] for rate in ("drop=0", "drop=0.1")
+        ["paper", "epsilon=0.2", rate, "1", "1"] for rate in ("0", "0.1")
     ]
 
 
@@ -159,7 +159,7 @@ def test_repeated_options_add_up_in_a_study(cli):
         (["run"], "--param", ["age=1", "age=2"]),
         (["run"], "--fault", ["drop=0.1", "drop=0.2"]),
         (["run"], "--robots", [1, 2]),
-        (["study", "dfs:3x3"], "--bodies", [1, 2]),
+        (["study", "dfs:3x3"], "--seeds", [1, 2]),
         (["learn", "dfs:3x3"], "--start", ["0,0", "0,1"]),
         (["fleet", "init", "site"], "--nodes", [1, 2]),
     ],

@@ -47,12 +47,16 @@ def read_movingai(lines: list[str]) -> Grid:
     return Grid.of_open_cells("movingai", np.isin(terrain, list(_OPEN)), Frame("top-left"))
 
 
+def scenario_rows(lines: list[str]) -> list[tuple[int, str]]:
+    """Each with its line's number."""
+    rows = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+    return [each for each in rows if not each[1].lower().startswith("version")]
+
+
 def read_scenario(
-    lines: list[str], row: int, map_name: str, size: tuple[int | None, int | None]
+    rows: list[tuple[int, str]], row: int, map_name: str, size: tuple[int | None, int | None]
 ) -> tuple[str, str]:
     """The start and the goal of this row, counted from 1."""
-    rows = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
-    rows = [each for each in rows if not each[1].lower().startswith("version")]
     if not 1 <= row <= len(rows):
         raise InputError(f"it has rows 1 to {len(rows)}, and no row {row}")
     number, line = rows[row - 1]

@@ -1,0 +1,64 @@
+"""Carrying out a sweep: the rows that a file has are reused, and the others are run and added to it."""
+
+import logging
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+
+from node_daemon.protocol.errors import InputError
+from sim_harness.runs.summary import Summary
+from sim_harness.study.cases import Case, batches, rows_of
+from sim_harness.study.cells import encoded
+from sim_harness.study.rows import open_rows
+from sim_harness.study.runner import map_tasks
+from sim_harness.study.sweep import Sweep
+
+_FEW_RUNS = 8
+
+
+class StudyRun:
+    def __init__(self, sweep: Sweep, path: Path | None, workers: int | None, scheduler: str | None) -> None:
+        self.sweep, self.reused = sweep, 0
+        self._path, self._workers, self._scheduler = path, workers, scheduler
+        for name, snapshot in sweep.policies.items():
+            if not isinstance(snapshot.kept, bytes):
+                self._workers = 1
+                if scheduler:
+                    raise InputError(
+                        f"the policy {name} cannot be copied to a cluster; it imports late or cannot be pickled"
+                    )
+            if path and snapshot.outside:
+                logging.getLogger(__name__).warning(
+                    "the rows of %s are never reused: it uses %s, whose result may change unseen",
+                    name,
+                    snapshot.outside,
+                )
+
+    def rows(self) -> Generator[Summary, None, None]:
+        """In the sweep's order. Each is in the file by the time that it comes."""
+        with ExitStack() as stack:
+            file = stack.enter_context(open_rows(self._path, self.sweep)) if self._path else None
+            reused = file.reused if file else {}
+            self.reused, total = len(reused), len(self.sweep)
+            tasks = batches(case for number, case in enumerate(self.sweep) if number not in reused)
+            first = list(islice(tasks, 2))
+            is_brief = len(first) < 2 and (not self._workers or total - len(reused) <= _FEW_RUNS)
+            task = partial(_run_batch, self.sweep.columns if file else ())
+            results = map_tasks(task, chain(first, tasks), 1 if is_brief else self._workers, self._scheduler)
+            stack.enter_context(closing(results))
+            missing, fresh = (number for number in range(total) if number not in reused), list[Summary]()
+            for number in range(total):
+                if not fresh and number not in reused:
+                    fresh, lines = next(results)
+                    fresh.reverse()
+                    if file:
+                        file.add(dict(zip(islice(missing, len(lines)), lines, strict=True)))
+                yield reused.get(number) or fresh.pop()
+
+
+def _run_batch(columns: Sequence[str], batch: list[Case]) -> tuple[list[Summary], list[str]]:
+    """With columns, also the lines for a file, which would else hold up the one process that writes it."""
+    rows = rows_of(batch)
+    return rows, list(encoded(columns, zip(batch, rows, strict=True))) if columns else []

@@ -1,0 +1,177 @@
+"""A study's rows as the lines of a CSV file, and back.
+
+A line ends in a fingerprint: the digest of all that decided its run, and one of the row itself.
+"""
+
+import csv
+import io
+import json
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
+from hashlib import blake2b
+from itertools import compress
+from operator import itemgetter, ne
+from typing import Annotated, Any, NamedTuple
+from unicodedata import normalize
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, ValidationError
+
+from node_daemon.protocol.errors import InputError, first_problem
+from sim_harness.mazes.readers.formats import lines_of
+from sim_harness.mazes.readers.tables import split_rows
+from sim_harness.runs.options import RunOptions
+from sim_harness.runs.summary import Outcome, Summary
+from sim_harness.spreadsheets import csv_cell
+from sim_harness.study.cases import Case, Setup
+from sim_harness.study.variants import FAULT, PARAM
+
+Cells = Mapping[str, str]
+FINGERPRINT = "fingerprint"
+_TEXT_COLUMNS = ("set", "maze", "scenario", "format", "nodes", "policy", "engine", "version", "outcome")
+_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]\d+)?")
+_LONGEST_CELL = 2**24  # the arrivals of the largest swarm
+
+
+class _Figures(BaseModel):
+    """Those that a table is made from."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    set: str
+    outcome: Outcome
+    max_steps: Annotated[int, Field(ge=1)]
+    shortest: NonNegativeFloat | None
+    first_arrival: NonNegativeFloat | None
+    capped_mean_arrival: NonNegativeFloat | None
+    last_arrival: NonNegativeFloat | None
+    wave_last_arrivals: Annotated[list[NonNegativeFloat | None], Field(min_length=1)]
+    visits: NonNegativeInt
+    node_count: NonNegativeInt
+    message_bytes: NonNegativeInt | None
+    stored_bytes: NonNegativeInt | None
+    coverage: Annotated[float, Field(ge=0, le=1)] | None = None
+    pair: int | None = None
+
+
+_NEEDED = ["maze", "policy", "params", "faults", "robots", "seed"]
+_NEEDED += [name for name, each in _Figures.model_fields.items() if each.is_required()]
+
+
+class Stored(NamedTuple):
+    line: int
+    cells: Cells
+
+
+def read_lines(data: bytes) -> list[Stored]:
+    """Without a last row that an interruption has cut short."""
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
+    lines = lines_of(data)
+    cut = lines.pop() if lines[-1].count('"') % 2 else ""
+    table = iter(split_rows(lines))
+    header = next((cells for _, cells in table if {"maze", "policy"} <= set(map(str.lower, cells))), None)
+    if header is None:
+        raise InputError("it is not a study's file, whose first row names columns such as maze and policy")
+    header = [name if name.startswith(PARAM) else name.lower() for name in header]
+    if missing := [name for name in _NEEDED if name not in header]:
+        raise InputError(f"it has no column {missing[0]}, which a study's file has")
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise InputError(f"it has two columns called {twice[0]}")
+    rows = [(line, cells) for line, cells in table if cells != header]
+    if rows and lines[-1] and not cut and len(rows[-1][1]) <= header.index("node_count"):
+        cut = str(rows.pop())
+    if cut:
+        logging.getLogger(__name__).warning("the file's last row is cut short, and is left out")
+    if ";" in next(line for line in lines if "policy" in line.lower()):  # saved where decimals follow a comma
+        rows = [
+            (line, [re.sub(r"^(-?\d+),(?=\d+(E.\d+)?$)", r"\1.", cell) for cell in cells])
+            for line, cells in rows
+        ]
+    if long := next((line for line, cells in rows if len(cells) > len(header)), None):
+        raise InputError(f"line {long} has more cells than there are columns")
+    blank = dict.fromkeys(header, "")
+    return [Stored(line, blank | dict(zip(header, cells, strict=False))) for line, cells in rows]
+
+
+def row_from(stored: Stored) -> Summary:
+    """An option that an earlier release lacked has its default."""
+    row = {
+        column: _value(column, cell)
+        for column, cell in stored.cells.items()
+        if column not in (FINGERPRINT, "")
+    }
+    try:
+        options = RunOptions(**{name: row[name] for name in RunOptions.model_fields if name in row})
+        _Figures(**row)
+    except ValidationError as error:
+        raise InputError(f"line {stored.line}, {first_problem(error)}") from None
+    return (
+        {"set": row["set"]}
+        | options.model_dump(mode="json")
+        | {column: value for column, value in row.items() if column not in RunOptions.model_fields}
+    )
+
+
+def _value(column: str, cell: str) -> Any:
+    if cell in ("", "NA") and column not in ("set", "maze"):  # as R writes it
+        return None
+    if column in _TEXT_COLUMNS:
+        return cell.removeprefix("'")
+    try:
+        return json.loads(cell.lower() if cell[0] in "TF" else cell)
+    except (ValueError, RecursionError):
+        return cell
+
+
+def header_line(columns: Sequence[str]) -> str:
+    csv.writer(text := io.StringIO()).writerow([*columns, FINGERPRINT])
+    return text.getvalue()
+
+
+def encoded(columns: Sequence[str], runs: Iterable[tuple[Case, Summary]]) -> Iterator[str]:
+    """A row has most cells in common with that of the seed before."""
+    checked, places = itemgetter(*map(columns.index, _checked(columns))), range(len(columns))
+    before = defaultdict[Setup, tuple[list[Any], list[str]]](
+        lambda: ([None] * len(columns), [""] * len(columns))
+    )
+    writer = csv.writer(text := io.StringIO())
+    for (setup, _), row in runs:
+        (old, cells), values = before[setup], list(map(row.get, columns))
+        for index in compress(places, map(ne, values, old)):
+            cells[index] = csv_cell(values[index])
+        old[:] = values
+        writer.writerow([*cells, _fingerprint(setup.digest, checked(cells))])
+        yield text.getvalue()
+        text.truncate(text.seek(0))
+
+
+def setup_digest(cells: Cells) -> str | None:
+    """That of the run, if the row is as it was written."""
+    digest = cells.get(FINGERPRINT, "").partition("-")[0]
+    return (
+        digest
+        if cells.get(FINGERPRINT) == _fingerprint(digest, itemgetter(*_checked(cells))(cells))
+        else None
+    )
+
+
+def _checked(columns: Iterable[str]) -> list[str]:
+    """The others repeat what these hold."""
+    return sorted(
+        each
+        for each in columns
+        if each not in (FINGERPRINT, "set", "") and not each.startswith((FAULT, PARAM))
+    )
+
+
+def _fingerprint(digest: str, cells: Iterable[str]) -> str:
+    text = "\0".join([digest, *filter(None, map(_essence, cells))])
+    return f"{digest}-{blake2b(text.encode(errors='replace'), digest_size=6).hexdigest()}"
+
+
+@lru_cache(maxsize=4096)
+def _essence(cell: str) -> str:
+    """What survives a spreadsheet, which keeps 15 digits of a number and has its own ways with 0.0 and false."""
+    return f"{float(cell):.10g}" if _NUMBER.fullmatch(cell) else normalize("NFC", cell.strip().lower())
