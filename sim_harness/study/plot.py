@@ -51,6 +51,7 @@ def plot_study(lines: Sequence[Line], x: str | None = None, measures: Sequence[s
     for panel, (name, measure) in zip(panels, shown, strict=False):
         own = [line for line in lines if name in (None, line.set)]
         _draw_panel(panel, own, x, measure, styles, names)
+        _scale_y(panel, lines, measure)
         panel.set_title(_plain(names[name]) if name and len(sets) > 1 else "", fontsize="medium")
     _add_legend(figure, styles)
     is_bound = any(line.arrived_share < 1 for line in lines) and not set(ARRIVALS).isdisjoint(measures)
@@ -121,11 +122,6 @@ def _draw_panel(
     _mark_x(panel, values, is_scale)
     panel.set_xlabel("" if x == "set" else _plain(short_name(x)) + " rate" * x.startswith(FAULT))
     panel.set_ylabel(MEASURES[measure])
-    means = [each.value for line in lines if (each := measured(line, measure))]
-    if measure in ARRIVALS and means and max(means) > 6 * min(means):
-        panel.set_yscale("log")
-        panel.yaxis.set_major_formatter("{x:g}")
-        panel.yaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:g}"[0] in "25" else "")
     panel.grid(axis="y", alpha=0.25)
 
 
@@ -149,6 +145,14 @@ def _draw_line(
             markerfacecolor="white" if is_bound else style["color"],
             zorder=3,
         )
+
+
+def _scale_y(panel: "Axes", lines: Sequence[Line], measure: str) -> None:
+    means = [each.value for line in lines if (each := measured(line, measure))]
+    if measure in ARRIVALS and means and max(means) > 8 * min(means):
+        panel.set_yscale("log")
+        panel.yaxis.set_major_formatter("{x:g}")
+        panel.yaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:g}"[0] in "25" else "")
 
 
 def _mark_x(panel: "Axes", values: list[Any], is_scale: bool) -> None:
