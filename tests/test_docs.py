@@ -37,7 +37,7 @@ def test_the_robot_example(start_node):
     assert node.ask(frame(op="read", node=None, trial=None))["n"][1] == 1
 
 
-@pytest.mark.parametrize("page", ["python.md", "policies.md"])
+@pytest.mark.parametrize("page", ["python.md", "policies.md", "training.md"])
 def test_a_pages_programs_run_one_after_another(page):
     Path("page.py").write_text(
         "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL))

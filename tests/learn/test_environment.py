@@ -1,10 +1,12 @@
 import warnings
+from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from node_daemon.protocol.errors import InputError
 from sim_harness.learn.environment import ENVIRONMENT_ID, MazeEnv
 from sim_harness.learn.settings import Settings
 from sim_harness.learn.training import train
@@ -60,3 +62,29 @@ def test_a_wall_costs_a_step_and_moves_nothing():
     assert env.step(2)[:4] == (seen, -0.01, False, True)
     with pytest.raises(gymnasium.error.InvalidAction):
         env.step(-1)
+
+
+def test_it_takes_the_options_of_a_maze():
+    Path("m.map").write_text("type octile\nheight 3\nwidth 5\nmap\n.....\n.....\n.....\n")
+    Path("m.scen").write_text("version 1\n0\tm.map\t5\t3\t0\t1\t4\t1\t4\n")
+    whole = MazeEnv(Path("m.map"), scenario="m.scen:1", format="movingai").world
+    thin = MazeEnv("m.map", start=(0, 1), goal="4,1", nodes="skeleton").world
+    assert (whole.shortest, whole.observations, thin.shortest, thin.observations) == (8, 37, 8, 9)
+    assert MazeEnv("dfs:3x3", loops=1).world.observations == 21
+    with pytest.raises(InputError, match="no option 'robots'"):
+        MazeEnv(robots=3)
+
+
+def test_rendering(capsys):
+    def after_a_step(mode):
+        env = gymnasium.make(ENVIRONMENT_ID, maze="dfs:3x1", render_mode=mode)
+        env.reset(seed=0)
+        env.step(1)
+        return env.render()
+
+    text = "#######\n#SR  G#\n#######\n"
+    assert after_a_step("ansi") == text
+    pixels = after_a_step("rgb_array")[::68, ::68]
+    assert (pixels.shape, pixels[1, 2].tolist()) == ((3, 7, 3), [0, 114, 178])
+    assert after_a_step("human") is None
+    assert text in capsys.readouterr().out

@@ -83,7 +83,7 @@ def test_runs_that_need_more_than_the_rule_go_to_the_memory_engine():
 @pytest.mark.system
 def test_a_dask_study_survives_the_loss_of_a_worker():
     shutil.copy(ROOT / "sim_harness/mazes/examples/rooms.txt", ".")
-    arguments = {"mazes": ["rooms.txt", "wilson:12x12"], "seeds": 60, "engine": "memory"}
+    arguments = {"mazes": ["rooms.txt", "wilson:12x12"], "seeds": 60, "engine": ["memory", "compiled"]}
     local = {
         "host": "127.0.0.1",
         "dashboard_address": None,

@@ -1,0 +1,230 @@
+import pickle
+import shutil
+import sys
+from collections import Counter
+from enum import Enum
+from typing import Annotated
+
+import networkx
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import data_equivalence
+from pettingzoo.test import api_test, seed_test
+
+import waycairn
+from agent_client.catalog import BUILT_IN
+from sim_harness.engines.swarm import Swarm
+from tests.programs import HARNESS_COMMAND, finish
+from tests.test_docs import ROOT
+
+FAULTS = dict.fromkeys(
+    ["wipe", "lost-robots", "drop", "dead-nodes", "unread-tag", "misread", "blocked"], 0.15
+)
+
+
+class Mood(Enum):
+    CALM = 1
+    CROSS = 2
+
+
+class Exit(waycairn.LabelledExit):
+    worth: float = 0.5
+    dead: bool = False
+    tries: waycairn.Private[int] = 0
+
+
+class Node(waycairn.State):
+    mood: Mood = Mood.CALM
+    note: waycairn.Note
+
+
+class Carried(waycairn.State):
+    visits: int = 0
+    recent: Annotated[waycairn.Numbers, waycairn.Size(3)]
+
+
+FIELDS = waycairn.Fields(exit=Exit, node=Node, carried=Carried)
+
+
+def wander(observation):
+    visit, exits, node, carried = (
+        observation["observation"][each] for each in ("visit", "exits", "node", "carried")
+    )
+    row = 4 if visit["at_goal"] else int(visit["random_1"] * observation["action_mask"][:-1].sum())
+    return {
+        "exit": row,
+        "exits": {"worth": exits["worth"] / 2, "dead": 1 - exits["dead"], "tries": exits["tries"] + 1},
+        "node": {"mood": 3 - node["mood"], "note": node["note"] + np.arange(128)},
+        "carried": {"visits": carried["visits"] + 1, "recent": [visit["node"], *carried["recent"][:2]]},
+    }
+
+
+def play(env, act, seed=0):
+    """Each agent's summed reward, and its ending."""
+    env.reset(seed=seed)
+    rewards, endings = Counter(), {}
+    for agent in env.agent_iter():
+        observation, reward, terminated, truncated, info = env.last()
+        rewards[agent] += reward
+        endings[agent] = info.get("ending"), truncated
+        env.step(None if terminated or truncated else act(observation))
+    return [rewards[agent] for agent in env.possible_agents], [
+        endings[agent] for agent in env.possible_agents
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:Action space for each agent probably")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"fields": FIELDS, "faults": FAULTS, "loops": 0.2},
+        {"like": "cairn", "bodies": 1, "waves": 2},
+        {"release_interval": 30, "max_steps": 40},
+        {"maze": networkx.wheel_graph(8), "start": 1, "goal": 4},
+    ],
+)
+def test_pettingzoos_own_tests(options):
+    def make():
+        return waycairn.swarm_env(**{"maze": "kruskal:4x4", "robots": 3, "max_steps": 150, **options})
+
+    api_test(make(), num_cycles=300)
+    seed_test(make)
+
+
+@pytest.mark.parametrize("faults", [{}, FAULTS])
+@pytest.mark.parametrize("policy", BUILT_IN)
+def test_a_built_in_rule_makes_its_own_moves(policy, faults, monkeypatch):
+    visits, observe = [], Swarm._observe
+
+    def noting(swarm, robot, body, wave, visit):
+        if swarm._faults or not faults:  # and not in the run that times the faults
+            visits.append((robot, body.step, visit.record() | {"reason": "", "receipt": None}))
+        observe(swarm, robot, body, wave, visit)
+
+    monkeypatch.setattr(Swarm, "_observe", noting)
+    options = {
+        "maze": "wilson:6x6",
+        "loops": 0.2,
+        "robots": 4,
+        "waves": 2,
+        "max_steps": 120,
+        "faults": faults,
+    }
+    summary = waycairn.run(policy=policy, seed=5, engine="memory", events=False, **options).summary
+    of_the_run, env = visits.copy(), waycairn.swarm_env(like=policy, **options)
+    visits.clear()
+    play(env, env.rule, seed=5)
+    assert visits == of_the_run != []
+    assert {key for key in summary if summary[key] != env.summary[key]} <= {
+        "policy",
+        "params",
+        "message_bytes",
+        "stored_bytes",
+    }
+
+
+def test_a_function_sees_and_does_the_same_on_real_daemons():
+    def noting(observation):
+        seen.append(observation)
+        return wander(observation)
+
+    options, seen = {"maze": "kruskal:3x3", "robots": 2, "faults": {"unread-tag": 0.1}}, []
+    env = waycairn.swarm_env(fields=FIELDS, **options)
+    play(env, noting, seed=1)
+    in_training = seen.copy()
+    seen.clear()
+    result = waycairn.run(policy=FIELDS.policy(noting), seed=1, **options)
+    assert (result.engine, result.last_arrival) == ("daemons", env.summary["last_arrival"])
+    assert data_equivalence(seen, in_training, exact=True)
+    assert max(each["observation"]["node"]["note"][1] for each in seen) > 1
+
+
+def test_rewards_add_up_to_minus_the_arrivals():
+    options = {"robots": 3, "waves": 2, "release_interval": 4, "visit_time": 0.5}
+    env = waycairn.swarm_env("dfs:5x5", like="cairn", **options)
+    (row,) = waycairn.study("dfs:5x5", arrivals=True, **options).rows
+    assert play(env, env.rule) == ([-each for each in row["arrivals"]], [("arrived", False)] * 6)
+
+
+def test_giving_up_costs_as_much_as_running_out_of_steps():
+    env = waycairn.swarm_env("dfs:9x9", robots=2, max_steps=9)
+    assert play(env, lambda _: 4) == ([-9, -9], [("gave up", False)] * 2)
+    assert play(env, lambda _: 0) == ([-9, -9], [("limit", True)] * 2)
+
+
+def test_each_episode_has_the_next_maze_also_in_a_copy():
+    env = pickle.loads(
+        pickle.dumps(waycairn.swarm_env("dfs:5x5", robots=1, like="cairn", render_mode="ansi"))
+    )
+    pictures = [play(env, env.rule, seed) and env.render() for seed in (7, None, 8, 7)]
+    assert pictures[0] == pictures[3] != pictures[1] == pictures[2]
+
+
+@pytest.mark.parametrize(
+    ("action", "words"),
+    [
+        (3, "a row below"),
+        (-1, "a row below"),
+        (0.0, "a row below"),
+        (None, "a row below"),
+        ({"exit": 0, "exits": {"n": [0] * 4}}, "cannot set exits.n"),
+        ({"exit": 0, "exits": {"worth": [0] * 3}}, "shape"),
+        ({"exit": 0, "exits": {"worth": [np.nan] * 4}}, "within"),
+        ({"exit": 0, "node": {"note": np.zeros(128)}}, "int64"),
+        ({"exit": 0, "marks": [1]}, "dictionary"),
+    ],
+)
+def test_a_wrong_action_changes_nothing(action, words):
+    def fumble(observation):
+        with pytest.raises(waycairn.InputError, match=words):
+            env.step(action)
+        return wander(observation)
+
+    env = waycairn.swarm_env("dfs:4x1", robots=2, fields=FIELDS)
+    assert play(env, fumble) == play(env, wander)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"like": "radio"}, "sees more"),
+        ({"like": "cairn", "fields": FIELDS}, "or else"),
+        ({"engine": "daemons"}, "no option"),
+        ({"robots": 0}, "robots"),
+        ({"render_mode": "3d"}, "render_mode"),
+        ({"maze": networkx.star_graph(6), "start": 1, "goal": 2, "fields": FIELDS}, "max_exits=6"),
+        ({"maze": networkx.Graph([(0, 1), (2, 3)]), "start": 0, "goal": 3}, "cannot be reached"),
+    ],
+)
+def test_bad_input(options, words):
+    with pytest.raises(waycairn.InputError, match=words):
+        waycairn.swarm_env(**options)
+
+
+def test_new_weights_are_not_taken_for_the_old():
+    stop = np.array([True])
+    policy = waycairn.Fields().policy(lambda seen: 4 if stop[0] or seen["action_mask"][-1] else 0)
+    options = {"policies": policy, "engine": "memory", "csv": "rows.csv", "seeds": 10, "workers": 2}
+    assert [waycairn.study("dfs:2x1", **options).reused for _ in "ab"] == [0, 10]
+    stop[0] = False
+    assert waycairn.study("dfs:2x1", **options).lines[0].arrived_share == 1
+
+
+@pytest.mark.system
+def test_the_examples_policy_beats_walk_on_unseen_mazes_and_runs_on_daemons():
+    shutil.copy(ROOT / "docs/examples/train.py", ".")
+    assert finish(sys.executable, "train.py").status == 0
+    unseen = ["kruskal:10x10", "dfs:10x10", "--seed", 1000, "--seeds", 30]
+    assert (
+        finish(
+            *HARNESS_COMMAND, "study", *unseen, "--policy", "walk,train:Trained", "--csv", "rows.csv"
+        ).status
+        == 0
+    )
+    assert [each.last_arrival.high < 0 for each in waycairn.read_study("rows.csv").differences] == [
+        True,
+        True,
+    ]
+    run = finish(*HARNESS_COMMAND, "run", "wilson:8x8", "--policy", "train:Trained", "--json").json
+    assert (run["engine"], run["outcome"]) == ("daemons", "arrived")
