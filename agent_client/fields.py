@@ -3,6 +3,7 @@
 Training and a real robot both go through this, so a function meets the same observations in each.
 """
 
+import math
 from array import array
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from agent_client.mind import checked_choice
 from agent_client.policies.interface import NO_GOAL, REST, Choice, Exit, LabelledExit, Policy, Visit
 from agent_client.policies.state import Field, State, fields_of, holding, numbers_from, sizes_of
 from node_daemon.protocol.errors import InputError
@@ -20,6 +22,7 @@ from node_daemon.protocol.messages import MAX_EXITS, MAX_MARK_VALUE
 Observation = dict[str, Any]
 Action = Any
 _GIVEN = ("n", "gamma", "label")
+_MOST_KEPT = 2**63 - 1, math.inf  # by a robot, as a whole and as a real number
 
 
 class Column(NamedTuple):
@@ -48,6 +51,8 @@ class Fields:
     carried: type[State] = State
     max_exits: int = 4
     stand_in: bool = False
+    sees_names: bool = False
+    """Whether `visit.node` is observed. So large a number would drown the other inputs of a network."""
 
     def __post_init__(self) -> None:
         if type(self.max_exits) is not int or not 1 <= self.max_exits <= MAX_EXITS:
@@ -64,8 +69,9 @@ class Fields:
     @cached_property
     def observed(self) -> dict[str, dict[str, Column]]:
         """By group and name."""
+        unseen = ("gives_way",) if self.sees_names else ("gives_way", "node")
         groups = {
-            "visit": {name: each for name, each in _columns(Visit).items() if name != "gives_way"},
+            "visit": {name: each for name, each in _columns(Visit).items() if name not in unseen},
             "exits": _columns(self.exit, self.max_exits),
             "node": _columns(self.node),
             "carried": _columns(self.carried),
@@ -105,7 +111,7 @@ class Fields:
 
     def check(self, action: Action, exits: int) -> Decided:
         groups = dict(action) if isinstance(action, Mapping) else {"exit": action}
-        row = np.asarray(groups.pop("exit", None))
+        row = _array(groups.pop("exit", None))
         if row.shape or row.dtype.kind not in "iu" or not (0 <= row < exits or row == self.max_exits):
             raise InputError(
                 f"an action's exit is a row below {exits} here, or {self.max_exits} to stop, "
@@ -121,7 +127,7 @@ class Fields:
                     raise InputError(
                         f"an action cannot set {group}.{name}; its fields are {', '.join(known) or 'none'}"
                     )
-                values.append((group, name, self._checked(group, name, column, np.asarray(value), exits)))
+                values.append((group, name, self._checked(group, name, column, _array(value), exits)))
         return Decided(None if row == self.max_exits else int(row), values)
 
     def _checked(self, group: str, name: str, column: Column, value: Any, exits: int) -> Any:
@@ -132,11 +138,15 @@ class Fields:
         if not (field := column.field):
             return value.tolist()
         numbers = value[:exits].tolist() if group == "exits" else [value.tolist()]
-        is_free = field.kind is float and (field.private or group == "carried")
-        most = MAX_MARK_VALUE if group != "carried" and not field.private else 2**63 - 1
-        if not is_free and not all(abs(each) <= most for each in numbers):
-            raise InputError(f"an action set {group}.{name} to {value}; a mark is a number within ±2^53")
-        values = list(map(field.value, numbers))
+        most = MAX_MARK_VALUE if group != "carried" and not field.private else _MOST_KEPT[field.kind is float]
+        if not all(abs(each) <= most for each in numbers):
+            raise InputError(
+                f"an action set {group}.{name} to {value}, which is no number within ±{most:.2g}"
+            )
+        try:
+            values = list(map(field.kind, numbers))
+        except ValueError as error:
+            raise InputError(f"an action set {group}.{name}, but {error}") from None
         return values if group == "exits" else values[0]
 
     def carry_out(
@@ -155,7 +165,7 @@ class Fields:
             return (REST, "at the goal") if visit.at_goal else (NO_GOAL, "giving up")
         return decided.row, "as learned"
 
-    def action_of(self, policy: Policy, params: Mapping[str, float], observation: Observation) -> Action:
+    def action_of(self, policy: Policy, params: State, observation: Observation) -> Action:
         """What a policy with these fields does, if it is told nothing but the observation."""
         seen = observation["observation"]
         visit, node, carried = (
@@ -164,11 +174,11 @@ class Fields:
         )
         rows = range(observation["action_mask"][:-1].sum())
         exits = [_state(self.exit, {name: each[row] for name, each in seen["exits"].items()}) for row in rows]
-        arguments, row = (visit, exits, node, carried, policy.params(**params)), REST
+        arguments, row = (visit, exits, node, carried, params), REST
         if exits:
             if policy.take_in:
                 policy.take_in(*arguments)
-            row = int(policy.choose(*arguments)[0])
+            row, _ = checked_choice(policy.choose(*arguments), len(exits))
             if row >= 0 and policy.commit:
                 policy.commit(row, *arguments)
         row = row if row >= 0 else self.max_exits
@@ -182,6 +192,7 @@ class LearnedRule:
     def __init__(self, fields: Fields, function: Callable[[Observation], Action]) -> None:
         self.fields, self.function = fields, function
         self.__module__ = getattr(function, "__module__", "__main__")  # where the policy's name is looked for
+        self.__name__ = getattr(function, "__name__", "policy")
 
     def __call__(self, visit: Visit, exits: Sequence[Exit], node: State, carried: State, _: State) -> Choice:
         action = self.function(self.fields.observe(visit, exits, node, carried))
@@ -194,6 +205,15 @@ def _columns(kind: type[State], *shape: int) -> dict[str, Column]:
         name: Column(each, shape, dtypes.get(each.kind, np.int64)) for name, each in fields_of(kind).items()
     }
     return columns | {name: Column(None, (size,), np.int64) for name, size in sizes_of(kind).items()}
+
+
+def _array(given: Any) -> Any:
+    """Of objects, unless it is of numbers or enums."""
+    try:
+        values = np.asarray(given)
+        return np.reshape(list(map(_plain, values.flat)), values.shape) if values.dtype == object else values
+    except ValueError:  # it is ragged
+        return np.array(None)
 
 
 def _plain(value: Any) -> Any:

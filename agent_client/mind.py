@@ -111,18 +111,7 @@ class Mind:
         except (TypeError, OverflowError) as error:
             self._explain(error)
             raise
-        row, reason = choice if type(choice) is tuple and len(choice) == 2 else (None, None)
-        if (
-            isinstance(row, _WHOLE)
-            and isinstance(reason, str)
-            and NO_GOAL <= row < len(view.exits)
-            and row != NONE
-        ):
-            return int(row), reason
-        raise InputError(
-            f"the policy returned {choice!r}, and not a pair: REST, NO_GOAL or a row below {len(view.exits)}, "
-            f"and the reason as text{'; -1 is NONE' if row == NONE else ''}"
-        )
+        return checked_choice(choice, len(view.exits))
 
     def commit(self, view: View, row: int, gives_way: bool) -> None:
         if self._policy.commit:
@@ -176,3 +165,13 @@ class Mind:
                 yield name, compact(number)
             elif node and name in kind.private:
                 self._private.setdefault(node, {}).setdefault(label, {})[name] = value
+
+
+def checked_choice(choice: Any, exits: int) -> Choice:
+    row, reason = choice if type(choice) is tuple and len(choice) == 2 else (None, None)
+    if isinstance(row, _WHOLE) and isinstance(reason, str) and NO_GOAL <= row < exits and row != NONE:
+        return int(row), reason
+    raise InputError(
+        f"the policy returned {choice!r}, and not a pair: REST, NO_GOAL or a row below {exits}, "
+        f"and the reason as text{'; -1 is NONE' if row == NONE else ''}"
+    )

@@ -42,6 +42,8 @@ class MazeEnv(gymnasium.Env[_Number, _Number]):
         **maze_options: Any,
     ) -> None:
         self.world = World(_maze_of(maze, maze_seed, maze_options), projectile)
+        if self.world.shortest is None:
+            raise InputError("the goal cannot be reached from the start")
         self.render_mode = checked_mode(render_mode)
         self.max_steps = Settings.checked(max_steps=max_steps).max_steps
         self.observation_space = Discrete(self.world.observations)
@@ -62,7 +64,7 @@ class MazeEnv(gymnasium.Env[_Number, _Number]):
         if not self.action_space.contains(action):
             raise InvalidAction(f"an action is 0, 1, 2 or 3, not {action!r}")
         ending = UNDER_WAY
-        if (state := int(self.world.after[self._state, action])) != WALL:
+        if (state := int(self.world.after[self._state, int(action)])) != WALL:
             self._state, ending = state, int(self.world.ending[state])
         self._steps += 1
         terminated = ending != UNDER_WAY
@@ -98,6 +100,8 @@ def _maze_of(maze: PathLike | Grid, seed: int, given: dict[str, Any]) -> Maze:
             f"there is no option {min(unknown)!r}; those of the maze are {', '.join(_MAZE_OPTIONS)}"
         )
     options = options_from(seed=seed, **given)
+    if len(options.start) > 1:
+        raise InputError("a learner has one start")
     if isinstance(maze, Grid):
         loaded: Maze = with_ends(maze, options.start, options.goal)
     else:

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Space
-from gymnasium.utils import EzPickle
 from pettingzoo import AECEnv
 
 from agent_client.catalog import DEFAULT_POLICY, name_of
 from agent_client.fields import Action, Decided, Fields, Observation
 from agent_client.mind import View
 from agent_client.policies.interface import Choice, Policy, Visit
+from agent_client.policies.state import State
 from node_daemon.protocol.errors import InputError, bad_paths
 from sim_harness.engines.running import faults_of, is_worth_running
 from sim_harness.engines.swarm import Swarm
@@ -40,7 +40,7 @@ class _Question(NamedTuple):
     view: View
 
 
-class SwarmEnv(AECEnv, EzPickle):  # type: ignore[misc]
+class SwarmEnv(AECEnv):  # type: ignore[misc]
     """A robot's reward is minus the steps since its last visit, so that its sum is minus its arrival."""
 
     metadata = METADATA | {"name": "waycairn_swarm_v0", "is_parallelizable": False}
@@ -54,18 +54,18 @@ class SwarmEnv(AECEnv, EzPickle):  # type: ignore[misc]
         render_mode: str | None,
         options: dict[str, Any],
     ) -> None:
-        EzPickle.__init__(self, maze, fields, like, render_mode, options)
+        self._arguments = maze, fields, like, render_mode, options
         if unfit := [name for name in _OF_OTHER_ENGINES if name in options]:
             raise InputError(
                 f"the environment has no option {unfit[0]!r}; its agents choose, on the memory engine"
             )
         if fields is not None and (like or not isinstance(fields, Fields)):
             raise InputError("give `fields`, which is a waycairn.Fields, or else a policy as `like`")
-        name, graph = maze_name(maze)
+        if options.get("params") and not like:
+            raise InputError("params are those of the policy that is given as `like`")
+        (name, graph), policy = maze_name(maze), name_of(like or DEFAULT_POLICY)
         self._like, self._has_rule = Snapshot.take(like or DEFAULT_POLICY), bool(like)
-        self._options = options_from(
-            maze=name, policy=name_of(like or DEFAULT_POLICY), engine="memory", **options
-        )
+        self._options = options_from(maze=name, policy=policy, engine="memory", **options)
         self._maze = None if is_generator(name) else load_named_maze(self._options, graph)
         self._plan = plan = Plan.of(self._options, self._maze, self._like)
         self.render_mode, self._next_seed = checked_mode(render_mode), self._options.seed
@@ -82,6 +82,30 @@ class SwarmEnv(AECEnv, EzPickle):  # type: ignore[misc]
         self._action_spaces: dict[str, Space[Any]] = {}
         self._run: Coroutine[Any, Any, None] | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self.agents and self._decided:
+            raise InputError(
+                "an environment cannot be copied or pickled within an episode; call close() first"
+            )
+        return SwarmEnv, self._arguments, (self._next_seed, bool(self.agents))
+
+    def __setstate__(self, state: tuple[int, bool]) -> None:
+        self._next_seed, has_begun = state
+        if has_begun:
+            self.reset(self._next_seed - 1)
+
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        self._check_begun()
+        return super().agent_iter(max_iter)
+
+    def last(self, observe: bool = True) -> Any:
+        self._check_begun()
+        return super().last(observe)
+
+    def _check_begun(self) -> None:
+        if not self._run:
+            raise ResetNeeded("call reset() first")
+
     def _fields_for(self, plan: Plan, fields: Fields | None) -> Fields:
         most, like = max(4, int(np.diff(plan.layout.first_exit).max())), plan.policy
         if isinstance(like, Yardstick):
@@ -90,7 +114,12 @@ class SwarmEnv(AECEnv, EzPickle):  # type: ignore[misc]
             raise InputError(f"a node of this maze may have {most} exits; give Fields(max_exits={most})")
         if self._has_rule:
             return Fields(
-                exit=like.exit, node=like.node, carried=like.carried, max_exits=most, stand_in=like.stand_in
+                exit=like.exit,
+                node=like.node,
+                carried=like.carried,
+                max_exits=most,
+                stand_in=like.stand_in,
+                sees_names=True,
             )
         return fields or Fields(max_exits=most)
 
@@ -127,6 +156,8 @@ class SwarmEnv(AECEnv, EzPickle):  # type: ignore[misc]
         )
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         self._observations: dict[str, Observation] = {}
+        self._decided: Decided | None = None
+        self._params: dict[int, State] = {}  # each robot has its own
         self._bodies: dict[str, Body] = {}
         self._paid_until: dict[int, float] = {}
         self._ended: list[tuple[int, float, str]] = []
@@ -136,6 +167,7 @@ class SwarmEnv(AECEnv, EzPickle):  # type: ignore[misc]
 
     def observe(self, agent: str) -> Observation:
         """What it saw at its latest visit."""
+        self._check_begun()
         fields = self.fields
         return self._observations.get(agent) or fields.observe(Visit(), [], fields.node(), fields.carried())
 
@@ -145,7 +177,7 @@ class SwarmEnv(AECEnv, EzPickle):  # type: ignore[misc]
         if self.terminations[self.agent_selection] or self.truncations[self.agent_selection]:
             self._was_dead_step(action)
             return
-        self._decided: Decided = self.fields.check(action, self._exits)
+        self._decided = self.fields.check(action, self._exits)
         self._cumulative_rewards[self.agent_selection] = 0.0
         self._clear_rewards()
         self._advance()
@@ -155,7 +187,9 @@ class SwarmEnv(AECEnv, EzPickle):  # type: ignore[misc]
         """The action of the policy that was given as `like`."""
         if not self._has_rule:
             raise InputError("only an environment that was made with `like` has a rule")
-        return self.fields.action_of(self._plan.policy, self._plan.options.params, observation)
+        policy, robot = self._plan.policy, int(observation["observation"]["visit"]["robot"])
+        params = self._params.setdefault(robot, policy.params(**self._plan.options.params))
+        return self.fields.action_of(policy, params, observation)
 
     @property
     def summary(self) -> Summary:
@@ -218,6 +252,7 @@ class SwarmEnv(AECEnv, EzPickle):  # type: ignore[misc]
         self._paid_until[robot] = step
 
     def _choose(self, visit: Any, exits: Any, node: Any, carried: Any, _: Any) -> Choice:
+        assert self._decided
         return self.fields.carry_out(self._decided, visit, exits, node, carried)
 
     @types.coroutine

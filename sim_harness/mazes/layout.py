@@ -9,7 +9,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from sim_harness.mazes.tracing import UNNUMBERED, trace
 
 NodePlacement = Literal["junctions", "cells", "skeleton"]
 Maze = Grid | Graph
+_NAMES, _SHUFFLE = 2**56 - 1, 0x9E3779B97F4A7D
+_UNSHUFFLE = pow(_SHUFFLE, -1, 2**56)
 
 
 @dataclass(frozen=True)
@@ -51,14 +53,24 @@ class Layout:
         return self.first_exit[node] + self.labels(node).index(label)
 
 
+def eui64_number(node: Any) -> Any:
+    """Of a node, or of each in an array of uint64. It is from the locally administered range.
+
+    Nodes are numbered from the start outward, which no robot may learn from their names. So the number is shuffled.
+    """
+    mixed = (node + 1) * _SHUFFLE & _NAMES
+    return 2 << 56 | (mixed ^ mixed >> 28) * _SHUFFLE & _NAMES
+
+
 @lru_cache(maxsize=2**14)
 def node_eui64(node: int) -> EUI64:
-    """A simulated node's identity, from the locally administered range."""
-    return EUI64(b"\x02" + node.to_bytes(7))
+    return EUI64(eui64_number(node).to_bytes(8))
 
 
+@lru_cache(maxsize=2**14)
 def node_number(eui64: bytes) -> int:
-    return int.from_bytes(eui64[1:])
+    mixed = int.from_bytes(eui64) * _UNSHUFFLE & _NAMES
+    return (mixed ^ mixed >> 28) * _UNSHUFFLE - 1 & _NAMES
 
 
 def corridor(grid: Grid, cell: int, way: int, stops: set[int] | None) -> Iterator[tuple[int, int]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent_client.catalog import name_of
+from agent_client.fields import LearnedRule
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.engines.proving import objection_to_compiling
@@ -95,14 +96,18 @@ class Sweep:
                 for each in tried[:: 1 + len(tried) // _TRIED_VARIANTS]
             )
             objections = (objection_to_compiling(each.plan(self.seeds[0])) for each in setups)
-            if objection := next(filter(None, objections), None):
+            is_learned = isinstance(snapshot.declared().choose, LearnedRule) and not must_compile
+            if objection := next(filter(None, () if is_learned else objections), None):
                 if must_compile:
                     raise InputError(objection)
                 logging.getLogger(__name__).warning(
                     "%s. It runs on the slower memory engine.", printable(objection)
                 )
+            if objection or is_learned:
                 self._variants = [
-                    each.model_copy(update={"engine": "memory"}) if each.policy == name else each
+                    each.model_copy(update={"engine": "memory"})
+                    if (each.policy, each.engine) == (name, "compiled")
+                    else each
                     for each in self._variants
                 ]
 

@@ -73,6 +73,11 @@ def test_it_takes_the_options_of_a_maze():
     assert MazeEnv("dfs:3x3", loops=1).world.observations == 21
     with pytest.raises(InputError, match="no option 'robots'"):
         MazeEnv(robots=3)
+    with pytest.raises(InputError, match="one start"):
+        MazeEnv(start=[(0, 0), (1, 1)])
+    Path("walled.txt").write_text("#######\n#A # B#\n#######\n")
+    with pytest.raises(InputError, match="cannot be reached"):
+        MazeEnv("walled.txt")
 
 
 def test_rendering(capsys):

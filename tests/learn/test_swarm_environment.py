@@ -1,3 +1,4 @@
+import copy
 import pickle
 import shutil
 import sys
@@ -8,8 +9,11 @@ from typing import Annotated
 import networkx
 import numpy as np
 import pytest
+from gymnasium.error import ResetNeeded
+from gymnasium.spaces import flatten
 from gymnasium.utils.env_checker import data_equivalence
 from pettingzoo.test import api_test, seed_test
+from pettingzoo.utils import AssertOutOfBoundsWrapper
 
 import waycairn
 from agent_client.catalog import BUILT_IN
@@ -24,7 +28,7 @@ FAULTS = dict.fromkeys(
 
 class Mood(Enum):
     CALM = 1
-    CROSS = 2
+    CROSS = 7
 
 
 class Exit(waycairn.LabelledExit):
@@ -43,7 +47,7 @@ class Carried(waycairn.State):
     recent: Annotated[waycairn.Numbers, waycairn.Size(3)]
 
 
-FIELDS = waycairn.Fields(exit=Exit, node=Node, carried=Carried)
+FIELDS = waycairn.Fields(exit=Exit, node=Node, carried=Carried, sees_names=True)
 
 
 def wander(observation):
@@ -54,7 +58,7 @@ def wander(observation):
     return {
         "exit": row,
         "exits": {"worth": exits["worth"] / 2, "dead": 1 - exits["dead"], "tries": exits["tries"] + 1},
-        "node": {"mood": 3 - node["mood"], "note": node["note"] + np.arange(128)},
+        "node": {"mood": 8 - node["mood"], "note": node["note"] + np.arange(128)},
         "carried": {"visits": carried["visits"] + 1, "recent": [visit["node"], *carried["recent"][:2]]},
     }
 
@@ -172,6 +176,8 @@ def test_each_episode_has_the_next_maze_also_in_a_copy():
         ({"exit": 0, "exits": {"worth": [0] * 3}}, "shape"),
         ({"exit": 0, "exits": {"worth": [np.nan] * 4}}, "within"),
         ({"exit": 0, "node": {"note": np.zeros(128)}}, "int64"),
+        ({"exit": 0, "node": {"mood": 2}}, "not a valid Mood"),
+        ({"exit": 0, "exits": {"tries": [[1], [1, 2], 1, 1]}}, "shape"),
         ({"exit": 0, "marks": [1]}, "dictionary"),
     ],
 )
@@ -191,6 +197,8 @@ def test_a_wrong_action_changes_nothing(action, words):
         ({"like": "radio"}, "sees more"),
         ({"like": "cairn", "fields": FIELDS}, "or else"),
         ({"engine": "daemons"}, "no option"),
+        ({"like": FIELDS}, "give a name or a Policy"),
+        ({"params": {"age": 1}}, "given as `like`"),
         ({"robots": 0}, "robots"),
         ({"render_mode": "3d"}, "render_mode"),
         ({"maze": networkx.star_graph(6), "start": 1, "goal": 2, "fields": FIELDS}, "max_exits=6"),
@@ -228,3 +236,55 @@ def test_the_examples_policy_beats_walk_on_unseen_mazes_and_runs_on_daemons():
     ]
     run = finish(*HARNESS_COMMAND, "run", "wilson:8x8", "--policy", "train:Trained", "--json").json
     assert (run["engine"], run["outcome"]) == ("daemons", "arrived")
+
+
+def test_a_nodes_name_tells_nothing_of_its_place():
+    def onward(observation):
+        names.append(int(observation["observation"]["visit"]["node"]))
+        return 4 if observation["action_mask"][-1] else 0
+
+    names = []
+    play(
+        waycairn.swarm_env("dfs:400x1", robots=1, nodes="cells", fields=waycairn.Fields(sees_names=True)),
+        onward,
+    )
+    assert len(set(names)) == len(set(np.diff(names))) + 1 == 400
+    assert abs(np.corrcoef(names, range(400))[0, 1]) < 0.15
+
+
+def test_by_default_an_observation_is_of_small_numbers():
+    env = waycairn.swarm_env("dfs:4x4")
+    env.reset()
+    assert abs(flatten(env.observation_space("robot_0"), env.last()[0])).max() == 10
+
+
+def test_a_rule_that_edits_its_parameters_or_errs():
+    class Params(waycairn.State):
+        turn: int = 0
+
+    def choose(visit, exits, node, carried, params):
+        params.turn += 1
+        return waycairn.REST if visit.at_goal else params.turn**2 // 3 % len(exits), "in turn"
+
+    policy, options = waycairn.Policy(choose, params=Params), {"maze": "kruskal:5x5", "robots": 2}
+    play(env := waycairn.swarm_env(like=policy, **options), env.rule)
+    assert env.summary["distance"] == waycairn.run(policy=policy, engine="memory", **options).distance
+    with pytest.raises(waycairn.InputError, match="the policy returned"):
+        play(env := waycairn.swarm_env(like=waycairn.Policy(lambda *_: (4, "no row"))), env.rule)
+
+
+def test_a_copy_is_true_or_refused():
+    env = waycairn.swarm_env("dfs:5x5", fields=FIELDS, render_mode="ansi")
+    with pytest.raises(ResetNeeded):
+        env.last()
+    env.reset(seed=7)
+    assert data_equivalence(copy.deepcopy(env).last(), env.last())
+    AssertOutOfBoundsWrapper(env).step({"exit": 0, "carried": {"visits": 3}})
+    AssertOutOfBoundsWrapper(env).step(0)
+    env.step({"exit": 0, "node": {"mood": Mood.CROSS}})
+    assert env.last()[0]["observation"]["node"]["mood"] == 7
+    with pytest.raises(waycairn.InputError, match="within an episode"):
+        copy.deepcopy(env)
+    env.close()
+    twins = env, copy.deepcopy(env)
+    assert len({each.reset() or each.render() for each in twins}) == 1

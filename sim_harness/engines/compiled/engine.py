@@ -19,7 +19,7 @@ from sim_harness.engines.compiled.block import block_of
 from sim_harness.engines.compiled.rules import compile_policy
 from sim_harness.engines.compiled.words import words_of
 from sim_harness.interrupts import held_back
-from sim_harness.mazes.layout import Layout, node_eui64
+from sim_harness.mazes.layout import Layout, eui64_number
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, Wave
 from sim_harness.world.streams import stream_seed
@@ -44,6 +44,8 @@ class CompiledSwarms:
         self._first_node, self._first_exit = (each.cumsum() - each for each in (node_counts, exit_counts))
         self._run_of_exit = np.arange(len(heats), dtype=np.int32).repeat(exit_counts)
         self._lay_out([heat.layout for heat in heats])
+        numbers = np.arange(len(self.nodes)) - self._first_node.repeat(node_counts)
+        self.nodes["eui64"] = eui64_number(numbers.astype(np.uint64))
         self._line_up(node_counts)
         self._most_nodes, block = node_counts.max(), self._block
         words = (node_counts - 1) * block.node_words + exit_counts * block.exit_words
@@ -89,9 +91,8 @@ class CompiledSwarms:
         rule, state = compile_policy(plan.snapshot), words_of(plan.policy.params(**options.params))
         state = np.concatenate([block.blank_carried, state])
         sizes = options.swarm_size, len(block.blank_carried), block.note.stop - block.note.start
-        names = plan.policy.has_labels, int.from_bytes(node_eui64(0))
         pace = _LOGGED_PER_CALL if take_logs else _VISITS_PER_CALL, bool(take_logs), options.release_interval
-        settings = np.array([(*sizes, *names, *pace)], kernel.SETTINGS)
+        settings = np.array([(*sizes, plan.policy.has_labels, *pace)], kernel.SETTINGS)
         tables = self._waves.ravel(), self.nodes, self.exits, self._robots.reshape(-1, options.robots)
         given = (block.blank_node, block.blank_exit, state), (block.marks, block.private, block.watch)
         scratch = (

@@ -28,14 +28,12 @@ def _table(whole: str, real: str = "") -> np.dtype[Any]:
     )
 
 
-NODE = _table("first_exit is_goal visits")  # with one more row, for the end of the last node's exits
+NODE = _table("first_exit is_goal visits eui64")  # with one more row, for the end of the last node's exits
 EXIT = _table("target entry n gamma label walked", "length")
 # `ending` is 0, or what the rule returned
 ROBOT = _table("node entry ending draws", "last_leg step distance")
 WAVE = _table("first_node end_node first_exit first_robot stage", "max_steps released first_arrival")
-SETTINGS = _table(
-    "swarm_size carried_words note_words has_labels first_eui64 budget logging", "release_interval"
-)
+SETTINGS = _table("swarm_size carried_words note_words has_labels budget logging", "release_interval")
 FIELD = _table("word is_real blank")  # by rising word, for a block of the most exits that a node can have
 VISIT = dtype_of(Visit)
 
@@ -202,7 +200,7 @@ def _move(
             visit.entry, visit.last_exit, visit.distance = robot.entry, returned, robot.last_leg
             visit.at_goal, visit.nameless, visit.gives_way = node.is_goal > 0, False, False
             visit.swarm_size, visit.robot = settings.swarm_size, wave.first_robot + number
-            visit.node = settings.first_eui64 + here
+            visit.node = node.eui64
             visit.random_1 = _draw(robot)
             visit.random_2 = _draw(robot)
             if memo & HAS_PRIVATE:
