@@ -11,7 +11,6 @@ from rich.console import Console
 from rich.table import Table as Grid
 
 from node_daemon.protocol.errors import InputError, printable
-from sim_harness.cli.options import listed
 from sim_harness.study.api import stored_rows
 from sim_harness.study.outputs import check_plot, check_table, write_plot, write_table
 from sim_harness.study.printing import WORDS, Cells, difference_cells, line_cells, notes
@@ -45,10 +44,10 @@ class Outputs:
     plots: Sequence[Path]
     tables: Sequence[Path]
     x: str | None
-    y: list[str] | None
+    y: Sequence[str]
 
     def check(self, swept: Collection[str], rows: Sequence[Path]) -> None:
-        measures_named(listed(self.y))
+        measures_named(self.y)
         if self.x:
             column_named(self.x, swept)
         for path in self.plots:
@@ -61,9 +60,9 @@ class Outputs:
     def write(self, table: Table) -> list[str]:
         """Returns what to say of it."""
         for path in self.tables:
-            write_table(table, path, listed(self.y))
+            write_table(table, path, self.y)
         for path in self.plots:
-            write_plot(table, path, self.x, listed(self.y))
+            write_plot(table, path, self.x, self.y)
         kinds = ("table", self.tables), ("plot", self.plots)
         return [printable(f"The {kind} is in {path}") for kind, paths in kinds for path in paths]
 
@@ -78,7 +77,7 @@ def results(
     y: Y = None,
 ) -> None:
     """Table and plot the rows of a study again, without running anything."""
-    table, outputs = tabulate(stored_rows(files)), Outputs(plots or (), tables or (), x, y)
+    table, outputs = tabulate(stored_rows(files)), Outputs(plots or (), tables or (), x, y or ())
     outputs.check(table.lines[0].swept, files)
     print_table(table)
     for line in outputs.write(table):

@@ -17,13 +17,11 @@ from agent_client.catalog import DEFAULT_POLICY, parse_lists
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.cli import options as shared
 from sim_harness.cli.results import Outputs, Plots, Tables, X, Y, print_table
-from sim_harness.plots import save_figure
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.runs.summary import Summary
 from sim_harness.study.api import prepare
-from sim_harness.study.plot import plot_study
+from sim_harness.study.outputs import is_free, write_plot
 from sim_harness.study.table import Table, tabulate
-from sim_harness.study.wording import column_named, measures_named
 
 _SCENARIO_HELP = "Rows of a MovingAI scenario, as in FILE:1-50 or FILE:all, each with a start and a goal."
 
@@ -87,7 +85,7 @@ def study(
     options |= {"params": parse_lists("--param", params), "faults": parse_lists("--fault", faults)}
     options |= {"seeds": seeds, "pairs": pairs, "scenario": scenario, "arrivals": arrivals}
     run = prepare(mazes, shared.listed(policy), csv, workers=workers, scheduler=scheduler, **options)
-    outputs = Outputs(plots or (), tables or (), x, y)
+    outputs = Outputs(plots or (), tables or (), x, y or ())
     outputs.check(
         [name for name, values in run.sweep.swept.columns.items() if len(set(values)) > 1],
         [csv] if csv else [],
@@ -107,15 +105,14 @@ def study(
     if not as_json:
         print_table(table)
         if totals:
+            contacts, wrong = totals["contacts"], totals["wrong_exits"]
             typer.echo(
-                "In all runs there were {contacts:,} contacts, and {wrong_exits:,} visits with wrong exits.".format(
-                    **totals
-                )
+                f"In all runs there were {contacts:,} contacts, and {wrong:,} visits with wrong exits."
             )
     for line in outputs.write(table):
         typer.echo(line, err=as_json)
     if not (as_json or plots):
-        typer.echo(printable(_save_plot(table, csv.with_suffix("") if csv else Path("runs", "study"), x, y)))
+        typer.echo(printable(_save_plot(table, csv, outputs)))
     raise typer.Exit(0 if all(line.arrived_share == 1 for line in table.lines) else 1)
 
 
@@ -131,18 +128,16 @@ def _watched(rows: Iterable[Summary], total: int, as_json: bool, totals: Counter
         yield row
 
 
-def _save_plot(table: Table, stem: Path, x: str | None, y: list[str] | None) -> str:
-    """Under a new name. Returns what to say of it."""
+def _save_plot(table: Table, csv: Path | None, outputs: Outputs) -> str:
+    """Beside the rows, in place of their earlier plot, or else under a new name. Returns what to say of it."""
     if not find_spec("matplotlib"):
         return "A plot needs the sim extra."
+    stem = csv.with_suffix("") if csv else Path("runs", "study")
+    names = (Path(f"{stem}.png" if number == 1 else f"{stem}-{number}.png") for number in count(1))
+    path = next(name for name in names if (is_free(name) if csv else not name.exists()))
+    path.parent.mkdir(exist_ok=True)
     try:
-        figure = plot_study(
-            table.lines, x and column_named(x, table.lines[0].swept), measures_named(shared.listed(y))
-        )
+        write_plot(table, path, outputs.x, outputs.y)
     except InputError as error:
         return f"There is no plot: {error}."
-    names = (Path(f"{stem}.png" if number == 1 else f"{stem}-{number}.png") for number in count(1))
-    path = next(name for name in names if not name.exists())
-    path.parent.mkdir(exist_ok=True)
-    save_figure(figure, path)
     return f"The plot is in {path}"

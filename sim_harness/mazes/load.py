@@ -17,6 +17,7 @@ from sim_harness.mazes.readers.movingai import read_scenario, scenario_rows
 _Maze = TypeVar("_Maze", bound=Maze)
 MAX_FILE_BYTES = 256 * 2**20
 _SAMPLE_SIDE = 60
+_ROWS = re.compile(r"(?<=.):(all|\d{1,9}(-\d{1,9})?(,\d{1,9}(-\d{1,9})?)*)$")  # of a scenario
 EXAMPLES = {
     f"example:{path.stem}": path for path in sorted(Path(__file__).with_name("examples").glob("*.txt"))
 }
@@ -104,11 +105,16 @@ def read_maze(data: bytes, folder: Path = Path(), kind: Format | None = None) ->
     return read_format(data, read_beside, kind)
 
 
+def scenario_file(scenario: str) -> str:
+    return _ROWS.sub("", scenario)
+
+
 def scenario_ends(scenario: str, source: str, maze: Maze) -> list[tuple[int, str, str, str]]:
     """For each row that FILE, FILE:3, FILE:1-20,25 or FILE:all names: its number, start, goal and own such name."""
-    span = r"\d{1,9}(?:-\d{1,9})?"
-    match = re.fullmatch(rf"(.+):(all|{span}(?:,{span})*)", scenario)
-    file, spans = match.groups() if match else (scenario, "1")
+    match, file = _ROWS.search(scenario), scenario_file(scenario)
+    spans = match[1] if match else "1"
+    if not match and re.search(r":[\d,:-]*$", scenario):
+        raise InputError(f"the scenario {scenario}: write its rows as in FILE:3, FILE:1-50,70 or FILE:all")
     try:
         rows, found = scenario_rows(lines_of(_read_file(file))), []
         for each in spans.replace("all", f"1-{max(len(rows), 1)}").split(","):

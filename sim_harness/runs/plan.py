@@ -24,6 +24,8 @@ from sim_harness.runs.wheels import check_floor
 
 _log = logging.getLogger(__name__)
 
+FILLED_IN = ("start", "goal", "nodes", "robot_radius", "max_steps")
+"""The options whose defaults a plan takes from the maze."""
 BOARD_LIMIT = f"the limit of {MAX_NODES:,} boards"
 _DAEMON_LIMIT = f"the limit of {MAX_NODES:,} daemons in a run; use --engine memory"
 _MAX_COMPILED_MEMOS = 4 * 2**30  # it sets a byte aside for each robot at each node

@@ -85,9 +85,9 @@ def study(
 
 
 @bad_paths()
-def read_study(*files: PathLike) -> Study:
+def read_study(*files: PathLike | Sequence[PathLike]) -> Study:
     """The rows of these CSV files, of this release or an earlier one. Nothing is run."""
-    rows = list(stored_rows([path_from(file, "file") for file in files]))
+    rows = list(stored_rows([path_from(file, "file") for each in files for file in several(each)]))
     return Study(rows, *tabulate(rows), len(rows))
 
 
@@ -117,13 +117,14 @@ def prepare(mazes: Any, policies: Any, csv: PathLike | None, **given: Any) -> St
     must_compile = "compiled" in lists.get("engine", ())
     lists.setdefault("engine", ["compiled" if find_spec("numba") else "memory"])
     options_from(**{name: values[0] for name, values in lists.items() if values})
+    path = None if csv is None else path_from(csv, "csv")
     swept = Swept(lists, asked.params, asked.faults)
     ends = {"scenarios": scenarios, "pairs": asked.pairs, "arrivals": asked.arrivals}
     sweep = Sweep(several(mazes), base, policies, swept, asked.seeds, **ends)  # type: ignore[arg-type]
     sweep.settle_engines(must_compile)
-    return StudyRun(sweep, None if csv is None else path_from(csv, "csv"), asked.workers, asked.scheduler)
+    return StudyRun(sweep, path, asked.workers, asked.scheduler)
 
 
 def _unshared(row: Summary) -> Summary:
     """The rows of one maze are made with the same lists and dictionaries."""
-    return row | {name: row[name].copy() for name in ("start", "goal", "params", "faults")}
+    return row | {name: row[name].copy() for name in ("start", "goal", "params", "faults", "given")}

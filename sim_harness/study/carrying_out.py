@@ -22,6 +22,10 @@ class StudyRun:
     def __init__(self, sweep: Sweep, path: Path | None, workers: int | None, scheduler: str | None) -> None:
         self.sweep, self.reused = sweep, 0
         self._path, self._workers, self._scheduler = path, workers, scheduler
+        if path and path.resolve().parent in sweep.folders:
+            raise InputError(
+                f"{path} would be read as a maze when the study is repeated; put it in another folder"
+            )
         for name, snapshot in sweep.policies.items():
             if not isinstance(snapshot.kept, bytes):
                 self._workers = 1

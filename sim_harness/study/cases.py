@@ -14,7 +14,7 @@ from sim_harness.mazes.generators import generate
 from sim_harness.mazes.layout import Maze, place_nodes
 from sim_harness.mazes.load import generator_of, with_ends
 from sim_harness.runs.options import RunOptions
-from sim_harness.runs.plan import Plan, step_limit
+from sim_harness.runs.plan import FILLED_IN, Plan, step_limit
 from sim_harness.runs.policies import wants_compiling
 from sim_harness.runs.snapshot import Snapshot
 from sim_harness.runs.summary import Summary, Tally, arrivals_of, simulated_summary
@@ -48,6 +48,11 @@ class Setup:
         return blake2b(
             ascii([inputs, self.maze_digest, self.policy.digest]).encode(), digest_size=8
         ).hexdigest()
+
+    @cached_property
+    def given(self) -> list[str]:
+        """A row has the values that the run filled in too, and a table must not take those for swept ones."""
+        return [name for name in FILLED_IN if getattr(self.options, name) not in (None, ())]
 
     @cached_property
     def compiles(self) -> bool:
@@ -118,7 +123,13 @@ def _rows(setup: Setup, seeds: list[int]) -> Iterator[Summary]:
         if plan.snapshot:
             yield from _compiled_rows(setup, plan, settings, seeds[index:])
             return
-        run_engine(plan, tally := Tally(), None, None)
+        try:
+            run_engine(plan, tally := Tally(), None, None)
+        except Exception as error:
+            error.add_note(
+                f"This was in the run of {plan.options.policy} on {plan.options.maze} with the seed {seed}."
+            )
+            raise
         yield _row(setup, settings, tally, plan.maze.shortest)
 
 
@@ -148,5 +159,6 @@ def _row(setup: Setup, settings: Summary, tally: Tally, shortest: float | None) 
     row = simulated_summary(settings, tally, shortest)
     if setup.has_arrivals:
         row["arrivals"] = arrivals_of(setup.options, tally)
+    row["given"] = setup.given
     row.update(setup.plain)
     return row

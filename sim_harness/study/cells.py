@@ -3,6 +3,7 @@
 A line ends in a fingerprint: the digest of all that decided its run, and one of the row itself.
 """
 
+import ast
 import csv
 import io
 import json
@@ -10,14 +11,23 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import compress
 from operator import itemgetter, ne
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 from unicodedata import normalize
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    ValidationError,
+    model_validator,
+)
 
 from node_daemon.protocol.errors import InputError, first_problem
 from sim_harness.mazes.readers.formats import lines_of
@@ -54,6 +64,17 @@ class _Figures(BaseModel):
     stored_bytes: NonNegativeInt | None
     coverage: Annotated[float, Field(ge=0, le=1)] | None = None
     pair: int | None = None
+    given: list[Literal["start", "goal", "nodes", "robot_radius", "max_steps"]] | None = None
+
+    @model_validator(mode="after")
+    def _check_arrivals(self) -> Self:
+        if self.outcome == "arrived" and None in (
+            self.first_arrival,
+            self.capped_mean_arrival,
+            self.last_arrival,
+        ):
+            raise ValueError("its outcome is `arrived`, but an arrival is blank")
+        return self
 
 
 _NEEDED = ["maze", "policy", "params", "faults", "robots", "seed"]
@@ -119,10 +140,10 @@ def _value(column: str, cell: str) -> Any:
         return None
     if column in _TEXT_COLUMNS:
         return cell.removeprefix("'")
-    try:
-        return json.loads(cell.lower() if cell[0] in "TF" else cell)
-    except (ValueError, RecursionError):
-        return cell
+    for parse in (json.loads, ast.literal_eval):  # pandas writes lists as Python does
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return parse(cell.lower() if cell[0] in "TF" else cell)
+    return cell
 
 
 def header_line(columns: Sequence[str]) -> str:
@@ -132,7 +153,7 @@ def header_line(columns: Sequence[str]) -> str:
 
 def encoded(columns: Sequence[str], runs: Iterable[tuple[Case, Summary]]) -> Iterator[str]:
     """A row has most cells in common with that of the seed before."""
-    checked, places = itemgetter(*map(columns.index, _checked(columns))), range(len(columns))
+    checked, places = itemgetter(*map(columns.index, _checked(tuple(columns)))), range(len(columns))
     before = defaultdict[Setup, tuple[list[Any], list[str]]](
         lambda: ([None] * len(columns), [""] * len(columns))
     )
@@ -147,23 +168,17 @@ def encoded(columns: Sequence[str], runs: Iterable[tuple[Case, Summary]]) -> Ite
         text.truncate(text.seek(0))
 
 
-def setup_digest(cells: Cells) -> str | None:
-    """That of the run, if the row is as it was written."""
+def setup_digest(cells: Cells, columns: Sequence[str]) -> str | None:
+    """That of the run, if the row is as it was written in these columns."""
     digest = cells.get(FINGERPRINT, "").partition("-")[0]
-    return (
-        digest
-        if cells.get(FINGERPRINT) == _fingerprint(digest, itemgetter(*_checked(cells))(cells))
-        else None
-    )
+    own = [cells.get(column, "") for column in _checked(tuple(columns))]
+    return digest if cells.get(FINGERPRINT) == _fingerprint(digest, own) else None
 
 
-def _checked(columns: Iterable[str]) -> list[str]:
+@lru_cache(maxsize=8)
+def _checked(columns: tuple[str, ...]) -> list[str]:
     """The others repeat what these hold."""
-    return sorted(
-        each
-        for each in columns
-        if each not in (FINGERPRINT, "set", "") and not each.startswith((FAULT, PARAM))
-    )
+    return sorted(each for each in columns if each != "set" and not each.startswith((FAULT, PARAM)))
 
 
 def _fingerprint(digest: str, cells: Iterable[str]) -> str:

@@ -1,5 +1,6 @@
 """Finding out from a study's rows what was swept, and sorting the runs by that."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,34 +11,22 @@ from typing import Any, NamedTuple
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.load import is_generator
 from sim_harness.runs.options import RunOptions
+from sim_harness.runs.plan import FILLED_IN
 from sim_harness.runs.summary import Summary
 from sim_harness.study.variants import FAULT, PARAM, column_of
 
-# A plan fills these in from the maze and the other options. One was swept only if it alone tells two runs apart.
-_SETTLED = ("nodes", "robot_radius", "cell_size", "max_steps")
-_NO_SETTINGS = {
-    "maze",
-    "start",
-    "goal",
-    "scenario",
-    "format",
-    "seed",
-    "params",
-    "faults",
-    "engine",
-    *_SETTLED,
-}
+_NO_SETTINGS = {"maze", "scenario", "format", "seed", "params", "faults", "engine", "cell_size", *FILLED_IN}
 _SETTINGS = ("set", *(name for name in RunOptions.model_fields if name not in _NO_SETTINGS))
 _is_generator = lru_cache(maxsize=1024)(is_generator)
 
 
 class Run(NamedTuple):
-    """As much of a row as a table needs."""
+    """As much of a row as a table needs. Two runs can be compared if their first four fields are the same."""
 
-    maze: Hashable
-    pair: Hashable
+    maze: tuple[str, int]
+    pair: tuple[Any, ...]
     seed: int
-    settled: tuple[Any, ...]
+    ground: tuple[Any, ...]
     shortest: float | None
     arrivals: tuple[float, float, float]
     last_wave: float
@@ -54,7 +43,7 @@ class Group:
     settings: Mapping[str, Any]
     swept: dict[str, Any]
     faults: str
-    runs: dict[Hashable, Run] = field(default_factory=dict)
+    runs: dict[Any, Run] = field(default_factory=dict)
     """By maze, pair and seed."""
 
     @property
@@ -63,26 +52,29 @@ class Group:
 
     @property
     def policy(self) -> str:
-        own = sorted(
-            (name, value)
-            for name, value in self.swept.items()
-            if name.startswith(PARAM) and value is not None
-        )
-        return " ".join(
-            [
-                self.settings["policy"],
-                *(f"{name.removeprefix(PARAM)}={written(value)}" for name, value in own),
-            ]
-        )
+        own = (name for name in sorted(self.swept) if name.startswith(PARAM) and self.swept[name] is not None)
+        values = (f"{name.removeprefix(PARAM)}={written(self.swept[name])}" for name in own)
+        return " ".join([self.settings["policy"], *values])
 
     @property
     def conditions(self) -> Hashable:
         """All but the policy."""
         return self.set, *(value for name, value in self.swept.items() if not name.startswith(PARAM))
 
+    def add(self, run: Run) -> None:
+        """A run that is there twice counts once."""
+        other = self.runs.setdefault(run[:3], run)
+        if other is not run and not (
+            other.ground == run.ground and all(map(math.isclose, other.arrivals, run.arrivals))
+        ):
+            raise InputError(
+                f"two rows of {self.policy} on {run.maze[0]} with the seed {run.seed} differ in their results, but in "
+                "no option that a table shows. They may be of different versions of the maze or the policy"
+            )
+
 
 def written(value: Any) -> str:
-    return "" if value is None else str(value).removesuffix(".0")
+    return "" if value is None else f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 def capped_arrivals(row: Summary) -> tuple[float, float, float]:
@@ -97,64 +89,71 @@ def capped_arrivals(row: Summary) -> tuple[float, float, float]:
 
 
 def grouped(rows: Iterable[Summary]) -> list[Group]:
-    """A run that is there twice counts once."""
     alike = _by_settings(rows)
-    settings = [
-        dict(zip(_SETTINGS, values, strict=True))
-        | {column_of(FAULT, kind): rate for kind, rate in faults}
-        | {column_of(PARAM, name): value for name, value in params}
-        | {"engine": "physics" if has_wheels else "other"}
-        for values, faults, params, has_wheels in alike
-    ]
-    kinds = {column_of(FAULT, kind): kind for _, faults, _, _ in alike for kind, _ in faults}
-    settings = [dict.fromkeys(kinds, 0.0) | each for each in settings]
-    swept, settled = _swept(settings), _swept_settled(alike.values())
-    groups: dict[Hashable, Group] = {}
-    for each, runs in zip(settings, alike.values(), strict=True):
-        values = {
+    kinds = {column_of(FAULT, kind): kind for row, _ in alike for kind in row["faults"]}
+    settings = [dict.fromkeys(kinds, 0.0) | _settings_of(row) for row, _ in alike]
+    swept, groups = _swept(settings), dict[Hashable, Group]()
+    for each, (_, runs) in zip(settings, alike, strict=True):
+        own = {
             name: each.get(name) if each["policy"] in policies else None for name, policies in swept.items()
         }
-        faults = " ".join(
-            f"{kinds[name]}={written(values[name])}" for name in sorted(kinds.keys() & values.keys())
-        )
-        parts = defaultdict(list)
+        faults = " ".join(f"{kinds[name]}={written(own[name])}" for name in sorted(kinds.keys() & own.keys()))
+        group = groups.setdefault((each["set"], each["policy"], *own.values()), Group(each, own, faults))
         for run in runs:
-            parts[tuple([run.settled[index] for index in settled])].append(run)
-        for chosen, part in parts.items():
-            own = values | {_SETTLED[index]: value for index, value in zip(settled, chosen, strict=True)}
-            _add(
-                groups.setdefault((each["set"], each["policy"], *own.values()), Group(each, own, faults)),
-                part,
-            )
+            group.add(run)
+    for group in groups.values():
+        group.runs = {
+            key: group.runs[key] for key in sorted(group.runs)
+        }  # or intervals would follow the rows' order
     return list(groups.values())
 
 
-def _by_settings(rows: Iterable[Summary]) -> dict[Any, list[Run]]:
-    settings_of, settled_of, alike = itemgetter(*_SETTINGS), itemgetter(*_SETTLED), defaultdict(list)
+def _given(row: Summary) -> list[str]:
+    """Of the options that a run can fill in itself. A row from before release 0.6 does not tell."""
+    return row.get("given") or []
+
+
+def _settings_of(row: Summary) -> dict[str, Any]:
+    """None stands for a default that follows from the maze or from other options."""
+    given = {name: " ".join(row[name]) if name in ("start", "goal") else row[name] for name in _given(row)}
+    usual_size = RunOptions(engine=row["engine"], bodies=row["bodies"]).cell_size
+    return (
+        {name: row[name] for name in _SETTINGS}
+        | dict.fromkeys(FILLED_IN)
+        | given
+        | {"cell_size": None if row["cell_size"] == usual_size else row["cell_size"]}
+        | {"engine": "physics" if row["engine"] == "physics" else "other"}  # the others make the same moves
+        | {column_of(FAULT, kind): rate for kind, rate in row["faults"].items()}
+        | {column_of(PARAM, name): value for name, value in row["params"].items()}
+    )
+
+
+def _by_settings(rows: Iterable[Summary]) -> list[tuple[Summary, list[Run]]]:
+    """Each list of runs with its first row."""
+    settings_of, ground_of = (
+        itemgetter(*_SETTINGS, "engine", "cell_size"),
+        itemgetter("nodes", "robot_radius", "max_steps"),
+    )
     counts_of = itemgetter("visits", "node_count", "message_bytes", "stored_bytes")
+    alike: dict[Hashable, tuple[Summary, list[Run]]] = {}
     for row in rows:
         maze, seed, last_wave = row["maze"], row["seed"], row["wave_last_arrivals"][-1]
-        key = (
-            settings_of(row),
-            tuple(row["faults"].items()),
-            tuple(row["params"].items()),
-            row["engine"] == "physics",
+        given = [f"{name}{row[name]}" for name in _given(row)]
+        key = settings_of(row), *row["faults"].items(), *row["params"].items(), *given
+        run = Run(
+            (maze, seed if _is_generator(maze) else 0),
+            (row.get("pair") or 0, *row["start"], "", *row["goal"]),
+            seed,
+            ground_of(row),
+            row["shortest"],
+            capped_arrivals(row),
+            row["max_steps"] if last_wave is None else last_wave,
+            row["outcome"] == "arrived",
+            row.get("coverage"),
+            *counts_of(row),
         )
-        alike[key].append(
-            Run(
-                (maze, seed) if _is_generator(maze) else maze,
-                row["scenario"] or row.get("pair"),
-                seed,
-                settled_of(row),
-                row["shortest"],
-                capped_arrivals(row),
-                row["max_steps"] if last_wave is None else last_wave,
-                row["outcome"] == "arrived",
-                row.get("coverage"),
-                *counts_of(row),
-            )
-        )
-    return alike
+        alike.setdefault(key, (row, []))[1].append(run)
+    return list(alike.values())
 
 
 def _swept(settings: list[dict[str, Any]]) -> dict[str, set[str]]:
@@ -168,27 +167,3 @@ def _swept(settings: list[dict[str, Any]]) -> dict[str, set[str]]:
         if len(found) > 1 and name not in ("set", "policy"):
             swept[name] |= {policy} if policy else policies
     return dict(sorted(swept.items(), key=lambda each: each[0] == "robots"))
-
-
-def _swept_settled(alike: Iterable[list[Run]]) -> list[int]:
-    repeated = [runs for runs in alike if len({run[:3] for run in runs}) < len(runs)]
-
-    def distinct(indexes: list[int]) -> int:
-        return sum(
-            len({(run[:3], *(run.settled[index] for index in indexes)) for run in runs}) for runs in repeated
-        )
-
-    found: list[int] = []
-    for index in range(len(_SETTLED)):
-        found += [index] * (distinct([*found, index]) > distinct(found))
-    return found
-
-
-def _add(group: Group, runs: list[Run]) -> None:
-    for run in runs:
-        other = group.runs.setdefault(run[:3], run)
-        if other is not run and (other.shortest, other.arrivals) != (run.shortest, run.arrivals):
-            raise InputError(
-                f"two rows of {group.policy} on {group.set} with the seed {run.seed} differ in their results, but in "
-                "no option that a table shows. They may be of different starts, releases or states of a file"
-            )

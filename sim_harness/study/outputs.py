@@ -32,11 +32,22 @@ def check_table(path: Path) -> str:
 
 def write_plot(table: Table, path: Path, x: str | None, measures: Sequence[str]) -> None:
     kind, column = check_plot(path), x and column_named(x, table.lines[0].swept)
-    _write(path, figure_bytes(plot_study(table.lines, column, measures_named(measures)), kind, dpi=200))
+    _write(path, figure_bytes(plot_study(table.lines, column, _measures(table, measures)), kind, dpi=200))
 
 
 def write_table(table: Table, path: Path, measures: Sequence[str]) -> None:
-    _write(path, _TABLES[check_table(path)](table, measures_named(measures)).encode())
+    _write(path, _TABLES[check_table(path)](table, _measures(table, measures)).encode())
+
+
+def is_free(path: Path) -> bool:
+    receipt = _receipt_of(path)
+    return not path.exists() or (receipt.exists() and receipt.read_bytes() == _digest(path.read_bytes()))
+
+
+def _measures(table: Table, names: Sequence[str]) -> list[str]:
+    if "coverage" in (measures := measures_named(names)) and not any(line.coverage for line in table.lines):
+        raise InputError("--y coverage: these rows have none; it is measured from release 0.6 on")
+    return measures
 
 
 def _check(path: Path, formats: Collection[str]) -> str:
@@ -44,8 +55,7 @@ def _check(path: Path, formats: Collection[str]) -> str:
         raise InputError(f"{path}: its name must end in {', '.join(f'.{each}' for each in formats)}")
     if not path.parent.is_dir():
         raise InputError(f"{path}: there is no folder {path.parent}")
-    receipt = _receipt_of(path)
-    if path.exists() and not (receipt.exists() and receipt.read_bytes() == _digest(path.read_bytes())):
+    if not is_free(path):
         raise InputError(f"{path} already exists and is not as a study left it, so it is not overwritten")
     return kind
 

@@ -9,6 +9,7 @@ from sim_harness.extras import needs
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.load import scenario_ends
+from sim_harness.mazes.readers.movingai import OtherMapError
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import placement_of
 
@@ -23,8 +24,18 @@ class Pair(NamedTuple):
 
 
 def scenario_pairs(scenarios: Sequence[str], source: str, maze: Maze) -> list[Pair]:
-    found = (each for scenario in scenarios for each in scenario_ends(scenario, source, maze))
-    return list(dict.fromkeys(Pair(*each) for each in found))
+    """Of several scenarios, those for other maps are passed over."""
+    pairs, complaints = list[Pair](), []
+    for scenario in scenarios:
+        try:
+            pairs += [Pair(*each) for each in scenario_ends(scenario, source, maze)]
+        except InputError as error:
+            if not isinstance(error.__cause__, OtherMapError):
+                raise
+            complaints.append(error)
+    if not pairs:
+        raise complaints[0]
+    return list(dict.fromkeys(pairs))
 
 
 def random_pairs(count: int, maze: Maze, variants: Sequence[RunOptions]) -> list[Pair]:

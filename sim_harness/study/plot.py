@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _MOST_SETS, _MOST_SERIES = 24, 60
 _DASHES = ("-", "--", ":", "-.")
 _PANEL_IN = 3.6, 2.9
+_TICK_LETTERS, _TITLE_LETTERS = 30, 34
 _LETTER_IN, _LEGEND_ROW_IN = 0.068, 0.19
 
 
@@ -40,21 +41,27 @@ def plot_study(lines: Sequence[Line], x: str | None = None, measures: Sequence[s
         raise InputError(
             f"a plot holds at most {_MOST_SETS} sets and {_MOST_SERIES} lines; mazes in one folder are one set"
         )
-    if "coverage" in measures and not any(line.coverage for line in lines):
-        raise InputError("--y coverage: these rows have none; it is measured from release 0.6 on")
     shown = [(name, measure) for name in sets for measure in measures]
     columns = len(measures) if len(measures) > 1 else min(len(sets), 3)
-    width = max(_PANEL_IN[0], 0.2 * len(names)) if x == "set" else _PANEL_IN[0]
-    figure, panels = new_figure(math.ceil(len(shown) / columns), columns, width, _PANEL_IN[1])
+    width = (
+        max(_PANEL_IN[0], (0.3 + 0.2 * (max(map(len, names.values())) // _TICK_LETTERS)) * len(names) + 1)
+        if x == "set"
+        else _PANEL_IN[0]
+    )
+    ticks = [*names.values()] if x == "set" else [""]
+    height = _PANEL_IN[1] + _are_slanted(ticks) * _LETTER_IN * 0.8 * min(max(map(len, ticks)), _TICK_LETTERS)
+    figure, panels = new_figure(math.ceil(len(shown) / columns), columns, width, height)
     for panel in panels[len(shown) :]:
         panel.remove()
     for panel, (name, measure) in zip(panels, shown, strict=False):
         own = [line for line in lines if name in (None, line.set)]
         _draw_panel(panel, own, x, measure, styles, names)
         _scale_y(panel, lines, measure)
-        panel.set_title(_plain(names[name]) if name and len(sets) > 1 else "", fontsize="medium")
+        panel.set_title(
+            fill(_plain(names[name]), _TITLE_LETTERS) if name and len(sets) > 1 else "", fontsize="medium"
+        )
     _add_legend(figure, styles)
-    is_bound = any(line.arrived_share < 1 for line in lines) and not set(ARRIVALS).isdisjoint(measures)
+    is_bound = any(line.is_bound for line in lines) and not set(ARRIVALS).isdisjoint(measures)
     note = about_intervals(lines) + " Hollow marks are lower bounds: some runs timed out." * is_bound
     figure.supxlabel(fill(note, int(15 * figure.get_figwidth())), fontsize="x-small")
     return figure
@@ -137,7 +144,7 @@ def _draw_line(
     for index, line in enumerate(lines):
         if not (has_band[index] or has_band[index + 2]):
             panel.vlines(xs[index], lows[index], highs[index], style["color"])
-        is_bound = measure in ARRIVALS and line.arrived_share < 1
+        is_bound = measure in ARRIVALS and line.is_bound
         panel.plot(
             xs[index],
             means[index],
@@ -155,12 +162,16 @@ def _scale_y(panel: "Axes", lines: Sequence[Line], measure: str) -> None:
         panel.yaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:g}"[0] in "25" else "")
 
 
+def _are_slanted(ticks: Sequence[str]) -> bool:
+    return len(ticks) * max(map(len, ticks), default=0) > _TITLE_LETTERS
+
+
 def _mark_x(panel: "Axes", values: list[Any], is_scale: bool) -> None:
     ticks = [_plain(written(each) or "default") for each in values]
     if not is_scale:
-        is_crowded = sum(map(len, ticks)) > 36
+        is_crowded, ticks = _are_slanted(ticks), [fill(each, _TICK_LETTERS) for each in ticks]
         panel.set_xticks(
-            range(len(ticks)), ticks, rotation=40 * is_crowded, ha="right" if is_crowded else "center"
+            range(len(ticks)), ticks, rotation=50 * is_crowded, ha="right" if is_crowded else "center"
         )
         panel.set_xlim(-0.5, max(len(ticks), 1) - 0.5)
         return

@@ -16,7 +16,7 @@ from sim_harness.study.variants import PARAM
 from sim_harness.study.wording import ARRIVALS, about_intervals, measured, set_names, short_name
 
 Cells = dict[str, str]
-WORDS = ("set", "policy", "nodes", "engine")
+WORDS = ("set", "policy", "nodes", "engine", "start", "goal")
 """The columns that are flush left."""
 _IN_LATEX = {
     "\\": r"\textbackslash{}",
@@ -30,7 +30,11 @@ _IN_LATEX |= {char: f"\\{char}" for char in "#$%&_{}"}
 
 def notes(lines: Sequence[Line]) -> list[str]:
     told = [f"Arrivals are means over the mean shortest route. {about_intervals(lines)}"]
-    if any(line.arrived_share < 1 for line in lines):
+    if routeless := sum(line.routeless for line in lines):
+        told.append(
+            f"In {routeless:,} of the runs the goal is out of reach or at the start, so they have no arrivals."
+        )
+    if any(line.is_bound for line in lines):
         told.append("Runs that timed out count at their limit, and > marks such a lower bound.")
     return told
 
@@ -49,7 +53,7 @@ def _share(share: float) -> str:
 
 
 def _flag(line: Line, measure: str) -> str:
-    return ">" if line.arrived_share < 1 and measure in ARRIVALS else ""
+    return ">" if line.is_bound and measure in ARRIVALS else ""
 
 
 def line_cells(line: Line) -> Cells:
@@ -73,7 +77,7 @@ def difference_cells(each: Difference) -> Cells:
 
 
 def _for_paper(
-    lines: Sequence[Line], measures: Sequence[str], escape: Callable[[str], str], number: str
+    lines: Sequence[Line], measures: Sequence[str], escape: Callable[[str], str], above: str
 ) -> tuple[list[str], list[list[str]], str]:
     """The names of the columns, the cells, and a caption with what all lines have in common."""
     names = set_names(lines)
@@ -89,8 +93,12 @@ def _for_paper(
     def figure(line: Line, measure: str) -> str:
         if measure == "arrived" or not (found := measured(line, measure)):
             return escape(_share(line.arrived_share)) if measure == "arrived" else ""
-        ends = "" if found.low is None else f" [{found.low:.2f}, {found.high:.2f}]"
-        return f"{number if _flag(line, measure) else ''}{found.value:.2f}{ends}"
+        value, low, high = (
+            escape(f"{each or 0:{'.2f' if measure in ARRIVALS else '.0%'}}") for each in found
+        )
+        return f"{above if _flag(line, measure) else ''}{value}" + f" [{low}, {high}]" * (
+            found.low is not None
+        )
 
     rows = [
         [*(escape(printable(each[name])) for name in columns), *(figure(line, name) for name in measures)]
@@ -135,7 +143,7 @@ def as_csv(table: Table, _: Sequence[str]) -> str:
             "robots": line.robots,
             "runs": line.runs,
         }
-        row |= {"arrived": line.arrived_share, "intervals_over": line.over}
+        row |= {"arrived": line.arrived_share, "is_lower_bound": line.is_bound, "intervals_over": line.over}
         for name in (*ARRIVALS, "coverage"):
             row |= with_ends(name, measured(line, name))
         row |= {
@@ -147,6 +155,7 @@ def as_csv(table: Table, _: Sequence[str]) -> str:
         row["baseline"] = difference and difference.baseline
         for name, found in zip(ARRIVALS, (difference and difference.arrivals) or [None] * 3, strict=True):
             row |= with_ends(f"{name}_difference", found)
+        row["difference_has_bound"] = difference and not difference.all_arrived
         rows.append(row)
     csv.writer(text := io.StringIO()).writerows([rows[0], *(map(csv_cell, row.values()) for row in rows)])
     return text.getvalue()

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.drafts import drafted, write_whole
 from sim_harness.runs.options import RunOptions
+from sim_harness.runs.plan import FILLED_IN
 from sim_harness.runs.summary import Summary
 from sim_harness.study.cases import Setup
 from sim_harness.study.cells import (
@@ -30,8 +31,7 @@ from sim_harness.study.cells import (
 )
 from sim_harness.study.sweep import Sweep
 
-_SETTLED = ("start", "goal", "nodes", "robot_radius", "max_steps")  # options that a plan fills in
-_IDENTITY = [name for name in RunOptions.model_fields if name not in (*_SETTLED, "engine", "seed")]
+_IDENTITY = [name for name in RunOptions.model_fields if name not in (*FILLED_IN, "engine", "seed")]
 
 
 class RowFile:
@@ -65,7 +65,7 @@ class RowFile:
         """Raises InputError if a row is of no run of this study."""
         rows = list(map(row_from, stored))
         sound = {
-            (_set_of(row["set"]), setup_digest(each.cells), row["seed"]): index
+            (_set_of(row["set"]), setup_digest(each.cells, self._columns), row["seed"]): index
             for index, (each, row) in enumerate(zip(stored, rows, strict=True))
         }
         cases, left = [], dict(enumerate(rows))
@@ -77,7 +77,7 @@ class RowFile:
                 cases.append(case)
         lines = encoded(self._columns, zip(cases, self.reused.values(), strict=True))
         self._lines = dict(zip(self.reused, lines, strict=True))
-        _check_belong(list(left.values()), sweep)
+        _check_belong(list(map(_without_nil_rates, left.values())), sweep)
 
     def add(self, lines: Mapping[int, str]) -> None:
         try:
@@ -129,7 +129,12 @@ def _check_belong(rows: Sequence[Summary], sweep: Sweep) -> None:
 
 
 def _wanted(setup: Setup) -> Summary:
-    return {"set": setup.set, "pair": setup.plain.get("pair"), **setup.options.model_dump(mode="json")}
+    options = _without_nil_rates(setup.options.model_dump(mode="json"))
+    return {"set": setup.set, "pair": setup.plain.get("pair"), **options}
+
+
+def _without_nil_rates(row: Summary) -> Summary:
+    return row | {"faults": {kind: rate for kind, rate in row["faults"].items() if rate}}
 
 
 def _identity(row: Summary) -> str:
@@ -141,7 +146,7 @@ def _random_pair(row: Summary) -> int | None:
 
 
 def _differences(row: Summary, wanted: Summary) -> list[str]:
-    names = [*_IDENTITY, *(name for name in _SETTLED if wanted[name] not in (None, []))]
+    names = [*_IDENTITY, *(name for name in FILLED_IN if wanted[name] not in (None, []))]
     return [name for name in names if row[name] != wanted[name]] + ["pair"] * (
         _random_pair(row) != _random_pair(wanted)
     )

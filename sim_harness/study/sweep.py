@@ -15,7 +15,7 @@ from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.engines.proving import objection_to_compiling
 from sim_harness.mazes.layout import Maze
-from sim_harness.mazes.load import is_generator, walls_only, with_ends
+from sim_harness.mazes.load import is_generator, scenario_file, walls_only, with_ends
 from sim_harness.runs.arguments import MazeLike, NetworkxGraph, maze_name
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
@@ -68,6 +68,7 @@ class Sweep:
             name: Snapshot.take(each, name)
             for name, each in _by_name(policies or [base.policy], name_of).items()
         }
+        self.folders = {Path(name).resolve() for name, each in files if name != each}
         self.swept, self.seeds = swept or Swept(), range(base.seed, base.seed + seeds)
         self._variants = self.swept.variants(base, self.policies, MAX_VARIANTS)
         self._scenarios, self._pairs, self._arrivals = scenarios, pairs, arrivals
@@ -78,6 +79,14 @@ class Sweep:
             check_suits(self.policies[variant.policy].declared(), variant)
         self._sources = [self._load(name, each, graphs.get(name)) for name, each in files]
         _check_count(len(self))
+        used = {
+            scenario_file(pair.scenario)
+            for each in self._sources
+            for pair in each.pairs
+            if pair and pair.scenario
+        }
+        if unused := [each for each in scenarios if scenario_file(each) not in used]:
+            raise InputError(f"the scenario {unused[0]} is for none of these maps")
 
     @property
     def columns(self) -> list[str]:

@@ -49,7 +49,10 @@ class Line(_Arrivals):
     policy_name: str
     runs: int
     arrived_share: float
-    """Below 1, some runs count at their step limit and the arrivals are lower bounds."""
+    is_bound: bool
+    """Some runs count at their step limit, so the arrivals are lower bounds."""
+    routeless: int
+    """The runs that count only for the share, since their goal is out of reach or at the start."""
     coverage: Estimate | None
     over: str
     """What the intervals resample: mazes, pairs or seeds."""
@@ -72,11 +75,12 @@ class Table(NamedTuple):
 
 
 def tabulate(rows: Iterable[Summary]) -> Table:
-    """Each policy is compared with the first one, where all else is the same."""
+    """Each policy is compared with the first one, on the runs in which all else is the same."""
     groups = grouped(rows)
     baselines = {each.conditions: each for each in groups if each.policy == groups[0].policy}
     pairs = [(each, baselines.get(each.conditions, each)) for each in groups]
-    return Table(list(map(_line, groups)), [_difference(*pair) for pair in pairs if pair[0] is not pair[1]])
+    differences = (_difference(*pair) for pair in pairs if pair[0] is not pair[1])
+    return Table(list(map(_line, groups)), [each for each in differences if each.arrivals])
 
 
 def _heading(group: Group) -> tuple[str, str, int, str, Mapping[str, Any]]:
@@ -97,6 +101,8 @@ def _line(group: Group) -> Line:
         settings["policy"],
         len(runs),
         sum(run.all_arrived for run in runs) / len(runs),
+        not all(run.all_arrived for run in routed),
+        len(runs) - len(routed),
         coverage[0].within(0, 1) if coverage else None,
         over,
         estimates[3].value if estimates and settings["waves"] > 1 else None,
@@ -107,8 +113,8 @@ def _line(group: Group) -> Line:
 
 def _difference(group: Group, baseline: Group) -> Difference:
     pairs = [(run, baseline.runs[key]) for key, run in group.runs.items() if key in baseline.runs]
+    pairs = [(run, other) for run, other in pairs if run.shortest and run.ground == other.ground]
     whole = all(run.all_arrived and other.all_arrived for run, other in pairs)
-    pairs = [pair for pair in pairs if pair[0].shortest]
     figures = [(run.shortest, *map(sub, run.arrivals, other.arrivals)) for run, other in pairs]
     return Difference(
         *_heading(group), _estimates([run for run, _ in pairs], figures)[1], baseline.policy, whole

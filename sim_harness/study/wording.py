@@ -17,7 +17,8 @@ MEASURES = {
 
 
 def measures_named(names: Iterable[str]) -> list[str]:
-    chosen = [name.strip().lower().replace("-", "_").removesuffix("_arrival") for name in names]
+    typed = (name for each in names for name in str(each).split(","))
+    chosen = [name.strip().lower().replace("-", "_").removesuffix("_arrival") for name in typed]
     if unknown := [name for name in chosen if name not in MEASURES]:
         raise InputError(f"--y: there is no {unknown[0]!r}; choose from {', '.join(MEASURES)}")
     return list(dict.fromkeys(chosen))

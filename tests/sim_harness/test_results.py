@@ -134,6 +134,7 @@ def test_a_file_of_an_earlier_release(cli, sample):
     "how",
     [
         {"delimiter": ";", "change": lambda cell: re.sub(r"^(\d+)\.(\d+)$", r"\1,\2", cell)},
+        {"change": lambda cell: cell.replace('"', "'")},
         {"delimiter": "\t", "lineterminator": "\r"},
         {"quoting": csv.QUOTE_ALL, "change": lambda cell: {"": "NA", "false": "FALSE"}.get(cell, cell)},
         {"change": lambda cell: f"{cell}.0" if cell.isdigit() else cell.replace("false", "False")},
@@ -168,6 +169,7 @@ def test_a_study_without_a_fault_joins_one_with_it_at_rate_0():
     [
         (lambda text: "", "not a study's file"),
         (lambda text: text.splitlines()[0], "no rows"),
+        (lambda text: text.replace(",12.0,14,", ",12.0,,"), "line 3, its outcome"),
         (lambda text: text.replace("shortest", "best"), "no column shortest"),
         (lambda text: text.replace(",arrived,10,", ",arrived,ten,", 1), "line 2, shortest"),
         (
@@ -187,3 +189,45 @@ def test_one_maze_gets_an_interval_over_its_seeds():
         "seeds",
         True,
     )
+
+
+@pytest.mark.parametrize("other", [{"goal": (0, 4)}, {"nodes": "cells"}, {"max_steps": 20}])
+@pytest.mark.parametrize("also", [{"policies": "lrv"}, {"seed": 3}])
+def test_unlike_runs_of_two_files_are_neither_pooled_nor_compared(other, also):
+    waycairn.study("kruskal:5x5", seeds=3, csv="a.csv")
+    waycairn.study("kruskal:5x5", seeds=3, csv="b.csv", **other, **also)
+    joined = waycairn.read_study(["a.csv", "b.csv"])
+    assert ([(list(line.swept), line.runs) for line in joined.lines], joined.differences) == (
+        [([*other], 3)] * 2,
+        [],
+    )
+
+
+def test_neither_the_rows_order_nor_a_spreadsheets_rounding_counts(made):
+    study, path = made
+    header, *rows = path.read_text().splitlines()
+    Path("turned.csv").write_text("\n".join([header, *reversed(rows)]))
+    assert set(waycairn.read_study("turned.csv").lines) == set(study.lines)
+    waycairn.study("kruskal:5x5", robots=3, seeds=3, csv="thirds.csv")
+    rounded = saved_again("thirds.csv", lambda cell: re.sub(r"^(\d+\.\d{12})\d+$", r"\1", cell))
+    assert waycairn.read_study("thirds.csv", rounded).lines[0].runs == 3
+
+
+def test_a_table_for_programs_marks_its_bounds():
+    waycairn.study("kruskal:4x4", policies=["cairn", "lrv"], max_steps=[10, 1000]).table("table.csv")
+    flags = [(line["is_lower_bound"], line["difference_has_bound"]) for line in read_csv("table.csv")]
+    assert flags == [("true", ""), ("false", ""), ("true", "true"), ("false", "false")]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("x", ["set", "loops"])
+def test_long_names_fit(made, x):
+    names = [f"{number}-{'a-long-name-' * 6}.map" for number in range(5)]
+    figure = plot_study(
+        [replace(line, set=name) for name in names for line in made[0].lines[:6]], x, ["last"]
+    )
+    figure.draw_without_rendering()
+    for panel in figure.axes:
+        box = panel.get_tightbbox()
+        assert (figure.bbox.contains(*box.min), figure.bbox.contains(*box.max)) == (True, True)
+        assert min(panel.bbox.size) > 1.7 * figure.dpi

@@ -72,7 +72,7 @@ def test_an_interrupted_study_resumes_to_the_same_file(cli):
     table = cli(*command).out
     whole = Path("rows.csv").read_bytes()
     Path("rows.csv").write_bytes(whole[: len(whole) // 2])
-    assert cli(*command).out == table.replace("rows.png", "rows-2.png")
+    assert cli(*command).out == table
     assert Path("rows.csv").read_bytes() == whole
     assert Path("rows.png").stat().st_size
     assert "not the start of this study" in cli(*command, "--max-steps", 999).complaint

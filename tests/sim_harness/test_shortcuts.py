@@ -50,7 +50,13 @@ def test_runs_in_one_batch_leave_nothing_to_each_other(maze, policy):
     rows = waycairn.study(maze, policies=policy, seeds=12, workers=1, **options).rows
     for row in rows:
         alone, _ = recorded(maze=maze, policy=policy, seed=row["seed"], **options)
-        assert row == alone | {"set": maze, "engine": "compiled", "message_bytes": None, "stored_bytes": None}
+        assert row == alone | {
+            "set": maze,
+            "given": ["start", "max_steps"],
+            "engine": "compiled",
+            "message_bytes": None,
+            "stored_bytes": None,
+        }
 
 
 def test_a_batch_goes_on_where_the_kernel_paused(monkeypatch):

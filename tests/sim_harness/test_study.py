@@ -47,7 +47,10 @@ def test_a_row_per_combination_and_each_is_a_run(cli):
     assert [row["distance"] for row in read_csv("rows.csv")] == [str(row["distance"]) for row in rows]
     same = ("--policy", "paper", "--robots", 3, "--seed", 5, "--param", "epsilon=0.4", "--engine", "memory")
     summary = cli("run", "dfs:4x4", *same, "--json").json
-    assert {**summary, "set": "dfs:4x4", "param_epsilon": 0.4} == {**rows[3], "folder": summary["folder"]}
+    assert {**summary, "set": "dfs:4x4", "given": [], "param_epsilon": 0.4} == {
+        **rows[3],
+        "folder": summary["folder"],
+    }
 
 
 def test_a_folder_is_one_set_and_names_stay_text(cli):

@@ -10,6 +10,7 @@ import pytest
 import waycairn
 from tests.node_daemon.test_hardship import SAMPLES
 from tests.sim_harness.test_study import read_csv
+from tests.test_docs import ROOT
 
 MAP = "type octile\nheight 5\nwidth 7\nmap\n.....@.\n.@@@.@@\n.....@@\n.@.@.@@\n.....@@\n"
 ENDS = [(x, 0, y, 4) for x in range(5) for y in range(5)]
@@ -50,7 +51,10 @@ def test_any_option(cli, option, typed, values):
         {option: each} for each in values
     ]
     alone = cli("run", "dfs:4x4", flag, values[-1], "--engine", "compiled", "--json").json
-    assert rows[-1] | {"folder": alone["folder"]} == alone | {"set": "dfs:4x4"}
+    assert rows[-1] | {"folder": alone["folder"]} == alone | {
+        "set": "dfs:4x4",
+        "given": [option] * (option in ("nodes", "max_steps")),
+    }
 
 
 def test_what_follows_from_the_maze_or_another_option_is_not_swept():
@@ -86,7 +90,7 @@ def test_a_column_of_the_users_own_is_not_lost():
     waycairn.study("dfs:3x3", csv="rows.csv")
     header, row = Path("rows.csv").read_text().splitlines()
     Path("rows.csv").write_text(noted := f"{header},remark\n{row},odd\n")
-    waycairn.study("dfs:3x3", csv="rows.csv")
+    assert waycairn.study("dfs:3x3", csv="rows.csv").reused == 1
     assert Path("rows-earlier-1.csv").read_text() == noted
 
 
@@ -152,6 +156,7 @@ def test_pairs_on_a_robots_map_lie_where_it_fits():
         (["--loops", "0,0.1", "--pairs", 2], "generated mazes"),
         (["--robots", "1,,2"], "--robots"),
         (["--scenario", "m.scen:20-99999999"], "no row 26"),
+        (["--scenario", "m.scen:5-"], "write its rows"),
         (["--scenario", "m.scen:5-2"], "as 2-5"),
         (["--scenario", "m.scen", "--pairs", 2], "does not go with"),
         (["--pairs", 2, "--start", "0,0", "--goal", "0,1"], "leave out"),
@@ -196,3 +201,34 @@ def test_each_robots_arrival(engine):
 )
 def test_coverage_of_a_corridor(options, coverage):
     assert waycairn.study("dfs:11x1", **{"robots": 1, **options}).runs[0].coverage == coverage
+
+
+def test_a_default_is_one_value():
+    lines = waycairn.study("kruskal:6x6", max_steps=[None, 20], seeds=5).lines
+    assert [(line.swept, line.runs) for line in lines] == [({"max_steps": None}, 5), ({"max_steps": 20}, 5)]
+
+
+def test_a_study_without_faults_grows_into_one_with_them():
+    waycairn.study("dfs:3x3", csv="rows.csv")
+    assert len(waycairn.study("dfs:3x3", faults={"wipe": [0, 0.2]}, csv="rows.csv").rows) == 2
+
+
+def test_each_map_takes_its_own_scenario(cli, map_file):
+    shutil.copy(map_file, "n.map")
+    Path("n.scen").write_text(Path("m.scen").read_text().replace("m.map", "n.map"))
+    scenarios = "--scenario", "n.scen:4", "--scenario", "m.scen:1-2"
+    rows = printed_rows(cli, "m.map", "n.map", *scenarios)
+    assert [(row["maze"], row["pair"]) for row in rows] == [("m.map", 1), ("m.map", 2), ("n.map", 4)]
+    assert "n.scen:4 is for none" in cli("study", "m.map", *scenarios).complaint
+    assert "another map" in cli("study", "m.map", "n.map", *scenarios[:2]).complaint
+
+
+def test_rows_do_not_go_among_the_mazes(cli):
+    shutil.copytree(ROOT / "sim_harness/mazes/examples", "mazes")
+    assert "another folder" in cli("study", "mazes/", "--csv", "mazes/rows.csv").complaint
+
+
+def test_a_policys_error_names_its_run():
+    policy = waycairn.Policy(lambda visit, *_: (waycairn.REST, str(1 / (visit.random_1 < 0.9))))
+    with pytest.raises(ZeroDivisionError, match=r"on dfs:3x3 with the seed \d"):
+        waycairn.study("dfs:3x3", policies=policy, seeds=9, engine="memory")

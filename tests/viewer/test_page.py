@@ -11,6 +11,7 @@ import pytest
 import waycairn
 from agent_client.policies.signpost.sketch import kind_of, name_of
 from agent_client.policies.state import numbers_from
+from sim_harness.mazes.layout import node_eui64
 from sim_harness.viewer.account import TRAIL
 from sim_harness.viewer.export import export
 from tests.agent_client.test_signpost import read
@@ -130,7 +131,7 @@ def test_a_robot_with_wheels_is_drawn_at_its_true_pose_and_shows_its_scan_when_s
 
 def test_markup_stays_text_in_an_interrupted_run(open_viewer, cli):
     simulate()
-    for name, old in (("run.json", "example:rooms"), ("events.jsonl", "02:00:00:00:00:00:00:01")):
+    for name, old in (("run.json", "example:rooms"), ("events.jsonl", str(node_eui64(1)))):
         text = Path("run", name).read_text().replace(old, MARKUP)
         Path("run", name).write_text(text[:5000])
     Path("run/summary.json").unlink()

@@ -13,6 +13,10 @@ _OPEN, _BLOCKED = b".GSgs", b"@OTWotw"
 _SCENARIO_ROW = re.compile(r"\d+[\s,;]+(.+?)" + r"[\s,;]+(\d{1,9})" * 6 + r"[\s,;]+[\d.,eE+]+")
 
 
+class OtherMapError(InputError):
+    """A scenario's row is not for the map at hand."""
+
+
 def is_movingai(lines: list[str]) -> bool:
     return any(line.strip().lower() == "map" for line in lines[:20]) and any(
         "height" in line.lower() for line in lines[:20]
@@ -69,5 +73,5 @@ def read_scenario(
         PureWindowsPath(name).stem.lower() != PureWindowsPath(map_name).stem.lower()
         or (int(width), int(height)) != size
     ):
-        raise InputError(f"line {number} is for another map: {name}, {width}x{height}")
+        raise OtherMapError(f"line {number} is for another map: {name}, {width}x{height}")
     return f"{start_x},{start_y}", f"{goal_x},{goal_y}"
