@@ -21,6 +21,7 @@ from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.runs.summary import Summary
 from sim_harness.study.api import prepare
 from sim_harness.study.outputs import is_free, write_plot
+from sim_harness.study.runner import collect_seldom
 from sim_harness.study.table import Table, tabulate
 
 _SCENARIO_HELP = "Rows of a MovingAI scenario, as in FILE:1-50 or FILE:all, each with a start and a goal."
@@ -92,6 +93,7 @@ def study(
     )
 
     totals = Counter[str]()
+    collect_seldom()
     try:
         with closing(run.rows()) as rows:
             watched = _watched(rows, len(run.sweep), as_json, totals)

@@ -147,31 +147,33 @@ def _value(column: str, cell: str) -> Any:
 
 
 def header_line(columns: Sequence[str]) -> str:
-    csv.writer(text := io.StringIO()).writerow([*columns, FINGERPRINT])
-    return text.getvalue()
+    return ",".join(map(_quoted, [*columns, FINGERPRINT])) + "\r\n"
 
 
 def encoded(columns: Sequence[str], runs: Iterable[tuple[Case, Summary]]) -> Iterator[str]:
-    """A row has most cells in common with that of the seed before."""
+    """A row has most cells in common with that of the seed before, and only the others are written anew."""
     checked, places = itemgetter(*map(columns.index, _checked(tuple(columns)))), range(len(columns))
-    before = defaultdict[Setup, tuple[list[Any], list[str]]](
-        lambda: ([None] * len(columns), [""] * len(columns))
-    )
-    writer = csv.writer(text := io.StringIO())
+    before = defaultdict[Setup, list[list[Any]]](lambda: [[blank] * len(columns) for blank in (None, "", "")])
     for (setup, _), row in runs:
-        (old, cells), values = before[setup], list(map(row.get, columns))
+        (old, cells, essences), values = before[setup], list(map(row.get, columns))
         for index in compress(places, map(ne, values, old)):
-            cells[index] = csv_cell(values[index])
-        old[:] = values
-        writer.writerow([*cells, _fingerprint(setup.digest, checked(cells))])
-        yield text.getvalue()
-        text.truncate(text.seek(0))
+            cell = csv_cell(values[index])
+            cells[index] = cell if type(values[index]) in (int, float) else _quoted(cell)
+            essences[index] = _essence(cell)
+        before[setup][0] = values
+        yield f"{','.join(cells)},{_fingerprint(setup.digest, checked(essences))}\r\n"
+
+
+@lru_cache(maxsize=4096)
+def _quoted(cell: str) -> str:
+    csv.writer(text := io.StringIO()).writerow([cell, ""])
+    return text.getvalue().removesuffix(",\r\n")
 
 
 def setup_digest(cells: Cells, columns: Sequence[str]) -> str | None:
     """That of the run, if the row is as it was written in these columns."""
     digest = cells.get(FINGERPRINT, "").partition("-")[0]
-    own = [cells.get(column, "") for column in _checked(tuple(columns))]
+    own = [_essence(cells.get(column, "")) for column in _checked(tuple(columns))]
     return digest if cells.get(FINGERPRINT) == _fingerprint(digest, own) else None
 
 
@@ -181,8 +183,8 @@ def _checked(columns: tuple[str, ...]) -> list[str]:
     return sorted(each for each in columns if each != "set" and not each.startswith((FAULT, PARAM)))
 
 
-def _fingerprint(digest: str, cells: Iterable[str]) -> str:
-    text = "\0".join([digest, *filter(None, map(_essence, cells))])
+def _fingerprint(digest: str, essences: Iterable[str]) -> str:
+    text = "\0".join([digest, *filter(None, essences)])
     return f"{digest}-{blake2b(text.encode(errors='replace'), digest_size=6).hexdigest()}"
 
 

@@ -1,5 +1,6 @@
 """Running a sweep on this machine's cores, or on a Dask cluster."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -92,7 +93,7 @@ def _on_cores(function: Callable[[_In], _Out], tasks: Iterable[_In], workers: in
     if workers == 1:
         yield from map(function, tasks)
         return
-    pool = ProcessPoolExecutor(workers, _Spawning(), _end_with_parent)
+    pool = ProcessPoolExecutor(workers, _Spawning(), _begin_work)
     try:
         yield from _in_order(lambda task: pool.submit(function, task), tasks, 16 * workers)
     except BaseException:
@@ -107,11 +108,19 @@ def _run_all(function: Callable[[_In], _Out], cases: list[_In]) -> list[_Out]:
     return list(map(function, cases))
 
 
-def _end_with_parent() -> None:
+def collect_seldom() -> None:
+    """For a process of our own. Rows are many and hold no cycles, so looking for those would only take time."""
+    gc.set_threshold(50_000)
+
+
+def _begin_work() -> None:
+    """A worker ends with its parent."""
+
     def watch(sentinel: int) -> None:
         wait([sentinel])
         os._exit(1)
 
+    collect_seldom()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     if parent := multiprocessing.parent_process():
         threading.Thread(target=watch, args=(parent.sentinel,), daemon=True).start()

@@ -69,8 +69,8 @@ def moves(rows):
 def two_cores():
     """Both studies take about a minute on one."""
     studies = {
-        "short runs": [CLASSIC, "--seeds", 4000],
-        "runs with faults": [CLASSIC, "--fault", "wipe=0.1", "--seeds", 7],
+        "short runs": [CLASSIC, "--seeds", 4500],
+        "runs with faults": [CLASSIC, "--fault", "wipe=0.1", "--seeds", 10],
     }
     for name, arguments in studies.items():
         (one, moved), (two, also_moved) = (study(ROOT, arguments, cores, moves) for cores in (1, 2))

@@ -25,6 +25,7 @@ from sim_harness.runs.summary import Tally, Wave
 from sim_harness.world.streams import stream_seed
 
 _VISITS_PER_CALL, _LOGGED_PER_CALL = 2_000_000, 20_000
+_SMALL_SWARM = 100
 
 
 class Heat(NamedTuple):
@@ -82,7 +83,8 @@ class CompiledSwarms:
         robots = self._robots = np.zeros((*waves.shape, options.robots), kernel.ROBOT)
         count = options.waves * options.robots
         robots["node"], robots["entry"] = np.resize(heats[0].layout.starts, robots.shape[1:]), NONE
-        draws = b"".join(_first_draws(heat.seed, count) for heat in heats)
+        first_draws = _kept_draws if count <= _SMALL_SWARM else _first_draws
+        draws = b"".join(first_draws(heat.seed, count) for heat in heats)
         robots["draws"] = np.frombuffer(draws, ">i8").reshape(robots.shape)
 
     def run(self, take_logs: Callable[..., None] | None = None) -> None:
@@ -156,6 +158,8 @@ class CompiledSwarms:
             heat.tally.coverage = part / (whole or 1)
 
 
-@lru_cache(maxsize=1024)  # a study has the same seeds for each maze
 def _first_draws(seed: int, robots: int) -> bytes:
     return b"".join([stream_seed(seed, "robot", number).to_bytes(8) for number in range(robots)])
+
+
+_kept_draws = lru_cache(maxsize=2**15)(_first_draws)  # a study has the same seeds for each maze
