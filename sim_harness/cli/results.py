@@ -12,8 +12,10 @@ from rich.table import Table as Grid
 
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.study.api import stored_rows
+from sim_harness.study.ledger import Ledger
 from sim_harness.study.outputs import check_plot, check_table, write_plot, write_table
 from sim_harness.study.printing import WORDS, Cells, difference_cells, line_cells, notes
+from sim_harness.study.runner import collect_seldom
 from sim_harness.study.table import Table, tabulate
 from sim_harness.study.wording import MEASURES, column_named, measures_named
 
@@ -77,7 +79,8 @@ def results(
     y: Y = None,
 ) -> None:
     """Table and plot the rows of a study again, without running anything."""
-    table, outputs = tabulate(stored_rows(files)), Outputs(plots or (), tables or (), x, y or ())
+    collect_seldom()
+    table, outputs = tabulate(Ledger(stored_rows(files))), Outputs(plots or (), tables or (), x, y or ())
     outputs.check(table.lines[0].swept, files)
     print_table(table)
     for line in outputs.write(table):

@@ -1,8 +1,6 @@
 """`waycairn study`."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable, Iterator
 from contextlib import closing
 from importlib.util import find_spec
 from itertools import count
@@ -11,15 +9,16 @@ from typing import Annotated, Any
 
 import typer
 from rich.console import Console
-from rich.progress import track
+from rich.progress import Progress
 
 from agent_client.catalog import DEFAULT_POLICY, parse_lists
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.cli import options as shared
 from sim_harness.cli.results import Outputs, Plots, Tables, X, Y, print_table
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
-from sim_harness.runs.summary import Summary
 from sim_harness.study.api import prepare
+from sim_harness.study.carrying_out import StudyRun
+from sim_harness.study.ledger import Ledger
 from sim_harness.study.outputs import is_free, write_plot
 from sim_harness.study.runner import collect_seldom
 from sim_harness.study.table import Table, tabulate
@@ -92,25 +91,15 @@ def study(
         [csv] if csv else [],
     )
 
-    totals = Counter[str]()
     collect_seldom()
     try:
-        with closing(run.rows()) as rows:
-            watched = _watched(rows, len(run.sweep), as_json, totals)
-            if as_json and not (plots or tables):
-                raise typer.Exit(int(sum(row["outcome"] != "arrived" for row in watched) > 0))
-            table = tabulate(watched)
+        table = tabulate(_gather_printing(run) if as_json else _gather(run))
     except KeyboardInterrupt:
         if csv:
             typer.echo(printable(f"The rows so far are in {csv}. Repeat the command to go on."), err=True)
         raise
     if not as_json:
         print_table(table)
-        if totals:
-            contacts, wrong = totals["contacts"], totals["wrong_exits"]
-            typer.echo(
-                f"In all runs there were {contacts:,} contacts, and {wrong:,} visits with wrong exits."
-            )
     for line in outputs.write(table):
         typer.echo(line, err=as_json)
     if not (as_json or plots):
@@ -118,16 +107,24 @@ def study(
     raise typer.Exit(0 if all(line.arrived_share == 1 for line in table.lines) else 1)
 
 
-def _watched(rows: Iterable[Summary], total: int, as_json: bool, totals: Counter[str]) -> Iterator[Summary]:
-    console = Console(stderr=True)
-    if console.is_terminal and not as_json:
-        rows = track(rows, "runs", total, console=console, transient=True)
-    for row in rows:
-        if as_json:
-            typer.echo(json.dumps(row))
-        if row["engine"] == "physics":
-            totals.update(contacts=row["contacts"], wrong_exits=row["wrong_exits"])
-        yield row
+def _gather(run: StudyRun) -> Ledger:
+    ledger, console = Ledger(), Console(stderr=True)
+    progress = Progress(console=console, transient=True, disable=not console.is_terminal)
+    with progress, closing(run.parts(Ledger)) as parts:
+        bar = progress.add_task("runs", total=len(run.sweep))
+        for part in parts:
+            ledger.add(part)
+            progress.advance(bar, len(part))
+    return ledger
+
+
+def _gather_printing(run: StudyRun) -> Ledger:
+    ledger = Ledger()
+    with closing(run.parts(list)) as parts:
+        for rows in parts:
+            typer.echo("\n".join(map(json.dumps, rows)))
+            ledger.add(Ledger(rows))
+    return ledger
 
 
 def _save_plot(table: Table, csv: Path | None, outputs: Outputs) -> str:

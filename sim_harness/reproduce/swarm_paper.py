@@ -20,8 +20,8 @@ from sim_harness.runs.plan import Plan
 from sim_harness.runs.snapshot import Snapshot
 from sim_harness.runs.summary import Summary, Tally
 from sim_harness.study.cases import Case, Setup, rows_of
-from sim_harness.study.grouping import capped_arrivals
 from sim_harness.study.intervals import Estimate, estimate
+from sim_harness.study.ledger import capped_arrivals
 from sim_harness.study.runner import run_cases
 
 POLICIES = ("random", "aco", "hybrid", "paper", "paper-no-uturn", "walk")

@@ -15,6 +15,7 @@ from sim_harness.runs.arguments import MazeLike, PathLike, options_from, path_fr
 from sim_harness.runs.summary import Figures, Summary
 from sim_harness.study.carrying_out import StudyRun
 from sim_harness.study.cells import read_lines, row_from
+from sim_harness.study.ledger import Ledger
 from sim_harness.study.outputs import write_plot, write_table
 from sim_harness.study.sweep import Sweep
 from sim_harness.study.table import Difference, Line, Table, tabulate
@@ -81,14 +82,15 @@ def study(
     run = prepare(mazes, policies, csv, workers=workers, scheduler=scheduler, **asked, **options)
     with closing(run.rows()) as made:
         rows = [_unshared(row) for row in watch(made, len(run.sweep))]
-    return Study(rows, *tabulate(rows), run.reused)
+    return Study(rows, *tabulate(Ledger(rows)), run.reused)
 
 
 @bad_paths()
 def read_study(*files: PathLike | Sequence[PathLike]) -> Study:
     """The rows of these CSV files, of this release or an earlier one. Nothing is run."""
-    rows = list(stored_rows([path_from(file, "file") for each in files for file in several(each)]))
-    return Study(rows, *tabulate(rows), len(rows))
+    paths = [path_from(file, "file") for each in files for file in several(each)]
+    rows = list(map(_unshared, stored_rows(paths)))
+    return Study(rows, *tabulate(Ledger(rows)), len(rows))
 
 
 def stored_rows(paths: Sequence[Path]) -> Iterator[Summary]:
@@ -126,5 +128,5 @@ def prepare(mazes: Any, policies: Any, csv: PathLike | None, **given: Any) -> St
 
 
 def _unshared(row: Summary) -> Summary:
-    """The rows of one maze are made with the same lists and dictionaries."""
-    return row | {name: row[name].copy() for name in ("start", "goal", "params", "faults", "given")}
+    """Rows are made, and read, with the same lists and dictionaries."""
+    return {name: value.copy() if type(value) in (list, dict) else value for name, value in row.items()}

@@ -1,11 +1,12 @@
 """Carrying out a sweep: the rows that a file has are reused, and the others are run and added to it."""
 
 import logging
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any, TypeVar
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.summary import Summary
@@ -16,6 +17,7 @@ from sim_harness.study.runner import map_tasks
 from sim_harness.study.sweep import Sweep
 
 _FEW_RUNS = 8
+_Kept = TypeVar("_Kept")
 
 
 class StudyRun:
@@ -41,7 +43,12 @@ class StudyRun:
                 )
 
     def rows(self) -> Generator[Summary, None, None]:
-        """In the sweep's order. Each is in the file by the time that it comes."""
+        with closing(self.parts(list)) as parts:
+            for part in parts:
+                yield from part
+
+    def parts(self, keep: Callable[[list[Summary]], _Kept]) -> Generator[_Kept, None, None]:
+        """What `keep` makes of some rows at a time, in the sweep's order. They are in the file by then."""
         with ExitStack() as stack:
             file = stack.enter_context(open_rows(self._path, self.sweep)) if self._path else None
             reused = file.reused if file else {}
@@ -49,20 +56,25 @@ class StudyRun:
             tasks = batches(case for number, case in enumerate(self.sweep) if number not in reused)
             first = list(islice(tasks, 2))
             is_brief = len(first) < 2 and (not self._workers or total - len(reused) <= _FEW_RUNS)
-            task = partial(_run_batch, self.sweep.columns if file else ())
+            task = partial(_run_batch, self.sweep.columns if file else (), list if reused else keep)
             results = map_tasks(task, chain(first, tasks), 1 if is_brief else self._workers, self._scheduler)
-            stack.enter_context(closing(results))
-            missing, fresh = (number for number in range(total) if number not in reused), list[Summary]()
-            for number in range(total):
-                if not fresh and number not in reused:
-                    fresh, lines = next(results)
-                    fresh.reverse()
-                    if file:
-                        file.add(dict(zip(islice(missing, len(lines)), lines, strict=True)))
-                yield reused.get(number) or fresh.pop()
+            missing, done = (number for number in range(total) if number not in reused), 0
+            for kept, lines in stack.enter_context(closing(results)):
+                fresh = list(islice(missing, len(lines)))
+                if file:
+                    file.add(dict(zip(fresh, lines, strict=True)))
+                if reused:
+                    rows = dict(zip(fresh, kept, strict=True))
+                    kept = keep([reused.get(number) or rows[number] for number in range(done, fresh[-1] + 1)])
+                    done = fresh[-1] + 1
+                yield kept
+            if reused and done < total:
+                yield keep([reused[number] for number in range(done, total)])
 
 
-def _run_batch(columns: Sequence[str], batch: list[Case]) -> tuple[list[Summary], list[str]]:
-    """With columns, also the lines for a file, which would else hold up the one process that writes it."""
+def _run_batch(
+    columns: Sequence[str], keep: Callable[[list[Summary]], Any], batch: list[Case]
+) -> tuple[Any, list[str]]:
+    """With columns, also the lines for a file. Both would else hold up the one process that gathers them."""
     rows = rows_of(batch)
-    return rows, list(encoded(columns, zip(batch, rows, strict=True))) if columns else []
+    return keep(rows), list(encoded(columns, zip(batch, rows, strict=True))) if columns else []

@@ -42,6 +42,7 @@ Cells = Mapping[str, str]
 FINGERPRINT = "fingerprint"
 _TEXT_COLUMNS = ("set", "maze", "scenario", "format", "nodes", "policy", "engine", "version", "outcome")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]\d+)?")
+_SHARED = [name for name in RunOptions.model_fields if name not in ("seed", "max_steps")]  # by many rows
 _LONGEST_CELL = 2**24  # the arrivals of the largest swarm
 
 
@@ -51,6 +52,7 @@ class _Figures(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     set: str
+    seed: NonNegativeInt
     outcome: Outcome
     max_steps: Annotated[int, Field(ge=1)]
     shortest: NonNegativeFloat | None
@@ -77,7 +79,7 @@ class _Figures(BaseModel):
         return self
 
 
-_NEEDED = ["maze", "policy", "params", "faults", "robots", "seed"]
+_NEEDED = ["maze", "policy", "params", "faults", "robots"]
 _NEEDED += [name for name, each in _Figures.model_fields.items() if each.is_required()]
 
 
@@ -117,24 +119,28 @@ def read_lines(data: bytes) -> list[Stored]:
 
 
 def row_from(stored: Stored) -> Summary:
-    """An option that an earlier release lacked has its default."""
-    row = {
-        column: _value(column, cell)
-        for column, cell in stored.cells.items()
-        if column not in (FINGERPRINT, "")
-    }
+    """An option that an earlier release lacked has its default. Rows share their lists and dictionaries."""
+    cells = stored.cells
+    row = dict(zip(cells, map(_value, cells, cells.values()), strict=True))
     try:
-        options = RunOptions(**{name: row[name] for name in RunOptions.model_fields if name in row})
-        _Figures(**row)
+        options = _options(tuple(map(cells.get, _SHARED)))
+        figures = _Figures.model_validate(row)
     except ValidationError as error:
         raise InputError(f"line {stored.line}, {first_problem(error)}") from None
-    return (
-        {"set": row["set"]}
-        | options.model_dump(mode="json")
-        | {column: value for column, value in row.items() if column not in RunOptions.model_fields}
-    )
+    row |= options
+    row["seed"], row["max_steps"] = figures.seed, figures.max_steps
+    row.pop(FINGERPRINT, None)
+    row.pop("", None)
+    return row
 
 
+@lru_cache(maxsize=4096)
+def _options(cells: tuple[str | None, ...]) -> Summary:
+    given = {name: _value(name, cell) for name, cell in zip(_SHARED, cells, strict=True) if cell is not None}
+    return RunOptions(**given).model_dump(mode="json")
+
+
+@lru_cache(maxsize=2**15)
 def _value(column: str, cell: str) -> Any:
     if cell in ("", "NA") and column not in ("set", "maze"):  # as R writes it
         return None

@@ -10,9 +10,10 @@ import numpy as np
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.plots import COLOURS, MARKERS, new_figure
 from sim_harness.study.grouping import written
+from sim_harness.study.ledger import ARRIVALS
 from sim_harness.study.table import Line
 from sim_harness.study.variants import FAULT, PARAM
-from sim_harness.study.wording import ARRIVALS, MEASURES, about_intervals, measured, set_names, short_name
+from sim_harness.study.wording import MEASURES, about_intervals, measured, set_names, short_name
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

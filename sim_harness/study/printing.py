@@ -11,9 +11,10 @@ from node_daemon.protocol.errors import printable
 from sim_harness.spreadsheets import csv_cell
 from sim_harness.study.grouping import written
 from sim_harness.study.intervals import Estimate
+from sim_harness.study.ledger import ARRIVALS
 from sim_harness.study.table import Difference, Line, Table
 from sim_harness.study.variants import PARAM
-from sim_harness.study.wording import ARRIVALS, about_intervals, measured, set_names, short_name
+from sim_harness.study.wording import about_intervals, measured, set_names, short_name
 
 Cells = dict[str, str]
 WORDS = ("set", "policy", "nodes", "engine", "start", "goal")
@@ -36,6 +37,9 @@ def notes(lines: Sequence[Line]) -> list[str]:
         )
     if any(line.is_bound for line in lines):
         told.append("Runs that timed out count at their limit, and > marks such a lower bound.")
+    if mishaps := [line.mishaps for line in lines if line.mishaps]:
+        contacts, wrong = map(sum, zip(*mishaps, strict=True))
+        told.append(f"In all runs there were {contacts:,} contacts, and {wrong:,} visits with wrong exits.")
     return told
 
 

@@ -4,18 +4,17 @@ Runs on one maze are not independent, so intervals resample whole mazes. On a si
 start and goal, and with a single pair the seeds.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
-from operator import attrgetter, sub
+from itertools import compress
+from operator import itemgetter, ne
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim_harness.runs.summary import Summary
-from sim_harness.study.grouping import Group, Run, grouped
+from sim_harness.study.grouping import Group, grouped
 from sim_harness.study.intervals import Estimate, estimate
+from sim_harness.study.ledger import ARRIVALS, Ledger, Name
 
 
 @dataclass(frozen=True)
@@ -59,6 +58,8 @@ class Line(_Arrivals):
     last_wave: float | None
     bytes_per_visit: float | None
     bytes_per_node: float | None
+    mishaps: tuple[int, int] | None
+    """With wheels: the contacts, and the visits with wrong exits."""
 
 
 @dataclass(frozen=True)
@@ -74,9 +75,9 @@ class Table(NamedTuple):
     differences: list[Difference]
 
 
-def tabulate(rows: Iterable[Summary]) -> Table:
+def tabulate(ledger: Ledger) -> Table:
     """Each policy is compared with the first one, on the runs in which all else is the same."""
-    groups = grouped(rows)
+    groups = grouped(ledger)
     baselines = {each.conditions: each for each in groups if each.policy == groups[0].policy}
     pairs = [(each, baselines.get(each.conditions, each)) for each in groups]
     differences = (_difference(*pair) for pair in pairs if pair[0] is not pair[1])
@@ -88,56 +89,61 @@ def _heading(group: Group) -> tuple[str, str, int, str, Mapping[str, Any]]:
 
 
 def _line(group: Group) -> Line:
-    runs, settings = list(group.runs.values()), group.settings
-    routed = [run for run in runs if run.shortest]
-    over, estimates = _estimates(routed, [(run.shortest, *run.arrivals, run.last_wave) for run in routed], 3)
+    figures, settings = group.figures, group.settings
+    has_route = figures["shortest"] > 0
+    routed, has_coverage = figures[has_route], has_route & ~np.isnan(figures["coverage"])
+    sample = _Sample(list(compress(group.names, has_route.tolist())))
     soonest = 1 / (1 + settings["speed_spread"])
-    arrivals = tuple(each.within(min(soonest, each.value)) for each in estimates[:3])
-    covered = [run for run in routed if run.coverage is not None]
-    coverage = _estimates(covered, [(1, run.coverage) for run in covered])[1]
+    arrivals = sample.estimates([routed[name] for name in ARRIVALS], routed["shortest"])
+    covered = (
+        sample if (has_coverage == has_route).all() else _Sample(list(compress(group.names, has_coverage)))
+    )
+    coverage = covered.estimates([figures["coverage"][has_coverage]])
+    mishaps = figures["contacts"].sum(), figures["wrong_exits"].sum()
     return Line(
         *_heading(group),
-        arrivals,
-        settings["policy"],
-        len(runs),
-        sum(run.all_arrived for run in runs) / len(runs),
-        not all(run.all_arrived for run in routed),
-        len(runs) - len(routed),
-        coverage[0].within(0, 1) if coverage else None,
-        over,
-        estimates[3].value if estimates and settings["waves"] > 1 else None,
-        _ratio([(run.message_bytes, run.visits) for run in runs]),
-        _ratio([(run.stored_bytes, run.node_count) for run in runs]),
+        tuple(each.within(min(soonest, each.value)) for each in arrivals),
+        policy_name=settings["policy"],
+        runs=len(figures),
+        arrived_share=float(figures["all_arrived"].mean()),
+        is_bound=not routed["all_arrived"].all(),
+        routeless=len(figures) - len(routed),
+        coverage=coverage[0].within(0, 1) if coverage else None,
+        over=sample.over,
+        last_wave=_ratio(routed, "last_wave", "shortest") if settings["waves"] > 1 else None,
+        bytes_per_visit=_ratio(figures, "message_bytes", "visits"),
+        bytes_per_node=_ratio(figures, "stored_bytes", "node_count"),
+        mishaps=None if np.isnan(mishaps).any() else (int(mishaps[0]), int(mishaps[1])),
     )
 
 
 def _difference(group: Group, baseline: Group) -> Difference:
-    pairs = [(run, baseline.runs[key]) for key, run in group.runs.items() if key in baseline.runs]
-    pairs = [(run, other) for run, other in pairs if run.shortest and run.ground == other.ground]
-    whole = all(run.all_arrived and other.all_arrived for run, other in pairs)
-    figures = [(run.shortest, *map(sub, run.arrivals, other.arrivals)) for run, other in pairs]
-    return Difference(
-        *_heading(group), _estimates([run for run, _ in pairs], figures)[1], baseline.policy, whole
-    )
+    places = {run: place for place, run in enumerate(zip(baseline.names, baseline.grounds, strict=True))}
+    matches = np.array([places.get(run, -1) for run in zip(group.names, group.grounds, strict=True)])
+    is_paired = (matches >= 0) & (group.figures["shortest"] > 0)
+    ours, theirs = group.figures[is_paired], baseline.figures[matches[is_paired]]
+    sample = _Sample(list(compress(group.names, is_paired.tolist())))
+    arrivals = sample.estimates([ours[name] - theirs[name] for name in ARRIVALS], ours["shortest"])
+    whole = bool(ours["all_arrived"].all() and theirs["all_arrived"].all())
+    return Difference(*_heading(group), arrivals, baseline.policy, whole)
 
 
-def _estimates(
-    runs: Sequence[Run], figures: Sequence[Sequence[Any]], intervals: int = 3
-) -> tuple[str, tuple[Estimate, ...]]:
-    """The sum of each figure over that of the first, and for the first few an interval."""
-    kinds = {"mazes": attrgetter("maze"), "pairs": attrgetter("pair"), "seeds": attrgetter("seed")}
-    over = next((kind for kind, of in kinds.items() if len(set(map(of, runs))) > 1), "mazes")
-    if not runs:
-        return over, ()
-    numbers = defaultdict[Any, int](count().__next__)
-    units = [numbers[unit] for unit in map(kinds[over], runs)]
-    below, *above = (np.bincount(units, column) for column in np.array(figures, np.float64).T)
-    return over, tuple(
-        estimate(each, below) if index < intervals else Estimate(float(each.sum() / below.sum()))
-        for index, each in enumerate(above)
-    )
+class _Sample:
+    """Runs, in the order of their names, as the mazes, pairs or seeds that are resampled."""
+
+    def __init__(self, names: Sequence[Name]) -> None:
+        part = next((part for part in range(3) if names and names[0][part] != names[-1][part]), 0)
+        self.over, values = ("mazes", "pairs", "seeds")[part], list(map(itemgetter(part), names))
+        self._units = np.cumsum([False, *map(ne, values, values[1:])][: len(names)])
+
+    def estimates(self, figures: Sequence[Any], below: Any = None) -> tuple[Estimate, ...]:
+        """The sum of each figure over that of `below`, or else its mean."""
+        if not len(self._units):
+            return ()
+        weights = np.bincount(self._units, below)
+        return tuple(estimate(np.bincount(self._units, each), weights) for each in figures)
 
 
-def _ratio(parts: Iterable[tuple[int | None, int]]) -> float | None:
-    counted = [(above, below) for above, below in parts if above and below]
-    return sum(above for above, _ in counted) / sum(below for _, below in counted) if counted else None
+def _ratio(figures: Any, above: str, below: str) -> float | None:
+    counted = figures[(figures[above] > 0) & (figures[below] > 0)]
+    return float(counted[above].sum() / counted[below].sum()) if len(counted) else None

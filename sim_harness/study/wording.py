@@ -5,10 +5,10 @@ from pathlib import PurePath
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.study.intervals import FEWEST_MAZES, Estimate
+from sim_harness.study.ledger import ARRIVALS
 from sim_harness.study.table import Line
 from sim_harness.study.variants import FAULT, PARAM
 
-ARRIVALS = ("first", "mean", "last")
 MEASURES = {
     **{name: f"{name} arrival / shortest route" for name in ARRIVALS},
     "coverage": "share of the passages walked",

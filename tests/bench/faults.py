@@ -7,6 +7,7 @@ from sim_harness.engines.running import measure
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.soak import soak_once, soak_options
 from sim_harness.study.api import study
+from sim_harness.study.ledger import Ledger
 from sim_harness.study.runner import map_in_order
 from sim_harness.study.sweep import Sweep
 from sim_harness.study.table import tabulate
@@ -47,7 +48,7 @@ def without_tags():
     for count in (1, 3):
         rows = list(map_in_order(_with_untagged, ((case, count) for case in sweep)))
         assert {row["faults_struck"]["no-tag"] for row in rows} == {count}
-        (result,) = tabulate({**row, "faults": {}} for row in rows).lines
+        (result,) = tabulate(Ledger({**row, "faults": {}} for row in rows)).lines
         yield Figure(
             f"{count} untagged: share of runs in which all arrived", result.arrived_share, at_least=1
         )

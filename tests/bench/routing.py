@@ -5,6 +5,7 @@ from pathlib import Path
 from time import perf_counter
 
 from sim_harness.runs.options import RunOptions
+from sim_harness.study.ledger import Ledger
 from sim_harness.study.runner import run_cases
 from sim_harness.study.sweep import Sweep
 from sim_harness.study.table import tabulate
@@ -28,7 +29,7 @@ REACHED = {
 
 def line(name, seeds=3, workers=None, **options):
     sweep = Sweep([str(SETS / name)], RunOptions(**{"engine": "memory", **options}), seeds=seeds)
-    (result,) = tabulate(run_cases(sweep, workers)).lines
+    (result,) = tabulate(Ledger(run_cases(sweep, workers))).lines
     return result
 
 

@@ -18,7 +18,7 @@ from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
 from sim_harness.study.api import study
-from sim_harness.study.grouping import capped_arrivals
+from sim_harness.study.ledger import capped_arrivals
 from tests.test_docs import ROOT
 
 RUNS = st.fixed_dictionaries(

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from sim_harness.runs.options import RunOptions
+from sim_harness.study.ledger import Ledger
 from sim_harness.study.runner import run_cases
 from sim_harness.study.sweep import Sweep
 from sim_harness.study.table import tabulate
@@ -16,7 +17,7 @@ from tests.test_docs import ROOT
 
 def lines(mazes, seeds=10, policies=(), **options):
     sweep = Sweep(mazes, RunOptions(engine="memory", **options), policies, seeds=seeds)
-    return tabulate(run_cases(sweep, workers=1)).lines
+    return tabulate(Ledger(run_cases(sweep, workers=1))).lines
 
 
 def read_csv(path):
