@@ -4,6 +4,7 @@ Numba takes global values for constants, and its cache notices only an edit to t
 function is compiled from a fresh copy, whose name in the cache holds the digest of all that it reaches.
 """
 
+from collections.abc import Mapping
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -15,18 +16,19 @@ from sim_harness.interrupts import held_back
 from sim_harness.reach import Reach, is_own
 
 
-def compile_now(function: Any, signature: Any) -> Any:
+def compile_now(function: Any, signature: Any, stand_ins: Mapping[Any, Any] | None = None) -> Any:
     """Kept between starts. Its helpers need no Numba themselves."""
-    return Copier().compile(function, signature, Reach(function, function.__module__).digest)
+    digest = Reach((function, *(stand_ins or {}).values()), function.__module__).digest
+    return Copier(stand_ins=stand_ins).compile(function, signature, digest)
 
 
 class Copier:
     """Copies a function with the helpers and data that it names, in whichever files those are."""
 
-    def __init__(self, boundscheck: bool = False) -> None:
+    def __init__(self, boundscheck: bool = False, stand_ins: Mapping[Any, Any] | None = None) -> None:
         self.files: set[str] = set()
         """Those of the helpers."""
-        self._boundscheck = boundscheck
+        self._boundscheck, self._stand_ins = boundscheck, stand_ins or {}
         self._helpers: dict[FunctionType, Any] = {}
 
     def compile(self, function: Any, signature: Any, digest: str | None, **names: Any) -> Any:
@@ -47,6 +49,7 @@ class Copier:
             return function
         if not isinstance(function, FunctionType):
             raise TypeError(f"Numba takes plain functions only, and no {type(function).__name__}")
+        function = self._stand_ins.get(function, function)
         if function not in self._helpers:
             twin = _twin(function)
             self._helpers[function] = numba.njit(twin, forceinline=True, boundscheck=self._boundscheck)

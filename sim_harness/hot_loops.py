@@ -1,8 +1,8 @@
 """Loops over the cells of a maze, which a study repeats for every seed."""
 
 import sys
-from collections.abc import Callable
-from typing import Generic, TypeVar, TypeVarTuple
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar, TypeVarTuple
 
 from sim_harness.interrupts import held_back
 
@@ -10,21 +10,28 @@ _Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
 
 
+def is_compiling() -> bool:
+    return bool(sys.modules.get("numba"))
+
+
 class HotLoop(Generic[*_Arguments, _Result]):
     """Plain Python, which runs compiled in a process that has loaded Numba anyway. Its helpers are in its own file."""
 
-    def __init__(self, plain: Callable[[*_Arguments], _Result]) -> None:
-        self._plain = plain
+    def __init__(
+        self, plain: Callable[[*_Arguments], _Result], stand_ins: Mapping[Any, Any] | None = None
+    ) -> None:
+        """`stand_ins` are compiled in place of the helpers that are their keys."""
+        self._plain, self._stand_ins = plain, stand_ins
         self._compiled: Callable[[*_Arguments], _Result] | None = None
 
     def __call__(self, *arguments: *_Arguments) -> _Result:
+        if not is_compiling():
+            return self._plain(*arguments)
         if self._compiled:
             return self._compiled(*arguments)
-        if not sys.modules.get("numba"):
-            return self._plain(*arguments)
         with held_back():
             from sim_harness.compiling import compile_now
 
-            compiled = self._compiled = compile_now(self._plain, None)
+            compiled = self._compiled = compile_now(self._plain, None, self._stand_ins)
             result: _Result = compiled(*arguments)
         return result

@@ -13,6 +13,7 @@ from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.site import MAX_NODES
 from sim_harness.extras import needs
+from sim_harness.interrupts import held_back
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Layout, Maze, NodePlacement, place_nodes
 from sim_harness.mazes.load import is_generator, likely_nodes, load_maze, with_ends
@@ -150,6 +151,9 @@ class Plan:
         calm_compiles = is_built_in and wants_compiling(policy, options.calm()) and find_spec("numba")
         if not snapshot and (compiles or calm_compiles or not is_built_in):
             snapshot = Snapshot.take(policy, options.policy)  # which also refuses what could not be repeated
+        if compiles and maze is None:
+            with needs("the compiled engine"), held_back():
+                import numba  # noqa: F401  # now, so that the maze is made by compiled loops
         limit = BOARD_LIMIT if boards else _DAEMON_LIMIT if options.engine == "daemons" else None
         (maze, placement, radius), layout = lay_out(options, maze, limit)
         if options.is_physical and not isinstance(maze, Grid):
