@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.summary import Summary
-from sim_harness.study.cases import Case, batches, rows_of
+from sim_harness.study.cases import Setup, batches, rows_of
 from sim_harness.study.cells import encoded
 from sim_harness.study.rows import open_rows
 from sim_harness.study.runner import map_tasks
@@ -73,7 +73,7 @@ class StudyRun:
 
 
 def _run_batch(
-    columns: Sequence[str], keep: Callable[[list[Summary]], Any], batch: list[Case]
+    columns: Sequence[str], keep: Callable[[list[Summary]], Any], batch: list[tuple[Setup, int]]
 ) -> tuple[Any, list[str]]:
     """With columns, also the lines for a file. Both would else hold up the one process that gathers them."""
     rows = rows_of(batch)

@@ -89,29 +89,29 @@ def columns_of(setup: Setup, has_wheels: bool) -> list[str]:
     return list(_row(setup, {"set": setup.set, **setup.options.model_dump()}, tally, None))
 
 
-def batches(cases: Iterable[Case]) -> Iterator[list[Case]]:
-    """Laying out a large maze is costly, and no reason to part its seeds."""
-    batch, setups, running, laying_out = list[Case](), set[Setup](), 0, 0
-    for case in cases:
-        is_new = case.setup not in setups
+def batches(cases: Iterable[Case]) -> Iterator[list[tuple[Setup, int]]]:
+    """Of plain tuples, which are quicker to send. The cost of laying out a maze is no reason to part its seeds."""
+    batch, setups, running, laying_out = list[tuple[Setup, int]](), set[Setup](), 0, 0
+    for setup, seed in cases:
+        is_new = setup not in setups
         if running + is_new * laying_out >= BATCH_EFFORT or len(batch) == _MOST_RUNS:
             yield batch
             batch, setups, running, laying_out, is_new = [], set(), 0, 0, True
-        batch.append(case)
-        running += case.setup.effort
+        batch.append((setup, seed))
+        running += setup.effort
         if is_new:
-            setups.add(case.setup)
-            laying_out += case.setup.cells * _LAYOUT_EFFORT
+            setups.add(setup)
+            laying_out += setup.cells * _LAYOUT_EFFORT
     if batch:
         yield batch
 
 
-def rows_of(batch: Sequence[Case]) -> list[Summary]:
+def rows_of(batch: Sequence[tuple[Setup, int]]) -> list[Summary]:
     seeds = defaultdict[Setup, list[int]](list)
     for setup, seed in batch:
         seeds[setup].append(seed)
     rows = {setup: iter(list(_rows(setup, own))) for setup, own in seeds.items()}
-    return [next(rows[case.setup]) for case in batch]
+    return [next(rows[setup]) for setup, _ in batch]
 
 
 def _rows(setup: Setup, seeds: list[int]) -> Iterator[Summary]:

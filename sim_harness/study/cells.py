@@ -35,7 +35,7 @@ from sim_harness.mazes.readers.tables import split_rows
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.summary import Outcome, Summary
 from sim_harness.spreadsheets import csv_cell
-from sim_harness.study.cases import Case, Setup
+from sim_harness.study.cases import Setup
 from sim_harness.study.variants import FAULT, PARAM
 
 Cells = Mapping[str, str]
@@ -156,7 +156,7 @@ def header_line(columns: Sequence[str]) -> str:
     return ",".join(map(_quoted, [*columns, FINGERPRINT])) + "\r\n"
 
 
-def encoded(columns: Sequence[str], runs: Iterable[tuple[Case, Summary]]) -> Iterator[str]:
+def encoded(columns: Sequence[str], runs: Iterable[tuple[tuple[Setup, int], Summary]]) -> Iterator[str]:
     """A row has most cells in common with that of the seed before, and only the others are written anew."""
     checked, places = itemgetter(*map(columns.index, _checked(tuple(columns)))), range(len(columns))
     before = defaultdict[Setup, list[list[Any]]](lambda: [[blank] * len(columns) for blank in (None, "", "")])
