@@ -11,7 +11,7 @@ import typer
 from agent_client.catalog import BUILT_IN, parse_values
 from sim_harness.mazes import layout
 from sim_harness.mazes.readers.formats import Format
-from sim_harness.runs.options import FAULT_KINDS, RunOptions
+from sim_harness.runs.options import FAULT_KINDS, UNSWEPT, RunOptions
 from sim_harness.runs.plan import log_notes
 
 MAZE_HELP = "A file, a generator (dfs:20x20, kruskal:20x20, wilson:20x20) or an example (example:contest)."
@@ -110,10 +110,11 @@ _RUN_OPTIONS = {
 
 
 SWEPT = [
-    name for name in _RUN_OPTIONS if name not in ("seed", "start", "goal", "format", "scenario", "faults")
+    name
+    for name in _RUN_OPTIONS
+    if name not in (*UNSWEPT, "scenario", "faults") and RunOptions.model_fields[name].annotation is not bool
 ]
-SWEPT = [name for name in SWEPT if RunOptions.model_fields[name].annotation is not bool]
-"""Those of which a study takes lists."""
+"""Those that a study takes as A,B. Scenarios and faults have a syntax of their own."""
 
 
 def listed(options: Sequence[str] | None) -> list[str]:

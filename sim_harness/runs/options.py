@@ -12,6 +12,8 @@ from sim_harness.mazes.readers.formats import Format
 MAX_ROBOTS = 100_000
 WALL_M = 0.02
 _CELL_SIZES_M = {1: 0.5, 2: 0.75}  # by lanes
+UNSWEPT = ("seed", "start", "goal", "format")
+"""The options of which a study takes no list of values."""
 FAULT_KINDS = (
     "drop",
     "duplicate",

@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, PositiveInt, ValidationError
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, bad_paths, first_problem
 from sim_harness.runs.arguments import MazeLike, PathLike, options_from, path_from, several
+from sim_harness.runs.options import UNSWEPT
 from sim_harness.runs.summary import Figures, Summary
 from sim_harness.study.carrying_out import StudyRun
 from sim_harness.study.cells import read_lines, row_from
@@ -20,8 +21,6 @@ from sim_harness.study.outputs import write_plot, write_table
 from sim_harness.study.sweep import Sweep
 from sim_harness.study.table import Difference, Line, Table, tabulate
 from sim_harness.study.variants import Swept
-
-UNSWEPT = ("seed", "start", "goal", "format")
 
 
 class Watcher(Protocol):
@@ -121,8 +120,16 @@ def prepare(mazes: Any, policies: Any, csv: PathLike | None, **given: Any) -> St
     options_from(**{name: values[0] for name, values in lists.items() if values})
     path = None if csv is None else path_from(csv, "csv")
     swept = Swept(lists, asked.params, asked.faults)
-    ends = {"scenarios": scenarios, "pairs": asked.pairs, "arrivals": asked.arrivals}
-    sweep = Sweep(several(mazes), base, policies, swept, asked.seeds, **ends)  # type: ignore[arg-type]
+    sweep = Sweep(
+        several(mazes),
+        base,
+        policies,
+        swept,
+        asked.seeds,
+        scenarios=scenarios,
+        pairs=asked.pairs,
+        arrivals=asked.arrivals,
+    )
     sweep.settle_engines(must_compile)
     return StudyRun(sweep, path, asked.workers, asked.scheduler)
 

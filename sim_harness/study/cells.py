@@ -16,7 +16,7 @@ from functools import lru_cache
 from hashlib import blake2b
 from itertools import compress
 from operator import itemgetter, ne
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 from unicodedata import normalize
 
 from pydantic import (
@@ -33,6 +33,7 @@ from node_daemon.protocol.errors import InputError, first_problem
 from sim_harness.mazes.readers.formats import lines_of
 from sim_harness.mazes.readers.tables import split_rows
 from sim_harness.runs.options import RunOptions
+from sim_harness.runs.plan import FILLED_IN
 from sim_harness.runs.summary import Outcome, Summary
 from sim_harness.spreadsheets import csv_cell
 from sim_harness.study.cases import Setup
@@ -66,7 +67,7 @@ class _Figures(BaseModel):
     stored_bytes: NonNegativeInt | None
     coverage: Annotated[float, Field(ge=0, le=1)] | None = None
     pair: int | None = None
-    given: list[Literal["start", "goal", "nodes", "robot_radius", "max_steps"]] | None = None
+    given: list[Annotated[str, Field(pattern=f"^({'|'.join(FILLED_IN)})$")]] | None = None
 
     @model_validator(mode="after")
     def _check_arrivals(self) -> Self:

@@ -21,6 +21,11 @@ from sim_harness.study.api import study
 from sim_harness.study.ledger import capped_arrivals
 from tests.test_docs import ROOT
 
+ON_LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+}
 RUNS = st.fixed_dictionaries(
     {
         "maze": st.builds(
@@ -84,12 +89,7 @@ def test_runs_that_need_more_than_the_rule_go_to_the_memory_engine():
 def test_a_dask_study_survives_the_loss_of_a_worker():
     shutil.copy(ROOT / "sim_harness/mazes/examples/rooms.txt", ".")
     arguments = {"mazes": ["rooms.txt", "wilson:12x12"], "seeds": 60, "engine": ["memory", "compiled"]}
-    local = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
-    with LocalCluster(n_workers=0, **local) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=0, **ON_LOOPBACK) as cluster, Client(cluster) as client:
         command = [
             sys.executable,
             "-m",
@@ -116,6 +116,16 @@ def test_a_dask_study_survives_the_loss_of_a_worker():
                 worker.kill()
                 worker.wait()
     assert json.dumps(rows) == json.dumps(study(**arguments).rows)
+
+
+@pytest.mark.system
+def test_the_command_writes_the_same_rows_and_table_on_dask(cli):
+    command = ["study", "kruskal:6x6", "--policy", "cairn,lrv", "--fault", "wipe=0,0.2", "--seeds", 20]
+    with LocalCluster(n_workers=2, threads_per_worker=1, **ON_LOOPBACK) as cluster:
+        far = cli(*command, "--csv", "far.csv", "--scheduler", cluster.scheduler_address)
+    near = cli(*command, "--csv", "near.csv")
+    assert (far.status, far.out.replace("far.png", "near.png")) == (0, near.out)
+    assert Path("far.csv").read_bytes() == Path("near.csv").read_bytes()
 
 
 def test_the_papers_rule_without_u_turns_meets_the_published_figure():

@@ -183,6 +183,11 @@ def test_a_bad_file(cli, change, words):
     assert words in cli("results", "rows.csv").complaint
 
 
+def test_a_row_that_gives_an_unknown_option_is_refused(made):
+    with pytest.raises(waycairn.InputError, match="line 2, given"):
+        waycairn.read_study(saved_again(made[1], lambda cell: '["speed"]' if cell == "[]" else cell))
+
+
 def test_one_maze_gets_an_interval_over_its_seeds():
     (line,) = waycairn.study("example:rooms", policies="lrv", seeds=30, workers=1).lines
     assert (line.over, line.last_arrival.low < line.last_arrival.value < line.last_arrival.high) == (
