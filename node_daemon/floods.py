@@ -3,13 +3,18 @@
 ZeroMQ holds a message of many frames until its last one, however many there are, and shows nothing of it meanwhile.
 So a thread compares what the kernel has passed on from each connection with the messages that came out. Only
 Linux counts that, and only for TCP.
+
+One thread serves all nodes of a process. It sleeps until bytes arrive, so an idle connection costs nothing.
 """
 
 import fcntl
+import os
+import select
 import socket
 import struct
 import termios
 import threading
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -19,10 +24,10 @@ from zmq.utils.monitor import recv_monitor_message
 from node_daemon.protocol.messages import MAX_MESSAGE_BYTES, MAX_WAITING
 
 MAX_HELD_BYTES = 2**20  # for one connection
-MAX_HELD_IN_ALL_BYTES = (
-    MAX_WAITING * MAX_MESSAGE_BYTES
-)  # a full queue of robots, each with the largest message
-_LOOK_EVERY_MS = 10
+# For one node: a full queue of robots, each with the largest message.
+MAX_HELD_IN_ALL_BYTES = MAX_WAITING * MAX_MESSAGE_BYTES
+_PAUSE_S = 0.01  # between two looks, however much traffic there is
+_SWEEP_S = 10.0
 _ENVELOPE_BYTES = 64  # more than ZMTP and CURVE add to a message
 _BYTES_RECEIVED = struct.Struct("128xQ")  # in Linux's `struct tcp_info`
 
@@ -31,9 +36,9 @@ _BYTES_RECEIVED = struct.Struct("128xQ")  # in Linux's `struct tcp_info`
 class _Connection:
     socket: socket.socket
     delivered: int = 0
-    """Written by the server's thread alone."""
+    """The bytes of whole messages. Only the server's thread writes this."""
     excess: int = 0
-    """What `delivered` has overstated, which a client must not be able to save up."""
+    """This is what `delivered` has overstated, which a client must not be able to save up."""
 
     def held(self) -> int:
         delivered = self.delivered
@@ -44,48 +49,38 @@ class _Connection:
         return max(held, 0)
 
     def hang_up(self) -> None:
-        """With a reset, or the client would wait for ever to send the rest."""
+        """Reset the connection, or the client would wait for ever to send the rest."""
         self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         self.socket.shutdown(socket.SHUT_RDWR)
 
 
-class FloodWatch:
+class Meter:
+    """A meter follows the connections of one node, and how many bytes ZeroMQ holds for each."""
+
     def __init__(self, router: zmq.Socket[bytes]) -> None:
-        """Before the socket is bound. The watch ends when the socket's monitor does."""
         self._connections: dict[int, _Connection] = {}
-        self._events = router.get_monitor_socket(
-            zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED | zmq.EVENT_MONITOR_STOPPED
-        )
-        threading.Thread(target=self._watch, daemon=True).start()
+        self.events = router.get_monitor_socket(zmq.EVENT_ACCEPTED | zmq.EVENT_DISCONNECTED)
+        self.events.get(zmq.EVENTS)  # its descriptor signals only after it has been seen empty
 
     def credit(self, descriptor: int, size: int) -> None:
-        """A message has come out whole."""
+        """Note that a message has come out whole."""
         if connection := self._connections.get(descriptor):
             connection.delivered += size + _ENVELOPE_BYTES
 
-    def _watch(self) -> None:
-        with self._events, suppress(zmq.ContextTerminated):
-            while True:
-                if self._events.poll(_LOOK_EVERY_MS if self._connections else None):
-                    event = recv_monitor_message(self._events)
-                    if event["event"] == zmq.EVENT_MONITOR_STOPPED:
-                        break
-                    self._take_in(event["event"], int(event["value"]))
-                self._look()
-        for descriptor in list(self._connections):
+    def follow_connections(self) -> list[int]:
+        """Take in the connections that have come and gone, and return the descriptors of the new ones."""
+        accepted = []
+        while int(self.events.get(zmq.EVENTS)) & zmq.POLLIN:
+            event = recv_monitor_message(self.events)
+            descriptor = int(event["value"])
             self._drop(descriptor)
+            if event["event"] == zmq.EVENT_ACCEPTED:
+                with suppress(OSError):  # it has gone again
+                    self._connections[descriptor] = _Connection(socket.socket(fileno=descriptor))
+                    accepted.append(descriptor)
+        return [descriptor for descriptor in accepted if descriptor in self._connections]
 
-    def _take_in(self, event: int, descriptor: int) -> None:
-        self._drop(descriptor)
-        if event == zmq.EVENT_ACCEPTED:
-            with suppress(OSError):  # it has gone again
-                self._connections[descriptor] = _Connection(socket.socket(fileno=descriptor))
-
-    def _drop(self, descriptor: int) -> None:
-        if connection := self._connections.pop(descriptor, None):
-            connection.socket.detach()  # the descriptor is ZeroMQ's
-
-    def _look(self) -> None:
+    def enforce_limits(self) -> None:
         held = {}
         for descriptor, connection in self._connections.items():
             with suppress(OSError, struct.error):
@@ -97,3 +92,65 @@ class FloodWatch:
                 self._connections[descriptor].hang_up()
             self._drop(descriptor)
             del held[descriptor]
+
+    def close(self) -> None:
+        self.events.close()
+        for descriptor in list(self._connections):
+            self._drop(descriptor)
+
+    def _drop(self, descriptor: int) -> None:
+        if connection := self._connections.pop(descriptor, None):
+            connection.socket.detach()  # the descriptor is ZeroMQ's
+
+
+class FloodWatch:
+    """The thread that reads the meters of a server's nodes."""
+
+    def __init__(self) -> None:
+        self._meters: list[Meter] = []
+        self._meter_at: dict[int, Meter] = {}  # by the descriptor of its events, or of a connection
+        self._epoll = select.epoll()
+        self._closing = os.eventfd(0)
+        self._epoll.register(self._closing, select.EPOLLIN)
+        self._thread = threading.Thread(target=self._watch, name="floods", daemon=True)
+        self._thread.start()
+
+    def add(self, router: zmq.Socket[bytes]) -> Meter:
+        """Watch a socket that is not bound yet."""
+        meter = Meter(router)
+        self._meters.append(meter)
+        self._meter_at[meter.events.fileno()] = meter
+        self._epoll.register(meter.events.fileno(), select.EPOLLIN)
+        return meter
+
+    def close(self) -> None:
+        os.eventfd_write(self._closing, 1)
+        self._thread.join()
+        for meter in self._meters:
+            meter.close()
+        self._epoll.close()
+        os.close(self._closing)
+
+    def _watch(self) -> None:
+        sweep_at_s = time.monotonic() + _SWEEP_S
+        while self._closing not in (ready := dict(self._epoll.poll(_SWEEP_S))):
+            meters = {self._meter_at[descriptor] for descriptor in ready}
+            # epoll can miss a trickle from a client that reads no replies, since that one is never writable.
+            if time.monotonic() >= sweep_at_s:
+                meters.update(self._meters)
+                sweep_at_s = time.monotonic() + _SWEEP_S
+            for meter in meters:
+                for descriptor in meter.follow_connections():
+                    self._wake_on_bytes(descriptor, meter)
+                meter.enforce_limits()
+            time.sleep(_PAUSE_S)
+
+    def _wake_on_bytes(self, descriptor: int, meter: Meter) -> None:
+        """Register a connection. Linux takes it out again when ZeroMQ closes it.
+
+        epoll drops an event that no longer holds, and ZeroMQ may have read the bytes by the time that this thread
+        asks. With EPOLLOUT, a connection that can be written to is reported all the same, once for each arrival.
+        """
+        self._meter_at[descriptor] = meter
+        with suppress(OSError):
+            self._epoll.register(descriptor, select.EPOLLIN | select.EPOLLOUT | select.EPOLLET)

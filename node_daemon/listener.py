@@ -3,13 +3,16 @@
 import ipaddress
 import os
 import socket
-import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import zmq
 
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MAX_MESSAGE_BYTES
+
+if TYPE_CHECKING:
+    from node_daemon.floods import FloodWatch
 
 _EVENTS, _READABLE, _SOURCE = zmq.EVENTS, int(zmq.POLLIN), int(zmq.SRCFD)
 _QUEUED_PER_PEER = 32
@@ -21,7 +24,12 @@ class Listener:
     """A bound ROUTER socket, and the socket file that goes with it."""
 
     def __init__(
-        self, context: zmq.Context[zmq.Socket[bytes]], address: str, secret: bytes | None, domain: bytes
+        self,
+        context: zmq.Context[zmq.Socket[bytes]],
+        address: str,
+        secret: bytes | None,
+        domain: bytes,
+        floods: "FloodWatch | None",
     ) -> None:
         address = address.replace("tcp://localhost:", "tcp://127.0.0.1:")
         self._file = _free_socket_file(address) if address.startswith("ipc://") else None
@@ -44,17 +52,15 @@ class Listener:
             self.socket.zap_enforce_domain = 1  # with no authenticator, refuse everybody and not nobody
             # A robot that drives out of range never says goodbye.
             self.socket.tcp_keepalive, self.socket.tcp_keepalive_idle = 1, 120
-        self.floods = None
-        if self._file is None and sys.platform == "linux":
-            from node_daemon.floods import FloodWatch
-
+        self._meter = None
+        if floods and self._file is None:
             self.socket.rcvbuf = _KERNEL_BUFFER_BYTES
-            self.floods = FloodWatch(self.socket)
+            self._meter = floods.add(self.socket)
         umask = os.umask(0o177)  # the socket file is private from its first moment
         try:
             self.socket.bind(address)
         except zmq.ZMQError as error:
-            self.socket.close()
+            self._close_socket()
             raise InputError(f"cannot listen on {address}: {zmq.strerror(error.errno or 0)}") from error
         finally:
             os.umask(umask)
@@ -70,14 +76,19 @@ class Listener:
         while part.more:
             part = self.socket.recv(copy=False)
             size += len(part)
-        if self.floods:
-            self.floods.credit(frame.get(_SOURCE), size)
+        if self._meter:
+            self._meter.credit(frame.get(_SOURCE), size)
         return peer, None if frame.more else frame.bytes, str(frame.get("User-Id")) if self._has_keys else ""
 
     def close(self) -> None:
-        self.socket.close()
+        self._close_socket()
         if self._file:
             self._file.unlink(missing_ok=True)
+
+    def _close_socket(self) -> None:
+        if self._meter:
+            self.socket.disable_monitor()  # ZeroMQ would block on an event that nobody is left to take
+        self.socket.close()
 
 
 def is_loopback(address: str) -> bool:

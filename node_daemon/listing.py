@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import msgpack
 
-from node_daemon.protocol.messages import MAX_LISTED_VISITS, Depart, Listed, Receipt
+from node_daemon.protocol.messages import MAX_LISTED_VISITS, Depart, Listed, Routing
+from node_daemon.protocol.receipts import receipt_of
 
 
 class _Kept(NamedTuple):
@@ -19,9 +20,10 @@ class Listing:
         self.latest = 0
         self._kept = deque[_Kept](maxlen=MAX_LISTED_VISITS)
 
-    def add(self, depart: Depart, receipt: Receipt, is_goal: bool, now_s: float) -> None:
+    def add(self, depart: Depart, reply: Routing, now_s: float) -> None:
         self.latest += 1
-        packed = msgpack.packb({"goal": is_goal, "depart": depart, "receipt": receipt})
+        flags = {"goal": reply["goal"], "stopped": reply["stopped"]}
+        packed = msgpack.packb({**flags, "depart": depart, "receipt": receipt_of(depart, reply)})
         self._kept.append(_Kept(self.latest, now_s, packed))
 
     def after(self, number: int, room: int, now_s: float) -> list[Listed]:

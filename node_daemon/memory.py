@@ -1,6 +1,6 @@
 """What a node remembers: its trials, and which visits have counted in them. No I/O."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.eui64 import EUI64
@@ -76,8 +76,21 @@ class Memory:
         self._visitors.setdefault(trial.number, 0)
         trial.goal, trial.stopped, self.current_trial = goal, stopped, current_trial
 
+    def stop(self, numbers: Iterable[int]) -> None:
+        """Stop these trials, all in one write."""
+        running = [trial for trial in map(self.trial, numbers) if not trial.stopped]
+        for trial in running:
+            self._check_room(trial)
+        if running:
+            self._keep_stopped(running)
+        for trial in running:
+            self._visitors.setdefault(trial.number, 0)
+            trial.stopped = True
+
     def revoke(self, key: str) -> None:
-        if key not in self.revoked and len(self.revoked) >= MAX_REVOKED:
+        if key in self.revoked:
+            return
+        if len(self.revoked) >= MAX_REVOKED:
             raise ProtocolError("full", f"the node holds its cap of {MAX_REVOKED:,} revoked keys")
         self._keep_revoked(key)
         self.revoked.add(key)
@@ -99,6 +112,9 @@ class Memory:
 
     def _keep_settings(self, trial: Trial, goal: bool, stopped: bool, current_trial: int) -> None:
         self._trials[trial.number] = trial
+
+    def _keep_stopped(self, trials: list[Trial]) -> None:
+        self._trials.update((trial.number, trial) for trial in trials)
 
     def _keep_revoked(self, key: str) -> None:
         """`revoked` is all there is."""

@@ -3,14 +3,18 @@
 A ZeroMQ descriptor signals only that something changed, so a socket stays in `_unread` until it is seen empty.
 """
 
+import heapq
 import logging
+import math
 import secrets
 import selectors
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from typing import Self
 
 import zmq
@@ -23,6 +27,7 @@ from node_daemon.node import Node, Outgoing
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.turns import TURN_S
+from node_daemon.writers import Writers
 
 _log = logging.getLogger(__name__)
 _REQUESTS_PER_ROUND = 16  # then other nodes, timers and signals have their chance
@@ -32,18 +37,30 @@ _NOBLOCK, _MORE = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE)
 
 
 class Server:
-    def __init__(self, max_nodes: int = 1, turn_s: float = TURN_S) -> None:
+    def __init__(self, max_nodes: int = 1, turn_s: float = TURN_S, with_writers: bool = False) -> None:
+        """`with_writers` is for several nodes whose stores sync: it leaves their writing to threads."""
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._context.set(zmq.MAX_SOCKETS, 3 * max_nodes + 8)  # with the two of each node's monitor
         self._turn_s = turn_s
         self._selector = selectors.DefaultSelector()
         self._listeners: dict[Node, Listener] = {}
         self._unread: set[Node] = set()
-        self._queueing: set[Node] = set()
+        self._alarms: dict[Node, float] = {}  # when each node must next be given a tick
+        self._alarm_heap: list[tuple[float, int, Node]] = []  # it also has alarms that no longer hold
+        self._alarm_numbers = count()
         self._doorkeeper: Doorkeeper | None = None
         self._running = True
         self._logged = (0, 0)  # the minute, and the refusals in it
         self._signalled, self._signal_sink = socket.socketpair()
+        self._floods = None
+        if sys.platform == "linux":
+            from node_daemon.floods import FloodWatch
+
+            self._floods = FloodWatch()
+        self._writers = None
+        if with_writers:
+            self._writers = Writers()
+            self.watch(self._writers.descriptor, partial(self._take_back, self._writers))
 
     def add(self, memory: Memory, address: str, access: Access | None = None) -> str:
         """Serve a node, whose memory the server now owns. Returns the address, with any `*` port resolved."""
@@ -51,7 +68,7 @@ class Server:
         if access:
             self._door().admits[memory.node.hex().encode()] = partial(self._admits, memory, access)
         try:
-            listener = Listener(self._context, address, secret, memory.node.hex().encode())
+            listener = Listener(self._context, address, secret, memory.node.hex().encode(), self._floods)
         except BaseException:
             memory.close()
             raise
@@ -65,11 +82,12 @@ class Server:
         listener = self._listeners.pop(old)
         self._selector.unregister(listener.socket.fileno())
         self._unread.discard(old)
-        self._queueing.discard(old)
+        self._alarms.pop(old, None)
         self._serve(reopen(), listener, old.access)
 
     def _serve(self, memory: Memory, listener: Listener, access: Access | None) -> None:
         node = Node(memory, self._turn_s, self._log_refusal, access, secrets.randbits(63))
+        node.defers_writes = self._writers is not None
         self._listeners[node] = listener
         self.watch(listener.socket.fileno(), partial(self._unread.add, node))
         self._unread.add(node)
@@ -115,50 +133,68 @@ class Server:
             for key, _ in self._selector.select(idle_s):
                 key.data()
             for node in list(self._unread):
-                if node in self._listeners:
-                    self._drain(node)
-                else:  # restarted since its socket signalled
-                    self._unread.discard(node)
-            for node in list(self._queueing):
-                if outgoing := node.tick(time.monotonic()):
-                    self._send(node, outgoing)
-                    self._unread.add(node)  # sending can swallow the descriptor's signal
+                self._drain(node)
+            self._ring_alarms()
+            if self._writers:
+                self._writers.start()
 
     def _idle_s(self) -> float | None:
         if self._unread:
             return 0
-        if not self._queueing:
-            return None
-        return min(node.wake_at_s or 0 for node in self._queueing) - time.monotonic()
+        if self._alarm_heap:
+            return self._alarm_heap[0][0] - time.monotonic()
+        return None
+
+    def _is_free(self, node: Node) -> bool:
+        """A node is not free while a thread writes its store, nor once it has been restarted as another."""
+        return node in self._listeners and not (self._writers and node in self._writers.busy)
 
     def _drain(self, node: Node) -> None:
-        listener = self._listeners[node]
         for _ in range(_REQUESTS_PER_ROUND):
-            if not listener.has_message():
-                self._unread.discard(node)
+            if not (self._is_free(node) and node.has_room and self._listeners[node].has_message()):
+                self._unread.discard(node)  # `_take_back` looks again at a node that was only held up
                 return
-            peer, frame, key = listener.receive()
+            peer, frame, key = self._listeners[node].receive()
             if frame is None:
                 self._send(node, node.refuse(peer, ProtocolError("malformed", "a message is one frame")))
             else:
                 self._send(node, node.receive(peer, frame, time.monotonic(), key))
+            if self._writers and node.has_deferred:
+                self._writers.add(node)
+
+    def _take_back(self, writers: Writers) -> None:
+        for node, outgoing in writers.finished():
+            self._send(node, outgoing)
+            self._unread.add(node)
+
+    def _ring_alarms(self) -> None:
+        now_s = time.monotonic()
+        while self._alarm_heap and self._alarm_heap[0][0] <= now_s:
+            at_s, _, node = heapq.heappop(self._alarm_heap)
+            if self._alarms.get(node) != at_s:
+                continue
+            del self._alarms[node]
+            if self._is_free(node):
+                self._send(node, node.tick(now_s))
+                self._unread.add(node)  # sending can swallow the descriptor's signal
 
     def _send(self, node: Node, outgoing: Outgoing) -> None:
         router = self._listeners[node].socket
         for peer, frame in outgoing:
             router.send(peer, _MORE)
             router.send(frame, _NOBLOCK)
-        if node.wake_at_s is not None:
-            self._queueing.add(node)
-        elif self._queueing:
-            self._queueing.discard(node)
+        wake_at_s = node.wake_at_s
+        # An alarm that rings too early does no harm, and keeping it bounds the heap.
+        if wake_at_s is not None and wake_at_s < self._alarms.get(node, math.inf):
+            self._alarms[node] = wake_at_s
+            heapq.heappush(self._alarm_heap, (wake_at_s, next(self._alarm_numbers), node))
 
     def _log_refusal(self, node: EUI64, error: ProtocolError) -> None:
         minute = int(time.monotonic() // 60)
-        count = self._logged[1] + 1 if self._logged[0] == minute else 1
-        self._logged = (minute, count)
-        if count <= _LOGGED_PER_MINUTE:
-            suffix = " (no more are logged this minute)" if count == _LOGGED_PER_MINUTE else ""
+        refusals = self._logged[1] + 1 if self._logged[0] == minute else 1
+        self._logged = (minute, refusals)
+        if refusals <= _LOGGED_PER_MINUTE:
+            suffix = " (no more are logged this minute)" if refusals == _LOGGED_PER_MINUTE else ""
             _log.warning("node %s refused a request: %s%s", node, error, suffix)
 
     def __enter__(self) -> Self:
@@ -166,9 +202,13 @@ class Server:
 
     def __exit__(self, *_: object) -> None:
         self._selector.close()
+        if self._writers:
+            self._writers.close()
         for node, listener in self._listeners.items():
             listener.close()
             node.memory.close()
+        if self._floods:
+            self._floods.close()
         if self._doorkeeper:
             self._doorkeeper.socket.close()
         self._context.term()

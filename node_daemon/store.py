@@ -114,6 +114,12 @@ class Store(Memory):
         if current_trial != self.current_trial:
             self._failure = None
 
+    def _keep_stopped(self, trials: list[Trial]) -> None:
+        with self._transaction():
+            for trial in trials:
+                self._put("trials", (trial.number, int(trial.goal), 1, trial.revision))
+        self._cached = None
+
     def _keep_revoked(self, key: str) -> None:
         with self._transaction():
             self._put("revoked", (key,))

@@ -8,12 +8,11 @@ Format 2 is format 1 with the table `notes`. A store changes to it with its firs
 go back to an earlier release.
 """
 
-import glob
 import os
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from node_daemon.old_log import loses_commits
@@ -74,8 +73,12 @@ def open_store(path: Path, node: EUI64, sync: bool) -> sqlite3.Connection:
 
 
 def kept_aside(path: Path) -> list[Path]:
-    """The damaged stores that nobody has moved away yet."""
-    return sorted(path.parent.glob(f"{glob.escape(path.name)}.damaged-*[0-9]"))
+    """Find the damaged stores that nobody has moved away yet. It lists no folder, as that may hold thousands."""
+    return list(takewhile(Path.exists, _names_for_damaged(path)))
+
+
+def _names_for_damaged(path: Path) -> Iterator[Path]:
+    return (Path(f"{path}.damaged-{number}") for number in count(1))
 
 
 def has_notes(db: sqlite3.Connection) -> bool:
@@ -97,7 +100,8 @@ def _connect(path: Path, node: EUI64, sync: bool) -> sqlite3.Connection:
     if not is_new and (not file.exists() or file.stat().st_size <= 1 or loses_commits(log)):
         _set_aside(path)
         raise _DamageError
-    db = sqlite3.connect(file, timeout=0, isolation_level=None)
+    # A host hands the store from thread to thread, but never to two at once.
+    db = sqlite3.connect(file, timeout=0, isolation_level=None, check_same_thread=False)
     try:
         db.execute("PRAGMA locking_mode = EXCLUSIVE")
         db.execute(f"PRAGMA synchronous = {'FULL' if sync else 'OFF'}")
@@ -134,8 +138,7 @@ def _code(error: BaseException) -> int:
 
 
 def _set_aside(path: Path) -> None:
-    names = (Path(f"{path}.damaged-{number}") for number in count(1))
-    aside = next(name for name in names if not name.exists())
+    aside = next(name for name in _names_for_damaged(path) if not name.exists())
     aside.touch()  # the sign of the loss, also where nothing is left to keep
     for part in _PARTS:
         if (original := Path(f"{path.resolve()}{part}")).exists():

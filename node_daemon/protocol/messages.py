@@ -22,6 +22,7 @@ MAX_NOTICE_BYTES = 512
 MAX_NOTE_BYTES = 1024
 MAX_REPORT_BYTES = 1024
 MAX_LISTED_VISITS = 256
+MAX_HOLD_S = 60
 MAX_MARK_VALUE = 2**53  # every integer up to here survives a robot's floating-point arrays
 MAX_COUNT = 2**63 - 1  # SQLite's integers are signed
 MARK_NAME_PATTERN = r"^[a-z][a-z0-9_]{0,23}$"
@@ -156,6 +157,8 @@ class Wait(TypedDict):
     node: NodeId
     robot: Count
     battery: Battery | None
+    run: NotRequired[Count]
+    """The run in which it will set off. Two robots that were given one bundle differ only in this."""
 
 
 @with_config(ConfigDict(strict=True))
@@ -173,6 +176,10 @@ class Waiter(TypedDict):
     robot: Count
     battery: Battery | None
     age_s: float
+    """The seconds since it last asked."""
+    run: NotRequired[Count]
+    waited_s: NotRequired[float]
+    """The seconds from its first asking to its last."""
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
@@ -207,6 +214,8 @@ class Watch(TypedDict):
     op: Literal["watch"]
     node: NodeId
     after: Count
+    hold_s: NotRequired[Annotated[float, Field(ge=0, le=MAX_HOLD_S)]]
+    """The node may keep its answer back for this long, until it has news. Only for a node that `can_hold`."""
 
 
 class Listed(TypedDict):
@@ -214,6 +223,7 @@ class Listed(TypedDict):
     """Counted from the daemon's start, over all trials."""
     age_s: Annotated[float, Field(ge=0, allow_inf_nan=False)]
     goal: bool
+    stopped: NotRequired[bool]
     depart: Depart
     receipt: Receipt
 
@@ -231,6 +241,7 @@ class Visits(TypedDict):
     latest: Count
     """The number of the last visit. More may be listed than fit into one reply."""
     visits: list[Listed]
+    can_hold: NotRequired[bool]
 
 
 @with_config(ConfigDict(strict=True))

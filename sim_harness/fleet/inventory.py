@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -99,32 +100,43 @@ class Inventory(Settings):
     def in_use(self) -> list[Board]:
         return [board for board in self.node if not board.idle]
 
-    def port_of(self, board: Board) -> int:
-        """On a computer that hosts it."""
-        return DEFAULT_PORT + 1 + self.node.index(board)
+    def hosted_ports(self) -> dict[str, int]:
+        """Give each node's port on a computer that hosts it, by the node's name."""
+        return {board.name: port for port, board in enumerate(self.node, DEFAULT_PORT + 1)}
+
+    @cached_property
+    def _by_tag(self) -> dict[str, Board]:
+        return {tag.lower(): board for board in self.node for tag in board.tags}
+
+    @cached_property
+    def _by_eui64(self) -> dict[str, Board]:
+        return {board.eui64: board for board in self.node}
 
     def find(self, tag: str) -> EUI64:
-        """The node with this name, marker, place or EUI-64."""
-        for node in self.node:
-            if tag.lower() in map(str.lower, node.tags):
-                return EUI64.parse(node.eui64)
+        """Find the node with this name, marker, place or EUI-64. An EUI-64 need not be listed."""
+        if board := self._by_tag.get(tag.lower()):
+            return EUI64.parse(board.eui64)
         try:
             return EUI64.parse(tag)
         except InputError:
             hint = perhaps(tag, [node.name for node in self.node])
             raise InputError(f"the inventory has no node {tag!r}{hint}") from None
 
+    def board(self, tag: str) -> Board:
+        if board := self._by_eui64.get(str(self.find(tag))):
+            return board
+        raise InputError(f"the inventory has no node {tag!r}")
+
     def find_end(self, tag: str) -> EUI64:
         node = self.find(tag)
-        if any(board.idle and board.eui64 == str(node) for board in self.node):
-            raise InputError(
-                f"{self.name_of(node)} is idle: it has no place in the maze as that is built now"
-            )
+        if (board := self._by_eui64.get(str(node))) and board.idle:
+            raise InputError(f"{board.name} is idle: it has no place in the maze as that is built now")
         return node
 
-    def name_of(self, eui64: bytes) -> str:
-        written = eui64.hex(":")
-        return next((node.name for node in self.node if node.eui64 == written), written)
+    def name_of(self, eui64: bytes | str) -> str:
+        """Give a node's name, or its EUI-64 if it is not listed."""
+        written = eui64 if isinstance(eui64, str) else eui64.hex(":")
+        return self._by_eui64[written].name if written in self._by_eui64 else written
 
 
 class InventoryFile:
@@ -187,9 +199,10 @@ class InventoryFile:
 
     def host_at(self, host: str) -> None:
         inventory = self.read()
+        ports = inventory.hosted_ports()
         self.document["mdns"] = False
         for table, board in zip(self.document.get("node", []), inventory.node, strict=True):
-            table["address"] = f"tcp://{host}:{inventory.port_of(board)}"
+            table["address"] = f"tcp://{host}:{ports[board.name]}"
 
     def _place_by_number(self, numbers: Mapping[str, int], with_markers: bool) -> None:
         boards = self.read().node

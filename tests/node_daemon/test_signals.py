@@ -40,7 +40,7 @@ def test_halt_works_with_a_failed_disk(ask, monkeypatch):
     def fail(*_):
         raise ProtocolError("storage", "full")
 
-    monkeypatch.setattr(ask.memory, "settle", fail)
+    monkeypatch.setattr(ask.memory, "stop", fail)
     assert ask("halt", trial=None)["code"] == "storage"
     assert ask("read", trial=None)["stopped"]
 
