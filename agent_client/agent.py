@@ -14,6 +14,7 @@ from agent_client.policies.interface import NO_GOAL, REST, Policy, Visit
 from agent_client.policies.state import holding
 from agent_client.report import Ending as Ending
 from agent_client.report import Reporter
+from agent_client.silent_nodes import SilentNodes
 from agent_client.traffic import Traffic
 from node_daemon.protocol.messages import Arrive, Depart, MarkWrites, Routing
 
@@ -87,6 +88,8 @@ class Agent:
         self._policy, self._params, self._random, self._lanes = policy, params or {}, random, lanes
         self._swarm_size = swarm_size or 0
         self._reporter = reporter
+        self.silent_nodes = SilentNodes()
+        self._has_searched_again = False
         self._start_afresh()
 
     def arrive(self, node: bytes | None) -> Arrive:
@@ -120,16 +123,32 @@ class Agent:
 
         # Step 2: choose the exit at which e is 1, and bring the edge list up to date.
         move = self._choose(here, view)
+        if self._may_have_missed_goal(move, here) and not self._has_searched_again:
+            here, move = self._search_again(outlook)
+        ending = ending_of(move.row, here.at_goal)
+        if self._may_have_missed_goal(move, here):
+            ending = "halted"
+            move.reason = self.silent_nodes.reason_to_halt()
         chosen = here.labels[move.row] if move.row >= 0 else None
         self._remember(here.node, chosen)
 
         # Step 3: tell the node.
         depart = self._depart(here, returned, chosen, move, is_answered=routing is not None)
-        ending = ending_of(move.row, here.at_goal)
         report = self._reporter and self._reporter.report(sighting, here.at_goal, move.reason, ending)
         if report and depart and routing and routing.get("listing"):
             depart["report"] = report
         return Decision(here.node, returned, chosen, move.reason, here.at_goal, ending, depart, move.manner)
+
+    def _may_have_missed_goal(self, move: _Move, here: Junction) -> bool:
+        return move.row == NO_GOAL and not here.at_goal and bool(self.silent_nodes.never_answered)
+
+    def _search_again(self, outlook: Outlook) -> tuple[Junction, _Move]:
+        """Choose as a robot that has just been put down here. A node can only be asked where it stands."""
+        self._has_searched_again = True
+        self._start_afresh()
+        put_down = replace(outlook.sighting, entry=None, distance=0, blocked=False)
+        anew = self.look(put_down, outlook.here.node, outlook.routing)
+        return anew.here, self._choose(anew.here, anew.view)
 
     def _start_afresh(self) -> None:
         """The numbering of visits goes on, so that each still counts once."""
@@ -144,16 +163,16 @@ class Agent:
             self._start_afresh()
         if routing:
             node, self.trial = routing["node"], routing["trial"]
-        elif node and self._policy.stand_in:
+        if node:
+            self.silent_nodes.note(node, routing)
+        if node and not routing and self._policy.stand_in:
             routing = self._stand_ins.routing(node)
         if sighting.blocked:  # it is back out of the exit that it tried, but brings no news from there
             sighting = replace(sighting, entry=None)
         sighting, labels = (
             (sighting, sorted(sighting.exits)) if self._traffic else self._obstacles.judge(sighting)
         )
-        return Junction(
-            node, sighting, labels, routing, sighting.at_goal or bool(routing and routing["goal"])
-        )
+        return Junction(node, sighting, labels, routing, sighting.at_goal or self.silent_nodes.is_goal(node))
 
     def _choose(self, here: Junction, view: View) -> _Move:
         """The policy chooses, traffic may overrule it, and the policy commits to the outcome."""

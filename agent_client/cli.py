@@ -33,6 +33,7 @@ ENDINGS: dict[Ending, str] = {
     "arrived": "reached the goal",
     "no-goal": "searched the whole maze and found no goal; was the trial started?",
     "stopped": "halted, because the trial has been stopped",
+    "halted": "halted, because a node that may be the goal has never answered",
 }
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -16,6 +16,8 @@ from agent_client.record import Visit, VisitRecord
 from node_daemon.protocol.errors import bad_paths
 from node_daemon.protocol.release import VERSION
 
+_END_OF_LINE = b"}\n"
+
 
 class Header(TypedDict):
     journal: Literal[1]
@@ -33,6 +35,8 @@ class Header(TypedDict):
     """Puts one robot's journals in order, which no clock can be trusted to do."""
     counts_cells: Annotated[bool, Field(default=False)]
     """Its distances are in cells, whatever the site's unit."""
+    halted: NotRequired[str]
+    """As in an entry, for a robot that made no visit."""
 
 
 class Entry(VisitRecord):
@@ -42,6 +46,8 @@ class Entry(VisitRecord):
     tag: str | None
     forgotten: NotRequired[bool]
     """Set by collection, where the node no longer holds the visit."""
+    halted: NotRequired[str]
+    """The last entry says why the robot's program halted it, if it did."""
 
 
 class Journal:
@@ -60,8 +66,8 @@ class Journal:
         self.path = folder / f"robot-{agent.robot}-{agent.run:016x}.jsonl"
         self._agent = agent
         self._released_s: float | None = None
-        serial = 1 + sum(1 for _ in folder.glob(f"robot-{agent.robot}-*.jsonl"))
-        self._file = self.path.open("x", encoding="utf-8")
+        self.serial = 1 + sum(1 for _ in folder.glob(f"robot-{agent.robot}-*.jsonl"))
+        self._file = self.path.open("xb")
         self._write(
             Header(
                 journal=1,
@@ -73,7 +79,7 @@ class Journal:
                 params=params,
                 paints=paints,
                 trial=agent.trial,
-                serial=serial,
+                serial=self.serial,
                 counts_cells=counts_cells,
             )
         )
@@ -95,8 +101,16 @@ class Journal:
             )
         )
 
+    def record_halt(self, reason: str) -> None:
+        """Add the reason to the last line, so that every line after the header is still a visit."""
+        self._file.seek(-len(_END_OF_LINE), os.SEEK_END)
+        self._sync(b',"halted":' + json.dumps(reason).encode() + _END_OF_LINE)
+
     def _write(self, fields: Mapping[str, Any]) -> None:
-        self._file.write(json.dumps(fields, separators=(",", ":")) + "\n")
+        self._sync(json.dumps(fields, separators=(",", ":")).encode() + b"\n")
+
+    def _sync(self, text: bytes) -> None:
+        self._file.write(text)
         self._file.flush()
         os.fsync(self._file.fileno())
 

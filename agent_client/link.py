@@ -77,18 +77,25 @@ class Link:
     @overload
     async def request(self, address: str, request: Wait) -> Signal | None: ...
     @overload
-    async def request(self, address: str, request: Watch) -> Visits | None: ...
+    async def request(
+        self, address: str, request: Watch, *, tries: int = 0, grace_s: float = 0
+    ) -> Visits | None: ...
     @overload
     async def request(
         self, address: str, request: Arrive | Depart | Read | Begin | Stop | Halt | Release | Remind
     ) -> Routing | None: ...
-    async def request(self, address: str, request: Request) -> Answer | None:
-        """The node's answer, or None if it cannot be had within `tries` deadlines."""
+    async def request(
+        self, address: str, request: Request, *, tries: int = 0, grace_s: float = 0
+    ) -> Answer | None:
+        """Get the node's answer, or None if it cannot be had within `tries` deadlines, by default the link's.
+
+        `grace_s` lengthens each deadline, for a request that the node may keep back.
+        """
         request_id = next(self._ids)  # the same on every try, so a slow answer to an earlier one still serves
         frame = encode(request_id, request)
-        for _ in range(self._tries):
+        for _ in range(tries or self._tries):
             try:
-                reply = await self.transport.exchange(address, request_id, frame, self._timeout_s)
+                reply = await self.transport.exchange(address, request_id, frame, self._timeout_s + grace_s)
             except ProtocolError as error:
                 raise NodeError(f"the node at {address} sent a bad reply: {error}") from error
             if reply is None:

@@ -9,7 +9,7 @@ from agent_client.drivers.interface import Sighting
 from node_daemon.protocol.errors import printable
 from node_daemon.protocol.messages import Battery, ExitLabel
 
-Ending = Literal["arrived", "no-goal", "stopped"]
+Ending = Literal["arrived", "no-goal", "stopped", "halted"]
 _Distance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 _MOST_LETTERS = 100
 
@@ -29,12 +29,15 @@ class Report(BaseModel):
     ending: Ending | None = None
     policy: str = ""
     counts_cells: bool = False
+    serial: int | None = None
 
 
 class Reporter:
     def __init__(self, policy: str, counts_cells: bool) -> None:
         self._about = {"policy": printable(policy)[:_MOST_LETTERS], "counts_cells": bool(counts_cells)}
         self._travelled = 0.0
+        self.serial: int | None = None
+        """This is the serial number of the run's journal, once that is open."""
 
     def report(self, sighting: Sighting, at_goal: bool, reason: str, ending: Ending | None) -> bytes:
         self._travelled += float(sighting.distance)
@@ -48,6 +51,7 @@ class Reporter:
             "battery": None if sighting.battery is None else min(max(0.0, float(sighting.battery)), 100.0),
             "reason": printable(reason)[:_MOST_LETTERS],
             "ending": ending,
+            "serial": self.serial,
         }
         packed: bytes = msgpack.packb(facts | self._about)
         return packed

@@ -42,6 +42,13 @@ class SiteDirectory:
         """Whether it names a node that the bundle lists."""
         return any(str(self.identify(tag)) == node.eui64 for node in self.bundle.nodes)
 
+    def name_of(self, node: bytes) -> str:
+        """Give the first of a node's tags, which is the name on its label, or else its EUI-64."""
+        written = node.hex(":")
+        return next(
+            (each.tags[0] for each in self.bundle.nodes if each.eui64 == written and each.tags), written
+        )
+
     def identify(self, tag: str) -> EUI64 | None:
         """None for a tag that names no node, such as a junction where no board stands."""
         try:
@@ -113,9 +120,13 @@ async def open_site(
     timeout_s: float = 1.0,
     tries: int = 8,
     connections: int = 32,
+    eager: bool = True,
 ) -> AsyncIterator[SiteDirectory]:
-    """With `short_range`, a robot that reads no tag takes the only node that answers."""
-    async with ZmqTransport(connections) as transport:
+    """With `short_range`, a robot that reads no tag takes the only node that answers.
+
+    A program that asks many nodes at once should not be `eager`, which waits a moment for each answer.
+    """
+    async with ZmqTransport(connections, eager) as transport:
         with bad_paths():
             directory = SiteDirectory(Path(bundle), transport, Link(transport, timeout_s, tries), short_range)
         try:

@@ -4,13 +4,13 @@ import asyncio
 import logging
 import random
 import secrets
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from agent_client.agent import Agent, Ending
 from agent_client.catalog import DEFAULT_POLICY, find_policy, name_of
-from agent_client.drivers.interface import Driver, DriverError, HaltingDriver
+from agent_client.drivers.interface import Driver, DriverError, GoneError, HaltingDriver
 from agent_client.journal import Journal
 from agent_client.policies.interface import Policy
 from agent_client.record import Visit
@@ -28,7 +28,11 @@ _log = logging.getLogger(__name__)
 
 
 class OutOfTouchError(WaycairnError):
-    """A robot that hears from no node could not be told to stop, so it stops by itself."""
+    """The robot has halted by itself, because no node answers it, or one that may be the goal never has."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"the robot has halted, because {reason}")
+        self.reason = reason
 
 
 async def run_trial(
@@ -48,6 +52,7 @@ async def run_trial(
     try:
         rule, bundle, first = find_policy(policy), site.bundle, None
         values, counts_cells = rule.settle(params or {}), getattr(driver, "counts_cells", False)
+        reporter = Reporter(name_of(policy), counts_cells)
         agent = Agent(
             rule,
             robot=bundle.number,
@@ -57,21 +62,46 @@ async def run_trial(
             swarm_size=bundle.swarm_size,
             trial=trial,
             lanes=lanes,
-            reporter=Reporter(name_of(policy), counts_cells),
+            reporter=reporter,
         )
         if wait:
-            agent.trial, first = await wait_for_start(site, driver)
+            agent.trial, first = await wait_for_start(site, driver, agent.run)
             site.trials_taken.add(agent.trial)
         about = bundle.name, agent, name_of(policy), values, rule.paints
-        with Journal(Path(journals), *about, counts_cells=counts_cells) as journal:
+        with Journal(Path(journals), *about, counts_cells=counts_cells) as journal, _noting_halt(journal):
+            reporter.serial = journal.serial
             link = TrialLink(site.link, is_sure=agent.trial is not None)
             robot = Robot(agent, driver, site, link, _Watch(journal, max_unanswered).observe)
-            ending = await robot.run(first)
+            outcome = await robot.run(first)
+            if outcome == "halted":
+                silent = ", ".join(map(site.name_of, agent.silent_nodes.never_answered))
+                raise OutOfTouchError(
+                    f"it searched twice and had no answer from {silent}, which may be the goal"
+                )
+            ending = outcome
         return ending
     finally:
         if isinstance(driver, HaltingDriver):
             with suppress(DriverError, TimeoutError):
                 await asyncio.wait_for(driver.stand_still(ending), _STAND_STILL_S)
+
+
+@contextmanager
+def _noting_halt(journal: Journal) -> Iterator[None]:
+    """Tell the journal why the robot halts, so that collection does not count it as lost."""
+    try:
+        yield
+    except (GoneError, OSError):
+        raise  # the line to the body is gone, so it may not have halted; or the journal's own disk has failed
+    except OutOfTouchError as error:
+        journal.record_halt(error.reason)
+        raise
+    except Exception as error:
+        journal.record_halt(str(error) or type(error).__name__)
+        raise
+    except (asyncio.CancelledError, KeyboardInterrupt):
+        journal.record_halt("its program was ended")
+        raise
 
 
 class _Watch:
@@ -93,4 +123,4 @@ class _Watch:
                 if self._unknown == self._unanswered
                 else "no node has answered; is the robot on the network?"
             )
-            raise OutOfTouchError(f"the robot has halted, because for {self._unanswered} visits {cause}")
+            raise OutOfTouchError(f"for {self._unanswered} visits {cause}")

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from dataclasses import replace
 
 from agent_client.drivers.interface import Driver, DriverError, GlancingDriver, GoneError, Sighting
@@ -15,7 +16,7 @@ _log = logging.getLogger(__name__)
 _ASK_EVERY_S = 0.25
 
 
-async def wait_for_start(site: SiteDirectory, driver: Driver) -> tuple[int, Sighting | None]:
+async def wait_for_start(site: SiteDirectory, driver: Driver, run: int) -> tuple[int, Sighting | None]:
     """The trial, and what the robot senses as it sets off, unless it has only glanced.
 
     It goes only from a start, once in each trial, and only in one that was started while this program was running.
@@ -32,7 +33,7 @@ async def wait_for_start(site: SiteDirectory, driver: Driver) -> tuple[int, Sigh
         except DriverError as error:  # it may be in somebody's hands, or switched off
             node, address, state = None, None, f"waiting, but {error}"
         if node and address:
-            signal = await _ask(site, node, address, sighting)
+            signal = await _ask(site, node, address, sighting, run)
             trial = (
                 signal["trial"] if signal and signal["age_s"] <= time.monotonic() - site.opened_s else None
             )
@@ -45,8 +46,10 @@ async def wait_for_start(site: SiteDirectory, driver: Driver) -> tuple[int, Sigh
         await asyncio.sleep(_ASK_EVERY_S)
 
 
-async def _ask(site: SiteDirectory, node: EUI64, address: str, sighting: Sighting) -> Signal | None:
+async def _ask(site: SiteDirectory, node: EUI64, address: str, sighting: Sighting, run: int) -> Signal | None:
     request: Wait = {"op": "wait", "node": node, "robot": site.bundle.number, "battery": sighting.battery}
+    with suppress(UnknownRequestError):  # a node before release 0.7 takes no `run`
+        return await site.link.request(address, {**request, "run": run})
     try:
         return await site.link.request(address, request)
     except UnknownRequestError:

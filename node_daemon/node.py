@@ -219,13 +219,13 @@ class Node:
 
     def _watch(self, peer: bytes, request_id: int, watch: Watch, now_s: float) -> Replies:
         """Answer a watcher, unless it would rather wait for news and there is none."""
-        self._held.pop(peer, None)
+        replies = self._answer_held([peer], now_s) if peer in self._held else []
         latest = self._listing.latest if self._listing else 0
         has_news = watch["after"] != latest or self._signals.waiters(now_s)
         if watch.get("hold_s") and not has_news and len(self._held) < _MOST_HELD:
             self._held[peer] = _HeldWatch(request_id, watch["after"], now_s + watch["hold_s"])
-            return []
-        return [(peer, request_id, self._visits(watch["after"], now_s))]
+            return replies
+        return [*replies, (peer, request_id, self._visits(watch["after"], now_s))]
 
     def _answer_held(self, peers: list[bytes], now_s: float) -> Replies:
         replies: Replies = []

@@ -7,6 +7,7 @@ from typing import cast
 from agent_client.record import VisitRecord
 from sim_harness.engines.running import run_engine
 from sim_harness.mazes.generators import GENERATORS
+from sim_harness.mazes.layout import node_eui64
 from sim_harness.runs.audit import miscounts
 from sim_harness.runs.events import Event
 from sim_harness.runs.options import RunOptions
@@ -19,12 +20,15 @@ _HIGHEST_RATE = {
     "wrong-tag": 0.05,
     "dead-nodes": 0.3,
     "lost-robots": 0.5,
+    "unseen-goal": 1,
 }
 
 
 def soak_options(seed: int, kinds: Sequence[str]) -> RunOptions:
     random = Random(f"soak {seed}")
     chosen = random.sample(kinds, random.randint(1, len(kinds)))
+    if "unseen-goal" in chosen:  # a robot that knows the goal only by its tag cannot do without a true one
+        chosen = [kind for kind in chosen if kind not in ("no-tag", "wrong-tag")]
     return RunOptions(
         maze=f"{random.choice(list(GENERATORS))}:{random.randint(2, 9)}x{random.randint(2, 9)}",
         loops=random.choice([0, 0.05, 0.2, 0.6]),
@@ -41,17 +45,29 @@ def soak_options(seed: int, kinds: Sequence[str]) -> RunOptions:
 
 
 def soak_once(options: RunOptions) -> list[str]:
-    """What went wrong: a survivor that did not arrive, or a visit that was lost or counted twice."""
+    """List what went wrong: a survivor that did not arrive, or a visit that was lost or counted twice.
+
+    A robot that cannot sense the goal need not arrive if the goal's node is dead. It must then halt, and not
+    say that there is no goal.
+    """
     plan, tally, events = Plan.of(options), Tally(), list[Event]()
     try:
         nodes = run_engine(plan, tally, events.append, None)
     except Exception as error:
         return [f"{type(error).__name__}: {error}"]
     summary = summarise(plan, tally)
-    missing = options.robots - summary["arrived"] - summary["lost"]
     visits = [cast(VisitRecord, event) for event in events if event["event"] == "visit"]
+    missing = options.robots - summary["arrived"] - summary["lost"] - _halted_for_dead_goal(plan, events)
     wiped = {event["node"] for event in events if event.get("kind") == "wipe"}
     problems = [
         f"node {each.node}: {each.told('the log')}" for each in miscounts(visits, nodes.values(), wiped)
     ]
     return [f"{missing} surviving robots did not arrive"] * bool(missing) + problems
+
+
+def _halted_for_dead_goal(plan: Plan, events: list[Event]) -> int:
+    goals = {str(node_eui64(node)) for node in plan.layout.goals}
+    dead = {event["node"] for event in events if event.get("kind") == "dead-nodes"}
+    if not goals <= dead:
+        return 0
+    return sum(event.get("ending") == "halted" for event in events)

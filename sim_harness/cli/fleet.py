@@ -122,9 +122,8 @@ def revoke(
     write_bundles(site, file.read(), secrets)
 
     async def task(operator: Operator) -> bool:
-        confirmed = await operator.ask_all(
-            lambda node: {"op": "revoke", "node": node, "key": operator.keys.public(robot)}
-        )
+        key = operator.keys.public(robot)
+        confirmed = await operator.ask_all(lambda node: {"op": "revoke", "node": node, "key": key})
         typer.echo(f"the key of {robot} is revoked on {len(confirmed)} boards")
         return report_unconfirmed(operator, confirmed)
 
@@ -141,7 +140,7 @@ def collect(
     deadline: Deadline = DEADLINE_S,
     as_json: shared.Json = False,
 ) -> None:
-    """Write the newest trial as a run folder. The exit status is 1 if journals and nodes disagree, or a board warns."""
+    """Write the newest trial as a run folder. The exit status is 1 if it finds a problem."""
 
     async def task(operator: Operator) -> bool:
         folder, summary = await collecting.collect(
@@ -170,6 +169,10 @@ def print_trial(folder: RunFolder, summary: Summary, as_json: bool) -> None:
         ratio = summary["last_arrival"] / summary["shortest"]
         scale = f", at {summary['scale']:g} {summary['unit'] or 'units'} a step" if summary["scale"] else ""
         typer.echo(printable(f"  the last drove {ratio:.2f} times the shortest route{scale}"))
+    for name in summary["put_back"]:
+        typer.echo(
+            printable(f"  {name} was put back and started again; its distance is that of all its runs")
+        )
     if swapped := ", ".join(summary["swapped"]):
         typer.echo(f"  {swapped} changed board or store; earlier visits are in the log only")
     typer.echo(f"run folder: {folder.path}")

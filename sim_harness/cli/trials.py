@@ -10,7 +10,7 @@ import typer
 
 from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.eui64 import EUI64
-from sim_harness.fleet.health import problems, remarks
+from sim_harness.fleet.health import passed_over, problems, remarks, shared_bundles
 from sim_harness.fleet.operator import Operator, operate
 from sim_harness.fleet.starting import start_trial
 
@@ -44,7 +44,9 @@ def report_unconfirmed(operator: Operator, confirmed: Collection[EUI64]) -> bool
 def _waiting_lines(operator: Operator) -> Iterator[str]:
     for each in operator.waiting:
         battery = "" if each.battery is None else f", battery {each.battery:.0f}%"
-        yield printable(f"{each.name} is waiting at {operator.names([each.node])}{battery}")
+        yield printable(
+            f"{operator.robot_name(each.robot)} is waiting at {operator.names([each.node])}{battery}"
+        )
     trial, statuses = operator.newest_trial, operator.statuses
     if not any(status["stopped"] for status in statuses.values() if status["trial"] == trial):
         for node in sorted({each.node for each in operator.waiting if statuses[each.node]["trial"] < trial}):
@@ -85,11 +87,13 @@ def _status_line(row: dict[str, object]) -> str:
 
 
 def check(site: SiteFolder, deadline: Deadline = DEADLINE_S) -> None:
-    """Go or no-go: missing boards, their warnings, duplicate ids, versions, keys, trials and the goal."""
+    """Go or no-go: missing boards, their warnings, duplicate ids and bundles, versions, keys, trials and the goal."""
 
     async def task(operator: Operator) -> bool:
         starts = set(map(operator.inventory.find, operator.inventory.start))
-        ready = [each.name for each in operator.waiting if each.node in starts or not starts]
+        ready = [
+            operator.robot_name(each.robot) for each in operator.waiting if each.node in starts or not starts
+        ]
         found = list(problems(operator, before_start=bool(ready)))
         state = f"are ready; `waycairn fleet start` sends off {', '.join(ready)}" if ready else ""
         is_stopped = any(each["stopped"] for each in operator.statuses.values())
@@ -130,7 +134,13 @@ def start(
         if not (goals and starts):
             raise InputError("name the nodes at both ends, as in --start n01 --goal n20")
         await operator.survey()
-        number = repeated or operator.newest_trial + 1
+        number = repeated or operator.next_trial
+        if number in operator.stray_trials:
+            raise InputError(f"--trial: {passed_over(number, operator.next_trial)}")
+        if not repeated and number != operator.newest_trial + 1:
+            typer.echo(passed_over(operator.newest_trial + 1, number), err=True)
+        for problem in shared_bundles(operator):
+            typer.echo(printable(problem), err=True)
         if any(each["stopped"] and each["trial"] == repeated for each in operator.statuses.values()):
             raise InputError(f"trial {number} has been stopped; `waycairn fleet start` alone begins the next")
         begun = await start_trial(operator, number, starts, goals)
@@ -139,10 +149,8 @@ def start(
             f"trial {number} has begun on {len(begun)} boards; the goal is {operator.names(sorted(goals))}"
         )
         for each in operator.waiting if not repeated else ():
-            place = operator.names([each.node])
-            typer.echo(
-                printable(f"{each.name} sets off" if each.node in starts else f"{each.name} stays at {place}")
-            )
+            action = "sets off" if each.node in starts else f"stays at {operator.names([each.node])}"
+            typer.echo(printable(f"{operator.robot_name(each.robot)} {action}"))
         return True
 
     run_operator(site, deadline, task, survey=False)

@@ -1,9 +1,10 @@
 """`waycairn fleet watch`."""
 
 import asyncio
+import signal
 import tempfile
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -13,10 +14,9 @@ from sim_harness.cli import options as shared
 from sim_harness.cli.fleet import print_trial
 from sim_harness.cli.trials import SiteFolder, TrialNumber
 from sim_harness.cli.view import NoBrowser, Port, show
-from sim_harness.fleet.listening import SILENT_S
-from sim_harness.fleet.operator import operate
 from sim_harness.fleet.watching import Watcher
-from sim_harness.runs.folder import check_unused
+from sim_harness.runs.folder import RunFolder, check_unused
+from sim_harness.runs.summary import Summary
 from sim_harness.viewer.server import serve_viewer
 
 
@@ -31,16 +31,36 @@ def watch(
     no_browser: NoBrowser = False,
     as_json: shared.Json = False,
 ) -> None:
-    """Show each trial in the browser as it happens, and keep it as a run folder. It runs until Ctrl-C."""
+    """Show each trial in the browser as it happens, and keep it as a run folder. It runs until Ctrl-C.
+
+    The exit status is 1 if a trial had a problem.
+    """
     check_unused(out)
     (out or Path("runs")).mkdir(parents=True, exist_ok=True)  # better to fail now than in mid-trial
 
+    summaries = []
+
+    def on_result(folder: RunFolder, summary: Summary) -> None:
+        summaries.append(summary)
+        print_trial(folder, summary, as_json)
+
     async def run(scratch: Path) -> None:
-        async with operate(site, SILENT_S) as operator:
-            watcher = Watcher(operator, site, trial, out, scratch, partial(print_trial, as_json=as_json))
-            with serve_viewer(watcher.shown, port) as address:
-                show(address, no_browser)
+        watcher = Watcher(site, trial, out, scratch, on_result)
+        _on_signals(watcher.end)
+        with ExitStack() as serving:  # the page outlasts the watcher, so that it gets the result
+            async with watcher:
+                show(serving.enter_context(serve_viewer(watcher.shown, port)), no_browser)
                 await watcher.run()
 
-    with tempfile.TemporaryDirectory() as scratch, suppress(KeyboardInterrupt):
+    with tempfile.TemporaryDirectory() as scratch:
         asyncio.run(run(Path(scratch)))
+    raise typer.Exit(1 if any(summary["problems"] for summary in summaries) else 0)
+
+
+def _on_signals(end: Callable[[], None]) -> None:
+    """Call `end` on Ctrl-C, on `kill`, and when the terminal is closed, unless `nohup` has ruled that out."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
+        asyncio.get_running_loop().add_signal_handler(number, end)

@@ -104,7 +104,9 @@ class Swarm:
         )
         try:
             await body.enter(wave.released + number % options.robots * options.release_interval)
-            ending = "arrived" if await robot.run() == "arrived" else "gave up"
+            # A robot that reads the goal's tag at another junction only believes that it has arrived.
+            has_arrived = await robot.run() == "arrived" and body.node in plan.layout.goals
+            ending = "arrived" if has_arrived else "gave up"
         except LostError:
             ending, wave.lost = "lost", wave.lost + 1
         except DriverError as error:
@@ -154,9 +156,8 @@ class Swarm:
         if self._faults:
             self._faults.step = max(self._faults.step, body.step)
         tally.step = max(tally.step, body.step)
-        if visit.decision.at_goal and (
-            wave.first_arrival is None or body.step < wave.released + wave.first_arrival
-        ):
+        is_at_goal = visit.decision.at_goal and body.node in plan.layout.goals
+        if is_at_goal and (wave.first_arrival is None or body.step < wave.released + wave.first_arrival):
             wave.first_arrival = body.step - wave.released
         named = node_number(visit.decision.node) if visit.decision.node else None
         if named is not None and named not in self.reached:

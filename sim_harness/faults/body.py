@@ -32,6 +32,14 @@ class _Fallible(Body):
 
     async def sense(self) -> Sighting:
         await self._catch_up()
+        seen = await self._look()
+        if not (seen.at_goal and self._robot in self._faults.blind_to_goal):
+            return seen
+        self._record_fault("unseen-goal")
+        await self._network.tell_goal(self.node)
+        return replace(seen, at_goal=False)
+
+    async def _look(self) -> Sighting:
         if not self._errs:
             return await super().sense()
         exits = self._open_exits()

@@ -39,6 +39,7 @@ class Faults:
         self.restarts = self._timed("restart", nodes)
         self.wipes = self._timed("wipe", nodes)
         self.losses = self._timed("lost-robots", range(options.robots * options.waves))
+        self.blind_to_goal = set(self._timed("unseen-goal", range(options.robots * options.waves)))
         self.closures: dict[int, Closure] = {}
         spare = _spare_passages(plan.layout, self._streams["blocked"]) if "blocked" in options.faults else []
         cuts = self._timed("blocked", spare)

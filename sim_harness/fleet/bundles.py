@@ -14,7 +14,7 @@ def write_bundles(site: Path, inventory: Inventory, secrets: Mapping[str, bytes]
     keys, folder = Keyring(site), site / "bundles"
     if not (site / ".gitignore").exists():
         write_whole(site / ".gitignore", "/keys/\n/bundles/\n/stores/\n")
-    keys.keep(secrets)
+    keys.keep(inventory, secrets)
     folder.mkdir(mode=0o700, exist_ok=True)
 
     def write(file: str, bundle: NodeBundle | RobotBundle) -> None:

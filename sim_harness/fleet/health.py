@@ -1,12 +1,11 @@
 """The go/no-go check."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import Status
 from node_daemon.protocol.release import VERSION
-from node_daemon.protocol.site import fingerprint
 from sim_harness.fleet.operator import Operator
 
 
@@ -32,8 +31,8 @@ def problems(operator: Operator, before_start: bool) -> Iterator[str]:
         if number != trial and not before_start:
             cure = "run `waycairn fleet start --again`"
             yield f"trial {number} on {operator.names(nodes)}, but {trial} elsewhere; {cure}"
-    expected = fingerprint(operator.keys.robot_keys(operator.inventory))
-    if stale := [node for node, status in statuses.items() if status["robot_keys"] != expected]:
+    yield from shared_bundles(operator)
+    if stale := operator.with_other_robot_keys:
         yield f"other robot keys than the inventory's on {operator.names(stale)}; install their bundles again"
 
     if before_start:
@@ -45,10 +44,23 @@ def problems(operator: Operator, before_start: bool) -> Iterator[str]:
         yield f"trial {trial} has been stopped; run `waycairn fleet start`"
 
 
+def shared_bundles(operator: Operator) -> Iterator[str]:
+    for robot, copies in Counter(each.robot for each in operator.waiting).items():
+        if copies > 1:
+            name = operator.robot_name(robot)
+            yield f"duplicate: {copies} robots are waiting with the bundle of {name}; give each its own"
+
+
 def remarks(operator: Operator) -> Iterator[str]:
     """What is worth knowing, and no reason to hold the robots back."""
     if old := [node for node, status in operator.statuses.items() if not status.get("note_bytes")]:
         yield f"no room for a note on {operator.names(old)}, so `signpost` leaves no sketch there; upgrade to use it"
+    if (trial := operator.newest_trial + 1) != operator.next_trial:
+        yield passed_over(trial, operator.next_trial)
+
+
+def passed_over(trial: int, instead: int) -> str:
+    return f"a robot has been in trial {trial} before its start, as with --trial {trial}; the next is trial {instead}"
 
 
 def _grouped(statuses: dict[EUI64, Status], key: str) -> dict[object, list[EUI64]]:

@@ -1,4 +1,7 @@
-"""A site's secret keys. Each is made once. A missing one is taken back from its bundle, and never replaced unasked."""
+"""A site's secret keys. Each is made once. A missing one is taken back from its bundle, and never replaced unasked.
+
+A key that has been revoked is remembered for good, whatever becomes of its robot's entry. It is never issued again.
+"""
 
 import json
 from collections.abc import Mapping
@@ -21,13 +24,15 @@ from sim_harness.drafts import write_whole
 from sim_harness.fleet.inventory import OPERATOR, UNLISTED, Inventory
 
 PRIVATE = 0o600
-_Issued = RootModel[dict[str, PublicKey]]
+_Issued = RootModel[dict[str, PublicKey]]  # by name
+_Revoked = RootModel[dict[PublicKey, str]]  # the name of the robot that had it
 
 
 class Keyring:
     def __init__(self, site: Path) -> None:
         self._site = site
         self._record = site / "public-keys.json"
+        self._revocations = site / "revoked-keys.json"
 
     def gather(self, inventory: Inventory, replace_lost: bool = False) -> dict[str, bytes]:
         """Every secret that the inventory needs, found or made. It writes nothing."""
@@ -40,12 +45,13 @@ class Keyring:
         found = {name: self._find(name) for name in names}
         for board in inventory.node:
             found[board.name] = found[board.name] or self._under_another_name(board.eui64)
-        issued = (
-            parse_settings(_Issued, self._record.read_bytes(), self._record).root
-            if self._record.exists()
-            else {}
-        )
+        issued, revoked = self._issued(), self.revoked(inventory)
         any_lost = not issued and self._has_lost_any(found)
+        renewed = {}
+        for robot in inventory.robot:
+            if not robot.revoked and self._key_of(robot.name, issued) in revoked:
+                del found[robot.name]
+                renewed[robot.name] = zmq.curve_keypair()[1]
         lost = [
             name
             for name, secret in found.items()
@@ -63,7 +69,37 @@ class Keyring:
                 f"{self._site / 'bundles'}. Restore keys/ from your backup, or run `waycairn fleet init` with "
                 "--new-keys and install every bundle again"
             )
-        return {name: secret or zmq.curve_keypair()[1] for name, secret in found.items()}
+        return {name: secret or zmq.curve_keypair()[1] for name, secret in found.items()} | renewed
+
+    def revoked(self, inventory: Inventory) -> dict[str, str]:
+        """Give every public key that has ever been revoked here, with the name of the robot that had it."""
+        if self._revocations.exists():
+            revoked = parse_settings(_Revoked, self._revocations.read_bytes(), self._revocations).root
+        else:
+            revoked = self._shut_out_of_bundles()
+        for robot in inventory.robot:
+            if robot.revoked and (key := self._key_of(robot.name, self._issued())):
+                revoked[key] = robot.name
+        return revoked
+
+    def _shut_out_of_bundles(self) -> dict[str, str]:
+        """Without a record, as before release 0.7, a revoked robot shows by a bundle that the nodes do not admit."""
+        path = self._site / "bundles" / UNLISTED / "node.json"
+        if not path.exists():
+            return {}
+        admitted = parse_settings(NodeBundle, path.read_bytes(), path).robots
+        names = {each.parent.name for each in self._site.glob("bundles/*/robot.json")} - {OPERATOR}
+        keys = {self._key_of(name, {}): name for name in names}
+        return {key: name for key, name in keys.items() if key and key not in admitted}
+
+    def _issued(self) -> dict[str, str]:
+        if not self._record.exists():
+            return {}
+        return parse_settings(_Issued, self._record.read_bytes(), self._record).root
+
+    def _key_of(self, name: str, issued: Mapping[str, str]) -> str | None:
+        secret = self._find(name)
+        return _public(secret) if secret else issued.get(name)
 
     def _under_another_name(self, eui64: str) -> bytes | None:
         return self._find(self._bundled[eui64]) if eui64 in self._bundled else None
@@ -88,10 +124,11 @@ class Keyring:
             used |= set(parse_settings(NodeBundle, path.read_bytes(), path).robots)
         return not used <= held
 
-    def keep(self, secrets: Mapping[str, bytes]) -> None:
+    def keep(self, inventory: Inventory, secrets: Mapping[str, bytes]) -> None:
+        write_whole(self._revocations, json.dumps(self.revoked(inventory), indent=1, sort_keys=True) + "\n")
         (self._site / "keys").mkdir(mode=0o700, exist_ok=True)
         for name, secret in secrets.items():
-            if not self._file_of(name).exists():
+            if not self._file_of(name).exists() or self._find(name) != secret:
                 write_whole(self._file_of(name), secret + b"\n", PRIVATE)
         public = {name: _public(secret) for name, secret in secrets.items()}
         write_whole(self._record, json.dumps(public, indent=1) + "\n")
@@ -104,8 +141,8 @@ class Keyring:
             raise InputError(f"{self._file_of(name)} is missing; run `waycairn fleet init {self._site}`")
         return secret
 
-    def robot_keys(self, inventory: Inventory, revoked: bool = False) -> list[str]:
-        return [self.public(robot.name) for robot in inventory.robot if robot.revoked == revoked]
+    def robot_keys(self, inventory: Inventory) -> list[str]:
+        return [self.public(robot.name) for robot in inventory.robot if not robot.revoked]
 
     def _file_of(self, name: str) -> Path:
         return self._site / "keys" / f"{name}.key"

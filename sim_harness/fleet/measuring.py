@@ -4,12 +4,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from statistics import median
+from typing import NamedTuple
 
 from agent_client.journal import Entry
 from node_daemon.protocol.errors import InputError
 from sim_harness.fleet.journals import RobotRun
 from sim_harness.mazes.graph import rounded
-from sim_harness.mazes.layout import Maze, ways_from
+from sim_harness.mazes.layout import Maze, Way, ways_from
+
+
+class Passage(NamedTuple):
+    """Where one exit of a node leads, by the maze. A dead end leads back to the same exit."""
+
+    length: float
+    to: str | None
+    """This is None for a junction without a board."""
+    entry: int | None
 
 
 class Ruler:
@@ -17,7 +27,7 @@ class Ruler:
         self, maze: Maze | None, places: Mapping[str, str], runs: Iterable[RobotRun], scale: float | None
     ):
         """`places` are by EUI-64. `scale` is the inventory's: the robots' distance for one step of the maze."""
-        self._lengths = _passage_lengths(maze, places) if maze else {}
+        self._passages = _passages_of(maze, places) if maze else {}
         ratios = defaultdict[int, list[float]](list)
         for run in runs:
             for entry in () if run.header["counts_cells"] else run.entries:
@@ -46,30 +56,42 @@ class Ruler:
             else self._length(entry) or entry["distance"]
         )
 
-    def exits_at(self, node: str) -> set[int | None]:
-        return {label for each, label in self._lengths if each == node}
+    def exits_at(self, node: str | None) -> set[int]:
+        return set(self._passages.get(node, ()))
+
+    def passage(self, node: str | None, label: int | None) -> Passage | None:
+        return None if label is None else self._passages.get(node, {}).get(label)
 
     def _length_between(self, before: Entry | None, entry: Entry) -> float:
         if before is None or entry["restarted"] or entry["node"] in (None, before["node"]):
             return 0
-        return self._lengths.get((before["node"], before["left"]), 0)
+        passage = self.passage(before["node"], before["left"])
+        return passage.length if passage else 0
 
     def _length(self, entry: Entry) -> float:
-        return 0 if entry["blocked"] else self._lengths.get((entry["node"], entry["entry"]), 0)
+        passage = self.passage(entry["node"], entry["entry"])
+        return passage.length if passage and not entry["blocked"] else 0
 
 
 def _typical(ratios: list[float]) -> float:
     return float(f"{median(ratios):.4g}")
 
 
-def _passage_lengths(maze: Maze, places: Mapping[str, str]) -> dict[tuple[str | None, int | None], float]:
-    cells = {}
+def _passages_of(maze: Maze, places: Mapping[str, str]) -> dict[str | None, dict[int, Passage]]:
+    """Follow every exit of every board. The result is by EUI-64, and then by the exit's label."""
+    node_at = {}
     for node, place in places.items():
         with suppress(InputError):  # a place that somebody has added to the inventory
-            cells[node] = maze.cell_at(place, "board")
-    stops = set(cells.values())
-    return {
-        (node, way.label): way.steps * (2 if way.dead_end else 1)
-        for node, cell in cells.items()
-        for way in ways_from(maze, cell, stops)
-    }
+            node_at[maze.cell_at(place, "board")] = node
+    stops = set(node_at)
+    ways = {cell: list(ways_from(maze, cell, stops)) for cell in stops}
+
+    def passage(origin: int, way: Way) -> Passage:
+        end = way.cells[-1]
+        if way.dead_end:
+            return Passage(2 * way.steps, node_at[origin], way.label)
+        if end not in node_at:
+            return Passage(way.steps, None, None)
+        return Passage(way.steps, node_at[end], ways[end][way.entry_rank].label)
+
+    return {node: {way.label: passage(cell, way) for way in ways[cell]} for cell, node in node_at.items()}

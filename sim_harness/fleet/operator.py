@@ -3,8 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping
 from contextlib import asynccontextmanager
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from agent_client.finder import Found
 from agent_client.link import NodeError, UnknownRequestError
@@ -12,22 +13,17 @@ from agent_client.site import SiteDirectory, open_site
 from node_daemon.protocol.errors import WaycairnError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import Routing, Status
+from node_daemon.protocol.site import fingerprint
 from sim_harness.descriptors import raise_descriptor_limit
 from sim_harness.fleet.inventory import OPERATOR, Inventory, InventoryFile
 from sim_harness.fleet.keys import Keyring
 from sim_harness.fleet.trials import Trials
+from sim_harness.fleet.waiters import Waiting, heard_at, still_waiting
 
 _AT_ONCE = 1000
 _LISTEN_S = 2.0  # for boards that are not listed, and for second ones of a node
 _OLD_TRIALS = 16
 _Answer = TypeVar("_Answer")
-
-
-class Waiting(NamedTuple):
-    number: int
-    name: str
-    node: EUI64
-    battery: float | None
 
 
 class Operator:
@@ -63,21 +59,37 @@ class Operator:
 
     @property
     def waiting(self) -> list[Waiting]:
-        names = {robot.number: robot.name for robot in self.inventory.robot}
+        daemons = [daemon for found in self.boards.values() for daemon in found]
         heard = [
-            (daemon.node, each)
-            for daemons in self.boards.values()
-            for daemon in daemons
-            for each in daemon.answer.get("waiting", ())
+            each for daemon in daemons for each in heard_at(daemon.node, daemon.answer.get("waiting", ()), 0)
         ]
-        # A robot that is being carried has asked at several nodes, and the last of them counts.
-        heard.sort(key=lambda pair: -pair[1]["age_s"])
-        latest = {each["robot"]: (node, each["battery"]) for node, each in heard}
         revoked = {robot.number for robot in self.inventory.robot if robot.revoked}
-        return [
-            Waiting(number, names.get(number, f"robot {number}"), *latest[number])
-            for number in sorted(latest.keys() - revoked)
-        ]
+        return [each for each in still_waiting(heard) if each.robot not in revoked]
+
+    @property
+    def stray_trials(self) -> list[int]:
+        """List the trials that nobody has started, and that nodes hold all the same, as a robot's `--trial` makes."""
+        newest = self.newest_trial
+        return sorted(
+            {trial for status in self.statuses.values() for trial in status["trials"] if trial > newest}
+        )
+
+    @property
+    def next_trial(self) -> int:
+        """A trial must begin empty and not stopped, so the stray ones are passed over."""
+        strays = set(self.stray_trials)
+        return next(trial for trial in count(self.newest_trial + 1) if trial not in strays)
+
+    @property
+    def with_other_robot_keys(self) -> list[EUI64]:
+        """List the nodes that do not admit just the inventory's robots."""
+        expected = fingerprint(self.keys.robot_keys(self.inventory))
+        return [node for node, status in self.statuses.items() if status["robot_keys"] != expected]
+
+    def robot_name(self, number: int) -> str:
+        return next(
+            (robot.name for robot in self.inventory.robot if robot.number == number), f"robot {number}"
+        )
 
     def names(self, nodes: Iterable[EUI64]) -> str:
         return ", ".join(map(self.inventory.name_of, nodes))
@@ -184,6 +196,6 @@ async def operate(site: Path, deadline_s: float) -> AsyncIterator[Operator]:
     tries = max(1, round(deadline_s))
     bundle, connections = site / "bundles" / OPERATOR, 32 + len(inventory.node)
     async with open_site(
-        bundle, timeout_s=deadline_s / tries, tries=tries, connections=connections
+        bundle, timeout_s=deadline_s / tries, tries=tries, connections=connections, eager=False
     ) as directory:
         yield Operator(site, inventory, directory)

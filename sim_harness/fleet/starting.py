@@ -1,6 +1,7 @@
 """Starting a trial: every board begins it and gets its notice, and only then do the waiting robots go."""
 
 import secrets
+from collections import Counter
 from collections.abc import Collection
 
 from node_daemon.protocol.errors import WaycairnError
@@ -21,18 +22,24 @@ async def start_trial(
             f"NO TRIAL WAS STARTED: the start or goal is missing ({operator.excuses(absent)})"
         )
     earlier = operator.trials.read(trial)
-    robots = {each.number for each in operator.waiting if each.node in starts} | set(
-        earlier.robots if earlier else ()
-    )
-    for key in keys.robot_keys(inventory, revoked=True):  # for boards that were off at the time
-        await operator.ask_all(lambda node, key=key: {"op": "revoke", "node": node, "key": key})
+    robots = Counter(each.robot for each in operator.waiting if each.node in starts)
+    robots |= Counter(earlier.robots if earlier else ())
+    behind = set(
+        operator.with_other_robot_keys
+    )  # they were off at the time, or have an old bundle and a new store
+    for key in keys.revoked(inventory):
+        await operator.ask_all(lambda node, key=key: {"op": "revoke", "node": node, "key": key}, behind)
     record = Started(trial=trial, start=sorted(map(str, starts)), goal=sorted(map(str, goals)))
     begun = await operator.ask_all(
         lambda node: {"op": "begin", "node": node, "trial": trial, "goal": node in goals}
     )
     if absent := sorted((goals | starts) - set(begun)):
         raise WaycairnError(f"TRIAL {trial} IS NOT READY: {operator.excuses(absent)}")
-    operator.trials.keep(record.model_copy(update={"robots": sorted(robots)}))
+    if stopped := [node for node, routing in begun.items() if routing["stopped"]]:
+        raise WaycairnError(
+            f"TRIAL {trial} IS NOT READY: it is stopped on {operator.names(stopped)}; run `waycairn fleet start` again"
+        )
+    operator.trials.keep(record.model_copy(update={"robots": sorted(robots.elements())}))
 
     names = {EUI64.parse(board.eui64): board.name for board in inventory.node}
     tokens = (goal_token(keys.secret(names.get(goal, UNLISTED)), goal, trial) for goal in sorted(goals))

@@ -15,7 +15,7 @@ class Started(Settings):
     start: list[WrittenEUI64]
     goal: list[WrittenEUI64]
     robots: list[int] = []
-    """The numbers of those that were waiting at a start."""
+    """The numbers of those that were waiting at a start. Two robots with one bundle give its number twice."""
     places: dict[str, str] | None = None
     """By EUI-64, once the maze has been rebuilt: where the boards stood."""
     maze: str | None = None

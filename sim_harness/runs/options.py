@@ -28,6 +28,7 @@ FAULT_KINDS = (
     "unread-tag",
     "wrong-tag",
     "no-tag",
+    "unseen-goal",
 )
 
 

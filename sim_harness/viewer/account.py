@@ -104,6 +104,8 @@ class Account:
         elif kind == "waiting":
             facts = {name: event[name] for name in ("step", "robot", "battery")}
             self.tables["waiting"].append({**facts, "node": chart.node(event["node"], None)})
+        elif kind == "gone":
+            self.tables["waiting"].append({"step": event["step"], "robot": event["robot"], "node": None})
 
     def _add_fault(self, event: Event, node: int) -> None:
         self._happenings.add_fault(event, node)

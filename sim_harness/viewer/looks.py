@@ -84,6 +84,11 @@ KINDS = {
         "wrong tag", "The robot read another node's tag, and visited that.", _lines("01 41, 03 43, 30 14")
     ),
     "no-tag": Kind("no tag", "No robot can read a tag here.", _lines("00 40 24 00")),
+    "unseen-goal": Kind(
+        "unseen goal",
+        "The robot cannot sense the goal, so only the node can tell it.",
+        _lines("04 00 41 02, 24 42"),
+    ),
     "silent": Kind(
         "silent board", "The board does not answer the watcher.", [_RING, *_lines("11 33, 13 31")]
     ),

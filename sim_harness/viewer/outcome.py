@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any, TypedDict
 
 from sim_harness.runs.summary import written_step
-from sim_harness.viewer.recording import Recording
+from sim_harness.viewer.recording import Recording, robots_named
 
 _NOT_IN_A_LABEL = ("maze", "policy", "params", "faults", "max_steps", "names", "scale", "unit", "processes")
 
@@ -41,6 +41,7 @@ def outcome_of(recording: Recording) -> Outcome:
     lost = {each["robot"] for each in happenings if each["kind"] == "lost-robots"}
     if recording.is_real and summary.get("lost", 0) > len(lost):  # some were never heard of
         lost |= set(map(int, summary.get("names", ()))) - set(recording.columns["robot"])
+        lost -= robots_named(summary, summary.get("halted", ()))
     touch = next((each["step"] for each in happenings if each["kind"] == "touch"), None)
     return {
         "words": _words(recording, [*arrivals.values()], len(lost)),
@@ -64,7 +65,11 @@ def _words(recording: Recording, arrivals: list[float], lost: int) -> str:
     if not summary:
         if not recording.is_growing:
             return f"Interrupted at {when}"
-        return "Under way" if recording.columns["step"] else "No robot has set off yet"
+        if recording.columns["step"]:
+            return "Under way"
+        if recording.present and recording.present["has_visits"]:
+            return "The nodes no longer list the visits of this trial"
+        return "No robot has set off yet"
     if summary["outcome"] == "arrived":
         who = f"All {size:,} robots" if size > 1 else "The robot"
         when = time_in_words(recording, max(arrivals, default=recording.last_step))

@@ -36,6 +36,7 @@ def update(recording: Recording, have: Mapping[str, int]) -> dict[str, Any]:
         "outcome": outcome_of(recording),
         "growing": recording.is_growing,
         "notice": _notice(recording),
+        "present": recording.present,
     }
 
 

@@ -8,7 +8,7 @@ import json
 import math
 import time
 from array import array
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,10 @@ from sim_harness.viewer.ordering import in_order
 
 MAX_VISITS = 2_000_000
 _DAMAGE = (ValueError, LookupError, TypeError, OverflowError, AttributeError)
+
+
+def robots_named(summary: Mapping[str, Any], names: Collection[str]) -> set[int]:
+    return {int(robot) for robot, name in summary.get("names", {}).items() if name in names}
 
 
 class Recording:
@@ -42,7 +46,9 @@ class Recording:
         self._account = Account(self.chart, self._paints, self.tick)
         self._unordered = list[Event]() if self.is_real or self.options.get("free_running") else None
         self._offset = 0
-        self._present: float = 0  # of a trial that is being watched
+        self._now: float = 0  # of a trial that is being watched
+        self.present: dict[str, Any] | None = None
+        """A watcher keeps here how the boards and the waiting robots stand now."""
 
     @property
     def columns(self) -> "dict[str, array[Any]]":
@@ -68,7 +74,7 @@ class Recording:
     @property
     def last_step(self) -> float:
         """Where time ran out, the robots went on after their last visits."""
-        summary, last = self.summary or {}, max(self._account.last_step, self._present)
+        summary, last = self.summary or {}, max(self._account.last_step, self._now)
         is_cut = summary.get("outcome") == "timeout" and summary.get("waves") == 1 and not self.cut_short
         if is_cut and summary["arrived"] + summary["gave_up"] + summary.get("lost", 0) < summary["robots"]:
             return max(last, float(summary["max_steps"]))
@@ -103,9 +109,9 @@ class Recording:
         self.summary, self.is_growing = summary, is_growing and not summary and not self.cut_short
         if self.is_watched and self.is_growing and self.columns["step"]:
             quiet_s = time.time() - path.stat().st_mtime
-            self._present = max(self._present, round(self._account.last_step + quiet_s, 1))
+            self._now = max(self._now, round(self._account.last_step + quiet_s, 1))
         else:
-            self._present = 0
+            self._now = 0
 
     def _new_events(self, has_ended: bool) -> Iterator[Event]:
         columns = self.columns
@@ -127,6 +133,7 @@ class Recording:
         for event in events:
             self._account.add(event)
         if self.is_real and summary and summary["outcome"] != "interrupted":
+            halted = robots_named(summary, summary.get("halted", ()))
             for visit in {each["robot"]: each for each in events if each["event"] == "visit"}.values():
-                if not visit["ending"]:
+                if not visit["ending"] and visit["robot"] not in halted:
                     self._account.add({**visit, "event": "fault", "kind": "lost-robots"})

@@ -7,7 +7,7 @@ from agent_client.discovery import Located
 from agent_client.link import Asker, Link
 from node_daemon.protocol.errors import WaycairnError
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import Reply, Routing
+from node_daemon.protocol.messages import Begin, Reply, Routing
 from sim_harness.mazes.layout import node_eui64, node_number
 
 
@@ -45,6 +45,13 @@ class Network(ABC):
         if node not in self.addresses:
             await self.start([node])
         return Located(eui64, self.addresses[node])
+
+    async def tell_goal(self, node: int) -> None:
+        """Tell a node that it is the goal, as the operator does, or after a wipe the notice that robots carry."""
+        if node not in self.addresses:
+            await self.start([node])
+        begin: Begin = {"op": "begin", "node": node_eui64(node), "trial": 1, "goal": True}
+        await self.link.request(self.addresses[node], begin)
 
     async def read(self, node: int) -> Routing:
         eui64 = node_eui64(node)

@@ -53,7 +53,10 @@ def test_without_lanes_a_way_blocked_twice_running_is_a_dead_end():
 
 
 def test_a_walled_in_robot_gives_up():
-    assert agent().decide(Sighting(None, []), NODE, None).ending == "no-goal"
+    assert agent().decide(Sighting(None, []), None, None).ending == "no-goal"
+    assert (
+        agent().decide(Sighting(None, []), NODE, None).ending == "halted"
+    )  # that silent node may be the goal
 
 
 def test_only_edited_marks_are_sent_and_private_fields_stay_with_the_robot():

@@ -2,9 +2,21 @@
 
 import sys
 
-from tests.bench import bodies, daemons, faults, floor, routing, signpost, speed, studies, viewer, wheels
+from tests.bench import (
+    bodies,
+    daemons,
+    faults,
+    floor,
+    hosting,
+    routing,
+    signpost,
+    speed,
+    studies,
+    viewer,
+    wheels,
+)
 
-MODULES = (daemons, routing, signpost, faults, viewer, speed, studies, bodies, floor, wheels)
+MODULES = (daemons, routing, signpost, faults, viewer, speed, studies, bodies, floor, hosting, wheels)
 BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 regressed = False

@@ -156,9 +156,10 @@ async function follow() {
 
 follow().catch((error) => {
   const isGone = ready && error instanceof TypeError; // which is how a fetch fails
-  if (isGone && !clock.growing) return;
-  const cause = isGone ? `The viewer's program has ended. This page has the run up to ${runs[0].timeName(clock.end)}.` : error.message;
+  if (isGone && !clock.growing && !runs[0].present) return;
+  const ended = runs[0].present ? "The watcher has ended, so nothing here is up to date" : "The viewer's program has ended";
+  const cause = isGone ? `${ended}. This page has the run up to ${runs[0].timeName(clock.end)}.` : error.message;
   byId("notice").textContent = ready ? cause : `This run cannot be shown: ${cause}`;
-  for (const run of runs) run.growing = false;
+  for (const run of runs) Object.assign(run, { growing: false, isUnwatched: Boolean(run.present), present: null });
   draw();
 });

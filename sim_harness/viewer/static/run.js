@@ -58,7 +58,7 @@ export class Run {
     return [...rows, ["edition", this.edition ?? -1]];
   }
 
-  async extend({ edition, columns, tables, outcome, growing, notice }) {
+  async extend({ edition, columns, tables, outcome, growing, notice, present }) {
     const unpacked = await Promise.all(Object.values(columns).map(unpack));
     if (edition !== this.edition) {
       Object.assign(this, { edition, columns: {}, tables: {}, robots: new Map() });
@@ -72,7 +72,7 @@ export class Run {
     this.happenings = this.tables.happenings.toSorted((a, b) => a.step - b.step);
     this.lost = new Map(this.ofKind("lost-robots").map((each) => [each.robot, each.step]));
     this.astray = new Map([...this.columns.astray_visit].map((visit, row) => [visit, this.columns.astray_at[row]]));
-    Object.assign(this, { outcome, growing, notice });
+    Object.assign(this, { outcome, growing, notice, present });
     this.#ways = null;
     this.#rewind();
   }
