@@ -4,6 +4,8 @@ import json
 import os
 import time
 from collections.abc import Mapping
+from functools import reduce
+from operator import xor
 from pathlib import Path
 from typing import Annotated, Any, Literal, NotRequired, Self
 
@@ -33,6 +35,8 @@ class Header(TypedDict):
     """If the robot knew it before its first visit."""
     serial: Annotated[int | None, Field(default=None)]
     """Puts one robot's journals in order, which no clock can be trusted to do."""
+    history: Annotated[int | None, Field(default=None)]
+    """This is the exclusive or of the runs whose journals lay in the folder. It shows which run came just before."""
     counts_cells: Annotated[bool, Field(default=False)]
     """Its distances are in cells, whatever the site's unit."""
     halted: NotRequired[str]
@@ -66,7 +70,9 @@ class Journal:
         self.path = folder / f"robot-{agent.robot}-{agent.run:016x}.jsonl"
         self._agent = agent
         self._released_s: float | None = None
-        self.serial = 1 + sum(1 for _ in folder.glob(f"robot-{agent.robot}-*.jsonl"))
+        earlier = list(folder.glob(f"robot-{agent.robot}-{'[0-9a-f]' * 16}.jsonl"))
+        self.serial = 1 + len(earlier)
+        self.history = reduce(xor, (int(path.stem[-16:], 16) for path in earlier), 0)
         self._file = self.path.open("xb")
         self._write(
             Header(
@@ -80,6 +86,7 @@ class Journal:
                 paints=paints,
                 trial=agent.trial,
                 serial=self.serial,
+                history=self.history,
                 counts_cells=counts_cells,
             )
         )

@@ -30,14 +30,17 @@ class Report(BaseModel):
     policy: str = ""
     counts_cells: bool = False
     serial: int | None = None
+    history: int | None = None
 
 
 class Reporter:
     def __init__(self, policy: str, counts_cells: bool) -> None:
         self._about = {"policy": printable(policy)[:_MOST_LETTERS], "counts_cells": bool(counts_cells)}
         self._travelled = 0.0
-        self.serial: int | None = None
-        """This is the serial number of the run's journal, once that is open."""
+
+    def name_journal(self, serial: int, history: int) -> None:
+        """Pass on these keys of the journal's header, by which a watcher tells a robot from its twin."""
+        self._about |= {"serial": serial, "history": history}
 
     def report(self, sighting: Sighting, at_goal: bool, reason: str, ending: Ending | None) -> bytes:
         self._travelled += float(sighting.distance)
@@ -51,7 +54,6 @@ class Reporter:
             "battery": None if sighting.battery is None else min(max(0.0, float(sighting.battery)), 100.0),
             "reason": printable(reason)[:_MOST_LETTERS],
             "ending": ending,
-            "serial": self.serial,
         }
         packed: bytes = msgpack.packb(facts | self._about)
         return packed

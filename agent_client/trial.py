@@ -69,7 +69,7 @@ async def run_trial(
             site.trials_taken.add(agent.trial)
         about = bundle.name, agent, name_of(policy), values, rule.paints
         with Journal(Path(journals), *about, counts_cells=counts_cells) as journal, _noting_halt(journal):
-            reporter.serial = journal.serial
+            reporter.name_journal(journal.serial, journal.history)
             link = TrialLink(site.link, is_sure=agent.trial is not None)
             robot = Robot(agent, driver, site, link, _Watch(journal, max_unanswered).observe)
             outcome = await robot.run(first)

@@ -19,7 +19,7 @@ from node_daemon.writers import THREADS
 from sim_harness.descriptors import raise_descriptor_limit
 from sim_harness.fleet.inventory import Board, Inventory
 
-_DESCRIPTORS_PER_NODE = 12  # its socket, monitor and store, and a few robots' connections
+_DESCRIPTORS_PER_NODE = 10  # two each for its socket, its monitor and its store, and four connections
 
 
 def choose_boards(inventory: Inventory, named: Sequence[str], without: Sequence[str]) -> list[Board]:

@@ -128,7 +128,10 @@ class Keyring:
         write_whole(self._revocations, json.dumps(self.revoked(inventory), indent=1, sort_keys=True) + "\n")
         (self._site / "keys").mkdir(mode=0o700, exist_ok=True)
         for name, secret in secrets.items():
-            if not self._file_of(name).exists() or self._find(name) != secret:
+            if self._find(name) not in (None, secret):  # a revoked key gives way to its successor
+                self._copy_of(name).unlink(missing_ok=True)
+                self._file_of(name).unlink(missing_ok=True)
+            if not self._file_of(name).exists():
                 write_whole(self._file_of(name), secret + b"\n", PRIVATE)
         public = {name: _public(secret) for name, secret in secrets.items()}
         write_whole(self._record, json.dumps(public, indent=1) + "\n")

@@ -58,7 +58,8 @@ def run_of(name: str, visits: Sequence[Seen], ruler: Ruler) -> RobotRun:
     report = next((each.report for each in visits if each.report.policy), first.report)
     header = bare_header(name, first.robot, first.listed["depart"]["run"])
     header["policy"], header["counts_cells"] = report.policy, report.counts_cells
-    header["trial"], header["serial"] = first.trial, report.serial
+    header["serial"], header["history"] = report.serial, report.history
+    header["trial"] = first.trial
 
     entries, gaps = [], set()
     seq, travelled, began_s = 0, 0.0, first.at_s

@@ -58,9 +58,10 @@ def shared_bundles(robots: Sequence[TrialRobot]) -> Iterator[str]:
             "apart. Give each robot its own bundle"
         )
     for robot in robots:
-        if robot.departures > 1 and not _are_consecutive(robot.runs):
+        starts = sum(bool(run.entries) for run in robot.runs)
+        if starts > 1 and not _are_consecutive(robot.runs):
             yield (
-                f"{robot.name} set off {robot.departures} times, and counts as one robot that was put back; "
+                f"{robot.name} was started {starts} times, and counts as one robot that was put back; "
                 "or do several robots share its bundle?"
             )
 
@@ -68,14 +69,14 @@ def shared_bundles(robots: Sequence[TrialRobot]) -> Iterator[str]:
 def _share_out(runs: list[RobotRun], fewest: int) -> list[list[RobotRun]]:
     """Deal one number's runs to as few robots as can have made them."""
     shares: list[list[RobotRun]] = [[] for _ in range(fewest)]
-    for run in sorted(runs, key=lambda run: (not _has_set_off(run), run.header["serial"] or 0)):
+    for run in sorted(runs, key=lambda run: (not run.entries, run.header["serial"] or 0)):
         possible = [share for share in shares if all(_may_be_one_robot(run, other) for other in share)]
         if possible:
             min(possible, key=len).append(run)
         else:
             shares.append([run])
-    # A run that never left its first node says nothing of how the robot ended, so it goes first.
-    return [sorted(share, key=lambda run: (run.ending == "arrived", _has_set_off(run))) for share in shares]
+    # A robot that has arrived stays so, and a run without a visit says nothing of how the robot ended.
+    return [sorted(share, key=lambda run: (run.ending == "arrived", bool(run.entries))) for share in shares]
 
 
 def _has_set_off(run: RobotRun) -> bool:
@@ -83,14 +84,14 @@ def _has_set_off(run: RobotRun) -> bool:
 
 
 def _may_be_one_robot(one: RobotRun, other: RobotRun) -> bool:
-    if not (_has_set_off(one) and _has_set_off(other)):
+    if not (one.entries and other.entries):
         return True
     return _may_follow(one, other) or _may_follow(other, one)
 
 
 def _may_follow(earlier: RobotRun, later: RobotRun) -> bool:
-    """Tell whether a robot may have made one run after the other. One that has arrived is not put back."""
-    if earlier.ending == "arrived":
+    """Tell whether a robot may have made one run after the other. One that has arrived does not set off again."""
+    if earlier.ending == "arrived" and _has_set_off(later):
         return False
     first, second = earlier.header["serial"], later.header["serial"]
     if first and second and first >= second:
@@ -109,6 +110,9 @@ def _revisions(run: RobotRun) -> dict[object, list[int]]:
 
 
 def _are_consecutive(runs: Sequence[RobotRun]) -> bool:
-    """One robot numbers its journals 1, 2, 3. Those of two robots seldom fit together like that."""
-    serials = sorted(run.header["serial"] or 0 for run in runs)
-    return serials[0] > 0 and all(after == before + 1 for before, after in pairwise(serials))
+    """Tell whether each run found the journal of the one before in its folder, as on one robot."""
+    headers = sorted((run.header for run in runs), key=lambda header: header["serial"] or 0)
+    return all(
+        before["history"] is not None and after["history"] == before["history"] ^ before["run"]
+        for before, after in pairwise(headers)
+    )

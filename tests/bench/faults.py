@@ -19,11 +19,12 @@ RATES = {
     kind: 0.02 if kind in ("misread", "wrong-turn", "unread-tag", "wrong-tag") else 0.1
     for kind in FAULT_KINDS
 }
+TOGETHER = {kind: rate for kind, rate in RATES.items() if kind != "unseen-goal"}  # it cannot find a dead goal
 
 
 def under_faults():
     calm = line("classic").arrivals[2].value
-    for name, faults in [*((kind, {kind: rate}) for kind, rate in RATES.items()), ("all", RATES)]:
+    for name, faults in [*((kind, {kind: rate}) for kind, rate in RATES.items()), ("all", TOGETHER)]:
         result = line("classic", faults=faults)
         yield Figure(
             f"{name}: share of runs in which all survivors arrived", result.arrived_share, at_least=1

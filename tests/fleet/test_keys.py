@@ -1,3 +1,5 @@
+import asyncio
+import json
 import shutil
 import stat
 from pathlib import Path
@@ -7,6 +9,7 @@ import zmq
 
 from agent_client.link import NodeError
 from agent_client.site import open_site
+from sim_harness.fleet.inventory import InventoryFile
 from tests.frames import depart
 from tests.programs import NODE_COMMAND, finish
 
@@ -142,3 +145,42 @@ def test_keys_from_another_site_overwrite_no_bundle(cli):
     before = files_of_site()
     assert "are different keys" in cli("fleet", "init", "site").complaint
     assert files_of_site() == before
+
+
+def public_key_in(bundle):
+    return zmq.curve_public(Path(bundle, "secret.key").read_bytes().strip()).decode()
+
+
+@pytest.mark.parametrize(
+    "edit", ["deleted", "deleted before release 0.7", "deleted, with a rest", "unflagged"]
+)
+def test_a_revoked_key_is_never_issued_again(site, cli, start_node, edit):
+    shutil.copytree("site/bundles/r2", "lost-robot")
+    shutil.copytree("site/bundles/n01", "old-bundle")
+    cli("fleet", "revoke", "site", "r2")
+    file = InventoryFile(Path("site"))
+    if edit == "unflagged":
+        del file.document["robot"][1]["revoked"]
+    else:
+        del file.document["robot"][1]
+    file.save()
+    if edit == "deleted before release 0.7":
+        Path("site/revoked-keys.json").unlink(missing_ok=True)
+    if edit == "deleted, with a rest":
+        cli("fleet", "init", "site")
+    for _ in range(2):
+        assert cli("fleet", "init", "site", "--robots", 2).status == 0
+    admitted = json.loads(Path("site/bundles/n01/node.json").read_text())["robots"]
+    assert admitted == [public_key_in("site/bundles/r1"), public_key_in("site/bundles/r2")]
+    assert public_key_in("lost-robot") not in admitted
+
+    async def visit_as_lost_robot():
+        async with open_site(Path("lost-robot"), timeout_s=0.2, tries=100) as robot:
+            await visit(robot)
+
+    site["n01"].close()
+    eui64 = file.read().node[0].eui64
+    start_node("--bundle", "old-bundle", "--store", "fresh.sqlite", eui64=eui64, listen=site["n01"].address)
+    assert cli("fleet", "start", "site", "--start", "n01", "--goal", "n02").status == 0
+    with pytest.raises(NodeError, match="refused the key"):
+        asyncio.run(visit_as_lost_robot())

@@ -1,5 +1,7 @@
 import asyncio
+import cProfile
 import json
+import pstats
 import re
 import resource
 import shutil
@@ -15,6 +17,7 @@ from agent_client.trial import run_trial
 from node_daemon.board import eui64_from_mac
 from node_daemon.protocol.codec import decode_reply
 from node_daemon.protocol.eui64 import EUI64
+from sim_harness.fleet.hosting import choose_boards
 from sim_harness.fleet.inventory import InventoryFile
 from tests.programs import finish
 from tests.test_docs import ROOT
@@ -227,3 +230,16 @@ def test_journals_of_0_2_0_are_collected(site, cli):
     summary = cli("fleet", "collect", "site", "journals", "--out", "run", "--json").json
     assert (summary["arrived"], summary["visits"], summary["last_arrival"]) == (1, 4, 6.4)
     assert Path("run/replay.html").exists()
+
+
+def test_the_work_of_hosting_grows_in_step_with_the_nodes():
+    def calls(boards):
+        file = InventoryFile(Path(f"site-{boards}"), create=True)
+        file.grow_boards(boards, ())
+        with cProfile.Profile() as profile:
+            file.host_at("127.0.0.1")
+            inventory = file.read()
+            choose_boards(inventory, [board.name for board in inventory.node], ["n01"])
+        return pstats.Stats(profile).total_calls
+
+    assert calls(400) < 4.2 * calls(100)

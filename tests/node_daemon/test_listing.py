@@ -57,3 +57,18 @@ def test_a_visit_with_every_exit_and_mark_fits_a_reply(ask):
     request = depart(**exits, marks=marks, revision=0, report=bytes(1024), note=bytes(1024))
     assert ask(request).get("reason") is None
     assert [visit["number"] for visit in ask(watch(), "operator")["visits"]] == [1]
+
+
+def test_a_watchers_request_is_kept_back_until_there_is_news_or_its_time_is_up():
+    node = Node(Memory(NODE), access=Access(frozenset({"operator"}), frozenset({"robot"}), b"s" * 40))
+
+    def peers_answered(request, key, at_s):
+        return [peer for peer, _ in node.receive(key.encode(), request, at_s, key)]
+
+    assert peers_answered(frame(op="watch", after=0, hold_s=2), "operator", 1) == []
+    assert peers_answered(arrive(), "robot", 1) == [b"robot"]
+    assert (node.wake_at_s, node.tick(2.9), len(node.tick(3)), node.wake_at_s) == (3, [], 1, None)
+
+    assert peers_answered(frame(op="watch", after=0, hold_s=2), "operator", 4) == []
+    assert peers_answered(depart(), "robot", 5) == [b"robot", b"operator"]
+    assert peers_answered(frame(op="watch", after=0, hold_s=2), "operator", 5) == [b"operator"]

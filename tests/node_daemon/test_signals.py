@@ -10,6 +10,7 @@ from node_daemon.node import Node
 from node_daemon.protocol.codec import decode_reply, encode
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.notices import goal_token, notice_of
+from sim_harness.fleet.waiters import heard_at, still_waiting
 from tests.frames import NODE, OTHER
 
 SECRET = b"s" * 40
@@ -84,3 +85,16 @@ def test_a_notice_does_not_overrule_the_operator_and_robots_give_no_orders(ask):
     assert not ask("remind", "robot", trial=5, notice=goal_token(SECRET, NODE, 5))["goal"]
     assert ask("halt", "robot", trial=5)["code"] == "forbidden"
     assert ask("release", "robot", trial=5, start=True, notice=b"")["code"] == "forbidden"
+
+
+def test_two_robots_with_one_number_are_both_listed_and_a_restarted_one_counts_once(ask):
+    def waiting_at(at_s):
+        return [
+            each.run for each in still_waiting(heard_at(NODE, ask("inspect", at_s=at_s)["waiting"], at_s))
+        ]
+
+    for at_s, run in ((0, 7), (1, 7), (2, 8), (3, 8)):
+        ask("wait", "robot", at_s, robot=1, run=run, battery=None)
+    assert waiting_at(3) == [8]
+    ask("wait", "robot", 3.5, robot=1, run=7, battery=None)
+    assert sorted(waiting_at(4)) == [7, 8]

@@ -143,6 +143,22 @@ def test_a_short_soak(cli):
     assert cli("soak", "--seeds", 150).out == "150 of 150 runs were sound\n"
 
 
+def test_the_soak_catches_a_robot_that_says_no_goal_past_a_silent_node(monkeypatch):
+    faults = {"unseen-goal": 1, "dead-nodes": 1}
+    options = RunOptions(maze="example:tiny", engine="memory", robots=2, faults=faults)
+    assert soak_once(options) == []
+    monkeypatch.setattr("agent_client.agent.Agent._may_have_missed_goal", lambda *_: False)
+    assert soak_once(options) == ["2 surviving robots did not arrive"]
+
+
+def test_a_robot_that_reads_the_goals_tag_elsewhere_has_not_arrived():
+    result = simulate(maze="example:tiny", robots=30, faults={"unseen-goal": 1, "wrong-tag": 0.3})
+    rests = [event for event in result.folder.events() if event.get("ending") == "arrived"]
+    astray = [event for event in rests if "place" in event]
+    assert astray
+    assert result.summary["arrived"] <= len(rests) - 1
+
+
 def test_the_soak_catches_a_node_that_counts_repeats(monkeypatch):
     options = RunOptions(maze="example:tiny", engine="memory", faults={"drop": 0.2})
     assert soak_once(options) == []

@@ -1,0 +1,213 @@
+"""`fleet collect` and `fleet watch` give a true result, or name what has gone wrong."""
+
+import json
+import subprocess
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.fleet.namespaces import await_line
+from tests.fleet.robots import Body, Ground, drive, stalled
+from tests.fleet.test_collecting import robot
+from tests.fleet.watching import WATCH
+from tests.programs import HARNESS_COMMAND, finish
+
+
+@pytest.fixture
+def ground(hosted):
+    return Ground()
+
+
+@pytest.fixture
+def results(cli, monkeypatch):
+    """Stops trial 2, and gives what `collect` and `watch` make of it. Each exits with 1 if it names a problem."""
+    monkeypatch.setattr("sim_harness.fleet.watching._PATIENCE_S", 0)
+    monkeypatch.setattr("sim_harness.fleet.watching._SETTLE_S", 0)
+
+    def both():
+        cli("fleet", "stop", "site")
+        collected = cli("fleet", "collect", "site", *Path().glob("journals*"), "--json")
+        for outcome in collected, cli(*WATCH, "--trial", 2):
+            summary = json.loads(outcome.out.splitlines()[-1])
+            assert outcome.status == bool(summary["problems"])
+            yield summary | {"said": "\n".join(summary["problems"])}
+
+    return both
+
+
+@contextmanager
+def waiting(*options_of_each):
+    with ExitStack() as stack:
+        robots = []
+        for options in options_of_each:
+            command = [*HARNESS_COMMAND, "body", "site", "--", *robot(*options[:1]), "--wait", *options[1:]]
+            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+            robots.append(stack.enter_context(subprocess.Popen(command, **pipes)))
+            stack.callback(robots[-1].kill)  # its program ends once the body's pipes have closed
+        for each in robots:
+            await_line(each, "waiting at")
+        yield robots
+
+
+def test_a_robot_that_senses_the_goal_at_another_node_has_not_arrived(ground, results):
+    (good,) = drive(Body(ground, "r1"))
+    drive(Body(ground, "r2", false_goal=ground.start))
+    for summary in results():
+        assert (summary["robots"], summary["arrived"], summary["lost"]) == (2, 1, 0)
+        assert (summary["outcome"], summary["last_arrival"]) == ("halted", None)
+        assert 0 < summary["first_arrival"] <= good.distance
+        assert f"r2 sensed the goal at n01, but the goal is {ground.labels[ground.goal]}" in summary["said"]
+
+
+@pytest.mark.parametrize("policy", ["cairn", "signpost", "tremaux"])
+def test_a_robot_halts_and_names_a_silent_node_that_may_be_the_goal(ground, results, policy):
+    goal = ground.labels[ground.goal]
+    (body,) = drive(Body(ground, "r1", silent={goal}), policy=policy)
+    assert f"had no answer from {goal}, which may be the goal" in str(body.outcome)
+    collected, watched = results()
+    assert (collected["outcome"], collected["lost"], collected["halted"]) == ("halted", 0, ["r1"])
+    assert f"r1 halted: it searched twice and had no answer from {goal}" in collected["said"]
+    if body.node != ground.goal:  # else no node has heard of the halt
+        assert (watched["outcome"], watched["lost"]) == ("halted", 0)
+        assert f"r1 halted: no answer from {goal}" in watched["said"]
+
+
+def test_a_goal_that_answers_only_after_the_first_search_is_found(ground):
+    goal = ground.labels[ground.goal]
+    (alone,) = drive(Body(ground, "r1", silent={goal}), policy="tremaux")
+
+    async def mend_after_first_search(body):
+        if body.moves > alone.moves / 2:
+            body.silent.clear()
+
+    (body,) = drive(Body(ground, "r2", silent={goal}, on_move=mend_after_first_search), policy="tremaux")
+    assert body.has_arrived
+
+
+def test_an_earlier_release_that_found_no_goal_past_a_silent_node_is_not_believed(ground, cli):
+    goal = ground.labels[ground.goal]
+    drive(Body(ground, "r1", silent={goal}))
+    (journal,) = Path("journals").iterdir()
+    *earlier, last = map(json.loads, journal.read_text().splitlines())
+    last = {key: value for key, value in last.items() if key != "halted"} | {"ending": "no-goal"}
+    journal.write_text("".join(json.dumps(line) + "\n" for line in (*earlier, last)))
+    summary = cli("fleet", "collect", "site", "journals", "--json").json
+    assert summary["outcome"] == "halted"
+    assert summary["problems"] == [f"r1 found no goal, but had no answer from {goal}"]
+
+
+@pytest.mark.parametrize(
+    ("folder", "fails_after"), [("journals", None), ("journals-2", None), ("journals-2", 3)]
+)
+def test_two_robots_with_one_bundle_count_apart(ground, results, folder, fails_after):
+    bodies = [*drive(Body(ground, "r1", folder, fails_after=fails_after)), *drive(Body(ground, "r1"))]
+    arrivals = [body.distance for body in bodies if body.has_arrived]
+    for summary in results():
+        assert "2 robots used the bundle of r1" in summary["said"]
+        assert (summary["robots"], summary["lost"]) == (2, 2 - len(arrivals))
+        assert summary["last_arrival"] == max(arrivals)
+
+
+def test_two_robots_with_one_bundle_and_one_folder_show_by_their_turns(ground, results):
+    async def let_twin_pass(body):
+        if body.moves == 1:
+            await twin.drive()
+
+    twin = Body(ground, "r1")
+    drive(Body(ground, "r1", fails_after=2, on_move=let_twin_pass))
+    for summary in results():
+        assert (summary["robots"], summary["lost"], summary["last_arrival"]) == (2, 1, twin.distance)
+
+
+def test_a_robot_that_is_put_back_is_one_robot_and_no_problem(ground, results):
+    (body,) = drive(Body(ground, "r1", fails_after=2))
+    body.put_down(ground.start)
+    drive(body)
+    for summary in results():
+        assert (summary["robots"], summary["last_arrival"]) == (1, body.distance)
+        assert (summary["problems"], summary["put_back"]) == ([], ["r1"])
+
+
+def test_check_says_no_go_while_two_robots_wait_with_one_bundle(hosted, cli):
+    with waiting(["r1"], ["r1"], ["r2"]) as robots:
+        assert any((outcome := cli("fleet", "check", "site")).status for _ in range(200))
+        assert (
+            "duplicate: 2 robots are waiting with the bundle of r1; give each its own\nNO-GO" in outcome.out
+        )
+        cli("fleet", "start", "site")
+        for each in robots:
+            await_line(each, "reached the goal")
+    min(Path("journals").glob("robot-1-*")).unlink()
+    summary = cli("fleet", "collect", "site", "journals", "--json").json
+    assert (summary["robots"], summary["arrived"], summary["lost"]) == (3, 2, 1)
+
+
+@pytest.mark.parametrize("left", [b"", b'{"journal":1,"ver', bytes(4096)], ids=["empty", "cut", "zeros"])
+def test_a_damaged_journal_is_a_problem_of_its_own_trial_alone(ground, cli, left):
+    drive(Body(ground, "r1"), Body(ground, "r2"))
+    cli("fleet", "start", "site")
+    drive(Body(ground, "r1"))
+    Path("journals/robot-2-00000000000000ab.jsonl").write_bytes(left)
+    Path("journals/._robot-2-00000000000000ab.jsonl").write_bytes(b"\0\5\26\7")
+    cli("fleet", "start", "site")
+    drive(Body(ground, "r2"))
+    outcomes = [
+        cli("fleet", "collect", "site", "journals", "--json", "--trial", trial) for trial in (2, 3, 4)
+    ]
+    assert [(each.status, each.json["arrived"], each.json["lost"]) for each in outcomes] == [
+        (0, 2, 0),
+        (1, 1, 1),
+        (0, 1, 0),
+    ]
+    assert "a journal of r2 cannot be read: journals/robot-2-00000000000000ab.jsonl" in outcomes[1].err
+
+
+def test_a_file_that_is_no_journal_is_refused_by_name_and_left_out_of_a_folder(ground, cli):
+    drive(Body(ground, "r1"))
+    Path("journals/notes.jsonl").write_text("{}\n")
+    assert "line 1 is not from a journal" in cli("fleet", "collect", "site", "journals/notes.jsonl").complaint
+    outcome = cli("fleet", "collect", "site", "journals", "--json")
+    assert (outcome.status, outcome.json["arrived"], "it is left out" in outcome.err) == (1, 1, True)
+
+
+def test_a_trial_that_a_robot_has_been_in_before_its_start_is_passed_over(ground, cli):
+    drive(Body(ground, "r1", fails_after=2), trial=3)
+    cli("fleet", "stop", "site")
+    assert "the next is trial 4" in cli("fleet", "start", "site", "--trial", 3).complaint
+    assert "trial 4 has begun" in cli("fleet", "start", "site").out
+    assert cli("fleet", "check", "site").out == "GO: 9 boards are in trial 4\n"
+    assert drive(Body(ground, "r2"))[0].has_arrived
+
+
+def test_the_distance_of_a_robot_that_sends_no_reports_is_taken_from_the_maze(ground, results):
+    (body,) = drive(Body(ground, "r1", sends_reports=False), policy="random")
+    for summary in results():
+        assert (summary["last_arrival"], summary["problems"]) == (body.distance, [])
+
+
+def test_swapped_labels_and_a_wrong_odometer_are_problems_for_both(ground, results, cli):
+    cli("fleet", "init", "site", "--scale", 1)
+    ground.labels[0], ground.labels[1] = ground.labels[1], ground.labels[0]
+    drive(Body(ground, "r1"), Body(ground, "r2"), Body(ground, "r3", odometer=1.5))
+    collected, watched = results()
+    assert collected["problems"] == watched["problems"]
+    assert "no robot saw the maze's exits at n01" in watched["said"]
+    assert "the distances of r3 fit 1.5" in watched["said"]
+
+
+@pytest.mark.parametrize(
+    ("mishap", "reason"),
+    [
+        ({"fails_after": 1, "failure": stalled()}, "the left motor has stalled"),
+        ({"reads_labels_for": 1}, "for 12 visits it has read no tag that its bundle knows"),
+    ],
+)
+def test_a_robot_that_halted_with_a_reason_is_not_lost(ground, cli, mishap, reason):
+    drive(Body(ground, "r1", **mishap), Body(ground, "r2"))
+    summary = cli("fleet", "collect", "site", "journals", "--json").json
+    assert (summary["lost"], summary["gave_up"], summary["last_arrival"]) == (0, 1, None)
+    (problem,) = summary["problems"]
+    assert problem.startswith(f"r1 halted: {reason}")
+    assert finish(*HARNESS_COMMAND, "view", summary["folder"], "--export", "end.svg").status == 0
+    assert "lost" not in Path("end.svg").read_text().replace("0 lost", "")
