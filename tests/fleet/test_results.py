@@ -75,10 +75,13 @@ def test_a_robot_halts_and_names_a_silent_node_that_may_be_the_goal(ground, resu
 
 def test_a_goal_that_answers_only_after_the_first_search_is_found(ground):
     goal = ground.labels[ground.goal]
-    (alone,) = drive(Body(ground, "r1", silent={goal}), policy="tremaux")
+    arrivals = []
 
     async def mend_after_first_search(body):
-        if body.moves > alone.moves / 2:
+        arrivals.append(body.node)
+        if arrivals.count(ground.goal) > len(
+            ground.layout.labels(ground.goal)
+        ):  # Trémaux comes once by each exit
             body.silent.clear()
 
     (body,) = drive(Body(ground, "r2", silent={goal}, on_move=mend_after_first_search), policy="tremaux")
