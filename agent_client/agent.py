@@ -106,7 +106,10 @@ class Agent:
 
     def decide(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Decision:
         """Algorithm 1. A node that stayed silent (`routing` is None) reads as an empty one."""
-        return self.act(self.look(sighting, node, routing))
+        outcome: Decision | Outlook = self.look(sighting, node, routing)
+        while isinstance(outcome, Outlook):
+            outcome = self.act(outcome)
+        return outcome
 
     def look(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Outlook:
         here = self._junction(sighting, node, routing)
@@ -118,13 +121,14 @@ class Agent:
         view = self._mind.view(here, self._visit(here, last_exit), returned)
         return Outlook(sighting, routing, here, returned, view)
 
-    def act(self, outlook: Outlook) -> Decision:
+    def act(self, outlook: Outlook) -> Decision | Outlook:
+        """Let the policy choose. If it gives up too soon, return a fresh outlook, on which it must choose again."""
         sighting, routing, here, returned, view = outlook
 
         # Step 2: choose the exit at which e is 1, and bring the edge list up to date.
         move = self._choose(here, view)
         if self._may_have_missed_goal(move, here) and not self._has_searched_again:
-            here, move = self._search_again(outlook)
+            return self._search_again(outlook)
         ending = ending_of(move.row, here.at_goal)
         if self._may_have_missed_goal(move, here):
             ending = "halted"
@@ -142,13 +146,15 @@ class Agent:
     def _may_have_missed_goal(self, move: _Move, here: Junction) -> bool:
         return move.row == NO_GOAL and not here.at_goal and bool(self.silent_nodes.never_answered)
 
-    def _search_again(self, outlook: Outlook) -> tuple[Junction, _Move]:
-        """Choose as a robot that has just been put down here. A node can only be asked where it stands."""
+    def _search_again(self, outlook: Outlook) -> Outlook:
+        """Look as a robot that has just been put down here. A node can only be asked where it stands."""
         self._has_searched_again = True
         self._start_afresh()
         put_down = replace(outlook.sighting, entry=None, distance=0, blocked=False)
         anew = self.look(put_down, outlook.here.node, outlook.routing)
-        return anew.here, self._choose(anew.here, anew.view)
+        return anew._replace(
+            sighting=outlook.sighting, returned=outlook.returned
+        )  # the node must still learn these
 
     def _start_afresh(self) -> None:
         """The numbering of visits goes on, so that each still counts once."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from agent_client.agent import Agent, Ending
+from agent_client.agent import Agent, Decision, Ending, Outlook
 from agent_client.discovery import Directory
 from agent_client.drivers.interface import Driver, Sighting, TrafficDriver
 from agent_client.link import Asker
@@ -46,12 +46,16 @@ class Robot:
         node, address = await self._directory.locate(sighting.tag)
         arrive = self._agent.arrive(node)
         routing = await self._link.request(address, arrive) if address else None
-        outlook = self._agent.look(sighting, node, routing)
-        if self._before_choice:
-            await self._before_choice(outlook.view)
-        decision = self._agent.act(outlook)
+        decision = await self._decide(self._agent.look(sighting, node, routing))
         reply = await self._link.request(address, decision.depart) if address and decision.depart else None
         visit = Visit(sighting, decision, routing is not None, reply)
         if self._on_visit:
             self._on_visit(visit)
         return visit
+
+    async def _decide(self, outcome: Outlook | Decision) -> Decision:
+        while isinstance(outcome, Outlook):
+            if self._before_choice:
+                await self._before_choice(outcome.view)
+            outcome = self._agent.act(outcome)
+        return outcome

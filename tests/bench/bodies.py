@@ -10,7 +10,7 @@ from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
 from sim_harness.study.runner import map_in_order
 from sim_harness.study.sweep import Sweep
-from tests.bench.faults import RATES
+from tests.bench.faults import RATES, TOGETHER
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS
 from tests.collisions import collisions
@@ -89,7 +89,7 @@ def crowds():
 
 def bodies_under_faults():
     calm = last(runs("classic", 1, robots=6, bodies=1))
-    for name, faults in (("blocked", {"blocked": RATES["blocked"]}), ("all faults", RATES)):
+    for name, faults in (("blocked", {"blocked": RATES["blocked"]}), ("all faults", TOGETHER)):
         rows = runs("classic", 1, robots=6, bodies=1, faults=faults)
         yield from soundness(f"width 1, {name}", rows)
         yield Figure(f"width 1, {name}: over fault-free", last(rows) / calm)

@@ -5,7 +5,7 @@ from time import perf_counter
 from sim_harness.engines.running import measure
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from tests.bench.faults import RATES
+from tests.bench.faults import RATES, TOGETHER
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS, line
 
@@ -43,7 +43,7 @@ def signpost_without_lockstep():
 
 def signpost_under_faults():
     ordeals = {kind: {"faults": {kind: rate}} for kind, rate in RATES.items()}
-    ordeals |= {"all": {"faults": RATES}, "one lane": {"robots": 6, "bodies": 1, "release_interval": 2}}
+    ordeals |= {"all": {"faults": TOGETHER}, "one lane": {"robots": 6, "bodies": 1, "release_interval": 2}}
     for label, options in ordeals.items():
         ours, cairn = (signpost(seeds=1, policy=policy, **options) for policy in ("signpost", "cairn"))
         yield from against(label, ours, (None, cairn.arrivals[1].value, cairn.arrivals[2].value))

@@ -48,9 +48,16 @@ def test_both_engines_make_the_same_moves_and_the_stores_hold_them(options):
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_both_engines_make_the_same_moves_under_every_fault(seed):
-    options = {"maze": "kruskal:7x7", "loops": 0.3, "seed": seed, "faults": dict.fromkeys(FAULT_KINDS, 0.1)}
+@pytest.mark.parametrize(
+    ("seed", "faults"),
+    [
+        # A robot that cannot sense the goal cannot arrive if the goal is dead or has no tag.
+        *((seed, {kind: 0.1 for kind in FAULT_KINDS if kind != "unseen-goal"}) for seed in range(3)),
+        (0, {"unseen-goal": 0.5, "wipe": 0.3, "drop": 0.1}),
+    ],
+)
+def test_both_engines_make_the_same_moves_under_every_fault(seed, faults):
+    options = {"maze": "kruskal:7x7", "loops": 0.3, "seed": seed, "faults": faults}
     real, simulated = (run(RunOptions(engine=engine, **options)) for engine in ("daemons", "memory"))
     assert list(real.folder.events()) == list(simulated.folder.events())
     assert real.nodes == simulated.nodes

@@ -54,4 +54,4 @@ def test_a_picture_has_the_size_asked_for_and_a_whole_title_and_key_in_proportio
     for text, box in texts:
         assert 0 <= box["left"] < box["right"] <= width, text
         assert 0 <= box["top"] < box["bottom"] <= height, text
-        assert box["height"] >= max(7, size / 50), text
+        assert round(box["height"], 4) >= max(7, size / 50), text  # browsers measure in single precision

@@ -146,4 +146,7 @@ def test_a_robot_knows_the_goal_by_the_label_that_it_read_and_not_by_where_it_is
 
     plain = Track.__init__
     monkeypatch.setattr(Track, "__init__", mislaid)
-    assert on_wheels("kruskal:3x3", robots=1).first_arrival < 1
+    result = on_wheels("kruskal:3x3", robots=1)
+    (visit,) = (each for each in result.folder.events() if each["event"] == "visit")
+    assert (visit["ending"], visit["step"] < 1) == ("arrived", True)
+    assert (result.arrived, result.gave_up, result.first_arrival) == (0, 1, None)  # it only believes so
