@@ -70,6 +70,7 @@ class Journal:
         self.path = folder / f"robot-{agent.robot}-{agent.run:016x}.jsonl"
         self._agent = agent
         self._released_s: float | None = None
+        self.halt_reason: str | None = None
         earlier = list(folder.glob(f"robot-{agent.robot}-{'[0-9a-f]' * 16}.jsonl"))
         self.serial = 1 + len(earlier)
         self.history = reduce(xor, (int(path.stem[-16:], 16) for path in earlier), 0)
@@ -110,6 +111,7 @@ class Journal:
 
     def record_halt(self, reason: str) -> None:
         """Add the reason to the last line, so that every line after the header is still a visit."""
+        self.halt_reason = reason
         self._file.seek(-len(_END_OF_LINE), os.SEEK_END)
         self._sync(b',"halted":' + json.dumps(reason).encode() + _END_OF_LINE)
 

@@ -16,6 +16,7 @@ from node_daemon.protocol.messages import (
     Inspect,
     Ping,
     Pong,
+    Quit,
     Read,
     Release,
     Remind,
@@ -31,7 +32,14 @@ from node_daemon.protocol.messages import (
     Watch,
 )
 
-_ANSWERS = {"ping": "pong", "inspect": "status", "revoke": "status", "wait": "signal", "watch": "visits"}
+_ANSWERS = {
+    "ping": "pong",
+    "quit": "pong",
+    "inspect": "status",
+    "revoke": "status",
+    "wait": "signal",
+    "watch": "visits",
+}
 _PASSING = ("busy", "storage", "full")  # the node's own troubles, which a robot meets like silence
 
 
@@ -71,7 +79,7 @@ class Link:
         self._ids = count()
 
     @overload
-    async def request(self, address: str, request: Ping) -> Pong | None: ...
+    async def request(self, address: str, request: Ping | Quit) -> Pong | None: ...
     @overload
     async def request(self, address: str, request: Inspect | Revoke) -> Status | None: ...
     @overload

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from agent_client.discovery import Located
@@ -10,9 +10,9 @@ from agent_client.finder import Finder
 from agent_client.link import Link, NodeError
 from agent_client.mdns import Heard
 from agent_client.zmq_transport import ZmqTransport
-from node_daemon.protocol.errors import InputError, bad_paths
+from node_daemon.protocol.errors import InputError, bad_paths, printable
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import Pong
+from node_daemon.protocol.messages import MAX_REASON_LETTERS, Pong
 from node_daemon.protocol.site import RobotBundle, parse_settings
 
 _LISTEN_S = 1.5
@@ -34,6 +34,7 @@ class SiteDirectory:
         self._addresses: dict[EUI64, str] = {}  # where each last answered
         self._silent: set[EUI64] = set()
         self._last_was_silent = False
+        self._last_met: tuple[EUI64, str] | None = None
 
     def has_tag(self, tag: str) -> bool:
         return _plain(tag) in self._tags
@@ -88,6 +89,7 @@ class SiteDirectory:
             return None
         self._silent.discard(node)
         self._addresses[node] = found[0].address
+        self._last_met = node, found[0].route
         return found[0].route
 
     async def _only_node_in_range(self) -> Located:
@@ -102,7 +104,21 @@ class SiteDirectory:
             raise NodeError(
                 f"several nodes answer here ({names}), and the robot will not guess; give it tags"
             )
-        return Located(found[0].node, found[0].route) if found else Located(None, None)
+        if not found:
+            return Located(None, None)
+        self._last_met = found[0].node, found[0].route
+        return Located(*self._last_met)
+
+    async def quit(self, run: int, reason: str) -> None:
+        """Tell the last node that answered why the robot has halted. The robot learns nothing from it."""
+        if self._last_met:
+            node, route = self._last_met
+            words = printable(reason)[:MAX_REASON_LETTERS]
+            with suppress(NodeError):  # a node before release 0.7 refuses
+                await self.link.request(
+                    route,
+                    {"op": "quit", "node": node, "robot": self.bundle.number, "run": run, "reason": words},
+                )
 
     async def _ping(self, node: EUI64, route: str) -> Pong | None:
         return await self.link.request(route, {"op": "ping", "node": node})

@@ -23,6 +23,7 @@ from node_daemon.protocol.errors import WaycairnError
 
 MAX_UNANSWERED = 12
 _STAND_STILL_S = 5
+_QUIT_S = 1.5  # time for a second try
 
 _log = logging.getLogger(__name__)
 
@@ -49,6 +50,7 @@ async def run_trial(
 ) -> Ending:
     """However this ends, also by an error or by being cancelled, a driver that has `stand_still` is told to."""
     ending: Ending = "stopped"
+    journal = None
     try:
         rule, bundle, first = find_policy(policy), site.bundle, None
         values, counts_cells = rule.settle(params or {}), getattr(driver, "counts_cells", False)
@@ -84,6 +86,9 @@ async def run_trial(
         if isinstance(driver, HaltingDriver):
             with suppress(DriverError, TimeoutError):
                 await asyncio.wait_for(driver.stand_still(ending), _STAND_STILL_S)
+        if journal and journal.halt_reason:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(site.quit(agent.run, journal.halt_reason), _QUIT_S)
 
 
 @contextmanager

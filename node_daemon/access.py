@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from node_daemon.protocol.errors import ProtocolError
 
-_ROBOTS_MAY = ("ping", "arrive", "depart", "remind", "wait")
+_ROBOTS_MAY = ("ping", "arrive", "depart", "remind", "wait", "quit")
 
 
 @dataclass(frozen=True)

@@ -163,7 +163,9 @@ class Node:
         if request["op"] == "arrive" and not self._turns.is_held_by(request):
             self._turns.join(Waiting(peer, key or peer, request_id, request))
             return []
-        if request["op"] == "ping":
+        if request["op"] == "ping" or request["op"] == "quit":
+            if request["op"] == "quit":
+                self._signals.hear_quit(request)
             return [(peer, request_id, {"op": "pong", "node": self.memory.node})]
         if request["op"] == "revoke" or request["op"] == "inspect":
             if request["op"] == "revoke":
@@ -253,6 +255,8 @@ class Node:
             "visits": [],
             "can_hold": True,
         }
+        if self._signals.quits:
+            reply["quits"] = list(self._signals.quits)
         if self._listing and after < self._listing.latest:
             reply["visits"] = self._listing.after(after, MAX_MESSAGE_BYTES - len(encode(2**62, reply)), now_s)
         return reply

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from node_daemon.protocol.messages import MAX_WAITING, Release, Wait, Waiter
+from node_daemon.protocol.messages import MAX_WAITING, Quit, Release, Wait, Waiter
 
 _HEARD_S = 5.0  # a waiting robot asks several times in this
 _MOST_IN_FULL = 128
+_MOST_QUITS = 8  # with the longest list of waiting robots, so many still fit into a message
 
 
 class Released(NamedTuple):
@@ -20,12 +21,13 @@ class _Heard(NamedTuple):
 
 
 class Signals:
-    __slots__ = ("_waiters", "halted", "released")
+    __slots__ = ("_waiters", "halted", "quits", "released")
 
     def __init__(self) -> None:
         self.halted = False
         """Every trial reads as stopped, until the next one begins."""
         self.released: Released | None = None
+        self.quits: tuple[Quit, ...] = ()
         self._waiters: dict[tuple[int, int | None], _Heard] = {}  # by robot and run
 
     def order_for(self, trial: int) -> Released | None:
@@ -39,6 +41,10 @@ class Signals:
         self._waiters[waiter] = _Heard(wait["battery"], first_s, now_s)
         if len(self._waiters) > MAX_WAITING:
             del self._waiters[next(iter(self._waiters))]
+
+    def hear_quit(self, quit: Quit) -> None:
+        if quit not in self.quits:
+            self.quits = (*self.quits, quit)[-_MOST_QUITS:]
 
     def leave(self, robot: int, run: int) -> None:
         self._waiters.pop((robot, run), None)

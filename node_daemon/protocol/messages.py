@@ -17,6 +17,7 @@ MAX_MARKS = 16
 MAX_TRIALS = 1_000
 MAX_VISITORS = 200_000
 MAX_REVOKED = 10_000
+MAX_REASON_LETTERS = 120
 MAX_WAITING = 256
 MAX_NOTICE_BYTES = 512
 MAX_NOTE_BYTES = 1024
@@ -161,6 +162,17 @@ class Wait(TypedDict):
     """The run in which it will set off. Two robots that were given one bundle differ only in this."""
 
 
+@with_config(ConfigDict(strict=True, extra="forbid"))
+class Quit(TypedDict):
+    """A robot that has halted between visits tells the last node that it met why, for a watcher."""
+
+    op: Literal["quit"]
+    node: NodeId
+    robot: Count
+    run: Count
+    reason: Annotated[str, Field(max_length=MAX_REASON_LETTERS)]
+
+
 @with_config(ConfigDict(strict=True))
 class Signal(TypedDict):
     op: Literal["signal"]
@@ -242,6 +254,7 @@ class Visits(TypedDict):
     """The number of the last visit. More may be listed than fit into one reply."""
     visits: list[Listed]
     can_hold: NotRequired[bool]
+    quits: NotRequired[list[Quit]]
 
 
 @with_config(ConfigDict(strict=True))
@@ -307,7 +320,20 @@ class Refused(TypedDict):
 
 
 Request = (
-    Arrive | Depart | Read | Begin | Stop | Halt | Release | Remind | Wait | Revoke | Ping | Inspect | Watch
+    Arrive
+    | Depart
+    | Read
+    | Begin
+    | Stop
+    | Halt
+    | Release
+    | Remind
+    | Wait
+    | Quit
+    | Revoke
+    | Ping
+    | Inspect
+    | Watch
 )
 Answer = Routing | Pong | Status | Signal | Visits
 Reply = Answer | Refused

@@ -173,6 +173,8 @@ def print_trial(folder: RunFolder, summary: Summary, as_json: bool) -> None:
         typer.echo(
             printable(f"  {name} was put back and started again; its distance is that of all its runs")
         )
+    for name in summary["after_stop"]:
+        typer.echo(printable(f"  {name} was started only after the stop, and never set off"))
     if swapped := ", ".join(summary["swapped"]):
         typer.echo(f"  {swapped} changed board or store; earlier visits are in the log only")
     typer.echo(f"run folder: {folder.path}")

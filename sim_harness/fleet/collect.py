@@ -16,6 +16,8 @@ from sim_harness.viewer.export import export
 from sim_harness.viewer.page import PAGE_NAME
 from sim_harness.viewer.recording import Recording
 
+_MOST_DISAGREEMENTS = 4
+
 
 async def collect(
     operator: Operator, site: Path, journals: Sequence[Path], trial: int, out: Path | None
@@ -38,9 +40,9 @@ async def collect(
         *operator.warnings,
         *_damaged(runs),
         *strays,
-        *(f"{operator.names([node])}, {text}" for node, text in disagreements(runs, nodes)),
         *([] if entries else [f"no journal is of trial {trial}"]),
         *_lost(verdict.robots),
+        *_first_few([f"{operator.names([node])}, {text}" for node, text in disagreements(runs, nodes)]),
     ]
     summary = verdict.summary(swapped, problems)
 
@@ -55,6 +57,16 @@ async def collect(
         folder.finish(summary, (routing for routing in nodes.values() if routing["revision"]))
     export([Recording(folder)], folder.path / PAGE_NAME)
     return folder, summary
+
+
+def _first_few(disagreements: list[str]) -> list[str]:
+    """One missing journal disagrees with every node that its robot passed, which would bury the cause."""
+    if (more := len(disagreements) - _MOST_DISAGREEMENTS) < 2:
+        return disagreements
+    return [
+        *disagreements[:_MOST_DISAGREEMENTS],
+        f"{more} more counts of the nodes disagree with the journals",
+    ]
 
 
 def _damaged(runs: Sequence[RobotRun]) -> Iterator[str]:

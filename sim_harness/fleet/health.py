@@ -30,7 +30,7 @@ def problems(operator: Operator, before_start: bool) -> Iterator[str]:
     for number, nodes in _grouped(statuses, "trial").items():
         if number != trial and not before_start:
             cure = "run `waycairn fleet start --again`"
-            yield f"trial {number} on {operator.names(nodes)}, but {trial} elsewhere; {cure}"
+            yield f"trial {number} on {operator.names(nodes)}, but the newest is {trial}; {cure}"
     yield from shared_bundles(operator)
     if stale := operator.with_other_robot_keys:
         yield f"other robot keys than the inventory's on {operator.names(stale)}; install their bundles again"

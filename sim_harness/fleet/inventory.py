@@ -204,6 +204,16 @@ class InventoryFile:
         for table, board in zip(self.document.get("node", []), inventory.node, strict=True):
             table["address"] = f"tcp://{host}:{ports[board.name]}"
 
+    def host_beside(self, earlier: Sequence[Board]) -> None:
+        """If the `earlier` nodes share one computer, give each new one the next port there."""
+        addresses = [(board.address or "").rpartition(":") for board in earlier]
+        hosts = {host for host, _, _ in addresses}
+        if len(earlier) > 1 and len(hosts) == 1 and (host := hosts.pop()).startswith("tcp://"):
+            last_port = max(int(port) for _, _, port in addresses)
+            new = [table for table in self.document["node"] if "address" not in table]
+            for port, table in enumerate(new, last_port + 1):
+                table["address"] = f"{host}:{port}"
+
     def _place_by_number(self, numbers: Mapping[str, int], with_markers: bool) -> None:
         boards = self.read().node
         tables = dict(zip((board.name for board in boards), self.document.get("node", []), strict=True))

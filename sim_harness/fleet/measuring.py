@@ -30,8 +30,9 @@ class Ruler:
         self._passages = _passages_of(maze, places) if maze else {}
         ratios = defaultdict[int, list[float]](list)
         for run in runs:
-            for entry in () if run.header["counts_cells"] else run.entries:
-                if entry["distance"] and (length := self._length(entry)):
+            for index, entry in enumerate([] if run.header["counts_cells"] else run.entries):
+                # After a gap, a distance is that of several passages.
+                if index not in run.gaps and entry["distance"] and (length := self._length(entry)):
                     ratios[run.header["robot"]].append(entry["distance"] / length)
         self.measured = _typical([each for own in ratios.values() for each in own]) if ratios else None
         """The scale at which the robots' distances fit the passages that they came in by."""

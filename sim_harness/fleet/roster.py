@@ -30,9 +30,15 @@ class TrialRobot:
         return not (self.runs and (self.runs[-1].ending or self.halt_reason))
 
     @property
+    def came_after_stop(self) -> bool:
+        """Tell whether it found the trial stopped at its very first visit."""
+        return not self.departures and any(run.ending == "stopped" and not run.gaps for run in self.runs)
+
+    @property
     def departures(self) -> int:
         """Count the times that it set off."""
-        return sum(map(_has_set_off, self.runs))
+        put_back = sum(entry["restarted"] for run in self.runs for entry in run.entries[1:])
+        return sum(map(_has_set_off, self.runs)) + put_back
 
 
 def robots_of(runs: Sequence[RobotRun], expected: Sequence[tuple[int, str]]) -> list[TrialRobot]:
@@ -41,7 +47,7 @@ def robots_of(runs: Sequence[RobotRun], expected: Sequence[tuple[int, str]]) -> 
     waiting = Counter(number for number, _ in expected)
     unused_numbers = count(max(names, default=0) + 1)
     robots = []
-    for number, name in names.items():
+    for number, name in sorted(names.items()):
         own = [run for run in runs if run.header["robot"] == number]
         first, *others = _share_out(own, max(1, waiting[number]))
         robots.append(TrialRobot(number, name, first))
@@ -69,7 +75,7 @@ def shared_bundles(robots: Sequence[TrialRobot]) -> Iterator[str]:
 def _share_out(runs: list[RobotRun], fewest: int) -> list[list[RobotRun]]:
     """Deal one number's runs to as few robots as can have made them."""
     shares: list[list[RobotRun]] = [[] for _ in range(fewest)]
-    for run in sorted(runs, key=lambda run: (not run.entries, run.header["serial"] or 0)):
+    for run in sorted(runs, key=lambda run: (not run.entries, run.header["serial"] or 0, run.header["run"])):
         possible = [share for share in shares if all(_may_be_one_robot(run, other) for other in share)]
         if possible:
             min(possible, key=len).append(run)

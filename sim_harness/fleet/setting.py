@@ -19,6 +19,7 @@ class Setting:
         trials = Trials(site)
         started = trials.read(trial)
         self.trial, self.inventory = trial, inventory
+        self.was_started = bool(started or flagged_goals)
         self.places = {board.eui64: board.place for board in inventory.in_use if board.place}
         self.maze_file = saved_maze_in(site)
         if started and started.places is not None:  # the maze has been rebuilt since
@@ -59,6 +60,8 @@ class Setting:
 
     def corrected(self, entry: Entry) -> Entry:
         """Give a visit as it counts: a robot that rests at a false goal has halted, and not arrived."""
-        if not self.is_false_goal(entry):
-            return entry
-        return {**entry, "at_goal": False, "ending": entry["ending"] and "halted"}
+        return without_arrival(entry) if self.is_false_goal(entry) else entry
+
+
+def without_arrival(entry: Entry) -> Entry:
+    return {**entry, "at_goal": False, "ending": entry["ending"] and "halted"}

@@ -63,6 +63,8 @@ def set_up(
     )
     if wishes.hosted_at:
         file.host_at(wishes.hosted_at)
+    elif not before.mdns:
+        file.host_beside(before.node)
     inventory = file.read()
     floor = maze or (load_maze(str(earlier), needs_ends=False) if earlier else None)
     places = {board.eui64: board.place for board in inventory.node}

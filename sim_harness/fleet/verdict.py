@@ -12,7 +12,7 @@ from node_daemon.protocol.messages import Routing
 from sim_harness.fleet import contradictions
 from sim_harness.fleet.journals import RobotRun
 from sim_harness.fleet.roster import TrialRobot, robots_of, shared_bundles
-from sim_harness.fleet.setting import Setting
+from sim_harness.fleet.setting import Setting, without_arrival
 from sim_harness.mazes.graph import rounded
 from sim_harness.runs.events import Event
 from sim_harness.runs.summary import Summary, Tally, Wave, summary_of
@@ -69,6 +69,7 @@ class Verdict:
             "arrival_times_s": {self._names[robot]: visit["time_s"] for robot, visit in rested.items()},
             "halted": halted,
             "put_back": [robot.name for robot in self.robots if robot.departures > 1],
+            "after_stop": [robot.name for robot in self.robots if robot.came_after_stop],
             "swapped": sorted(map(self._setting.inventory.name_of, swapped)),
             "problems": [*problems, *self._problems()],
         }
@@ -76,15 +77,26 @@ class Verdict:
     def _visits_of(self, robot: TrialRobot) -> list[Event]:
         visits, step = list[Event](), 0.0
         for run in robot.runs:
-            for entry, steps in zip(run.entries, self._ruler.steps(run), strict=True):
+            for index, steps in enumerate(self._ruler.steps(run)):
                 step = rounded(step + steps)
-                counted = self._setting.corrected(entry)
+                counted = self._setting.corrected(run.entries[index])
+                if self._is_unconfirmed_goal(run, index):
+                    counted = without_arrival(counted)
                 visits.append(
                     {"event": "visit", "step": step, "robot": robot.number, **counted, "distance": steps}
                 )
         if visits and robot.halt_reason:
             visits[-1] = {**visits[-1], "ending": "halted"}
         return visits
+
+    def _is_unconfirmed_goal(self, run: RobotRun, index: int) -> bool:
+        """Tell whether a robot sensed the goal where it read no label, and the maze does not put the goal there."""
+        entry, setting = run.entries[index], self._setting
+        if not (entry["at_goal"] and entry["node"] is None and setting.goals and setting.maze):
+            return False
+        before = run.entries[index - 1]
+        passage = self._ruler.passage(before["node"], before["left"]) if index else None
+        return not (passage and passage.to in setting.goals)
 
     def _ending_of(self, robot: TrialRobot) -> str | None:
         if robot.halt_reason:
@@ -111,29 +123,52 @@ class Verdict:
 
     def _problems(self) -> Iterator[str]:
         yield from shared_bundles(self.robots)
+        yield from self._unread_goal()
         for robot in self.robots:
             yield from self._problems_of(robot)
+            yield from self._wrong_start(robot)
         yield from contradictions.wrong_scales(self._ruler, self._setting.inventory, self._names)
         yield from contradictions.misplaced_labels(self.visits, self._ruler, self._setting.inventory)
         yield from contradictions.missing_passages(self.robots, self._ruler, self._setting.inventory)
         yield from contradictions.early_arrivals(self.visits, self._shortest, self._names)
 
+    def _unread_goal(self) -> Iterator[str]:
+        goals = self._setting.goals
+        has_unread = any(run.gaps for run in self._runs) or any(not visit["node"] for visit in self.visits)
+        if (
+            goals
+            and has_unread
+            and not any(visit["node"] in goals or visit["at_goal"] for visit in self.visits)
+        ):
+            names = self._setting.names_of(goals)
+            yield f"no robot visited the goal, {names}, and some labels were not read; can its label be read?"
+
+    def _wrong_start(self, robot: TrialRobot) -> Iterator[str]:
+        """Only one run need begin at a start, since a robot's program may be started again where it stands."""
+        setting = self._setting
+        firsts = [None if 0 in run.gaps else run.entries[0]["node"] for run in robot.runs if run.entries]
+        if setting.starts and firsts and {None, *setting.starts}.isdisjoint(firsts):
+            place = setting.inventory.name_of(str(firsts[0]))
+            yield f"{robot.name} set off at {place}, but the start is {setting.names_of(setting.starts)}"
+
     def _problems_of(self, robot: TrialRobot) -> Iterator[str]:
         setting = self._setting
         entries = [entry for run in robot.runs for entry in run.entries]
         goals, ending = setting.names_of(setting.goals), self._ending_of(robot)
+        fate = "" if ending == "arrived" else "; it has not arrived"
         if false_goals := {str(entry["node"]) for entry in entries if setting.is_false_goal(entry)}:
-            fate = "" if ending == "arrived" else "; it has not arrived"
             places = setting.names_of(sorted(false_goals))
             yield f"{robot.name} sensed the goal at {places}, but the goal is {goals}{fate}"
         if goals and any(entry["at_goal"] and entry["node"] is None for entry in entries):
-            yield f"{robot.name} sensed the goal where it read no label, so no node confirms that it was there"
+            yield f"{robot.name} sensed the goal where it read no label, so no node confirms that it was there{fate}"
         if robot.halt_reason:
             reason = _EUI64.sub(lambda match: setting.inventory.name_of(match[0]), robot.halt_reason)
             yield f"{robot.name} halted: {reason}"
         if ending == "no-goal":
             if silent := _never_answered(robot):
                 yield f"{robot.name} found no goal, but had no answer from {setting.names_of(silent)}"
+            elif goals and not setting.was_started:
+                yield f"{robot.name} found no goal, since `fleet start` has not begun trial {setting.trial}"
             elif goals and (self._shortest is not None or not setting.maze):
                 yield f"{robot.name} found no goal, though that is {goals}; is the way open, and does that node know?"
 

@@ -52,6 +52,8 @@ class Watcher:
         self._held = deque[Seen](maxlen=_MOST_HELD)
         self._trial = only or Trials(site).newest or 1
         self._is_kept = True  # a trial that was over before the watcher started is only shown
+        self._halt_reasons: dict[tuple[int, int], str] = {}  # by robot and run
+        self._last_waits: dict[int, Waiting] = {}  # by robot
         self._stopped_s: float | None = None
         self._troubled: set[EUI64] = set()
         self._witness: Witness | None = None
@@ -134,6 +136,7 @@ class Watcher:
         newest = max((reply["trial"] for reply in self._replies.values()), default=0)
         if newest > self._trial and not self._only:
             if self._witness and self._witness.has_visits:
+                self._witness.next_trial = newest
                 await self._close()
             self._trial, self._stopped_s, self._is_kept = newest, None, True
             self._open(None)
@@ -146,6 +149,8 @@ class Watcher:
             seen = Seen(node, reply["instance"], listed, now_s - listed["age_s"])
             self._held.append(seen)
             self._last_visits_s[seen.robot] = max(self._last_visits_s[seen.robot], seen.at_s)
+        for each in reply.get("quits", ()):
+            self._halt_reasons[each["robot"], each["run"]] = each["reason"]
         self._waiters.pop(node, None)
         if reply["waiting"]:
             self._waiters[node] = heard_at(node, reply["waiting"], now_s)
@@ -182,6 +187,7 @@ class Watcher:
                 if (reply := self._replies[node])["trial"] == self._trial:
                     self._witness.take_revision(node, reply["instance"], reply["revision"], now_s)
             self._witness.take_waiting(self._waiting(), now_s)
+            self._witness.halt_reasons = self._halt_reasons
         self._fresh.clear()
 
     def _present(self) -> dict[str, object]:
@@ -190,12 +196,20 @@ class Watcher:
         troubles = {
             node: health[node] for node in self._troubled & health.keys() if health[node].state != "well"
         }
+        waiting = self._waiting()
+        self._last_waits.update((each.robot, each) for each in waiting)
+        gone = self._last_waits.keys() - {each.robot for each in waiting}
         return {
             "boards": len(health),
             "troubles": sorted(
                 [name_of(node), each.state, each.warning or ""] for node, each in troubles.items()
             ),
-            "waiting": [[each.robot, name_of(each.node), each.battery] for each in self._waiting()],
+            "waiting": [[each.robot, name_of(each.node), each.battery] for each in waiting],
+            "gone": [
+                [robot, name_of(self._last_waits[robot].node)]
+                for robot in sorted(gone)
+                if self._last_waits[robot].last_s > self._last_visits_s[robot]
+            ],
             "has_visits": any(
                 each["revision"] and each["trial"] == self._trial for each in self._replies.values()
             ),

@@ -33,6 +33,10 @@ class Witness:
         paints = BUILT_IN[policy].paints if policy in BUILT_IN else None
         self.folder = RunFolder.create(options, paints, setting.maze, out)
         self.has_stop = False
+        self.halt_reasons: Mapping[tuple[int, int], str] = {}
+        """These are what robots that halted between visits have told a node, by robot and run."""
+        self.next_trial: int | None = None
+        """This is set if the start of that trial cuts the watching of this one short."""
         self.last_visit_s = -math.inf
         self._met: set[str] = set()
         self._waiting: dict[int, tuple[EUI64, int | None]] = {}  # by robot: the node, and its battery
@@ -46,8 +50,12 @@ class Witness:
         """Name the robots, expected or seen, that are not known to stand still."""
         lasts = sorted((run[max(run)] for run in self._seen.values()), key=lambda seen: seen.at_s)
         is_driving = {number: True for number, _ in self._setting.expected}
-        is_driving |= {seen.robot: any(seen.listed["depart"]["e"]) for seen in lasts}
+        is_driving |= {seen.robot: self._drives_on(seen) for seen in lasts}
         return [self._name(robot) for robot in is_driving if is_driving[robot] and robot not in self._waiting]
+
+    def _drives_on(self, last: Seen) -> bool:
+        depart = last.listed["depart"]
+        return any(depart["e"]) and (last.robot, depart["run"]) not in self.halt_reasons
 
     def _log(self, event: str, node: EUI64, at_s: float, **facts: object) -> None:
         if str(node) not in self._met:
@@ -123,9 +131,12 @@ class Witness:
         in_order = [[run[seq] for seq in sorted(run)] for run in self._seen.values()]
         in_order.sort(key=lambda visits: visits[0].at_s)
         runs = [run_of(self._name(visits[0].robot), visits, self._ruler) for visits in in_order]
+        for run in runs:
+            if reason := self.halt_reasons.get((run.header["robot"], run.header["run"])):
+                run.entries[-1]["halted"] = reason
         last_runs = {run.header["robot"]: run for run in runs}
         for robot, (node, _) in self._waiting.items():
-            if robot in last_runs and not last_runs[robot].ending:
+            if robot in last_runs and not (last_runs[robot].ending or last_runs[robot].halt_reason):
                 last = last_runs[robot].entries[-1]
                 last["halted"] = f"it was last heard of leaving {last['node']}, and is now waiting at {node}"
         return runs
@@ -162,7 +173,12 @@ class Witness:
                 yield f"{robot.name} was never heard of"
             elif robot.is_lost:
                 node = self._setting.inventory.name_of(str(robot.runs[-1].entries[-1]["node"]))
-                yield f"{robot.name} was last heard of leaving {node}"
+                words = f"{robot.name} was last heard of leaving {node}"
+                if self.next_trial:
+                    words += (
+                        f" when trial {self.next_trial} began; if it drove on, `fleet collect` has its result"
+                    )
+                yield words
 
     def _name(self, robot: int) -> str:
         return self._names.get(robot, f"robot {robot}")

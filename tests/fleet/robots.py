@@ -48,8 +48,8 @@ class Body:
     def __post_init__(self):
         self.put_down(self.ground.start)
 
-    def put_down(self, node):
-        self.node, self._came_by = node, None
+    def put_down(self, node, restarted=False):
+        self.node, self._came_by, self._is_put_back = node, None, restarted
 
     @property
     def has_arrived(self):
@@ -67,6 +67,7 @@ class Body:
             entry=None if came_by is None else layout.label[layout.back[came_by]],
             distance=0 if came_by is None else layout.length[came_by] * self.odometer,
             at_goal=self.node == self.false_goal,
+            restarted=self._is_put_back,
         )
 
     async def follow(self, label):
@@ -78,6 +79,7 @@ class Body:
         self.node = layout.target[self._came_by]
         self.distance += layout.length[self._came_by]
         self.moves += 1
+        self._is_put_back = False
         await (self.on_move(self) if self.on_move else asyncio.sleep(0))  # other robots get their turn
 
     async def drive(self, **options):

@@ -82,6 +82,12 @@ def test_a_robot_that_is_switched_off_is_no_longer_waiting(hosted, open_viewer, 
         with waiting(["r2"]):
             viewer.page.wait_for_selector("#robots tr:has-text('r2'):has-text('waiting')")
         viewer.page.wait_for_selector("#robots tr:has-text('r2'):not(:has-text('waiting'))")
+        if is_between_trials:  # one that has arrived is not put back at the goal
+            with waiting(["r1"]):
+                viewer.page.wait_for_selector("#robots tr:has-text('r1'):has-text('waiting')")
+            viewer.page.wait_for_selector(
+                "#robots tr:has-text('r1'):has-text('n01'):has-text('no longer heard')"
+            )
 
 
 def test_a_watcher_started_after_a_trial_shows_it_and_keeps_no_second_copy(hosted, open_viewer):

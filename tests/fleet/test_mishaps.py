@@ -27,7 +27,7 @@ SITE, SERIES, TRIALS = Path("site"), 4, 25
 # For each mishap, the words of a problem that names it. Those with None must leave the result true.
 CAUSES = {
     "false goal": "sensed the goal",
-    "silent goal": "no answer from|no node told of|last heard of",
+    "silent goal": "no answer from|no node told of",
     "silent node": "no node told of|last heard of",
     "twins": "bundle of r1|share its bundle",
     "empty journal": "a journal of r2 cannot be read",
@@ -35,8 +35,8 @@ CAUSES = {
     "wrong odometer": "distances .*fit",
     "swapped labels": "label",
     "lost": "breaks off|last heard of",
-    "stalled": "has stalled|last heard of",
-    "blind": "read no tag|last heard of",
+    "stalled": "has stalled",
+    "blind": "read no tag",
     "wiped node": "lost its store|no node told of",
     "no reports": None,
     "no odometer": None,

@@ -122,7 +122,7 @@ def test_check_sees_a_board_that_is_behind(site, cli, start_node):
     start_node("--bundle", "site/bundles/n03", "--no-store", eui64=eui64, listen=site["n03"].address)
     outcome = cli("fleet", "check", "site")
     assert outcome.status == 1
-    assert "trial 1 on n03, but 2 elsewhere" in outcome.out
+    assert "trial 1 on n03, but the newest is 2" in outcome.out
     assert "other robot keys than the inventory's on n01, n02;" in outcome.out
 
 

@@ -1,5 +1,6 @@
 """`fleet collect` and `fleet watch` give a true result, or name what has gone wrong."""
 
+import asyncio
 import json
 import subprocess
 from contextlib import ExitStack, contextmanager
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from sim_harness.fleet.inventory import InventoryFile
 from tests.fleet.namespaces import await_line
 from tests.fleet.robots import Body, Ground, drive, stalled
 from tests.fleet.test_collecting import robot
@@ -68,9 +70,8 @@ def test_a_robot_halts_and_names_a_silent_node_that_may_be_the_goal(ground, resu
     collected, watched = results()
     assert (collected["outcome"], collected["lost"], collected["halted"]) == ("halted", 0, ["r1"])
     assert f"r1 halted: it searched twice and had no answer from {goal}" in collected["said"]
-    if body.node != ground.goal:  # else no node has heard of the halt
-        assert (watched["outcome"], watched["lost"]) == ("halted", 0)
-        assert f"r1 halted: no answer from {goal}" in watched["said"]
+    assert (watched["outcome"], watched["lost"], watched["halted"]) == ("halted", 0, ["r1"])
+    assert f"r1 halted: it searched twice and had no answer from {goal}" in watched["said"]
 
 
 def test_a_goal_that_answers_only_after_the_first_search_is_found(ground):
@@ -206,7 +207,7 @@ def test_swapped_labels_and_a_wrong_odometer_are_problems_for_both(ground, resul
         ({"reads_labels_for": 1}, "for 12 visits it has read no tag that its bundle knows"),
     ],
 )
-def test_a_robot_that_halted_with_a_reason_is_not_lost(ground, cli, mishap, reason):
+def test_a_robot_that_halted_with_a_reason_is_not_lost(ground, cli, results, mishap, reason):
     drive(Body(ground, "r1", **mishap), Body(ground, "r2"))
     summary = cli("fleet", "collect", "site", "journals", "--json").json
     assert (summary["lost"], summary["gave_up"], summary["last_arrival"]) == (0, 1, None)
@@ -214,3 +215,73 @@ def test_a_robot_that_halted_with_a_reason_is_not_lost(ground, cli, mishap, reas
     assert problem.startswith(f"r1 halted: {reason}")
     assert finish(*HARNESS_COMMAND, "view", summary["folder"], "--export", "end.svg").status == 0
     assert "lost" not in Path("end.svg").read_text().replace("0 lost", "")
+    for summary in results():
+        assert (summary["outcome"], summary["lost"], summary["halted"]) == ("halted", 0, ["r1"])
+        assert f"r1 halted: {reason}" in summary["said"]
+
+
+def test_a_robot_whose_program_is_ended_in_a_passage_is_not_lost(ground, results):
+    async def end_program(_):
+        asyncio.current_task().cancel()
+        await asyncio.Event().wait()
+
+    with pytest.raises(asyncio.CancelledError):
+        drive(Body(ground, "r1", on_move=end_program))
+    for summary in results():
+        assert (summary["lost"], summary["problems"]) == (0, ["r1 halted: its program was ended"])
+
+
+def test_a_robot_that_is_put_down_at_another_node_is_named(ground, results):
+    body = Body(ground, "r1")
+    body.put_down(ground.others[0])
+    drive(body)
+    for summary in results():
+        assert f"r1 set off at {ground.labels[ground.others[0]]}, but the start is n01" in summary["said"]
+
+
+def test_a_robot_that_says_that_it_was_put_back_is_listed_so(ground, results):
+    async def carry_back(body):
+        if body.moves == 1:
+            body.put_down(ground.start, restarted=True)
+
+    drive(Body(ground, "r1", on_move=carry_back))
+    assert [summary["put_back"] for summary in results()] == [["r1"], ["r1"]]
+
+
+def test_missed_labels_are_not_blamed_on_the_odometer(ground, results):
+    ground.labels = [None if node in ground.others else label for node, label in enumerate(ground.labels)]
+    (body,) = drive(Body(ground, "r1"), max_unanswered=0)
+    for summary in results():
+        assert (summary["last_arrival"], "scale" in summary["said"]) == (body.distance, False)
+
+
+def test_a_goal_whose_label_cannot_be_read_is_named(ground, results):
+    goal, ground.labels[ground.goal] = ground.labels[ground.goal], None
+    drive(Body(ground, "r1", fails_after=100), max_unanswered=0)
+    for summary in results():
+        assert f"no robot visited the goal, {goal}, and some labels were not read" in summary["said"]
+
+
+@pytest.mark.parametrize("is_there", [True, False])
+def test_the_maze_decides_on_a_goal_that_is_sensed_without_a_label(ground, cli, is_there):
+    place = ground.goal if is_there else ground.layout.target[ground.layout.exits(ground.start)[0]]
+    ground.labels[place] = None
+    drive(Body(ground, "r1", false_goal=place))
+    summary = cli("fleet", "collect", "site", "journals", "--json").json
+    assert (summary["arrived"], summary["first_arrival"] is not None) == (is_there, is_there)
+    assert "where it read no label" in summary["problems"][-1]
+
+
+def test_a_robot_that_is_started_after_the_stop_is_named(ground, cli, results):
+    drive(Body(ground, "r1"))
+    cli("fleet", "stop", "site")
+    drive(Body(ground, "r2"))
+    for summary in results():
+        assert (summary["robots"], summary["arrived"], summary["after_stop"]) == (2, 1, ["r2"])
+
+
+def test_nodes_that_are_added_to_a_hosted_site_get_addresses(cli):
+    cli("fleet", "init", "site", "--nodes", 2, "--hosted-at", "127.0.0.1")
+    cli("fleet", "init", "site", "--nodes", 4)
+    addresses = [board.address for board in InventoryFile(Path("site")).read().node]
+    assert addresses == [f"tcp://127.0.0.1:{port}" for port in range(7465, 7469)]

@@ -103,10 +103,11 @@ def test_a_robot_under_way_is_named_and_is_lost_only_if_the_trial_is_over(
         else:
             watcher.send_signal(signal.SIGINT)
         seen = result_of(watcher)
+    cause = " when trial 3 began; if it drove on, `fleet collect` has its result" if ending == "start" else ""
     assert (seen["outcome"], seen["lost"], seen["problems"]) == (
         outcome,
         lost,
-        ["r2 was last heard of leaving n01"],
+        [f"r2 was last heard of leaving n01{cause}"],
     )
     told = outcome_of(recorded(RunFolder(Path(seen["folder"]))))
     assert told["lost"] == ["r2"] * lost

@@ -98,3 +98,14 @@ def test_two_robots_with_one_number_are_both_listed_and_a_restarted_one_counts_o
     assert waiting_at(3) == [8]
     ask("wait", "robot", 3.5, robot=1, run=7, battery=None)
     assert sorted(waiting_at(4)) == [7, 8]
+
+
+def test_the_latest_reasons_of_robots_that_quit_reach_a_watcher_and_fit_beside_all_else(ask):
+    for robot in range(2**31 - 128, 2**31):
+        ask("wait", "robot", robot=robot, run=2**62, battery=61.5)
+        assert ask("quit", "robot", robot=robot, run=2**62, reason="\N{ROBOT FACE}" * 120) == {
+            "op": "pong",
+            "node": NODE,
+        }
+    assert [each["robot"] for each in ask("watch", after=0)["quits"]] == list(range(2**31 - 8, 2**31))
+    assert ask("quit", "robot", robot=1, run=1, reason="x" * 121)["code"] == "malformed"

@@ -28,6 +28,8 @@ function robotRow(run, robot) {
   if (state === "under way") words = `left ${run.wayOut(left[last])}${quiet >= QUIET_S ? `, ${quiet} s ago` : ""}`;
   if (waiting && state !== "at the goal") words = state === "lost" ? "lost, now waiting" : "waiting";
   else if (waiting && waiting.place !== lastPlace) words = "arrived, now waiting";
+  const [, goneFrom] = (run.time >= run.outcome.end && presentOf(run)?.gone.find(([number]) => number === robot)) || [];
+  if (goneFrom) return [robot, goneFrom, "no longer heard", null];
   return [robot, waiting?.place ?? lastPlace, words, charge >= 0 ? charge : null];
 }
 
