@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from node_daemon.protocol.errors import WaycairnError, explain, printable
+from node_daemon.protocol.errors import InputError, WaycairnError, explain, printable
 from node_daemon.protocol.options import Command
 from node_daemon.protocol.release import VERSION
 
@@ -42,5 +42,10 @@ def run_app(app: typer.Typer, program: str) -> int:
         reason, status = printable(error.format_message()), error.exit_code
     except (WaycairnError, OSError) as error:
         reason, status = explain(error)
+    except MemoryError:
+        reason, status = (
+            "out of memory; try a smaller maze, fewer robots or fewer workers",
+            InputError.exit_status,
+        )
     typer.echo(f"{program}: {reason}", err=True)
     return status

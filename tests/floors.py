@@ -1,12 +1,17 @@
 """Robots' maps made for tests, and an independent answer to where a disc can go on them."""
 
+import math
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 from scipy import ndimage
 
 from sim_harness.mazes.frames import Frame
+from sim_harness.mazes.generators import generate
 from sim_harness.mazes.grid import Grid
+from sim_harness.mazes.layout import place_nodes
+from sim_harness.mazes.skeleton import thin
 
 METRES = Frame("metres", 0.05)
 
@@ -67,3 +72,52 @@ def scanned_flat(seed):
     greys[ndimage.binary_dilation(walls, iterations=2) & inside & (chance < 0.2)] = 0
     greys[(walls & inside & (chance > 0.05)) | (inside & (chance > 0.999))] = 0
     return greys
+
+
+def has_room(maze):
+    """Whether four cells have no wall between them. A room has no middle line, and so no true length to test."""
+    ways = np.frombuffer(maze.sides, np.uint8).reshape(maze.height, maze.width)
+    return ((ways[:-1, :-1] & 3 == 3) & (ways[1:, 1:] & 12 == 12)).any()
+
+
+def turned_maze(seed, degrees, pitches=(9, 20)):
+    """A lab's maze as a robot has mapped it, with its junctions and its route by the corridors' middles, in pixels."""
+    draw = np.random.default_rng(seed)
+    kind, (width, height) = ("dfs", "kruskal", "wilson")[seed % 3], draw.integers(3, 8, 2).tolist()
+    mazes = (generate(kind, width, height, each, 0.1 * (seed % 2)) for each in count(seed, 1000))
+    maze = next(each for each in mazes if not has_room(each))
+    pitch, wall, shift = draw.uniform(*pitches), draw.uniform(1.5, 3), draw.random(2)
+    side = round(pitch * math.hypot(width, height)) + 8
+    turn = np.exp(1j * math.radians(degrees))
+    middle, centre = complex(*(side / 2 + shift)), complex(width, height) / 2
+
+    rows, columns = np.indices((side, side)) + 0.5
+    spots = (columns + 1j * rows - middle) / turn / pitch + centre
+    (x, across), (y, up) = np.divmod(spots.real, 1), np.divmod(spots.imag, 1)
+    is_inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    sides = np.frombuffer(maze.sides, np.uint8)[np.where(is_inside, y * width + x, 0).astype(int)]
+    half = wall / pitch / 2
+    near = [up > 1 - half, across > 1 - half, up < half, across < half]  # to the north, east, south and west
+    is_post = (near[0] | near[2]) & (near[1] | near[3])
+    is_wall = np.any([near[way] & (sides >> way & 1 == 0) for way in range(4)], axis=0)
+
+    def pixel(cell):
+        spot = (complex(cell % width + 0.5, cell // width + 0.5) - centre) * pitch * turn + middle
+        return int(spot.imag) * side + int(spot.real)
+
+    grid = Grid.of_open_cells("ros", (is_inside & ~is_post & ~is_wall)[::-1], Frame("metres", 0.05))
+    grid = replace(grid, starts=(pixel(maze.starts[0]),), goals=(pixel(maze.goals[0]),), wide=True)
+    junctions = [pixel(cell) for cell in range(maze.cells) if len(maze.neighbours(cell)) > 2]
+    return grid, junctions, maze.shortest * pitch, pitch
+
+
+ANGLES = (0, 7, 15, 22, 30, 45, 60, 83)
+
+
+def as_planned(seed, degrees):
+    """The skeleton's route over the true one, and how many of the maze's junctions get no node."""
+    grid, junctions, route, pitch = turned_maze(seed, degrees)
+    skeleton = thin(grid, 0.1)
+    nodes = np.array([divmod(cell, grid.width) for cell in place_nodes(skeleton, "skeleton").cell])
+    nearest = [np.linalg.norm(nodes - divmod(cell, grid.width), axis=1).min() for cell in junctions]
+    return skeleton.shortest / route, sum(each > pitch / 2 for each in nearest)

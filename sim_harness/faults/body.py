@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from agent_client.drivers.interface import Manner, Sighting
-from sim_harness.faults.schedule import Closure, Faults
+from sim_harness.faults.schedule import Faults
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.world.body import Body
 from sim_harness.world.floor_body import FloorBody
@@ -124,18 +124,23 @@ class FaultyBody(_Fallible):
 class FaultyFloorBody(_Fallible, FloorBody):
     """It cannot tell a closure from a robot in its way. Once lost, it is lifted off the floor."""
 
-    _closure: Closure | None = None
+    _taken = 0
 
     async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
         exit_label = self._really_taken(exit_label)
-        self._closure = self._faults.closures.get(self._layout.exit_labelled(self.node, exit_label))
+        self._taken = self._layout.exit_labelled(self.node, exit_label)
         await super().follow_in_traffic(exit_label, manner)
 
     def _lasts_until(self) -> float:
         return self._last_step if self._lost_at is None else min(self._last_step, self._lost_at)
 
-    def _is_obstructed(self, depth: int) -> bool:
-        return self._closure is not None and self._closure.step <= self.step and self._closure.depth == depth
+    def _is_obstructed(self, hop: int, hops: int) -> bool:
+        closure = self._faults.closures.get(self._taken)
+        if closure is None or closure.step > self.step:
+            return False
+        return (
+            closure.depth * hops // self._layout.length[self._taken] == hop
+        )  # on a skeleton, no hop is 1 long
 
     async def _spend(self, steps: float) -> None:
         if self._lost_at is not None and self._lost_at < min(self.step + steps, self._last_step):

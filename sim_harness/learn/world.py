@@ -61,7 +61,8 @@ class World:
     @property
     def shortest(self) -> int | None:
         """In steps, whatever the projectile does."""
-        return None if self.maze.shortest is None else 2 * self.maze.shortest
+        moves = replace(self.maze, lengths=None).shortest  # a learner takes as long for any move
+        return None if moves is None else 2 * int(moves)
 
     def first_state(self, random: np.random.Generator) -> int:
         """The phase is drawn, because parity keeps half of all phases from ever hitting."""

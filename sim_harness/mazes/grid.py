@@ -4,24 +4,28 @@ Both cells of a passage agree that it is open, and no passage leads outside.
 """
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.frames import Frame
 from sim_harness.mazes.paths import shortest_way
 from sim_harness.mazes.tracing import DEGREES, flood
 
 MAX_CELLS = 25_000_000
+PARTS_OF_A_STEP = 100
 
 # Directions are numbered clockwise from north. Bit `1 << direction` of a cell is set where that side is open.
 NORTH, EAST, SOUTH, WEST = 1, 2, 4, 8
 DIRECTIONS = [tuple(way for way in range(4) if sides >> way & 1) for sides in range(16)]
+_FEW_BLOCKS = 200  # of 2 by 2 cells. A grid with no more is small enough for a node in each cell of its rooms
 _DEGREE = bytes(DEGREES).ljust(256)
 
 
@@ -45,6 +49,13 @@ def join_sides(north_open: NDArray[np.bool_], east_open: NDArray[np.bool_]) -> b
     return sides.tobytes()
 
 
+def open_squares(is_open: NDArray[np.bool_], side: int) -> int:
+    """Count the squares of this side, overlapping or not, that are open all over."""
+    for _ in range(side - 1):
+        is_open = is_open[1:, 1:] & is_open[1:, :-1] & is_open[:-1, 1:] & is_open[:-1, :-1]
+    return int(np.count_nonzero(is_open))
+
+
 @dataclass(frozen=True)
 class Grid:
     format: str
@@ -62,6 +73,8 @@ class Grid:
     """Its corridors are many cells wide, so nodes go on its skeleton unless the user says otherwise."""
     thinned: bool = False
     """`sides` holds only the skeleton."""
+    lengths: bytes | None = None
+    """A skeleton has the true length of each passage here, in hundredths of a cell. Otherwise each is 1 long."""
     notes: tuple[str, ...] = ()
     """What the user should know about how the file was read."""
 
@@ -72,9 +85,10 @@ class Grid:
         north[:-1], east[:, :-1] = is_open[:-1] & is_open[1:], is_open[:, :-1] & is_open[:, 1:]
         if not is_open.any():
             raise InputError("the map has no open cell")
-        return cls(
-            kind, is_open.shape[1], len(is_open), join_sides(north, east), (), (), frame, (~is_open).tobytes()
-        )
+        sides, solid = join_sides(north, east), (~is_open).tobytes()
+        blocks = open_squares(is_open, 2)
+        wide = blocks > _FEW_BLOCKS and 3 * blocks > np.count_nonzero(is_open)
+        return cls(kind, is_open.shape[1], len(is_open), sides, (), (), frame, solid, wide=bool(wide))
 
     @property
     def open_cells(self) -> NDArray[np.bool_]:
@@ -83,8 +97,26 @@ class Grid:
         return ~solid.reshape(self.height, self.width)
 
     @property
-    def total_length(self) -> int:
-        return self.passages
+    def total_length(self) -> float:
+        return sum(self.lengths) / PARTS_OF_A_STEP if self.lengths else self.passages
+
+    def passage_ends(self) -> Iterator[tuple[int, int]]:
+        """Give the two cells of each passage, the lower number first, in the order of `lengths`."""
+        for cell in np.flatnonzero(np.frombuffer(self.sides, np.uint8)).tolist():
+            if self.sides[cell] & NORTH:
+                yield cell, cell + self.width
+            if self.sides[cell] & EAST:
+                yield cell, cell + 1
+
+    def length_along(self, cells: Sequence[int]) -> float:
+        """Measure a way through these cells, each of which is beside the one before."""
+        if not self.lengths:
+            return len(cells) - 1
+        return compact(sum(self._parts[min(ends), max(ends)] for ends in pairwise(cells)) / PARTS_OF_A_STEP)
+
+    @cached_property
+    def _parts(self) -> dict[tuple[int, int], int]:
+        return dict(zip(self.passage_ends(), self.lengths or b"", strict=True))
 
     @property
     def offsets(self) -> tuple[int, int, int, int]:
@@ -109,10 +141,12 @@ class Grid:
         """The cells connected to a start."""
         return self._flood[0]
 
-    @property
-    def shortest(self) -> int | None:
-        """The moves from the nearest start to the nearest goal."""
-        return None if self._flood[1] < 0 else self._flood[1]
+    @cached_property
+    def shortest(self) -> float | None:
+        """This is the length of the way from the nearest start to the nearest goal."""
+        if self._flood[1] < 0:
+            return None
+        return self.length_along(self.route()) if self.lengths else self._flood[1]
 
     def connected_to(self, origins: Sequence[int]) -> list[int]:
         flood(self.sides, self.width, array("q", origins), array("q"), seen := bytearray(len(self.sides)))
@@ -128,7 +162,7 @@ class Grid:
             len(self.sides),
             self.starts,
             set(self.goals).__contains__,
-            lambda cell: [(1, beside) for beside in self.neighbours(cell)],
+            lambda cell: [(self.length_along((cell, beside)), beside) for beside in self.neighbours(cell)],
         )
 
     def place(self, cell: int) -> str:

@@ -9,6 +9,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from random import Random
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ import numpy as np
 from node_daemon.protocol.eui64 import EUI64
 from sim_harness.mazes.graph import Graph, rounded
 from sim_harness.mazes.grid import DIRECTIONS, Grid
+from sim_harness.mazes.paths import Regions
 from sim_harness.mazes.tracing import UNNUMBERED, trace
 
 NodePlacement = Literal["junctions", "cells", "skeleton"]
@@ -110,7 +112,8 @@ def ways_from(maze: Maze, origin: int, stops: set[int] | None) -> Iterator[Way]:
             cells, headings = zip(*corridor(maze, origin, way, stops), strict=True)
             beyond = DIRECTIONS[maze.sides[cells[-1]]]
             dead_end = stops is not None and len(beyond) == 1 and cells[-1] not in stops
-            yield Way(90 * way, list(cells), len(cells), beyond.index(headings[-1] ^ 2), dead_end)
+            steps = maze.length_along((origin, *cells))
+            yield Way(90 * way, list(cells), steps, beyond.index(headings[-1] ^ 2), dead_end)
     else:
         for label, first in enumerate(maze.leaving[origin]):
             halves = list(maze.corridor(first, stops))
@@ -127,7 +130,7 @@ def place_nodes(maze: Maze, placement: NodePlacement = "junctions", most: int | 
 
     Past `most` nodes it stops, and of the result only the length means anything.
     """
-    if isinstance(maze, Grid):
+    if isinstance(maze, Grid) and not maze.lengths:
         return _on_grid(maze, placement == "cells", most)
     stops, cells = stops_of(maze, placement), list(maze.starts)
     node_at = {cell: node for node, cell in enumerate(cells)}
@@ -172,3 +175,12 @@ def _on_grid(maze: Grid, in_every_cell: bool, most: int | None) -> Layout:
         del each[first_exit[-1] :]
     goals = frozenset(numbers[cell] - 1 for cell in maze.goals if numbers[cell] > 0)
     return Layout(cells, first_exit, label, target, back, length, tuple(range(len(maze.starts))), goals)
+
+
+def spare_passages(layout: Layout, random: Random | None = None) -> list[int]:
+    """Find one passage on each independent loop. They lie outside a spanning tree, so all can close at once."""
+    regions = Regions(len(layout))
+    passages = [each for each in range(len(layout.back)) if each < layout.back[each]]
+    if random:
+        random.shuffle(passages)
+    return [each for each in passages if not regions.join(layout.target[each], layout.origin(each))]

@@ -1,7 +1,9 @@
 """Tidying a map's centre lines until each junction is one that deserves a board."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise, permutations
 from typing import Any
 
@@ -11,6 +13,10 @@ from sim_harness.mazes.grid import DIRECTIONS, Grid
 from sim_harness.mazes.paths import shortest_way
 
 _BOARDS_APART_RADII = 5
+
+
+def _is_on(islands: Any, island: int, cell: int) -> bool:
+    return bool(islands.flat[cell] == island)
 
 
 class Lines:
@@ -37,22 +43,44 @@ class Lines:
             stubs = [self._walk(tip) for tip in self._tips()]
             dropped = 0
             for stub in sorted(stubs, key=self._novelty):
-                if (
-                    self._is_node(stub[-1])
-                    and self._novelty(stub) <= self._clearance[stub[-1]] + 2 * self._radius
-                ):
+                # A stub into a corner adds 0.4 times the clearance, and a dead end of one cell at least 1.1 times.
+                least = self._clearance[self._middle_at(stub[-1])]
+                if self._is_node(stub[-1]) and self._novelty(stub) <= least:
                     self._erase(stub[:-1])
                     dropped += 1
             if not dropped:
                 break
         for tip in self._tips():
             stub = self._walk(tip) if self._links.get(tip) else [tip]
-            covering = [
-                index
-                for index, cell in enumerate(stub[:-1])
-                if self._apart(tip, cell) <= 1.5 * (self._clearance[cell] - self._clearance[tip])
-            ]
+            covering = []
+            for index, cell in enumerate(stub[:-1]):
+                reach = 1.5 * (self._clearance[cell] - self._clearance[tip])
+                # A cell that is near, but far along the line, lies behind a wall.
+                if self._apart(tip, cell) <= reach and index <= 1.5 * reach:
+                    covering.append(index)
             self._erase(stub[: max(covering, default=0)])
+
+    def lead_round(self, islands: Any) -> None:
+        """Take the lines, which were drawn as if there were no clutter, round each island of it that they cross.
+
+        `islands` numbers each, together with the rim of free cells round it.
+        """
+        crossing = defaultdict[int, set[int]](set)
+        for cell in self._links:
+            if island := islands.flat[cell]:
+                crossing[island].add(cell)
+        for island, cells in crossing.items():
+            shores = sorted({beside for cell in cells for beside in self._links[cell]} - cells)
+            self._erase(cells)
+            self._connect(shores, partial(_is_on, islands, island))
+
+    def _connect(self, cells: list[int], is_free: Callable[[int], bool]) -> None:
+        """Join these cells to each other by the shortest ways through free ones."""
+        joined = set(cells[:1])
+        for cell in cells[1:]:
+            way = self._way(cell, joined.__contains__, lambda each: each in joined or is_free(each))
+            self._lay(way)
+            joined.update(way)
 
     def join(self, end: int, is_reached: bool) -> None:
         """Lay the shortest way from a start or a goal to the lines. One that the robot cannot get to stands alone."""
@@ -68,7 +96,8 @@ class Lines:
         junctions = [cell for cell, beside in self._links.items() if len(beside) > 2]
         for centre in (*sorted(self._ends), *sorted(junctions)):
             if self._is_node(centre):
-                reach = _BOARDS_APART_RADII * self._radius or 2 * self._clearance[centre]
+                # Junctions of neighbouring cells lie at least 1.6 times their clearance apart.
+                reach = min(_BOARDS_APART_RADII * self._radius or math.inf, 1.5 * self._clearance[centre])
                 walks = [self._walk(centre, first) for first in sorted(self._links[centre])]
                 for walk in sorted(walks, key=len):
                     is_junction = self._is_node(walk[-1]) and walk[-1] not in (centre, *self._ends)
@@ -92,43 +121,56 @@ class Lines:
         cuts = [min(len(walk) // 2 + 2, (len(arm) + 1) // 2, len(arm) - 1) for arm in arms]
         inner = {*walk, *(cell for arm, cut in zip(arms, cuts, strict=True) for cell in arm[:cut])}
         limit = 2 * len(walk) + 6
-        for order in permutations(arm[cut] for arm, cut in zip(arms, cuts, strict=True)):
+
+        def ways_in(order: Iterable[int]) -> list[list[int]] | None:
+            """Lead each arm to the centre in turn, round the ways of those before it."""
             ways, used = [], set[int]()
 
-            def is_free(cell: int, used: set[int] = used) -> bool:
-                return (
-                    cell not in used
-                    and (cell in inner or cell not in self._links)
-                    and self._apart(cell, centre) < limit
-                )
+            def is_free(cell: int) -> bool:
+                is_spare = cell in inner or cell not in self._links
+                return is_spare and cell not in used and self._apart(cell, centre) < limit
 
             for start in order:
-                if way := self._way(start, centre.__eq__, is_free):
-                    ways.append(way)
-                    used.update(way[:-1])
-            if len(ways) == len(arms) == len({way[-2] for way in ways}):
-                self._erase(inner)
-                self._links[centre] = set()
-                for way in ways:
-                    self._lay(way)
-                return True
-        return False
+                if not (way := self._way(start, centre.__eq__, is_free)):
+                    return None
+                ways.append(way)
+                used.update(way[:-1])
+            return ways if len({way[-2] for way in ways}) == len(ways) else None
+
+        # In a bad order, one arm has to go the whole way round another.
+        tried = map(ways_in, permutations(arm[cut] for arm, cut in zip(arms, cuts, strict=True)))
+        best = min(filter(None, tried), key=lambda ways: sum(map(len, ways)), default=None)
+        if not best:
+            return False
+        self._erase(inner)
+        self._links[centre] = set()
+        for way in best:
+            self._lay(way)
+        return True
 
     def _step_round(self, cell: int) -> None:
         """Take a cell out of the lines, and join its neighbours another way if there is one."""
         beside = sorted(self._links.get(cell, ()))
         self._erase([cell] if beside else [])
         self._room[cell] = False
-        for one, other in pairwise(beside):
-            self._lay(self._way(one, other.__eq__, lambda _: True))
+        self._connect(beside, lambda _: True)
 
     def _way(self, start: int, is_there: Callable[[int], bool], is_free: Callable[[int], bool]) -> list[int]:
-        """The shortest through the robot's room. Empty if there is none."""
+        """Find the straightest of the shortest ways through the robot's room. It is empty if there is none."""
 
-        def ways(cell: int) -> list[tuple[float, int]]:
-            return [(1, each) for each in self._grid.neighbours(cell) if self._room[each] and is_free(each)]
+        def search(length_into: Callable[[int], float]) -> list[int]:
+            def ways(cell: int) -> list[tuple[float, int]]:
+                beside = self._grid.neighbours(cell)
+                return [(length_into(each), each) for each in beside if self._room[each] and is_free(each)]
 
-        return shortest_way(len(self._grid.sides), [start], is_there, ways)
+            return shortest_way(len(self._grid.sides), [start], is_there, ways)
+
+        if len(way := search(lambda _: 1)) < 3:
+            return way
+        # An L has as many cells as the staircase along its diagonal, but is longer to drive.
+        return search(
+            lambda cell: 1 + (self._apart(start, cell) + self._apart(cell, way[-1])) / len(way) ** 2
+        )
 
     def _tips(self) -> list[int]:
         return [cell for cell, beside in self._links.items() if len(beside) == 1 and cell not in self._ends]
@@ -146,10 +188,14 @@ class Lines:
 
     def _novelty(self, stub: list[int]) -> float:
         """How far the space round a stub reaches beyond that round its root."""
-        root = stub[-1]
-        return float(
-            max(self._apart(cell, root) + self._clearance[cell] for cell in stub) - self._clearance[root]
-        )
+        root = self._middle_at(stub[-1])
+        reach = max(self._apart(cell, root) + self._clearance[cell] for cell in stub)
+        return float(reach - self._clearance[root])
+
+    def _middle_at(self, junction: int) -> int:
+        """In a room of a few cells, the lines may fork just beside its middle."""
+        cells = (junction, *sorted(self._links.get(junction, ())))
+        return max(cells, key=lambda cell: int(self._clearance[cell] - self._clearance[junction] >= 1))
 
     def _apart(self, one: int, other: int) -> float:
         return math.dist(divmod(one, self._grid.width), divmod(other, self._grid.width))

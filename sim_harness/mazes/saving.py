@@ -20,6 +20,7 @@ from sim_harness.mazes.readers.drawing import write_drawing
 from sim_harness.mazes.readers.graph_files import write_graphml
 
 OWN_FORMAT_KEY = "waycairn_grid"
+_PACKED = ("sides", "solid", "lengths")
 
 
 def whole_file(maze: Maze) -> tuple[str, bytes]:
@@ -28,10 +29,7 @@ def whole_file(maze: Maze) -> tuple[str, bytes]:
         return "maze.graphml", write_graphml(maze)
     if not maze.solid and maze.frame == Frame():
         return "maze.txt", write_drawing(maze).encode()
-    packed = {
-        name: base64.b64encode(zlib.compress(getattr(maze, name) or b"")).decode()
-        for name in ("sides", "solid")
-    }
+    packed = {name: base64.b64encode(zlib.compress(getattr(maze, name) or b"")).decode() for name in _PACKED}
     facts = {name: value for name, value in asdict(maze).items() if name != "unknown"}
     return "maze.json", json.dumps({OWN_FORMAT_KEY: 1, **facts, **packed, "notes": []}).encode()
 
@@ -44,7 +42,8 @@ def read_own_grid(document: dict[str, Any]) -> Grid:
     if document.pop(OWN_FORMAT_KEY) != 1:
         raise InputError("this maze was written by a newer release: upgrade Waycairn")
     try:
-        for name in ("sides", "solid"):
+        document.setdefault("lengths", "")  # before release 0.7, every passage was 1 long
+        for name in _PACKED:
             document[name] = (
                 zlib.decompressobj().decompress(base64.b64decode(document[name]), MAX_CELLS) or None
             )
@@ -55,7 +54,8 @@ def read_own_grid(document: dict[str, Any]) -> Grid:
         sound = (
             closed and join_sides(sides & NORTH > 0, sides & EAST > 0) == grid.sides and grid.open_cells.size
         )
-        if sound and all(0 <= cell < sides.size for cell in grid.starts + grid.goals):
+        is_measured = not grid.lengths or (len(grid.lengths) == grid.passages and 0 not in grid.lengths)
+        if sound and is_measured and all(0 <= cell < sides.size for cell in grid.starts + grid.goals):
             return grid
     except (ValidationError, KeyError, TypeError, ValueError, zlib.error):
         pass
@@ -80,7 +80,7 @@ def _as_graph(grid: Grid) -> Graph:
         grid.format,
         tuple(map(grid.place, cells)),
         tuple(
-            (number[cell], number[cell + step], 1.0)
+            (number[cell], number[cell + step], float(grid.length_along((cell, cell + step))))
             for cell in cells
             for side, step in steps
             if grid.sides[cell] & side

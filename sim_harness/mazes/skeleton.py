@@ -4,20 +4,22 @@ The result is a grid of the same size whose only passages run along those lines,
 grid works on it. The lines join whatever the robot's own space joins, and nothing else.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import find_objects
+from scipy.ndimage import binary_dilation, find_objects
 from skimage.measure import label
-from skimage.morphology import skeletonize
+from skimage.morphology import medial_axis, skeletonize
 
 from sim_harness.mazes.clearance import clearance_of, fits_at, within_reach
 from sim_harness.mazes.grid import Grid, join_sides
 from sim_harness.mazes.lines import Lines
 from sim_harness.mazes.paths import Regions
 from sim_harness.mazes.pixels import Mask
+from sim_harness.mazes.true_lengths import true_lengths
 
 _CLUTTER_RADII = 5  # an obstacle up to this many of the robot's radii across is something to drive round
 
@@ -30,12 +32,17 @@ def thin(grid: Grid, robot_radius: float = 0) -> Grid:
     room = within_reach(grid, radius)
     clearance = clearance_of(free)
     room = _square_off(room, free, clearance) if radius else room
-    on_lines = _square_off(skeletonize(room), room, clearance)
-    usual = float(np.median(clearance[on_lines])) if on_lines.any() else 0
-    walls = _without_clutter(~free, max(_CLUTTER_RADII * radius, usual))
-    lines = Lines(grid, _without_detours(on_lines, walls, clearance), room, clearance_of(~walls), radius)
+    usual = float(np.median(clearance[skeletonize(room)])) if room.any() else 0
+    # What is longer than the usual corridor is wide is a wall, however large the robot.
+    walls = _without_clutter(~free, float(np.clip(_CLUTTER_RADII * radius, usual, 2 * usual)))
+    islands = _islands(room, walls)
+    walls = ~free & ~islands  # a piece that the robot cannot pass on both sides belongs to a broken wall
+    clearance = clearance_of(~walls)
+    on_lines = _square_off(_centre_lines(room | islands), room | islands, clearance)
+    lines = Lines(grid, _without_eyelets(on_lines, walls, clearance), room, clearance, radius)
 
     lines.prune()
+    lines.lead_round(label(binary_dilation(islands, np.ones((3, 3))), connectivity=1))
     ends = dict.fromkeys((*grid.starts, *grid.goals))
     too_tight = [end for end in ends if not fits_at(grid, end, radius)]
     for end in ends:
@@ -46,7 +53,15 @@ def thin(grid: Grid, robot_radius: float = 0) -> Grid:
     thinned = replace(grid, sides=lines.sides(), thinned=True)
     if thinned.shortest is None and not notes and grid.shortest is not None:
         notes.append(f"every way to the goal is too narrow for a robot of radius {robot_radius:g}")
-    return replace(thinned, notes=(*grid.notes, *notes))
+    return replace(thinned, lengths=true_lengths(thinned, clearance) or None, notes=(*grid.notes, *notes))
+
+
+def _centre_lines(room: Mask) -> Mask:
+    lines = np.zeros_like(room)
+    for box in find_objects(room.view(np.uint8)):  # most of a saved map is unknown
+        walled = np.pad(room[box], 1)  # or the map's edge would count as open
+        lines[box] = medial_axis(walled, rng=0)[1:-1, 1:-1]
+    return lines
 
 
 def _square_off(cells: Mask, allowed: Mask, clearance: Any) -> Mask:
@@ -66,12 +81,24 @@ def _without_clutter(solid: Mask, size: float) -> Mask:
     pieces = label(np.pad(solid, 1, constant_values=True))
     extents = [max(each.stop - each.start for each in box) for box in find_objects(pieces)]
     is_wall = np.array([0, *extents]) > size
+    for piece, box in enumerate(find_objects(pieces), 1):
+        if size / 2 < extents[piece - 1] <= size:  # a slanting wall is longer than its box
+            rows, columns = np.nonzero(pieces[box] == piece)
+            is_wall[piece] = max(np.ptp(rows + columns), np.ptp(rows - columns)) / math.sqrt(2) + 1 > size
     is_wall[pieces[0, 0]] = True
     return np.asarray(is_wall[pieces][1:-1, 1:-1])
 
 
-def _without_detours(on_lines: Mask, walls: Mask, clearance: Any) -> bytes:
-    """The lines as a grid's sides. Each loop round nothing but clutter is cut where it is narrowest.
+def _islands(room: Mask, walls: Mask) -> Mask:
+    """Find the holes in the robot's room that hold nothing but clutter."""
+    holes = label(np.pad(~room, 1, constant_values=True))
+    is_island = np.arange(holes.max() + 1) > 0
+    is_island[holes[np.pad(walls, 1, constant_values=True)]] = False
+    return np.asarray(is_island[holes][1:-1, 1:-1])
+
+
+def _without_eyelets(on_lines: Mask, walls: Mask, clearance: Any) -> bytes:
+    """Give the lines as a grid's sides. Where they are two cells thick, they form loops round no wall, which are cut.
 
     A passage between two different faces of the drawing lies on a loop, so cutting it disconnects nothing.
     """

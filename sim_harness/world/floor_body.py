@@ -126,8 +126,8 @@ class FloorBody(Body):
                 layout.length[taken],
             )
 
-    def _is_obstructed(self, depth: int) -> bool:
-        """Whether something lies between the cell this deep in the passage being followed, and the next."""
+    def _is_obstructed(self, hop: int, hops: int) -> bool:
+        """Tell whether something lies across this one of the hops from cell to cell of the present passage."""
         return False
 
     def _place_at(self, cells: list[int], index: int, direction: int) -> Place:
@@ -139,17 +139,18 @@ class FloorBody(Body):
         quarter_turns = 0 if self._heading is None else 2 - abs(2 - (heading - self._heading) % 4)
         self._heading = heading
         await self._spend(quarter_turns * self._options.turn_time)
-        waited = 0
+        waited, hop = 0, min(at, at + direction)
         place = self._place_at(cells, at + direction, direction)
-        while self._is_obstructed(at + min(direction, 0)) or not await self._try_for(place, state):
+        while self._is_obstructed(hop, len(cells) - 1) or not await self._try_for(place, state):
             if waited >= patience:
                 return False
             if not waited:
                 self._record("waits")
             waited += 1
             await self._spend(self._pace)
-        self.distance += 1
-        await self._spend(self._pace)
+        length = self._ground.maze.length_along((cells[at], cells[at + direction]))
+        self.distance += length
+        await self._spend(length * self._pace)
         return True
 
     async def _change_lane(self, cells: list[int], at: int, direction: int) -> bool:

@@ -8,6 +8,7 @@ from tests.bench import (
     faults,
     floor,
     hosting,
+    maps,
     routing,
     signpost,
     speed,
@@ -16,7 +17,7 @@ from tests.bench import (
     wheels,
 )
 
-MODULES = (daemons, routing, signpost, faults, viewer, speed, studies, bodies, floor, hosting, wheels)
+MODULES = (daemons, routing, signpost, faults, viewer, speed, studies, bodies, floor, hosting, maps, wheels)
 BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 regressed = False

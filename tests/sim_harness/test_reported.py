@@ -19,6 +19,10 @@ def test_each_is_read_rightly(cli, case):
     maze, (right, *figure) = [FILES / case["file"], *case["options"].split(), "--json"], case["right"].split()
     if case["file"] in CAUSES:
         assert CAUSES[case["file"]] in cli("maze", "info", *maze).complaint
+    elif "naming" in figure:
+        assert figure[-1] in cli("maze", "info", *maze).complaint
+    elif right in ("route", "node_count"):
+        assert cli("maze", "info", *maze).json[right] == pytest.approx(float(figure[0]), rel=0.05)
     elif right in ("arrives", "unreachable"):
         assert cli("run", *maze, "--engine", "memory").json["outcome"] == right.replace("arrives", "arrived")
     elif right == "boards":
@@ -70,3 +74,34 @@ def test_an_inventorys_error_names_the_entry_and_the_rule(cli, file, reason):
     Path("site").mkdir()
     shutil.copy(FILES / file, "site/inventory.toml")
     assert reason in cli("fleet", "init", "site").complaint
+
+
+@pytest.mark.parametrize("arrow", "><^vV→↑")
+@pytest.mark.parametrize("cross", "xX")
+def test_an_arrow_and_a_cross_mark_a_drawings_ends(cli, arrow, cross):
+    Path("maze.txt").write_text(
+        f"+---+---+---+\n| {cross}       {arrow} |\n+   +---+---+\n|           |\n+---+---+---+\n"
+    )
+    read = cli("maze", "info", "maze.txt", "--json")
+    assert (read.json["start"], read.json["goal"], read.err) == (["2,1"], ["0,1"], "")
+
+
+def test_the_arrows_of_a_drawn_route_mark_nothing(cli):
+    Path("maze.txt").write_text("+---+---+---+\n| >   >   G |\n+   +---+---+\n| ^   x     |\n+---+---+---+\n")
+    read = cli("maze", "info", "maze.txt", "--json").json
+    assert (read["start"], read["goal"]) == (["0,0"], ["2,1"])
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_scenario_with_every_cell_quoted(cli, separator):
+    Path("a.map").write_text("type octile\nheight 2\nwidth 3\nmap\n...\n@@.\n")
+    with Path("a.scen").open("w", newline="") as file:
+        rows = [["version 1", *[""] * 8], [0, "a.map", 3, 2, 0, 0, 2, 1, 3.0]]
+        csv.writer(file, delimiter=separator, quoting=csv.QUOTE_ALL).writerows(rows)
+    assert cli("maze", "info", "a.map", "--scenario", "a.scen", "--json").json["shortest"] == 3
+
+
+def test_running_out_of_memory_is_one_line(cli, monkeypatch):
+    monkeypatch.setattr("sim_harness.mazes.load.generate", lambda *_: bytearray(2**62))
+    ended = cli("run", "dfs:3x3")
+    assert (ended.status, ended.err.count("\n"), "out of memory" in ended.err) == (2, 1, True)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.grid import EAST, NORTH, Grid, centre, check_size, join_sides
-from sim_harness.mazes.readers.marks import LETTERS, Cells, ends_marked
+from sim_harness.mazes.readers.marks import ARROWS, LETTERS, Cells, ends_marked
 
 _POSTS = "o+."
 _WALL = re.compile(r"\s*[o+.](?=.*[-=_][o+.])[-=_ o+.SGABEFsgabef]*[o+.]\s*")
@@ -85,6 +85,13 @@ def read_drawing(lines: list[str], is_whole: bool = False) -> Grid:
     }
     starts, goals, unused = ends_marked(found)
     used = set(LETTERS) - set(unused)
+    arrow, cross = (_lone_mark(rising, signs, pitch) for signs in (ARROWS, "X"))
+    if arrow and not starts:
+        starts = arrow
+        used.update(ARROWS)
+    if cross and not goals:
+        goals = cross
+        used.add("X")
     if len(starts) > 1:
         first, second = sorted(numbers[-2 - 2 * (cell // width)] for cell in starts)[:2]
         raise InputError(
@@ -229,6 +236,15 @@ def _cells_at(marks: NDArray[np.bool_], pitch: int, width: int, height: int) -> 
             {min(row // 2, height - 1) * width + min(column // pitch, width - 1) for row, column in places}
         )
     )
+
+
+def _lone_mark(rising: _Characters, signs: str, pitch: int) -> Cells:
+    """Find the one cell with any of these signs. Several of them draw a route, and mark nothing."""
+    is_sign = np.isin(rising, list(map(ord, signs)))
+    is_sign[::2] = False  # on a line of posts
+    is_sign[:, ::pitch] = False
+    cells = _cells_at(is_sign, pitch, rising.shape[1] // pitch, len(rising) // 2)
+    return cells if len(cells) == 1 else ()
 
 
 def write_drawing(grid: Grid, fill: Mapping[int, str] | None = None) -> str:

@@ -19,6 +19,7 @@ from sim_harness.mazes.readers import (
     ros,
     text_grids,
     wall_lists,
+    worlds,
 )
 from sim_harness.mazes.saving import OWN_FORMAT_KEY, read_own_grid
 
@@ -77,6 +78,7 @@ def read_format(data: bytes, read_beside: Callable[[str], bytes], kind: Format |
     text = "\n".join(lines)
     if not text.strip():
         raise InputError("the file is empty")
+    worlds.refuse_worlds(text)
     if kind in _READERS:
         return _READERS[kind](lines)
     if kind == "graphml" if kind else re.match(r"\s*<", text) and "<graphml" in text[:100_000]:

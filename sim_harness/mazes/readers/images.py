@@ -9,7 +9,7 @@ import numpy as np
 
 from sim_harness.extras import needs
 from sim_harness.mazes.frames import Frame
-from sim_harness.mazes.grid import Grid
+from sim_harness.mazes.grid import Grid, open_squares
 from sim_harness.mazes.pixels import Mask, Spot, read_pixels
 from sim_harness.mazes.readers.ros import is_saved_map, read_saved_map
 
@@ -60,8 +60,8 @@ def _grid_of(reading: _Reading) -> Grid:
         tuple(grid.cell_at(f"{column},{row}", role) for row, column in spots)
         for role, spots in (("start", reading.starts), ("goal", reading.goals))
     )
-    in_blocks = np.count_nonzero(is_open[1:, 1:] & is_open[1:, :-1] & is_open[:-1, 1:] & is_open[:-1, :-1])
-    wide = bool(3 * in_blocks > np.count_nonzero(is_open))
+    # One room is enough, such as the finish box of a maze of thin lines.
+    wide = bool(open_squares(is_open, 3) or 3 * open_squares(is_open, 2) > np.count_nonzero(is_open))
     return replace(grid, starts=starts, goals=goals, wide=wide, notes=tuple(reading.notes))
 
 

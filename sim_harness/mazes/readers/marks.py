@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Cells = tuple[int, ...]
 LETTERS = "SGABEF"
+ARROWS = "><^V→←↑↓"
+"""In a drawing, an arrow shows where the robot starts."""
 
 
 def ends_marked(found: Mapping[str, Cells]) -> tuple[Cells, Cells, list[str]]:

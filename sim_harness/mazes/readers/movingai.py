@@ -52,9 +52,9 @@ def read_movingai(lines: list[str]) -> Grid:
 
 
 def scenario_rows(lines: list[str]) -> list[tuple[int, str]]:
-    """Each with its line's number."""
-    rows = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
-    return [each for each in rows if not each[1].lower().startswith("version")]
+    """Give each row with its line's number, and without the quotes and empty cells that a spreadsheet adds."""
+    rows = [(number, line.replace('"', "").strip(" \t,;")) for number, line in enumerate(lines, 1)]
+    return [(number, row) for number, row in rows if row and not row.lower().startswith("version")]
 
 
 def read_scenario(
