@@ -1,11 +1,13 @@
 """`waycairn.run` and `waycairn.swarm_env`."""
 
+import sys
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from agent_client.catalog import DEFAULT_POLICY, name_of
 from agent_client.fields import Fields
 from agent_client.policies.interface import Policy
-from node_daemon.protocol.errors import bad_paths
+from node_daemon.protocol.errors import InputError, bad_paths
 from sim_harness.extras import needs
 from sim_harness.runs.arguments import MazeLike, PathLike, maze_name, options_from, path_from
 from sim_harness.runs.folder import check_unused
@@ -35,7 +37,7 @@ def run(
     plan = Plan.of(
         settled, None if graph is None else load_named_maze(settled, graph), resolve_policy(policy)
     )
-    log_notes(name, plan.maze)
+    log_notes(name, plan.notes)
     return record(plan, open_run(plan, folder), Tally(), events)
 
 
@@ -49,6 +51,8 @@ def swarm_env(
     **options: Any,
 ) -> "SwarmEnv":
     """A PettingZoo environment in which each step is one visit. It takes the options of `run`."""
+    if sys.version_info >= (3, 15) and not find_spec("pettingzoo"):
+        raise InputError("swarm_env needs PettingZoo, which the sim extra installs only up to Python 3.14")
     with needs("swarm_env"):
         from sim_harness.learn.swarm_environment import SwarmEnv
     return SwarmEnv(maze, fields, like, render_mode, {"robots": robots, **options})

@@ -1,7 +1,7 @@
 """Compiling a function with Numba, as it and its data are now.
 
 Numba takes global values for constants, and its cache notices only an edit to the function's own file. So the
-function is compiled from a fresh copy, whose name in the cache holds the digest of all that it reaches.
+function is compiled from a fresh copy, whose name in the cache holds the digest of its code and data.
 """
 
 from collections.abc import Mapping
@@ -13,12 +13,12 @@ import numpy as np
 from numba.extending import is_jitted
 
 from sim_harness.interrupts import held_back
-from sim_harness.reach import Reach, is_own
+from sim_harness.pickling import contents_of, is_own
 
 
 def compile_now(function: Any, signature: Any, stand_ins: Mapping[Any, Any] | None = None) -> Any:
     """Kept between starts. Its helpers need no Numba themselves."""
-    digest = Reach((function, *(stand_ins or {}).values()), function.__module__).digest
+    digest = contents_of((function, *(stand_ins or {}).values()), function.__module__).digest
     return Copier(stand_ins=stand_ins).compile(function, signature, digest)
 
 

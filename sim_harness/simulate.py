@@ -8,6 +8,7 @@ from typing import Any
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
 from sim_harness.engines.proving import objection_to_compiling
+from sim_harness.engines.repeatability import check_repeatable
 from sim_harness.engines.running import run_engine
 from sim_harness.extras import needs
 from sim_harness.interrupts import held_back
@@ -44,6 +45,7 @@ def open_run(plan: Plan, out: Path | None) -> RunFolder:
     if plan.options.engine == "physics":
         with needs("the physics engine", "physics"):
             import mujoco  # noqa: F401
+    check_repeatable(plan)
     if objection := objection_to_compiling(plan):
         raise InputError(objection)
     options = plan.options.model_dump(mode="json")

@@ -19,6 +19,10 @@ class Known(State):
     visited: Private[bool] = False
 
 
+class Dial(State):
+    first_row: Annotated[int, Means("The exit that it dealt out first, counted from 0")] = 0
+
+
 def _least_used(exits: Sequence[Counted], draw: float) -> int:
     best, fewest, ties = 0, exits[0].uses, 0
     for row, exit in enumerate(exits):
@@ -43,14 +47,16 @@ def lrv(visit: Visit, exits: Sequence[Counted], node: State, carried: State, par
     return row, "least used"
 
 
-def rotor(visit: Visit, exits: Sequence[Exit], node: State, carried: State, params: State) -> Choice:
-    """Each node deals out its exits in turn."""
+def rotor(visit: Visit, exits: Sequence[Exit], node: Dial, carried: State, params: State) -> Choice:
+    """Each node deals out its exits in turn. It begins at a random one, so as to favour no direction."""
     if visit.at_goal:
         return REST, "at the goal"
     departures = 0
     for exit in exits:
         departures += exit.n
-    return departures % len(exits), "next in turn"
+    if departures == 0:
+        node.first_row = int(visit.random_1 * len(exits))
+    return (node.first_row + departures) % len(exits), "next in turn"
 
 
 def tremaux(visit: Visit, exits: Sequence[Chalked], node: Known, carried: State, params: State) -> Choice:
@@ -69,5 +75,5 @@ def tremaux(visit: Visit, exits: Sequence[Chalked], node: Known, carried: State,
 
 
 LRV = Policy(lrv, exit=Counted)
-ROTOR = Policy(rotor)
+ROTOR = Policy(rotor, node=Dial)
 TREMAUX = Policy(tremaux, exit=Chalked, node=Known, can_give_way=False)

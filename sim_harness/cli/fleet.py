@@ -73,7 +73,7 @@ def init(
             raise InputError(
                 ". Note: ".join([f"{maze}: the goal cannot be reached from the start", *course.notes])
             )
-        shared.say_notes(maze, course)
+        shared.say_notes(maze, course.notes)
         places = places or [
             Placement(planned.place(node), role_of(planned.layout, node))
             for node in range(len(planned.layout))

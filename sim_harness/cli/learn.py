@@ -73,7 +73,7 @@ def learn(
     grid = load_for_learners(
         maze, seed=seed, loops=places.loops, starts=places.start, goals=places.goal, kind=places.format
     )
-    shared.say_notes(maze, grid)
+    shared.say_notes(maze, grid.notes)
     world = World(grid, "seen" if phase else "unseen" if projectile else "none")
     with needs("waycairn learn"), held_back():
         from sim_harness.learn.solve import solve

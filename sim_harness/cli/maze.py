@@ -73,7 +73,7 @@ def _facts(options: RunOptions, picture: Path | None) -> dict[str, object]:
             "node_count": len(place_nodes(course, placement)),
             "route": course.shortest,
         }
-    shared.say_notes(options.maze, course)
+    shared.say_notes(options.maze, course.notes)
     if picture:
         _draw_reading(maze, course, picture)
         facts["picture"] = str(picture)
@@ -134,7 +134,7 @@ def plan(
     """How many boards a maze needs, and where: a picture, and a table for `waycairn fleet init --plan`."""
     _check_picture_name(out)
     (course, placement, radius), layout = lay_out(RunOptions.checked(maze=maze, **common), None, BOARD_LIMIT)
-    shared.say_notes(maze, course)
+    shared.say_notes(maze, course.notes)
     pixels, table = min(3000, max(900, round(90 * len(layout) ** 0.5))), out.with_suffix(".csv")
     _write_new(
         {
@@ -167,5 +167,5 @@ def convert(
     loaded = load_named_maze(RunOptions.checked(maze=maze, **common))
     if common["nodes"] or (out.suffix.lower() == ".txt" and len(loaded.starts) > 1):
         raise InputError("a converted maze holds no nodes, and a drawing only one start")
-    shared.say_notes(maze, loaded)
+    shared.say_notes(maze, loaded.notes)
     _write_new({out: saving.convert(loaded, out.suffix.lower())})

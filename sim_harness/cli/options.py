@@ -9,7 +9,6 @@ from typing import Annotated, Any, get_args
 import typer
 
 from agent_client.catalog import BUILT_IN, parse_values
-from sim_harness.mazes import layout
 from sim_harness.mazes.readers.formats import Format
 from sim_harness.runs.options import FAULT_KINDS, UNSWEPT, RunOptions
 from sim_harness.runs.plan import log_notes
@@ -160,5 +159,5 @@ with_run_options = partial(_with_options, _RUN_OPTIONS)
 with_swept_options = partial(_with_options, _RUN_OPTIONS, lists=SWEPT)
 
 
-def say_notes(source: str, maze: layout.Maze) -> None:
-    log_notes(source, maze, partial(typer.echo, err=True))
+def say_notes(source: str, notes: Sequence[str]) -> None:
+    log_notes(source, notes, partial(typer.echo, err=True))

@@ -56,16 +56,16 @@ def print_result(plan: Plan, result: Result) -> None:
         "maze": f"{summary['maze']}, {maze.cells:,} cells",
         "robot radius": f"{summary['robot_radius']:g}" if summary["robot_radius"] else None,
         "policy": f"{summary['policy']}, seed {summary['seed']}, {summary['engine']} engine",
-        "shortest route": None if maze.shortest is None else f"{maze.shortest:,.12g} steps",
+        "shortest route": None if plan.shortest is None else f"{plan.shortest:,.12g} steps",
         "learned route": None
         if route is None
         else f"{sum(plan.layout.length[each] for _, each in route):,.12g} steps",
         **{
-            f"{which} arrival": _arrival(summary[f"{which}_arrival"], maze.shortest)
+            f"{which} arrival": _arrival(summary[f"{which}_arrival"], plan.shortest)
             for which in ("first", "mean", "last")
         },
         **{
-            f"last of wave {number}": _arrival(step, maze.shortest)
+            f"last of wave {number}": _arrival(step, plan.shortest)
             for number, step in enumerate(summary["wave_last_arrivals"][1:], 2)
         },
         "on wheels": "{time_s:,.1f} s, {contacts} contacts, {wrong_exits} visits with wrong exits".format_map(

@@ -12,7 +12,7 @@ from rich.table import Table as Grid
 
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.study.api import stored_rows
-from sim_harness.study.ledger import Ledger
+from sim_harness.study.ledger import ARRIVALS, Ledger
 from sim_harness.study.outputs import check_plot, check_table, write_plot, write_table
 from sim_harness.study.printing import WORDS, Cells, difference_cells, line_cells, notes
 from sim_harness.study.runner import collect_seldom
@@ -93,7 +93,7 @@ def print_table(table: Table) -> None:
         typer.echo(printable(f"Later than {table.differences[0].baseline} on the same mazes and seeds, by:"))
         _print_cells(list(map(difference_cells, table.differences)))
     typer.echo("\n".join(notes(table.lines)))
-    if not all(each.all_arrived for each in table.differences):
+    if any(each.bounds.intersection(ARRIVALS) for each in table.differences):
         typer.echo("~ marks a difference with such a bound.")
 
 

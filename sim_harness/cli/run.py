@@ -47,7 +47,7 @@ def run(
     check_unused(out)
     plan, tally = Plan.of(options), Tally()
     folder = open_run(plan, out)
-    shared.say_notes(maze, plan.maze)
+    shared.say_notes(maze, plan.notes)
     with serve_viewer([Recording(folder)]) if view else nullcontext() as address:
         if address:
             show(address, no_browser)

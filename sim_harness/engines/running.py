@@ -1,10 +1,9 @@
 """Carrying out a plan on the engine that it names."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
-from dataclasses import replace
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -14,11 +13,8 @@ from node_daemon.protocol.codec import compact
 from node_daemon.protocol.messages import Routing
 from sim_harness.engines.swarm import Swarm
 from sim_harness.extras import needs
-from sim_harness.faults.schedule import TIMED_KINDS, Faults
 from sim_harness.interrupts import held_back
-from sim_harness.mazes.layout import Maze
 from sim_harness.runs.events import EventSink
-from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Summary, Tally, summarise
 from sim_harness.world.daemons import count_processes, daemon_network
@@ -54,14 +50,27 @@ def run_engine(plan: Plan, tally: Tally, log: EventSink | None, stores: Path | N
     """The final routing data of each node that a robot reached."""
     if plan.options.engine == "physics":
         tally.physics = dict.fromkeys(PHYSICS_KEYS, 0)
-    if not is_worth_running(plan.options, plan.maze):
+    if not plan.is_worth_running:
         return {}
     if plan.snapshot:
         load_compiled()
         from sim_harness.engines.compiled.recorded import RecordedRun
 
         return RecordedRun(plan, tally, log)
-    return run_to_end(_run_robots(plan, tally, log, stores, faults_of(plan, log)))
+    return run_to_end(_run_robots(plan, tally, log, stores))
+
+
+@contextmanager
+def naming_the_run(plan: Plan) -> Iterator[None]:
+    """Add to an error which run it was in, where the caller makes many."""
+    try:
+        yield
+    except Exception as error:
+        options = plan.options
+        error.add_note(
+            f"This was in the run of {options.policy} on {options.maze} with the seed {options.seed}."
+        )
+        raise
 
 
 def measure(plan: Plan) -> Summary:
@@ -70,30 +79,14 @@ def measure(plan: Plan) -> Summary:
     return summarise(plan, tally)
 
 
-def is_worth_running(options: RunOptions, maze: Maze) -> bool:
-    return maze.shortest is not None or options.search_anyway
-
-
-def faults_of(plan: Plan, log: EventSink | None) -> Faults | None:
-    """Timed faults strike before the first wave of the same run ends without any."""
-    options, tally = plan.options, Tally()
-    if any(options.faults.get(kind) for kind in TIMED_KINDS):
-        calm = replace(plan, options=options.calm(), snapshot=plan.calm_snapshot)
-        if calm.snapshot:
-            run_engine(calm, tally, None, None)
-        else:
-            run_to_end(Swarm(calm, MemoryNetwork(), tally, None, None).run())
-    return Faults(plan, tally.step, log) if options.faults else None
-
-
 async def _run_robots(
-    plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None, faults: Faults | None
+    plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None
 ) -> dict[int, Routing]:
     async with _network(plan, stores) as network:
         if plan.options.prestart:
             await network.start(range(len(plan.layout)))
         track = _track(plan, log) if plan.options.engine == "physics" else None
-        swarm = Swarm(plan, network, tally, log, faults, track)
+        swarm = Swarm(plan, network, tally, log, track)
         await swarm.run()
         tally.physics = track.figures(tally.step) if track else {}
         tally.message_bytes = network.link.transport.exchanged_bytes

@@ -50,7 +50,6 @@ class Swarm:
         network: Network,
         tally: Tally,
         log: EventSink | None,
-        faults: Faults | None,
         track: "Track | None" = None,
         umpire: Umpire | None = None,
     ) -> None:
@@ -59,7 +58,7 @@ class Swarm:
         self._network = network
         self._tally = tally
         self._log = log
-        self._faults = faults
+        self._faults = faults = Faults(plan, log) if plan.options.faults else None
         self._link = network.link if log else network.quickest_link()
         if faults and faults.has(*MESSAGE_KINDS):
             self._link = Link(FaultyTransport(network, faults))

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple, TypeVar
 
-from sim_harness.mazes.layout import Layout, node_eui64
-from sim_harness.mazes.paths import Regions
+from sim_harness.mazes.layout import node_eui64, spare_passages
 from sim_harness.runs.events import EventSink
 from sim_harness.runs.plan import Plan
 from sim_harness.world.streams import stream_seed
 
-TIMED_KINDS = ("restart", "wipe", "lost-robots", "blocked")
+_HORIZON_ROUTES = 2  # few swarms are in sooner than twice the shortest route, so nearly all faults strike
 _Item = TypeVar("_Item")
 
 
@@ -23,14 +22,15 @@ class Closure(NamedTuple):
 
 
 class Faults:
-    def __init__(self, plan: Plan, horizon: float, log: EventSink | None) -> None:
-        """Timed faults strike before `horizon`, the last arrival of the same run without faults."""
+    def __init__(self, plan: Plan, log: EventSink | None) -> None:
+        """Only the maze and the seed decide where and when timed faults strike, so all policies meet the same."""
         options, nodes = plan.options, range(len(plan.layout))
         self.struck = Counter(dict.fromkeys(options.faults, 0))
         self.step: float = 0
         self.has_all_nodes = options.node_supply is None
         self._place = plan.place
-        self._rates, self._horizon, self._log = options.faults, horizon, log
+        self._rates, self._log = options.faults, log
+        self._horizon = _HORIZON_ROUTES * (plan.maze.shortest or plan.maze.total_length)
         self._is_whole = all(isinstance(length, int) for length in plan.layout.length)
         self._streams = {kind: Random(stream_seed(options.seed, kind)) for kind in options.faults}
 
@@ -41,7 +41,7 @@ class Faults:
         self.losses = self._timed("lost-robots", range(options.robots * options.waves))
         self.blind_to_goal = set(self._timed("unseen-goal", range(options.robots * options.waves)))
         self.closures: dict[int, Closure] = {}
-        spare = _spare_passages(plan.layout, self._streams["blocked"]) if "blocked" in options.faults else []
+        spare = spare_passages(plan.layout, self._streams["blocked"]) if "blocked" in options.faults else []
         cuts = self._timed("blocked", spare)
         for each, step in cuts.items():
             depth = self._below(plan.layout.length[each], "blocked")
@@ -93,11 +93,3 @@ class Faults:
         """A step or a length at random: a whole one, if all passages are."""
         stream = self._streams[kind]
         return stream.randrange(max(1, int(limit))) if self._is_whole else stream.random() * limit
-
-
-def _spare_passages(layout: Layout, random: Random) -> list[int]:
-    """One per independent loop: those outside a random spanning tree, which can all close at once."""
-    regions = Regions(len(layout))
-    passages = [each for each in range(len(layout.back)) if each < layout.back[each]]
-    random.shuffle(passages)
-    return [each for each in passages if not regions.join(layout.target[each], layout.origin(each))]

@@ -37,6 +37,14 @@ class Members(spaces.Box):
         return np.asarray(self.np_random.choice(self._values, self.shape))
 
 
+class WholeNumbers(spaces.Box):
+    """Gymnasium's own sampling overflows at the ends of the range of 64 bits."""
+
+    def sample(self, mask: None = None, probability: None = None) -> Any:
+        low, high = self.low.astype(np.int64), self.high.astype(np.int64)
+        return np.asarray(self.np_random.integers(low, high, self.shape, endpoint=True))
+
+
 def observation_space(fields: Fields) -> spaces.Dict:
     rows, whole = (-1, fields.max_exits - 1), np.iinfo(np.int64)
     of_visit = dict.fromkeys(("entry", "last_exit"), rows) | dict.fromkeys(("random_1", "random_2"), (0, 1))
@@ -73,7 +81,7 @@ def _box(column: Column, bounds: tuple[float, float] | None) -> spaces.Box:
         return Members(kind, column.shape)
     widest = (-np.inf, np.inf) if kind is float else (np.iinfo(np.int64).min, np.iinfo(np.int64).max)
     low, high = (0, 1) if kind is bool else bounds or widest
-    return spaces.Box(low, high, column.shape, column.dtype)
+    return (WholeNumbers if kind is int else spaces.Box)(low, high, column.shape, column.dtype)
 
 
 def _holds_part(space: spaces.Space[Any], given: Any) -> bool:

@@ -16,7 +16,6 @@ from agent_client.mind import View
 from agent_client.policies.interface import Choice, Policy, Visit
 from agent_client.policies.state import State
 from node_daemon.protocol.errors import InputError, bad_paths
-from sim_harness.engines.running import faults_of, is_worth_running
 from sim_harness.engines.swarm import Swarm
 from sim_harness.learn import spaces
 from sim_harness.learn.rendering import METADATA, checked_mode, rendered, square_of
@@ -70,11 +69,11 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         self._plan = plan = Plan.of(self._options, self._maze, self._like)
         self.render_mode, self._next_seed = checked_mode(render_mode), self._options.seed
         self.fields = self._fields_for(plan, fields)
-        if not is_worth_running(plan.options, plan.maze):
+        if not plan.is_worth_running:
             raise InputError(f"{name}: the goal cannot be reached; search_anyway=True sends the robots in")
         if render_mode and not isinstance(plan.maze, Grid):
             raise InputError("render_mode needs a maze of cells, and this one is a graph")
-        log_notes(name, plan.maze)
+        log_notes(name, plan.notes)
 
         count = self._options.robots * self._options.waves
         self.possible_agents, self.agents = [f"robot_{number}" for number in range(count)], list[str]()
@@ -141,9 +140,7 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         prospect = plan.policy.prospect if self._has_rule else None
         policy = replace(self.fields.policy(id), choose=self._choose, prospect=prospect)
         played = replace(plan, policy=policy, options=plan.options.model_copy(update={"params": {}}))
-        self._run = Swarm(
-            played, MemoryNetwork(), self._tally, None, faults_of(plan, None), umpire=self
-        ).run()
+        self._run = Swarm(played, MemoryNetwork(), self._tally, None, umpire=self).run()
 
         self.agents = list(self.possible_agents)
         self.rewards, self._cumulative_rewards = (

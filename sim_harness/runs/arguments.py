@@ -49,6 +49,8 @@ def options_from(**given: Any) -> RunOptions:
     for role in ("start", "goal"):
         is_one = isinstance(given.get(role), tuple) and any(isinstance(each, Real) for each in given[role])
         places = [given[role]] if is_one else several(given.get(role))
+        if not places and given.get(role) is not None:
+            raise InputError(f"{role}: the list of places is empty; give None for the maze's own")
         given[role] = [",".join(map(str, several(place))) for place in places]
     if given.get("scenario") is not None:
         given["scenario"] = str(path_from(given["scenario"], "scenario"))

@@ -77,10 +77,6 @@ class RunOptions(BaseModel):
         """As the robots are told it."""
         return self.robots if self.size_hint is None else self.size_hint
 
-    def calm(self) -> Self:
-        """The first wave, in order and without faults."""
-        return self.model_copy(update={"faults": {}, "waves": 1, "free_running": False})
-
     @model_validator(mode="before")
     @classmethod
     def _fill_in_physics(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -2,20 +2,18 @@
 
 import logging
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import lru_cache
-from importlib.util import find_spec
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
-from agent_client.catalog import BUILT_IN
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.site import MAX_NODES
 from sim_harness.extras import needs
 from sim_harness.interrupts import held_back
 from sim_harness.mazes.grid import Grid
-from sim_harness.mazes.layout import Layout, Maze, NodePlacement, place_nodes
+from sim_harness.mazes.layout import Layout, Maze, NodePlacement, place_nodes, spare_passages
 from sim_harness.mazes.load import is_generator, likely_nodes, load_maze, with_ends
 from sim_harness.mazes.readers.networks import from_networkx
 from sim_harness.runs.options import RunOptions
@@ -34,8 +32,8 @@ _WHEELS_ALLOWANCE = 2  # for turning and braking
 _QUEUE_ALLOWANCE = 20  # steps per robot: bodies go in, and through each narrow place, one at a time
 
 
-def log_notes(source: str, maze: Maze, say: Callable[[str], object] = _log.warning) -> None:
-    for note in maze.notes:
+def log_notes(source: str, notes: Iterable[str], say: Callable[[str], object] = _log.warning) -> None:
+    for note in notes:
         say(printable(f"note: {source}: {note}"))
 
 
@@ -104,12 +102,19 @@ def _lay_out_once(
 _lay_out_again = lru_cache(maxsize=4)(_lay_out_once)  # a study comes back to a maze for every seed
 
 
+def shortest_for(robots: int, maze: Maze) -> float | None:
+    """Robots take the entrances in turn, so a small swarm leaves some unused. Those do not count."""
+    if robots < len(maze.starts):
+        maze = replace(maze, starts=maze.starts[:robots])
+    return maze.shortest
+
+
 def step_limit(options: RunOptions, maze: Maze) -> int:
     if options.max_steps:
         return options.max_steps
     total = maze.total_length
     least = 1000 * min(1, total / max(maze.passages, 1) or 1)  # a graph's unit may be large
-    cells = max(200 * (maze.shortest or 0), 4 * total, least)
+    cells = max(200 * (shortest_for(options.robots, maze) or 0), 4 * total, least)
     if options.bodies:
         cells += _QUEUE_ALLOWANCE * options.robots
     slowest_cell = 1 / (1 - options.speed_spread) + 2 * options.turn_time + options.visit_time
@@ -129,8 +134,6 @@ class Plan:
     max_steps: int
     snapshot: Snapshot | None
     """What to compile, on that engine."""
-    calm_snapshot: Snapshot | None
-    """What to compile for the same run without its faults, from which they take their times."""
 
     @classmethod
     def of(
@@ -147,10 +150,8 @@ class Plan:
         )
         params, compiles = policy.settle(options.params), wants_compiling(policy, options)
         check_suits(policy, options)
-        is_built_in = options.policy in BUILT_IN  # others are compiled only after a proof
-        calm_compiles = is_built_in and wants_compiling(policy, options.calm()) and find_spec("numba")
-        if not snapshot and (compiles or calm_compiles or not is_built_in):
-            snapshot = Snapshot.take(policy, options.policy)  # which also refuses what could not be repeated
+        if compiles and not snapshot:
+            snapshot = Snapshot.take(policy, options.policy)
         if compiles and maze is None:
             with needs("the compiled engine"), held_back():
                 import numba  # noqa: F401  # now, so that the maze is made by compiled loops
@@ -159,9 +160,10 @@ class Plan:
         if options.is_physical and not isinstance(maze, Grid):
             raise InputError("bodies, speeds, times and odometry errors need a maze of cells, not a graph")
         fits = len(layout) * options.robots <= _MAX_COMPILED_MEMOS
-        calm = snapshot if calm_compiles and fits else None
         if not (compiles and fits):
-            policy, snapshot = copied.policy() if copied and not is_built_in else policy, None
+            snapshot = None
+            if copied and not copied.is_built_in:
+                policy = copied.policy()
         max_steps = step_limit(options, maze)
         settled: dict[str, object] = {
             "start": tuple(map(maze.place, maze.starts)),
@@ -174,7 +176,27 @@ class Plan:
         if options.engine == "compiled" and not snapshot:
             settled["engine"] = "memory"
         options = options.model_copy(update=settled)
-        return cls(options, maze, placement, layout, policy, max_steps, snapshot, calm)
+        return cls(options, maze, placement, layout, policy, max_steps, snapshot)
+
+    @cached_property
+    def shortest(self) -> float | None:
+        return shortest_for(self.options.robots, self.maze)
+
+    @property
+    def is_worth_running(self) -> bool:
+        return self.shortest is not None or self.options.search_anyway
+
+    @property
+    def notes(self) -> list[str]:
+        """These tell the user how the maze was read, and which options come to nothing on it."""
+        notes = list(self.maze.notes)
+        if self.options.faults.get("blocked") and not spare_passages(self.layout):
+            notes.append("the fault blocked closes only passages that lie on a loop, and this maze has none")
+        if self.options.bodies and self.options.robot_radius:
+            notes.append(
+                "a body fills one cell whatever the robot's radius, so wider robots would crowd more"
+            )
+        return notes
 
     def place(self, node: int) -> str:
         return self.maze.place(self.layout.cell[node])

@@ -10,6 +10,7 @@ from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.wheels import check_wheels
 
+YARDSTICK = "radio"
 _MAX_CARRIED_BYTES = 2 * 2**30
 
 
@@ -25,7 +26,7 @@ RADIO = Yardstick(_by_radio, can_give_way=False)
 
 
 def resolve_policy(policy: str | Policy) -> Policy:
-    return RADIO if policy == "radio" else find_policy(policy)
+    return RADIO if policy == YARDSTICK else find_policy(policy)
 
 
 def check_suits(policy: Policy, options: RunOptions) -> None:

@@ -90,7 +90,7 @@ def _tidy(step: float | None) -> float | None:
 
 
 def summarise(plan: Plan, tally: Tally) -> Summary:
-    return simulated_summary(plan.options.model_dump(mode="json"), tally, plan.maze.shortest)
+    return simulated_summary(plan.options.model_dump(mode="json"), tally, plan.shortest)
 
 
 def simulated_summary(options: Mapping[str, Any], tally: Tally, shortest: float | None) -> Summary:

@@ -130,7 +130,7 @@ def prepare(mazes: Any, policies: Any, csv: PathLike | None, **given: Any) -> St
         pairs=asked.pairs,
         arrivals=asked.arrivals,
     )
-    sweep.settle_engines(must_compile)
+    sweep.try_policies(must_compile)
     return StudyRun(sweep, path, asked.workers, asked.scheduler)
 
 

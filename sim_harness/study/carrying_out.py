@@ -8,7 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
-from node_daemon.protocol.errors import InputError
+from node_daemon.protocol.errors import InputError, printable
 from sim_harness.runs.summary import Summary
 from sim_harness.study.cases import Setup, batches, rows_of
 from sim_harness.study.cells import encoded
@@ -35,11 +35,9 @@ class StudyRun:
                     raise InputError(
                         f"the policy {name} cannot be copied to a cluster; it imports late or cannot be pickled"
                     )
-            if path and snapshot.outside:
+            if path and snapshot.doubt:
                 logging.getLogger(__name__).warning(
-                    "the rows of %s are never reused: it uses %s, whose result may change unseen",
-                    name,
-                    snapshot.outside,
+                    "%s", printable(f"the rows of {name} are never reused: {snapshot.doubt}")
                 )
 
     def rows(self) -> Generator[Summary, None, None]:

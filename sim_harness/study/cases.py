@@ -9,12 +9,12 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from node_daemon.protocol.release import VERSION
-from sim_harness.engines.running import PHYSICS_KEYS, is_worth_running, load_compiled, run_engine
+from sim_harness.engines.running import PHYSICS_KEYS, load_compiled, naming_the_run, run_engine
 from sim_harness.mazes.generators import generate
 from sim_harness.mazes.layout import Maze, place_nodes
 from sim_harness.mazes.load import generator_of, with_ends
 from sim_harness.runs.options import RunOptions
-from sim_harness.runs.plan import FILLED_IN, Plan, step_limit
+from sim_harness.runs.plan import FILLED_IN, Plan, shortest_for, step_limit
 from sim_harness.runs.policies import wants_compiling
 from sim_harness.runs.snapshot import Snapshot
 from sim_harness.runs.summary import Summary, Tally, arrivals_of, simulated_summary
@@ -123,14 +123,9 @@ def _rows(setup: Setup, seeds: list[int]) -> Iterator[Summary]:
         if plan.snapshot:
             yield from _compiled_rows(setup, plan, settings, seeds[index:])
             return
-        try:
+        with naming_the_run(plan):
             run_engine(plan, tally := Tally(), None, None)
-        except Exception as error:
-            error.add_note(
-                f"This was in the run of {plan.options.policy} on {plan.options.maze} with the seed {seed}."
-            )
-            raise
-        yield _row(setup, settings, tally, plan.maze.shortest)
+        yield _row(setup, settings, tally, plan.shortest)
 
 
 def _compiled_rows(setup: Setup, plan: Plan, settings: Summary, seeds: list[int]) -> Iterator[Summary]:
@@ -147,8 +142,8 @@ def _compiled_rows(setup: Setup, plan: Plan, settings: Summary, seeds: list[int]
                 maze = replace(maze, starts=plan.maze.starts, goals=plan.maze.goals)
             layout, max_steps = place_nodes(maze, plan.placement), step_limit(setup.options, maze)
         heats.append(Heat(seed, layout, max_steps, Tally()))
-        shortests.append(maze.shortest)
-    if is_worth_running(plan.options, plan.maze):  # as every generated maze is
+        shortests.append(shortest_for(plan.options.robots, maze) if generator else plan.shortest)
+    if plan.is_worth_running:  # as every generated maze is
         CompiledSwarms(plan, heats).run()
     for heat, shortest in zip(heats, shortests, strict=True):
         settings["seed"], settings["max_steps"] = heat.seed, heat.max_steps

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from operator import eq
@@ -13,6 +13,7 @@ import numpy as np
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import FILLED_IN
+from sim_harness.runs.policies import YARDSTICK
 from sim_harness.runs.summary import Summary
 from sim_harness.study.ledger import ARRIVALS, SETTINGS, Ledger, Name, Page, given_in
 from sim_harness.study.variants import FAULT, PARAM, column_of
@@ -25,6 +26,7 @@ class Group:
     settings: Mapping[str, Any]
     swept: dict[str, Any]
     faults: str
+    escapes_faults: bool
     names: list[Name]
     grounds: list[Hashable]
     figures: Any
@@ -42,7 +44,17 @@ class Group:
     @property
     def conditions(self) -> Hashable:
         """All but the policy."""
-        return self.set, *(value for name, value in self.swept.items() if not name.startswith(PARAM))
+        rates = (value or 0.0 for name, value in self.swept.items() if name.startswith(FAULT))
+        return *self._others, *rates
+
+    @property
+    def without_faults(self) -> Hashable:
+        """These are the `conditions` with every rate at 0."""
+        return *self._others, *(0.0 for name in self.swept if name.startswith(FAULT))
+
+    @property
+    def _others(self) -> tuple[Any, ...]:
+        return self.set, *(value for name, value in self.swept.items() if not name.startswith((PARAM, FAULT)))
 
 
 def written(value: Any) -> str:
@@ -52,15 +64,17 @@ def written(value: Any) -> str:
 def grouped(ledger: Ledger) -> list[Group]:
     pages = list(ledger.pages.values())
     kinds = {column_of(FAULT, kind): kind for page in pages for kind in page.first_row["faults"]}
-    settings = [dict.fromkeys(kinds, 0.0) | _settings_of(page.first_row) for page in pages]
+    settings = [_settings_of(page.first_row, kinds) for page in pages]
+    has_faults = any(rate for page in pages for rate in page.first_row["faults"].values())
     swept, headings, alike = _swept(settings), {}, defaultdict(list)
     for each, page in zip(settings, pages, strict=True):
         own = {
             name: each.get(name) if each["policy"] in policies else None for name, policies in swept.items()
         }
-        faults = " ".join(f"{kinds[name]}={written(own[name])}" for name in sorted(kinds.keys() & own.keys()))
+        rates = (name for name in sorted(kinds) if own.get(name) is not None)
+        faults = " ".join(f"{kinds[name]}={written(own[name])}" for name in rates)
         alike[key := (each["set"], each["policy"], *own.values())].append(page)
-        headings[key] = each, own, faults
+        headings[key] = each, own, faults, has_faults and each["policy"] == YARDSTICK
     return [Group(*headings[key], *_joined(own)) for key, own in alike.items()]
 
 
@@ -85,12 +99,13 @@ def _joined(pages: Sequence[Page]) -> tuple[list[Name], list[Hashable], Any]:
     return [names[index] for index in kept], [grounds[index] for index in kept], figures[kept]
 
 
-def _settings_of(row: Summary) -> dict[str, Any]:
+def _settings_of(row: Summary, fault_columns: Iterable[str]) -> dict[str, Any]:
     """None stands for a default that follows from the maze or from other options."""
     given = {name: " ".join(row[name]) if name in ("start", "goal") else row[name] for name in given_in(row)}
     usual_size = RunOptions(engine=row["engine"], bodies=row["bodies"]).cell_size
     return (
-        {name: row[name] for name in SETTINGS}
+        dict.fromkeys(() if row["policy"] == YARDSTICK else fault_columns, 0.0)
+        | {name: row[name] for name in SETTINGS}
         | dict.fromkeys(FILLED_IN)
         | given
         | {"cell_size": None if row["cell_size"] == usual_size else row["cell_size"]}
@@ -110,4 +125,4 @@ def _swept(settings: list[dict[str, Any]]) -> dict[str, set[str]]:
     for (name, policy), found in values.items():
         if len(found) > 1 and name not in ("set", "policy"):
             swept[name] |= {policy} if policy else policies
-    return dict(sorted(swept.items(), key=lambda each: each[0] == "robots"))
+    return dict(sorted(swept.items(), key=lambda each: (not each[0].startswith(FAULT), each[0] == "robots")))

@@ -2,7 +2,8 @@
 
 The method is the bootstrap-t (Efron and Tibshirani, An Introduction to the Bootstrap, chapter 12), and never narrower
 than Student's interval. Arrivals have long tails, which a small sample often lacks altogether and no resampling can
-show. So a small sample is held to a stricter level, and a very small one gets no interval.
+show. So a small sample is held to a stricter level, and a very small one gets no interval. Where all mazes lie on
+one side of 0, the interval comes no nearer to 0 than the nearest of them.
 """
 
 import math
@@ -30,6 +31,7 @@ class Estimate(NamedTuple):
         """Without the part of the interval that cannot be."""
         if self.low is None or self.high is None:
             return self
+        least, most = min(least, self.value), max(most, self.value)
         return Estimate(self.value, max(self.low, least), min(self.high, most))
 
     def excludes(self, value: float) -> bool:
@@ -61,9 +63,16 @@ def estimate(above: ArrayLike, below: ArrayLike = 1) -> Estimate:
     ).all():  # nearly all mazes tie, which says nothing of those that do not
         return Estimate(value)
     least = _student(1 - tail, count - 1)
-    return Estimate(
-        value, value - max(float(highest), least) * error, value + max(float(-lowest), least) * error
-    )
+    low = value - max(float(highest), least) * error
+    high = value + max(float(-lowest), least) * error
+
+    # One maze far from all the rest makes the resampled error tiny, and that side of the interval absurdly long.
+    each_maze = y / x
+    if each_maze.min() >= 0:
+        low = max(low, float(each_maze.min()))
+    if each_maze.max() <= 0:
+        high = min(high, float(each_maze.max()))
+    return Estimate(value, low, high)
 
 
 def _student(share: float, freedom: int) -> float:

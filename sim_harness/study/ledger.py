@@ -25,8 +25,17 @@ _COPIED = (
     "stored_bytes",
     "contacts",
     "wrong_exits",
+    "max_steps",
 )
-FIGURES = np.dtype([(name, np.float64) for name in (*ARRIVALS, "last_wave", "all_arrived", *_COPIED)])
+MISSED = {
+    "first": "first_missed",
+    "mean": "last_missed",
+    "last": "last_missed",
+    "last_wave": "last_wave_missed",
+}
+"""For each arrival, the figure that tells whether it did not happen, and so counts at the step limit."""
+_FLAGS = ("all_arrived", "all_lost", "first_missed", "last_missed", "last_wave_missed")
+FIGURES = np.dtype([(name, np.float64) for name in (*ARRIVALS, "last_wave", *_FLAGS, *_COPIED)])
 """NaN stands for None."""
 
 Name = tuple[tuple[str, int], tuple[Any, ...], int]
@@ -65,8 +74,10 @@ class Ledger:
             which, pair, ground = shared.setdefault(parts, parts)
             page.names.append((which, pair, seed))
             page.grounds.append(ground)
-            ended = row["max_steps"] if last_wave is None else last_wave, row["outcome"] == "arrived"
-            page.figures.append((*capped_arrivals(row), *ended, *map(row.get, _COPIED)))
+            arrivals = *capped_arrivals(row), row["max_steps"] if last_wave is None else last_wave
+            ended = row["outcome"] == "arrived", row["capped_mean_arrival"] is None
+            missed = row["first_arrival"] is None, row["last_arrival"] is None, last_wave is None
+            page.figures.append((*arrivals, *ended, *missed, *map(row.get, _COPIED)))
         for page in self.pages.values():
             page.figures = [np.array(page.figures, np.float64).view(FIGURES).ravel()]
 

@@ -13,7 +13,14 @@ from sim_harness.study.grouping import written
 from sim_harness.study.ledger import ARRIVALS
 from sim_harness.study.table import Line
 from sim_harness.study.variants import FAULT, PARAM
-from sim_harness.study.wording import MEASURES, about_intervals, measured, set_names, short_name
+from sim_harness.study.wording import (
+    MEASURES,
+    about_intervals,
+    about_yardstick,
+    measured,
+    set_names,
+    short_name,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -62,9 +69,10 @@ def plot_study(lines: Sequence[Line], x: str | None = None, measures: Sequence[s
             fill(_plain(names[name]), _TITLE_LETTERS) if name and len(sets) > 1 else "", fontsize="medium"
         )
     _add_legend(figure, styles)
-    is_bound = any(line.is_bound for line in lines) and not set(ARRIVALS).isdisjoint(measures)
-    note = about_intervals(lines) + " Hollow marks are lower bounds: some runs timed out." * is_bound
-    figure.supxlabel(fill(note, int(15 * figure.get_figwidth())), fontsize="x-small")
+    notes = [about_intervals(lines), *about_yardstick(lines)]
+    if any(line.bounds.intersection(measures) for line in lines):
+        notes.append("Hollow marks are lower bounds: some runs timed out.")
+    figure.supxlabel(fill(" ".join(notes), int(15 * figure.get_figwidth())), fontsize="x-small")
     return figure
 
 
@@ -110,14 +118,14 @@ def _draw_panel(
     def value_of(line: Line) -> Any:
         return names[line.set] if x == "set" else line.swept[x]
 
-    is_param = x.startswith(PARAM)
+    may_be_lacking = x.startswith((PARAM, FAULT))
     values = list(
-        dict.fromkeys(value_of(line) for line in lines if value_of(line) is not None or not is_param)
+        dict.fromkeys(value_of(line) for line in lines if value_of(line) is not None or not may_be_lacking)
     )
     is_scale = bool(values) and all(type(each) in (int, float) for each in values)
     for index, (series, style) in enumerate(styles.items()):
         own = [line for line in lines if _series(line, x) == series and measured(line, measure)]
-        if is_scale and own and value_of(own[0]) is None:  # the policy lacks the parameter, so it is level
+        if is_scale and own and value_of(own[0]) is None:  # it does not apply to the policy, which is level
             _draw_line(panel, [min(values), max(values)], own * 2, measure, style)
         elif is_scale:
             own.sort(key=value_of)
@@ -145,12 +153,11 @@ def _draw_line(
     for index, line in enumerate(lines):
         if not (has_band[index] or has_band[index + 2]):
             panel.vlines(xs[index], lows[index], highs[index], style["color"])
-        is_bound = measure in ARRIVALS and line.is_bound
         panel.plot(
             xs[index],
             means[index],
             **style,
-            markerfacecolor="white" if is_bound else style["color"],
+            markerfacecolor="white" if measure in line.bounds else style["color"],
             zorder=3,
         )
 

@@ -13,8 +13,8 @@ from sim_harness.study.grouping import written
 from sim_harness.study.intervals import Estimate
 from sim_harness.study.ledger import ARRIVALS
 from sim_harness.study.table import Difference, Line, Table
-from sim_harness.study.variants import PARAM
-from sim_harness.study.wording import about_intervals, measured, set_names, short_name
+from sim_harness.study.variants import FAULT, PARAM
+from sim_harness.study.wording import about_intervals, about_yardstick, measured, set_names, short_name
 
 Cells = dict[str, str]
 WORDS = ("set", "policy", "nodes", "engine", "start", "goal")
@@ -33,10 +33,12 @@ def notes(lines: Sequence[Line]) -> list[str]:
     told = [f"Arrivals are means over the mean shortest route. {about_intervals(lines)}"]
     if routeless := sum(line.routeless for line in lines):
         told.append(
-            f"In {routeless:,} of the runs the goal is out of reach or at the start, so they have no arrivals."
+            f"In {routeless:,} of the runs the goal is out of reach or at the start, or every robot was lost, so they "
+            "have no arrivals."
         )
-    if any(line.is_bound for line in lines):
+    if any(line.bounds for line in lines):
         told.append("Runs that timed out count at their limit, and > marks such a lower bound.")
+    told += about_yardstick(lines)
     if mishaps := [line.mishaps for line in lines if line.mishaps]:
         contacts, wrong = map(sum, zip(*mishaps, strict=True))
         told.append(f"In all runs there were {contacts:,} contacts, and {wrong:,} visits with wrong exits.")
@@ -45,7 +47,7 @@ def notes(lines: Sequence[Line]) -> list[str]:
 
 def _heading(each: Line | Difference) -> Cells:
     swept = {
-        short_name(name): written(value) or "default"
+        short_name(name): written(value) or ("none" if name.startswith(FAULT) else "default")
         for name, value in each.swept.items()
         if not name.startswith(PARAM)
     }
@@ -57,7 +59,7 @@ def _share(share: float) -> str:
 
 
 def _flag(line: Line, measure: str) -> str:
-    return ">" if line.is_bound and measure in ARRIVALS else ""
+    return ">" if measure in line.bounds else ""
 
 
 def line_cells(line: Line) -> Cells:
@@ -68,7 +70,7 @@ def line_cells(line: Line) -> Cells:
             name: _flag(line, name) + each.written(".2f") if (each := measured(line, name)) else ""
             for name in ARRIVALS
         },
-        "last wave": f"{_flag(line, 'last')}{line.last_wave:.2f}" if line.last_wave else "",
+        "last wave": f"{_flag(line, 'last_wave')}{line.last_wave:.2f}" if line.last_wave else "",
         "coverage": f"{line.coverage.value:.0%}" if line.coverage else "",
         "B/visit": f"{line.bytes_per_visit:.0f}" if line.bytes_per_visit else "",
         "B/node": f"{line.bytes_per_node:.0f}" if line.bytes_per_node else "",
@@ -76,8 +78,10 @@ def line_cells(line: Line) -> Cells:
 
 
 def difference_cells(each: Difference) -> Cells:
-    texts = [("" if each.all_arrived else "~") + arrival.written("+.2f") for arrival in each.arrivals]
-    return _heading(each) | dict(zip(ARRIVALS, texts or [""] * 3, strict=True))
+    cells = _heading(each)
+    for name, arrival in zip(ARRIVALS, each.arrivals, strict=True):
+        cells[name] = ("~" if name in each.bounds else "") + arrival.written("+.2f")
+    return cells
 
 
 def _for_paper(
@@ -147,7 +151,11 @@ def as_csv(table: Table, _: Sequence[str]) -> str:
             "robots": line.robots,
             "runs": line.runs,
         }
-        row |= {"arrived": line.arrived_share, "is_lower_bound": line.is_bound, "intervals_over": line.over}
+        row |= {
+            "arrived": line.arrived_share,
+            "is_lower_bound": bool(line.bounds),
+            "intervals_over": line.over,
+        }
         for name in (*ARRIVALS, "coverage"):
             row |= with_ends(name, measured(line, name))
         row |= {
@@ -159,7 +167,8 @@ def as_csv(table: Table, _: Sequence[str]) -> str:
         row["baseline"] = difference and difference.baseline
         for name, found in zip(ARRIVALS, (difference and difference.arrivals) or [None] * 3, strict=True):
             row |= with_ends(f"{name}_difference", found)
-        row["difference_has_bound"] = difference and not difference.all_arrived
+        row["difference_has_bound"] = difference and bool(difference.bounds)
+        row |= {f"{name}_is_lower_bound": name in line.bounds for name in ARRIVALS}
         rows.append(row)
     csv.writer(text := io.StringIO()).writerows([rows[0], *(map(csv_cell, row.values()) for row in rows)])
     return text.getvalue()

@@ -14,6 +14,7 @@ from agent_client.fields import LearnedRule
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.engines.proving import objection_to_compiling
+from sim_harness.engines.repeatability import check_repeatable
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.load import is_generator, scenario_file, walls_only, with_ends
 from sim_harness.runs.arguments import MazeLike, NetworkxGraph, maze_name
@@ -27,6 +28,7 @@ from sim_harness.study.variants import Swept
 
 MAX_RUNS, MAX_VARIANTS, MAX_PAIRS = 10_000_000, 100_000, 100_000
 _TRIED_VARIANTS = 8
+_log = logging.getLogger(__name__)
 
 
 class _Source(NamedTuple):
@@ -94,31 +96,36 @@ class Sweep:
         has_wheels = any(each.engine == "physics" for each in self._variants)
         return columns_of(next(self.setups()), has_wheels)
 
-    def settle_engines(self, must_compile: bool) -> None:
-        """A user's policy that does not compile is refused, or else moved to the memory engine, once for all runs."""
+    def try_policies(self, must_compile: bool) -> None:
+        """Make short runs of each user's policy, and refuse one that cannot be repeated."""
         source = self._sources[0]
         for name, snapshot in self.policies.items():
-            own = [each for each in self._variants if each.policy == name and not snapshot.is_built_in]
-            tried = [each for each in own if wants_compiling(snapshot.declared(), each)]
-            setups = (
-                self._setup(source, source.pairs[0], each)
-                for each in tried[:: 1 + len(tried) // _TRIED_VARIANTS]
-            )
-            objections = (objection_to_compiling(each.plan(self.seeds[0])) for each in setups)
-            is_learned = isinstance(snapshot.declared().choose, LearnedRule) and not must_compile
-            if objection := next(filter(None, () if is_learned else objections), None):
+            if snapshot.is_built_in:
+                continue
+            own = [each for each in self._variants if each.policy == name]
+            for variant in _some_of(own):
+                check_repeatable(self._first_plan(source, variant), snapshot)
+            compiled = [each for each in own if wants_compiling(snapshot.declared(), each)]
+            if compiled and not self._compiles(compiled, must_compile):
+                for index, variant in enumerate(self._variants):
+                    if (variant.policy, variant.engine) == (name, "compiled"):
+                        self._variants[index] = variant.model_copy(update={"engine": "memory"})
+
+    def _compiles(self, variants: Sequence[RunOptions], must_compile: bool) -> bool:
+        """Find out once for all runs of a user's policy. If it does not compile, say so or refuse it."""
+        is_learned = isinstance(self.policies[variants[0].policy].declared().choose, LearnedRule)
+        if is_learned and not must_compile:
+            return False
+        for variant in _some_of(variants):
+            if objection := objection_to_compiling(self._first_plan(self._sources[0], variant)):
                 if must_compile:
                     raise InputError(objection)
-                logging.getLogger(__name__).warning(
-                    "%s. It runs on the slower memory engine.", printable(objection)
-                )
-            if objection or is_learned:
-                self._variants = [
-                    each.model_copy(update={"engine": "memory"})
-                    if (each.policy, each.engine) == (name, "compiled")
-                    else each
-                    for each in self._variants
-                ]
+                _log.warning("%s. It runs on the slower memory engine.", printable(objection))
+                return False
+        return True
+
+    def _first_plan(self, source: _Source, variant: RunOptions) -> Plan:
+        return self._setup(source, source.pairs[0], variant).plan(self.seeds[0])
 
     def _load(self, set_name: str, name: str, graph: NetworkxGraph | None) -> _Source:
         """A bad file, place or option stops the study before it starts."""
@@ -152,11 +159,18 @@ class Sweep:
             )
             for each in grounds.values()
         ]
-        log_notes(name, plans[0].maze)
         if is_generator(name):
-            return _Source(set_name, name, None, "", pairs)
-        content = repr([getattr(maze, each.name) for each in fields(maze)])
-        return _Source(set_name, name, maze, blake2b(content.encode()).hexdigest(), pairs)
+            source = _Source(set_name, name, None, "", pairs)
+        else:
+            content = repr([getattr(maze, each.name) for each in fields(maze)])
+            source = _Source(set_name, name, maze, blake2b(content.encode()).hexdigest(), pairs)
+        if closing := [each for each in self._variants if each.faults.get("blocked")]:
+            plans.append(self._first_plan(source, min(closing, key=lambda each: each.loops)))
+        notes = plans[-1].notes if closing else []
+        if not is_generator(name):  # whose plans so far have no passages
+            notes += [note for plan in plans for note in plan.notes]
+        log_notes(name, dict.fromkeys(notes))
+        return source
 
     def _setup(self, source: _Source, pair: Pair | None, variant: RunOptions) -> Setup:
         options = variant.model_copy(update={"maze": source.name, "scenario": pair and pair.scenario})
@@ -177,6 +191,11 @@ class Sweep:
 
     def __iter__(self) -> Iterator[Case]:
         return (Case(setup, seed) for setups in self._rounds() for seed in self.seeds for setup in setups)
+
+
+def _some_of(variants: Sequence[RunOptions]) -> Sequence[RunOptions]:
+    """Pick a few, evenly spread."""
+    return variants[:: 1 + len(variants) // _TRIED_VARIANTS]
 
 
 def _check_count(runs: int) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 
 from sim_harness.study.grouping import Group, grouped
 from sim_harness.study.intervals import Estimate, estimate
-from sim_harness.study.ledger import ARRIVALS, Ledger, Name
+from sim_harness.study.ledger import ARRIVALS, MISSED, Ledger, Name
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ class _Arrivals:
     """The value of all that was swept, by its column. None where a policy lacks the parameter."""
     arrivals: tuple[Estimate, ...]
     """First, mean and last, each a mean over the mean shortest route. Empty if no maze has a route."""
+    bounds: frozenset[str]
+    """In these of first, mean, last and last_wave, some runs count at their step limit."""
 
     @property
     def first_arrival(self) -> Estimate | None:
@@ -48,10 +50,10 @@ class Line(_Arrivals):
     policy_name: str
     runs: int
     arrived_share: float
-    is_bound: bool
-    """Some runs count at their step limit, so the arrivals are lower bounds."""
+    escapes_faults: bool
+    """It is the yardstick's, which ran without the faults that other policies met."""
     routeless: int
-    """The runs that count only for the share, since their goal is out of reach or at the start."""
+    """The runs that count only for the share, since they have no route to drive or no survivor."""
     coverage: Estimate | None
     over: str
     """What the intervals resample: mazes, pairs or seeds."""
@@ -67,7 +69,6 @@ class Difference(_Arrivals):
     """`policy` minus `baseline`, on the same mazes and seeds."""
 
     baseline: str
-    all_arrived: bool
 
 
 class Table(NamedTuple):
@@ -79,8 +80,11 @@ def tabulate(ledger: Ledger) -> Table:
     """Each policy is compared with the first one, on the runs in which all else is the same."""
     groups = grouped(ledger)
     baselines = {each.conditions: each for each in groups if each.policy == groups[0].policy}
-    pairs = [(each, baselines.get(each.conditions, each)) for each in groups]
-    differences = (_difference(*pair) for pair in pairs if pair[0] is not pair[1])
+    differences = []
+    for group in groups:
+        conditions = group.without_faults if groups[0].escapes_faults else group.conditions
+        if (baseline := baselines.get(conditions, group)) is not group:
+            differences.append(_difference(group, baseline))
     return Table(list(map(_line, groups)), [each for each in differences if each.arrivals])
 
 
@@ -90,10 +94,10 @@ def _heading(group: Group) -> tuple[str, str, int, str, Mapping[str, Any]]:
 
 def _line(group: Group) -> Line:
     figures, settings = group.figures, group.settings
-    has_route = figures["shortest"] > 0
+    has_route = _has_arrivals(figures)
     routed, has_coverage = figures[has_route], has_route & ~np.isnan(figures["coverage"])
     sample = _Sample(list(compress(group.names, has_route.tolist())))
-    soonest = 1 / (1 + settings["speed_spread"])
+    soonest, latest = _possible_arrivals(group)
     arrivals = sample.estimates([routed[name] for name in ARRIVALS], routed["shortest"])
     covered = (
         sample if (has_coverage == has_route).all() else _Sample(list(compress(group.names, has_coverage)))
@@ -102,11 +106,12 @@ def _line(group: Group) -> Line:
     mishaps = figures["contacts"].sum(), figures["wrong_exits"].sum()
     return Line(
         *_heading(group),
-        tuple(each.within(min(soonest, each.value)) for each in arrivals),
+        tuple(each.within(soonest, latest) for each in arrivals),
+        _bounds(routed),
         policy_name=settings["policy"],
         runs=len(figures),
         arrived_share=float(figures["all_arrived"].mean()),
-        is_bound=not routed["all_arrived"].all(),
+        escapes_faults=group.escapes_faults,
         routeless=len(figures) - len(routed),
         coverage=coverage[0].within(0, 1) if coverage else None,
         over=sample.over,
@@ -120,12 +125,28 @@ def _line(group: Group) -> Line:
 def _difference(group: Group, baseline: Group) -> Difference:
     places = {run: place for place, run in enumerate(zip(baseline.names, baseline.grounds, strict=True))}
     matches = np.array([places.get(run, -1) for run in zip(group.names, group.grounds, strict=True)])
-    is_paired = (matches >= 0) & (group.figures["shortest"] > 0)
+    is_paired = (matches >= 0) & _has_arrivals(group.figures) & _has_arrivals(baseline.figures[matches])
     ours, theirs = group.figures[is_paired], baseline.figures[matches[is_paired]]
     sample = _Sample(list(compress(group.names, is_paired.tolist())))
     arrivals = sample.estimates([ours[name] - theirs[name] for name in ARRIVALS], ours["shortest"])
-    whole = bool(ours["all_arrived"].all() and theirs["all_arrived"].all())
-    return Difference(*_heading(group), arrivals, baseline.policy, whole)
+    soonest, latest = _possible_arrivals(group)
+    arrivals = tuple(each.within(soonest - latest, latest - soonest) for each in arrivals)
+    return Difference(*_heading(group), arrivals, _bounds(ours) | _bounds(theirs), baseline.policy)
+
+
+def _has_arrivals(figures: Any) -> Any:
+    return (figures["shortest"] > 0) & (figures["all_lost"] == 0)
+
+
+def _possible_arrivals(group: Group) -> tuple[float, float]:
+    """Give the soonest and the latest that an arrival can be, over the shortest route."""
+    routed = group.figures[group.figures["shortest"] > 0]
+    at_full_speed = 1 / (1 + group.settings["speed_spread"])
+    return at_full_speed, float(np.max(routed["max_steps"] / routed["shortest"], initial=0))
+
+
+def _bounds(figures: Any) -> frozenset[str]:
+    return frozenset(name for name, flag in MISSED.items() if figures[flag].any())
 
 
 class _Sample:

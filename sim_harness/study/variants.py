@@ -1,7 +1,7 @@
 """The combinations of policy, parameters, fault rates and other options that a study runs on each maze."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from agent_client.policies.state import fields_of
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
+from sim_harness.runs.policies import YARDSTICK
 from sim_harness.runs.snapshot import Snapshot
 
 FAULT, PARAM = "fault_", "param_"
@@ -37,7 +38,7 @@ class Swept:
         )
 
     def plain_values(self, options: RunOptions) -> dict[str, float | None]:
-        faults = {column_of(FAULT, kind): options.faults[kind] for kind in self.faults}
+        faults = {column_of(FAULT, kind): options.faults.get(kind) for kind in self.faults}
         return faults | {column_of(PARAM, name): options.params.get(name) for name in self.params}
 
     def variants(self, base: RunOptions, policies: Mapping[str, Snapshot], most: int) -> list[RunOptions]:
@@ -47,13 +48,21 @@ class Swept:
         lists = dict(sorted(self.options.items(), key=lambda each: each[0] == "robots"))
         variants = (
             RunOptions.checked(
-                **{**dict(base), **chosen, "policy": policy, "params": values, "faults": base.faults | rates}
+                **{**dict(base), **chosen, "policy": policy, "params": values, "faults": rates}
             )
             for policy, values in self._policy_variants(policies)
-            for rates in _combinations(self.faults)
+            for rates in self._fault_variants(base, policy, policies)
             for chosen in _combinations(lists)
         )
         return list({each.model_dump_json(): each for each in variants}.values())
+
+    def _fault_variants(
+        self, base: RunOptions, policy: str, policies: Collection[str]
+    ) -> list[dict[str, float]]:
+        """The yardstick knows no faults, so beside other policies it runs once, without them."""
+        if policy == YARDSTICK and len(policies) > 1:
+            return [{}]
+        return [base.faults | rates for rates in _combinations(self.faults)]
 
     def _policy_variants(self, policies: Mapping[str, Snapshot]) -> Iterator[tuple[str, dict[str, float]]]:
         """A parameter is swept for those policies that have it."""

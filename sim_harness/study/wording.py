@@ -56,3 +56,8 @@ def about_intervals(lines: Sequence[Line]) -> str:
     if not kinds:
         return f"Intervals need {FEWEST_MAZES} mazes, or on one maze {FEWEST_MAZES} pairs or seeds."
     return f"Intervals are 95%, over {' or '.join(kinds)}."
+
+
+def about_yardstick(lines: Sequence[Line]) -> list[str]:
+    names = dict.fromkeys(line.policy_name for line in lines if line.escapes_faults)
+    return [f"The yardstick {name} runs without faults." for name in names]

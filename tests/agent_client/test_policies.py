@@ -85,6 +85,7 @@ def test_lrv_takes_a_least_used_exit_and_counts_the_arrival():
 
 def test_a_rotor_deals_in_turn():
     assert shares("rotor", [[2, 0], [1, 0], [1, 0]]) == [0, 1, 0]
+    assert shares("rotor", [[0, 0], [0, 0]]) == [0.5, 0.5]
 
 
 def reordered(kind, base):

@@ -55,7 +55,8 @@ def beside_0_2_0():
                 for row, new in zip(before, now, strict=True)
             )
             seconds = median(ours for _, (ours, _) in rounds)
-            yield Figure(f"{name}: rows that differ from those of 0.2.0", changed, at_most=0)
+            if "--fault" not in arguments:  # that release timed faults by the policy
+                yield Figure(f"{name}: rows that differ from those of 0.2.0", changed, at_most=0)
             yield Figure(f"{name}: seconds", seconds)
             yield Figure(f"{name}: million moves per second", moves(now) / seconds / 1e6)
             ratio = median(theirs / ours for (theirs, _), (ours, _) in rounds)

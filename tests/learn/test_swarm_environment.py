@@ -2,8 +2,10 @@ import copy
 import pickle
 import shutil
 import sys
+import tomllib
 from collections import Counter
 from enum import Enum
+from types import SimpleNamespace
 from typing import Annotated
 
 import networkx
@@ -12,6 +14,7 @@ import pytest
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import flatten
 from gymnasium.utils.env_checker import data_equivalence
+from packaging.requirements import Requirement
 from pettingzoo.test import api_test, seed_test
 from pettingzoo.utils import AssertOutOfBoundsWrapper
 
@@ -102,8 +105,7 @@ def test_a_built_in_rule_makes_its_own_moves(policy, faults, monkeypatch):
     visits, observe = [], Swarm._observe
 
     def noting(swarm, robot, body, wave, visit):
-        if swarm._faults or not faults:  # and not in the run that times the faults
-            visits.append((robot, body.step, visit.record() | {"reason": "", "receipt": None}))
+        visits.append((robot, body.step, visit.record() | {"reason": "", "receipt": None}))
         observe(swarm, robot, body, wave, visit)
 
     monkeypatch.setattr(Swarm, "_observe", noting)
@@ -288,3 +290,20 @@ def test_a_copy_is_true_or_refused():
     env.close()
     twins = env, copy.deepcopy(env)
     assert len({each.reset() or each.render() for each in twins}) == 1
+
+
+@pytest.mark.parametrize("like", [None, "cairn", "signpost"])
+def test_the_observation_space_holds_its_own_samples(like):
+    space = waycairn.swarm_env("dfs:3x3", like=like).observation_space("robot_0")
+    space.seed(0)
+    assert all(space.sample() in space for _ in range(5))
+
+
+def test_the_sim_extra_leaves_pettingzoo_out_where_it_cannot_be_installed(monkeypatch):
+    extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["sim"]
+    (marker,) = (Requirement(each).marker for each in extra if each.startswith("pettingzoo"))
+    assert [marker.evaluate({"python_version": each}) for each in ("3.14", "3.15")] == [True, False]
+    monkeypatch.setattr("sim_harness.api.sys", SimpleNamespace(version_info=(3, 15)))
+    monkeypatch.setitem(sys.modules, "pettingzoo", None)
+    with pytest.raises(waycairn.InputError, match=r"only up to Python 3\.14"):
+        waycairn.swarm_env()

@@ -39,7 +39,7 @@ def test_each_kind_strikes_is_counted_and_is_survived(kind):
     assert strikes
     assert (result.summary["outcome"], result.summary["arrived"] + result.summary["lost"]) == ("arrived", 10)
     if kind in ("wipe", "lost-robots", "blocked"):
-        assert max(event["step"] for event in strikes) < calm["last_arrival"]
+        assert max(event["step"] for event in strikes) < 2 * calm["shortest"]
     if kind in ("duplicate", "restart"):
         assert result.summary["distance"] == calm["distance"]
 
@@ -55,14 +55,15 @@ def test_robots_arrive_with_every_node_dead():
 
 
 def test_a_run_with_no_survivor_has_not_arrived():
-    summary = simulate(maze="dfs:30x1", faults={"lost-robots": 1}).summary
+    """The robots are so slow that all are still under way when their time comes."""
+    summary = simulate(maze="dfs:30x1", nodes="cells", policy="random", faults={"lost-robots": 1}).summary
     assert (summary["lost"], summary["outcome"], summary["mean_arrival"]) == (10, "timeout", None)
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_blocking_every_loop_leaves_a_spanning_tree(seed):
     plan = Plan.of(RunOptions(maze="wilson:6x6", loops=0.5, nodes="cells", seed=seed, faults={"blocked": 1}))
-    layout, closed, reached = plan.layout, Faults(plan, 10, None).closures, [0]
+    layout, closed, reached = plan.layout, Faults(plan, None).closures, [0]
     for node in reached:
         reached += {layout.target[each] for each in layout.exits(node) if each not in closed} - set(reached)
     assert (len(reached), len(layout.back) - len(closed)) == (36, 2 * 35)

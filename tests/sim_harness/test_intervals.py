@@ -47,6 +47,20 @@ def test_too_few_mazes_or_mazes_that_tie_get_none():
     assert estimate([1] * 30 + [9]).low is None
 
 
+def test_one_maze_far_from_the_rest_makes_no_impossible_interval():
+    result = study("kruskal:12x12", loops=0.1, seeds=20, policies=["cairn", "aco"], workers=1)
+    limit = max(row["max_steps"] / row["shortest"] for row in result.rows)
+    for each in (result.lines[1].first_arrival, *result.differences[0].arrivals):
+        assert 0 < each.low < each.value < each.high <= limit
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_differences_of_one_sign_exclude_zero(sign):
+    sample = 200 + np.random.default_rng(0).normal(size=FEWEST_MAZES)
+    sample[0] = 3
+    assert estimate(sign * sample).excludes(0)
+
+
 @pytest.mark.parametrize("policy", ["cairn", "lrv", "walk", "paper-no-uturn"])
 def test_the_smallest_sets_hold_the_true_mean(policy):
     rows = study(["kruskal:8x8"], policies=[policy], seeds=600, workers=1).rows

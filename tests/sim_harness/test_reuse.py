@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from agent_client.catalog import BUILT_IN
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.snapshot import Snapshot
@@ -176,6 +177,17 @@ class Net:
         return self.go[0]
 net = Net()
 """
+MATCHING = """
+class Config:
+    def __init__(self, mode):
+        self.mode = mode
+config = Config("go")
+def goes():
+    match config:
+        case Config(mode="go"):
+            return True
+    return False
+"""
 
 
 @pytest.mark.parametrize(
@@ -196,6 +208,10 @@ net = Net()
         ),
         (WEIGHTS, "dataclasses.astuple(weights)[0]", "weights.go = 0"),
         (NET, "net.moves", "net.go[0] = 0"),
+        (MATCHING, "goes()", "config.mode = 'stay'"),
+        ("GO = [1]\nclass It:\n    def go(self):\n        return GO[0]", "It().go()", "GO[0] = 0"),
+        ("import os; os.environ['GO'] = '1'", "os.environ.get('GO')", "del os.environ['GO']"),
+        ("import sys, helper", "sys.modules['helper'].go()", "helper.GO[0] = 0"),
     ],
     ids=[
         "module",
@@ -209,6 +225,10 @@ net = Net()
         "library",
         "fields",
         "object",
+        "match",
+        "method",
+        "environment",
+        "module by its name",
     ],
 )
 def test_wherever_the_data_is_kept(write_policy, top, moves, change):
@@ -218,6 +238,64 @@ def test_wherever_the_data_is_kept(write_policy, top, moves, change):
     assert arrived(**options) == 1
     exec(change, vars(sys.modules["mine"]))
     assert arrived(**options) == 0
+
+
+def test_an_edited_setting_that_is_only_matched_counts(write_policy):
+    def reused(top):
+        write_policy(top, "goes()")
+        command = "study", "dfs:3x3", "--policy", "mine:Mine", "--engine", "memory", "--csv", "rows.csv"
+        return finish(*HARNESS_COMMAND, *command, "--json").err[:13]
+
+    reused(MATCHING)
+    assert reused(MATCHING) == "reused 1 of 1"
+    assert reused(MATCHING.replace('Config("go")', 'Config("stay")')) == "reused 0 of 1"
+
+
+def test_a_policy_that_reads_a_file_is_never_reused_and_the_study_says_why(write_policy, caplog):
+    write_policy("np.save('go.npy', 1)", "np.load('go.npy')")
+    assert [
+        study(["dfs:3x3"], policies="mine:Mine", engine="memory", csv="rows.csv").reused for _ in "ab"
+    ] == [0, 0]
+    assert "it uses load, whose result may change unseen" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("top", "rare"),
+    [
+        ("import os", "os.environ['GO']"),
+        ("from os import getenv", "getenv('GO')"),
+        ("import sys", "sys.argv[1]"),
+        ("from pathlib import Path; FILE = Path('go')", "FILE.read_text()"),
+        ("from numpy import load as fetch", "fetch('go.npy')"),
+        ("", "open('go').read()"),
+        ("import time", "time.time()"),
+        ("def clock():\n    import time\n    return time.time()", "clock()"),
+    ],
+)
+def test_what_is_read_from_outside_only_in_a_rare_branch_is_in_doubt_too(write_policy, top, rare):
+    write_policy(top, f"visit.robot < 1000 or {rare}")
+    assert Snapshot.take("mine:Mine").digest != Snapshot.take("mine:Mine").digest
+
+
+def test_a_policy_that_looks_up_a_global_by_its_name_runs_uncopied(write_policy):
+    write_policy("GO = 1", "globals()['GO']")
+    assert arrived(engine="memory", workers=2) == 1
+
+
+def test_a_snapshot_leaves_the_users_own_classes_as_they_are(write_policy):
+    write_policy("GO = [1]\nclass It:\n    def go(self):\n        return GO[0]", "It().go()")
+    Snapshot.take("mine:Mine").policy()
+    sys.modules["mine"].GO[0] = 0
+    assert sys.modules["mine"].It().go() == 0
+
+
+def test_the_built_in_rules_have_the_same_digests_in_every_process():
+    script = (
+        "from sim_harness.runs.snapshot import *; print([Snapshot.take(each).digest for each in BUILT_IN])"
+    )
+    assert finish(sys.executable, "-c", script).out.strip() == str(
+        [Snapshot.take(each).digest for each in BUILT_IN]
+    )
 
 
 def test_a_policy_has_the_same_digest_in_every_process(write_policy):
@@ -252,32 +330,11 @@ def test_a_mark_that_no_node_would_take_is_refused_on_every_engine(write_policy,
 
 
 @pytest.mark.parametrize(
-    ("top", "more"),
-    [
-        ("", "np.random.rand()"),
-        ("", "np.random.default_rng().random()"),
-        ("from numpy.random import randint", "randint(3)"),
-        ("import random", "random.random()"),
-        ("from random import choice", "choice([1, 2])"),
-        ("", "import random"),
-        ("rng = np.random.default_rng()\ndef draw(): return rng.random()", "draw()"),
-    ],
-)
-def test_a_policy_with_its_own_random_numbers_is_refused(cli, write_policy, top, more):
-    write_policy(top, "1", more)
-    for command in ("run", "study"):
-        assert "visit.random_1" in cli(command, "dfs:3x3", "--policy", "mine:Mine").complaint
-
-
-def test_one_that_seeds_them_from_the_visit_is_not(write_policy):
-    write_policy("", "1", "np.random.default_rng(int(visit.random_2 * 2**53)).random()")
-    assert arrived(workers=1, seeds=1) == 1
-
-
-@pytest.mark.parametrize(
     ("top", "moves"),
     [
         (NET, "net.moves"),
+        ("import helper", "helper.go()"),
+        ("import functools, heapq; go = functools.cache(lambda: heapq.nsmallest(1, [1]))", "go()"),
         ("import types; it = types.SimpleNamespace(open=1, time=2)", "it.open and it.time"),
         (
             "import math, dataclasses\n@dataclasses.dataclass\nclass It:\n    x: float\nit = It(2)",
@@ -290,6 +347,7 @@ def test_one_that_seeds_them_from_the_visit_is_not(write_policy):
     ],
 )
 def test_a_plain_policys_rows_are_reused(write_policy, top, moves):
+    Path("helper.py").write_text("from __future__ import annotations\ndef go():\n    return 1\n")
     write_policy(top, moves)
     assert [
         study(["dfs:3x3"], policies=["mine:Mine"], engine="memory", csv="rows.csv").reused for _ in "ab"

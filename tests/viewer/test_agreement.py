@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 
 import pytest
 
-from sim_harness.faults.schedule import Faults
 from sim_harness.pictures import INK
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import FAULT_KINDS
@@ -70,9 +69,7 @@ def samples(recording):
     [{"faults": FAULTS}, {"bodies": 1, "robots": 6, "release_interval": 2}, {"policy": "signpost"}],
     ids=["faults", "bodies", "signpost"],
 )
-def test_an_ordered_run_shows_what_the_nodes_hold_if_it_is_stopped_there(open_viewer, monkeypatch, options):
-    schedule = Faults.__init__  # which would otherwise fit its faults into the shorter runs
-    monkeypatch.setattr(Faults, "__init__", lambda faults, plan, _, log: schedule(faults, plan, 100, log))
+def test_an_ordered_run_shows_what_the_nodes_hold_if_it_is_stopped_there(open_viewer, options):
     recording, viewer = recorded(simulate(maze=CONTEST, **options).folder), open_viewer("run/replay.html")
     for step in samples(recording):
         check_map(viewer, recording, step + 0.5)
