@@ -138,8 +138,15 @@ class Lines:
             return ways if len({way[-2] for way in ways}) == len(ways) else None
 
         # In a bad order, one arm has to go the whole way round another.
-        tried = map(ways_in, permutations(arm[cut] for arm, cut in zip(arms, cuts, strict=True)))
-        best = min(filter(None, tried), key=lambda ways: sum(map(len, ways)), default=None)
+        best, shortest = None, math.inf
+        for ways in filter(
+            None, map(ways_in, permutations(arm[cut] for arm, cut in zip(arms, cuts, strict=True)))
+        ):
+            detours = sum(len(way) - 1 - self._hops_apart(way[0], centre) for way in ways)
+            if detours < shortest:
+                best, shortest = ways, detours
+            if not detours:
+                break
         if not best:
             return False
         self._erase(inner)
@@ -199,6 +206,10 @@ class Lines:
 
     def _apart(self, one: int, other: int) -> float:
         return math.dist(divmod(one, self._grid.width), divmod(other, self._grid.width))
+
+    def _hops_apart(self, one: int, other: int) -> int:
+        width = self._grid.width
+        return abs(one // width - other // width) + abs(one % width - other % width)
 
     def _lay(self, way: list[int]) -> None:
         for one, other in pairwise(way):
