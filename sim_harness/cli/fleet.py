@@ -23,7 +23,7 @@ from sim_harness.fleet.inventory import InventoryFile, Placement
 from sim_harness.fleet.keys import Keyring
 from sim_harness.fleet.operator import Operator
 from sim_harness.fleet.placing import read_plan, role_of
-from sim_harness.fleet.setup import Wishes, set_up
+from sim_harness.fleet.setup import Wishes, has_earlier_skeleton, set_up
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
@@ -74,10 +74,14 @@ def init(
                 ". Note: ".join([f"{maze}: the goal cannot be reached from the start", *course.notes])
             )
         shared.say_notes(maze, course.notes)
-        places = places or [
-            Placement(planned.place(node), role_of(planned.layout, node))
-            for node in range(len(planned.layout))
-        ]
+        if has_earlier_skeleton(site, course, places):
+            typer.echo(
+                "The site keeps its own places and lengths for this map. To plan anew, use a new folder."
+            )
+            course = None
+        elif not places:
+            layout = planned.layout
+            places = [Placement(planned.place(node), role_of(layout, node)) for node in range(len(layout))]
     inventory, is_rebuilt = set_up(
         site, course, places, Wishes(nodes, robots, new_keys, unit, scale, hosted_at)
     )

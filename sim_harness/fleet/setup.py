@@ -13,6 +13,7 @@ from sim_harness.fleet.keys import Keyring
 from sim_harness.fleet.labels import label_sheet
 from sim_harness.fleet.trials import Trials
 from sim_harness.mazes.graph import Graph
+from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.load import load_maze
 from sim_harness.mazes.saving import saved_maze_in, whole_file
@@ -86,6 +87,20 @@ def set_up(
     write_bundles(site, inventory, secrets)
     write_whole(site / "labels.html", label_sheet(inventory))
     return inventory, is_rebuilt
+
+
+def has_earlier_skeleton(site: Path, maze: Maze, placements: Sequence[Placement]) -> bool:
+    """Tell whether the site was made from this very map before release 0.7, which placed its nodes otherwise."""
+    file = saved_maze_in(site)
+    if not (file and isinstance(maze, Grid) and maze.lengths):
+        return False
+    earlier = load_maze(str(file), needs_ends=False)
+    if not isinstance(earlier, Grid) or earlier.lengths:
+        return False
+    places = {board.place for board in InventoryFile(site).read().node}
+    is_same_map = (earlier.solid, earlier.frame) == (maze.solid, maze.frame)
+    has_same_ends = (earlier.starts, earlier.goals) == (maze.starts, maze.goals)
+    return is_same_map and has_same_ends and all(each.place in places for each in placements)
 
 
 def _walls(maze: Maze) -> object:

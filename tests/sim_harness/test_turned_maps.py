@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import waycairn
+from sim_harness.fleet.inventory import InventoryFile
 from sim_harness.mazes.layout import place_nodes
 from sim_harness.mazes.load import load_maze
 from sim_harness.mazes.saving import whole_file
@@ -105,3 +106,16 @@ def test_a_dead_end_that_curls_back_beside_its_own_corridor_is_kept_whole():
     skeleton = thin(grid_of(np.pad(is_free, 1), [(140, 25), (125, 25)]), 0.1)
     rows, columns = np.nonzero(np.frombuffer(skeleton.sides, np.uint8).reshape(152, 112)[::-1])
     assert ((rows > 70) & (columns > 52)).any()
+
+
+def test_a_site_of_an_earlier_release_keeps_its_places_when_given_its_map_again(cli):
+    init = "fleet", "init", "site", "--maze", TWO_WAYS["maze"], "--start", "0,0", "--goal", "2.83,2.83"
+    cli(*init, "--robot-radius", 0.2)  # which stands for a skeleton that was drawn another way
+    document = json.loads(Path("site/maze.json").read_text())
+    del document["lengths"]
+    Path("site/maze.json").write_text(json.dumps(document))
+    before = InventoryFile(Path("site")).read().node
+    assert "keeps its own places" in cli(*init, "--robots", 2).out
+    assert json.loads(Path("site/maze.json").read_text()) == document
+    after = InventoryFile(Path("site")).read()
+    assert (after.node, len(after.robot)) == (before, 2)
