@@ -110,7 +110,7 @@ def test_a_dead_end_that_curls_back_beside_its_own_corridor_is_kept_whole():
 
 def test_a_site_of_an_earlier_release_keeps_its_places_when_given_its_map_again(cli):
     init = "fleet", "init", "site", "--maze", TWO_WAYS["maze"], "--start", "0,0", "--goal", "2.83,2.83"
-    cli(*init, "--robot-radius", 0.2)  # which stands for a skeleton that was drawn another way
+    cli(*init, "--robot-radius", 0.15)  # which stands for a skeleton that was drawn another way
     document = json.loads(Path("site/maze.json").read_text())
     del document["lengths"]
     Path("site/maze.json").write_text(json.dumps(document))
