@@ -13,6 +13,7 @@ from sim_harness.mazes.grid import DIRECTIONS, Grid
 from sim_harness.mazes.paths import shortest_way
 
 _BOARDS_APART_RADII = 5
+_LEAST_NOVELTY = 1.5  # in cells. In a corridor of two, a stub into a corner adds 1.4
 
 
 def _is_on(islands: Any, island: int, cell: int) -> bool:
@@ -44,7 +45,7 @@ class Lines:
             dropped = 0
             for stub in sorted(stubs, key=self._novelty):
                 # A stub into a corner adds 0.4 times the clearance, and a dead end of one cell at least 1.1 times.
-                least = self._clearance[self._middle_at(stub[-1])]
+                least = max(self._clearance[self._middle_at(stub[-1])], _LEAST_NOVELTY)
                 if self._is_node(stub[-1]) and self._novelty(stub) <= least:
                     self._erase(stub[:-1])
                     dropped += 1

@@ -56,11 +56,18 @@ def thin(grid: Grid, robot_radius: float = 0) -> Grid:
     return replace(thinned, lengths=true_lengths(thinned, clearance) or None, notes=(*grid.notes, *notes))
 
 
+class _InOrder(np.random.Generator):
+    """This keeps `medial_axis` from shuffling ties, which makes its line waver in a corridor of even width."""
+
+    def permutation(self, x: Any, axis: int = 0) -> Any:
+        return x
+
+
 def _centre_lines(room: Mask) -> Mask:
     lines = np.zeros_like(room)
     for box in find_objects(room.view(np.uint8)):  # most of a saved map is unknown
         walled = np.pad(room[box], 1)  # or the map's edge would count as open
-        lines[box] = medial_axis(walled, rng=0)[1:-1, 1:-1]
+        lines[box] = medial_axis(walled, rng=_InOrder(np.random.PCG64(0)))[1:-1, 1:-1]
     return lines
 
 

@@ -292,6 +292,7 @@ def test_a_copy_is_true_or_refused():
     assert len({each.reset() or each.render() for each in twins}) == 1
 
 
+@pytest.mark.filterwarnings("ignore:.*Casting input x")  # Gymnasium's own samples of one float are no arrays
 @pytest.mark.parametrize("like", [None, "cairn", "signpost"])
 def test_the_observation_space_holds_its_own_samples(like):
     space = waycairn.swarm_env("dfs:3x3", like=like).observation_space("robot_0")

@@ -119,3 +119,14 @@ def test_a_site_of_an_earlier_release_keeps_its_places_when_given_its_map_again(
     assert json.loads(Path("site/maze.json").read_text()) == document
     after = InventoryFile(Path("site")).read()
     assert (after.node, len(after.robot)) == (before, 2)
+
+
+@pytest.mark.parametrize("aisle", range(1, 7))
+def test_aisles_of_any_width_have_nodes_only_at_their_ends(aisle):
+    is_free = np.ones((5 * (aisle + 4) + aisle, 100), dtype=bool)
+    for row in range(aisle, len(is_free) - 4, aisle + 4):
+        is_free[row : row + 4, aisle:-aisle] = False
+    skeleton = thin(grid_of(is_free, [(0, 50), (len(is_free) - 1, 50)]))
+    assert (
+        10 <= len(place_nodes(skeleton, "skeleton")) <= 12
+    )  # a start or a goal may stand beside its aisle's line
