@@ -152,9 +152,8 @@ class Agent:
         self._start_afresh()
         put_down = replace(outlook.sighting, entry=None, distance=0, blocked=False)
         anew = self.look(put_down, outlook.here.node, outlook.routing)
-        return anew._replace(
-            sighting=outlook.sighting, returned=outlook.returned
-        )  # the node must still learn these
+        # The node and the watcher must still learn how it came here.
+        return anew._replace(sighting=outlook.sighting, returned=outlook.returned)
 
     def _start_afresh(self) -> None:
         """The numbering of visits goes on, so that each still counts once."""

@@ -43,9 +43,7 @@ def run_app(app: typer.Typer, program: str) -> int:
     except (WaycairnError, OSError) as error:
         reason, status = explain(error)
     except MemoryError:
-        reason, status = (
-            "out of memory; try a smaller maze, fewer robots or fewer workers",
-            InputError.exit_status,
-        )
+        reason = "out of memory; try a smaller maze, fewer robots or fewer workers"
+        status = InputError.exit_status
     typer.echo(f"{program}: {reason}", err=True)
     return status

@@ -163,9 +163,9 @@ class Node:
         if request["op"] == "arrive" and not self._turns.is_held_by(request):
             self._turns.join(Waiting(peer, key or peer, request_id, request))
             return []
+        if request["op"] == "quit":
+            self._signals.hear_quit(request)
         if request["op"] == "ping" or request["op"] == "quit":
-            if request["op"] == "quit":
-                self._signals.hear_quit(request)
             return [(peer, request_id, {"op": "pong", "node": self.memory.node})]
         if request["op"] == "revoke" or request["op"] == "inspect":
             if request["op"] == "revoke":

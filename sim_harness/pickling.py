@@ -1,11 +1,10 @@
 """Copying a function or a policy with all its code and data, and taking the digest of that copy.
 
 The program's own modules are pickled by value, and a library only by its name. Whatever runs from the copy can use
-nothing of the program's that the copy lacks, so the digest covers it without any analysis of the code. What it cannot
-cover is a file, the clock or the environment. So any mention of a means to reach those is a reason for doubt.
+nothing of the program's that the copy lacks, so the digest covers it. What it cannot cover is a file, the clock or
+the environment, and `purity.py` tells when code may read those.
 """
 
-import dis
 import functools
 import io
 import marshal
@@ -19,52 +18,17 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-_WAYCAIRN = ("node_daemon", "agent_client", "sim_harness", "waycairn")
-# What these libraries give depends on their arguments alone, but for the readers below.
-_PURE = (
-    *_WAYCAIRN,
-    *(
-        "builtins",
-        "math",
-        "cmath",
-        "operator",
-        "itertools",
-        "functools",
-        "collections",
-        "heapq",
-        "bisect",
-        "array",
-    ),
-    *(
-        "statistics",
-        "enum",
-        "typing",
-        "types",
-        "dataclasses",
-        "abc",
-        "copy",
-        "copyreg",
-        "re",
-        "random",
-        "logging",
-    ),
-    *("numpy", "numba", "scipy.special", "scipy.linalg", "scipy.stats", "scipy.spatial"),
-    *("cloudpickle", "future", "frozen_importlib", "frozen_importlib_external", "reprlib", "thread"),
-)
-_READERS = {"load", "loadtxt", "genfromtxt", "fromfile", "fromregex", "memmap", "open_memmap", "NpzFile"}
-_IMPURE_BUILTINS = {"open", "input"}
-_REACHING_PAST_A_COPY = {"globals", "eval", "exec", "__import__"}
+from sim_harness.purity import LOOKUPS_BY_STRING, READERS, WAYCAIRN, imports_in, impure_names_in, is_pure
+
 _compiled_helpers: dict[str, Any] = {}
 
 
 def is_own(module: str, home: str) -> bool:
     """Tell whether a module is part of the program that starts in the module `home`, and no library."""
     package = module.partition(".")[0]
-    if package in _WAYCAIRN:
-        is_rule = module.startswith("agent_client.policies.") and not module.endswith(
-            (".interface", ".state")
-        )
-        return is_rule or module == home
+    if package in WAYCAIRN:
+        is_shared = module.endswith((".interface", ".state"))  # by all rules
+        return module == home or (module.startswith("agent_client.policies.") and not is_shared)
     if package in sys.stdlib_module_names:
         return False
     if package == home.partition(".")[0]:
@@ -96,7 +60,7 @@ def contents_of(root: object, home: str) -> Contents:
         digest.update(source_of(module))
     for library in sorted({each.partition(".")[0] for each in pickler.libraries}):
         digest.update(str(getattr(sys.modules.get(library), "__version__", "")).encode())
-    outside = pickler.impure.union(each for each in pickler.libraries if not _is_pure(each))
+    outside = pickler.impure.union(each for each in pickler.libraries if not is_pure(each))
     return Contents(
         digest.hexdigest(), sorted(pickler.modules), min(outside, default=None), pickler.can_be_copied
     )
@@ -123,9 +87,8 @@ class _OwnCodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self._file.getvalue()
 
     def reducer_override(self, value: Any) -> Any:
-        if hasattr(
-            type(value), "cache_clear"
-        ):  # it would go by its name, with what it computed from earlier data
+        # A cached function would go by its name, and bring what it computed from earlier data.
+        if hasattr(type(value), "cache_clear"):
             return functools.cache, (value.__wrapped__,)
         if isinstance(value, ModuleType):
             self._meet(value.__name__)
@@ -154,9 +117,8 @@ class _CopyPickler(_OwnCodePickler):
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):  # cloudpickle would drop the file's name, which errors need
             return marshal.loads, (marshal.dumps(value),)
-        if _is_numbas(value) and hasattr(
-            value, "py_func"
-        ):  # it would bring code that has earlier data compiled in
+        # Numba's own pickle would bring machine code, which has earlier data compiled in.
+        if _is_numbas(value) and hasattr(value, "py_func"):
             return _compiled_helper, (self._name(value), value.py_func, *_numba_settings(value))
         reduced = super().reducer_override(value)
         if _is_class_by_value(value, reduced):
@@ -193,37 +155,27 @@ class _DigestPickler(_OwnCodePickler):
             return tuple, ((value.__wrapped__, str(_numba_settings(value))),)
         if isinstance(value, FunctionType | BuiltinFunctionType | type):
             self._meet(value.__module__ or "")
-            self.impure |= {value.__name__} & (_READERS | _IMPURE_BUILTINS)
+            self.impure |= {value.__name__} & READERS
         reduced = super().reducer_override(value)
         if _is_class_by_value(value, reduced):
             make, (*definition, _, _), (members, _), *_ = reduced
             members.pop("__slotnames__", None)  # left by earlier pickling
             return make, tuple(definition), members
         if isinstance(value, FunctionType) and reduced is not NotImplemented:
-            reduced[2][1].pop(
-                "_cloudpickle_submodules", None
-            )  # whichever parts of a library are loaded so far
+            _, _, (_, attributes), *_ = reduced
+            attributes.pop("_cloudpickle_submodules", None)  # these depend on what has been imported so far
         return reduced
 
     def _note_names(self, code: CodeType) -> None:
-        self.impure |= _READERS.intersection(code.co_names)
-        for instruction in dis.get_instructions(code):
-            name = instruction.argval
-            if instruction.opname == "LOAD_GLOBAL" and name in _IMPURE_BUILTINS | _REACHING_PAST_A_COPY:
-                self.impure.add(name)
-                self.can_be_copied &= name not in _REACHING_PAST_A_COPY
-            elif instruction.opname == "IMPORT_NAME":
-                self.libraries.add(name or "a relative import")
-                self.can_be_copied &= self._is_library(name.partition(".")[0])
+        names, imports = impure_names_in(code), imports_in(code)
+        self.impure |= names
+        self.libraries |= {name or "a relative import" for name in imports}
+        if names & LOOKUPS_BY_STRING or not all(self._is_library(name.partition(".")[0]) for name in imports):
+            self.can_be_copied = False
 
     def _is_library(self, package: str) -> bool:
-        is_known = package in (*sys.stdlib_module_names, *_WAYCAIRN) or _is_installed(package)
+        is_known = package in (*sys.stdlib_module_names, *WAYCAIRN) or _is_installed(package)
         return is_known and package != self._home.partition(".")[0]
-
-
-def _is_pure(library: str) -> bool:
-    name = ".".join(part.strip("_") for part in library.split("."))  # `_operator` is the C half of `operator`
-    return any(f"{name}.".startswith(f"{each}.") for each in _PURE)
 
 
 def _file_of(module: str) -> str:

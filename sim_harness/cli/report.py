@@ -39,7 +39,7 @@ def progress(plan: Plan, tally: Tally, quiet: bool) -> Iterator[None]:
 def print_result(plan: Plan, result: Result) -> None:
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
     summary, maze = result.summary, plan.maze
-    route = learned_route(plan.layout, result.nodes) if summary["arrived"] else None
+    route = learned_route(plan, result.nodes) if summary["arrived"] else None
     cells = route_cells(plan, route or [])
     if not isinstance(maze, Grid) or maze.solid or max(maze.width, maze.height) > _MAX_DRAWN_SIDE:
         console.print("(The viewer draws this maze; it does not suit a terminal.)")

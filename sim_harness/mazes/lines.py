@@ -140,9 +140,8 @@ class Lines:
 
         # In a bad order, one arm has to go the whole way round another.
         best, shortest = None, math.inf
-        for ways in filter(
-            None, map(ways_in, permutations(arm[cut] for arm, cut in zip(arms, cuts, strict=True)))
-        ):
+        tips = [arm[cut] for arm, cut in zip(arms, cuts, strict=True)]
+        for ways in filter(None, map(ways_in, permutations(tips))):
             detours = sum(len(way) - 1 - self._hops_apart(way[0], centre) for way in ways)
             if detours < shortest:
                 best, shortest = ways, detours

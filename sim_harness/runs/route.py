@@ -3,16 +3,18 @@
 from collections.abc import Iterator, Mapping
 
 from node_daemon.protocol.messages import Routing
-from sim_harness.mazes.layout import Layout, stops_of, ways_from
+from sim_harness.mazes.layout import stops_of, ways_from
 from sim_harness.mazes.paths import nearest_first
 from sim_harness.runs.plan import Plan
 
 
-def learned_route(layout: Layout, nodes: Mapping[int, Routing]) -> list[tuple[int, int]] | None:
+def learned_route(plan: Plan, nodes: Mapping[int, Routing]) -> list[tuple[int, int]] | None:
     """The shortest way to a goal over exits by which a robot left and never came back (N + γ > 0).
 
     The last exits of any robot that arrived form such a way. The route is a list of (node, exit).
     """
+    layout = plan.layout
+    used_starts = layout.starts[: plan.options.robots]
 
     def ways(node: int, _: object) -> Iterator[tuple[float, int, int]]:
         if routing := nodes.get(node):
@@ -23,7 +25,7 @@ def learned_route(layout: Layout, nodes: Mapping[int, Routing]) -> list[tuple[in
 
     came_by = {}
     for _, node, each in nearest_first(
-        len(layout), ((start, -1) for start in layout.starts), ways, sort_ties=True
+        len(layout), ((start, -1) for start in used_starts), ways, sort_ties=True
     ):
         came_by[node] = each
         if node in layout.goals:

@@ -164,11 +164,10 @@ class Sweep:
         else:
             content = repr([getattr(maze, each.name) for each in fields(maze)])
             source = _Source(set_name, name, maze, blake2b(content.encode()).hexdigest(), pairs)
-        if closing := [each for each in self._variants if each.faults.get("blocked")]:
-            plans.append(self._first_plan(source, min(closing, key=lambda each: each.loops)))
-        notes = plans[-1].notes if closing else []
-        if not is_generator(name):  # whose plans so far have no passages
-            notes += [note for plan in plans for note in plan.notes]
+        notes = [] if is_generator(name) else [note for plan in plans for note in plan.notes]
+        # Whether `blocked` has a loop to close shows only in a maze that has really been generated.
+        if blocking := [each for each in self._variants if each.faults.get("blocked")]:
+            notes += self._first_plan(source, min(blocking, key=lambda each: each.loops)).notes
         log_notes(name, dict.fromkeys(notes))
         return source
 

@@ -30,7 +30,7 @@ class _Arrivals:
     arrivals: tuple[Estimate, ...]
     """First, mean and last, each a mean over the mean shortest route. Empty if no maze has a route."""
     bounds: frozenset[str]
-    """In these of first, mean, last and last_wave, some runs count at their step limit."""
+    """This names the arrivals (first, mean, last, last_wave) in which some runs count at their step limit."""
 
     @property
     def first_arrival(self) -> Estimate | None:

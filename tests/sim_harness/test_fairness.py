@@ -112,3 +112,9 @@ def test_a_run_that_lost_every_robot_has_not_timed_out():
     assert line.last_arrival.value == pytest.approx(
         sum(row["last_arrival"] for row in arrived) / sum(row["shortest"] for row in arrived)
     )
+
+
+def test_the_learned_route_is_from_an_entrance_that_is_used(cli):
+    ends = "--start", "0,0", "--start", "8,0", "--goal", "9,0"
+    printed = cli("run", "dfs:10x1", *ends, "--robots", 1, "--engine", "memory").out
+    assert [line.split()[2] for line in printed.splitlines() if " route  " in line] == ["9", "9"]

@@ -105,3 +105,8 @@ def test_running_out_of_memory_is_one_line(cli, monkeypatch):
     monkeypatch.setattr("sim_harness.mazes.load.generate", lambda *_: bytearray(2**62))
     ended = cli("run", "dfs:3x3")
     assert (ended.status, ended.err.count("\n"), "out of memory" in ended.err) == (2, 1, True)
+
+
+def test_a_stage_world_on_one_line_is_named_too(cli):
+    Path("a.world").write_text('floorplan ( name "maze" bitmap "maze.png" size [ 2 2 1 ] )\n')
+    assert "a Stage world" in cli("maze", "info", "a.world").complaint

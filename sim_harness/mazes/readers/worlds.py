@@ -10,11 +10,7 @@ _BY_MAPPING = (
 _WORLDS = (  # what tells the format, its name, and how to get a maze from it
     (r"<sdf[\s>]", "a Gazebo world", _BY_MAPPING),
     (r"\A\s*#VRML_SIM", "a Webots world", _BY_MAPPING),
-    (
-        r'(?ms)^\s*(floorplan|model|map)\s*\(.*?^[^#\n]*\bbitmap\s+"',
-        "a Stage world",
-        "give the picture that it names as its bitmap",
-    ),
+    (r'\bbitmap\s+"', "a Stage world", "give the picture that it names as its bitmap"),
     (
         r'"lifVersion"\s*:',
         "a LIF layout",
@@ -24,6 +20,7 @@ _WORLDS = (  # what tells the format, its name, and how to get a maze from it
 
 
 def refuse_worlds(text: str) -> None:
+    """Raise InputError if the text is one of these."""
     for sign, name, advice in _WORLDS:
         if re.search(sign, text[:20_000]):
             raise InputError(f"this is {name}, which Waycairn does not read; {advice}")
