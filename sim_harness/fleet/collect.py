@@ -1,5 +1,6 @@
 """The journals of a real trial, checked against its nodes and written as the run folder that a simulation writes."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -59,14 +60,15 @@ async def collect(
     return folder, summary
 
 
-def _first_few(disagreements: list[str]) -> list[str]:
-    """One missing journal disagrees with every node that its robot passed, which would bury the cause."""
-    if (more := len(disagreements) - _MOST_DISAGREEMENTS) < 2:
-        return disagreements
-    return [
-        *disagreements[:_MOST_DISAGREEMENTS],
-        f"{more} more counts of the nodes disagree with the journals",
-    ]
+def _first_few(disagreements: list[str]) -> Iterator[str]:
+    """Give the first few of each cause, since one missing journal disagrees with every node that its robot passed."""
+    by_cause = defaultdict[str, list[str]](list)
+    for line in sorted(disagreements):
+        by_cause[line.rpartition("; ")[2]].append(line)
+    for cause, lines in by_cause.items():
+        yield from lines[:_MOST_DISAGREEMENTS]
+        if more := len(lines[_MOST_DISAGREEMENTS:]):
+            yield f"{more} more of the nodes' counts disagree in that way; {cause}"
 
 
 def _damaged(runs: Sequence[RobotRun]) -> Iterator[str]:

@@ -280,6 +280,17 @@ def test_a_robot_that_is_started_after_the_stop_is_named(ground, cli, results):
         assert (summary["robots"], summary["arrived"], summary["after_stop"]) == (2, 1, ["r2"])
 
 
+def test_a_missing_journal_does_not_bury_another_cause(ground, cli, monkeypatch):
+    drive(Body(ground, "r1"))
+    found = [(node, "it counted 1; is a journal missing?") for node in range(9, 0, -1)]
+    found.append((9, "it counted 0; has it lost its store?"))
+    monkeypatch.setattr("sim_harness.fleet.collect.disagreements", lambda *_: found)
+    monkeypatch.setattr("sim_harness.fleet.operator.Operator.names", lambda _, nodes: f"n0{nodes[0]}")
+    problems = cli("fleet", "collect", "site", "journals", "--json").json["problems"]
+    assert [each[:6] for each in problems] == ["n01, i", "n02, i", "n03, i", "n04, i", "5 more", "n09, i"]
+    assert problems[-1].endswith("has it lost its store?")
+
+
 def test_nodes_that_are_added_to_a_hosted_site_get_addresses(cli):
     cli("fleet", "init", "site", "--nodes", 2, "--hosted-at", "127.0.0.1")
     cli("fleet", "init", "site", "--nodes", 4)
