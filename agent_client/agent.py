@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from agent_client.drivers.interface import Manner, Sighting
 from agent_client.junction import Junction, Obstacles, StandIns
-from agent_client.mind import Mind, View
+from agent_client.operator_report import Ending as Ending
+from agent_client.operator_report import Reporter
 from agent_client.policies.interface import NO_GOAL, REST, Policy, Visit
 from agent_client.policies.state import holding
-from agent_client.report import Ending as Ending
-from agent_client.report import Reporter
+from agent_client.policy_runner import PolicyRunner, View
 from agent_client.silent_nodes import SilentNodes
 from agent_client.traffic import Traffic
 from node_daemon.protocol.messages import Arrive, Depart, MarkWrites, Routing
@@ -118,7 +118,7 @@ class Agent:
         edge = self.edges.get(here.node) if here.node else None
         last_exit = edge.exit if edge else None
         returned = None if here.sighting.blocked else last_exit
-        view = self._mind.view(here, self._visit(here, last_exit), returned)
+        view = self._runner.view(here, self._visit(here, last_exit), returned)
         return Outlook(sighting, routing, here, returned, view)
 
     def act(self, outlook: Outlook) -> Decision | Outlook:
@@ -159,7 +159,7 @@ class Agent:
         """The numbering of visits goes on, so that each still counts once."""
         self.edges: dict[bytes, Edge] = {}
         self._last_edge: Edge | None = None
-        self._mind = Mind(self._policy, self._params)
+        self._runner = PolicyRunner(self._policy, self._params)
         self._traffic = Traffic(self._policy, self._lanes, self._random) if self._lanes else None
         self._obstacles, self._stand_ins = Obstacles(), StandIns()
 
@@ -183,13 +183,13 @@ class Agent:
         """The policy chooses, traffic may overrule it, and the policy commits to the outcome."""
         if here.routing and here.routing["stopped"]:
             return _Move(REST, "the trial is stopped", None, {}, {})
-        wanted, reason = self._mind.choose(view)
+        wanted, reason = self._runner.choose(view)
         row, manner, holds = self._traffic.steer(here, view, wanted) if self._traffic else (wanted, None, {})
         if row >= 0:
-            self._mind.commit(view, row, gives_way=row != wanted)
-        marks, node_marks = self._mind.take_edits(here, view)
+            self._runner.commit(view, row, gives_way=row != wanted)
+        marks, node_marks = self._runner.take_edits(here, view)
         reason = reason if row == wanted else "giving way"
-        return _Move(row, reason, manner, marks | holds, node_marks, self._mind.edited_note(view))
+        return _Move(row, reason, manner, marks | holds, node_marks, self._runner.edited_note(view))
 
     def _visit(self, here: Junction, last_exit: int | None) -> Visit:
         return holding(

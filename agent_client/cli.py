@@ -16,14 +16,14 @@ import typer
 
 from agent_client.agent import Ending
 from agent_client.catalog import DEFAULT_POLICY, find_policy, parse_values
+from agent_client.drivers.firmware_lines import Lines
 from agent_client.drivers.interface import Driver, DriverError, GoneError
 from agent_client.drivers.json_lines import JsonDriver
-from agent_client.drivers.lines import Lines
 from agent_client.drivers.mms import MmsDriver
 from agent_client.drivers.ros2_topics import needs_ros2
+from agent_client.network.site import SiteDirectory, open_site
 from agent_client.pilot.build import BURGER_RADIUS_M, BURGER_SPEED_M_S, Build
-from agent_client.site import SiteDirectory, open_site
-from agent_client.trial import MAX_UNANSWERED, OutOfTouchError, run_trial
+from agent_client.trial.run import MAX_UNANSWERED, OutOfTouchError, run_trial
 from node_daemon.protocol.errors import InputError, WaycairnError, explain, printable
 from node_daemon.protocol.messages import MAX_COUNT
 from node_daemon.protocol.options import Command

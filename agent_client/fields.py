@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agent_client.mind import checked_choice
 from agent_client.policies.interface import NO_GOAL, REST, Choice, Exit, LabelledExit, Policy, Visit
 from agent_client.policies.state import Field, State, fields_of, holding, numbers_from, sizes_of
+from agent_client.policy_runner import checked_choice
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MAX_EXITS, MAX_MARK_VALUE
 

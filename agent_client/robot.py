@@ -6,8 +6,8 @@ from agent_client.agent import Agent, Decision, Ending, Outlook
 from agent_client.discovery import Directory
 from agent_client.drivers.interface import Driver, Sighting, TrafficDriver
 from agent_client.link import Asker
-from agent_client.mind import View
-from agent_client.record import Visit
+from agent_client.policy_runner import View
+from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import InputError
 
 
@@ -18,7 +18,7 @@ class Robot:
         driver: Driver,
         directory: Directory,
         link: Asker,
-        on_visit: Callable[[Visit], None] | None = None,
+        on_visit: Callable[[CompletedVisit], None] | None = None,
         before_choice: Callable[[View], Awaitable[None]] | None = None,
     ) -> None:
         self._agent = agent
@@ -41,14 +41,14 @@ class Robot:
             else:
                 raise InputError("with lanes, the driver needs a method `follow_in_traffic`")
 
-    async def visit(self, sighting: Sighting) -> Visit:
+    async def visit(self, sighting: Sighting) -> CompletedVisit:
         """One visit, for a program that keeps its own main loop."""
         node, address = await self._directory.locate(sighting.tag)
         arrive = self._agent.arrive(node)
         routing = await self._link.request(address, arrive) if address else None
         decision = await self._decide(self._agent.look(sighting, node, routing))
         reply = await self._link.request(address, decision.depart) if address and decision.depart else None
-        visit = Visit(sighting, decision, routing is not None, reply)
+        visit = CompletedVisit(sighting, decision, routing is not None, reply)
         if self._on_visit:
             self._on_visit(visit)
         return visit

@@ -9,8 +9,8 @@ from collections.abc import Callable
 
 from agent_client.drivers.interface import Manner
 from agent_client.junction import Junction
-from agent_client.mind import View
 from agent_client.policies.interface import NONE, Exit, Policy, Prospect
+from agent_client.policy_runner import View
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MAX_MARKS, MarkWrites
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import zmq
 
-from agent_client.connection import Connection, Keys
+from agent_client.network.connection import Connection, Keys
 from node_daemon.protocol.messages import Reply
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from node_daemon import board
-from node_daemon.command import VersionFlag, new_app, run_app
+from node_daemon.command_line import VersionFlag, new_app, run_app
 from node_daemon.listener import is_loopback
 from node_daemon.memory import Memory
 from node_daemon.protocol.errors import InputError

@@ -12,7 +12,7 @@ from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MAX_MESSAGE_BYTES
 
 if TYPE_CHECKING:
-    from node_daemon.floods import FloodWatch
+    from node_daemon.flood_guard import FloodWatch
 
 _EVENTS, _READABLE, _SOURCE = zmq.EVENTS, int(zmq.POLLIN), int(zmq.SRCFD)
 _QUEUED_PER_PEER = 32

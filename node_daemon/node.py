@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from node_daemon.access import Access
-from node_daemon.listing import Listing
 from node_daemon.memory import Memory
 from node_daemon.protocol.codec import decode_request, encode
 from node_daemon.protocol.errors import ProtocolError
@@ -29,7 +28,8 @@ from node_daemon.protocol.notices import names_goal
 from node_daemon.protocol.release import VERSION
 from node_daemon.protocol.site import fingerprint
 from node_daemon.protocol.trial import Trial
-from node_daemon.signals import Released, Signals
+from node_daemon.recent_visits import Listing
+from node_daemon.start_and_halt import Released, Signals
 from node_daemon.turns import TURN_S, Turns, Waiting
 
 Outgoing = list[tuple[bytes, bytes]]  # peer, frame

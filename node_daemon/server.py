@@ -20,14 +20,14 @@ from typing import Self
 import zmq
 
 from node_daemon.access import Access
-from node_daemon.doorkeeper import Doorkeeper
+from node_daemon.authenticator import Authenticator
+from node_daemon.disk_threads import Writers
 from node_daemon.listener import Listener
 from node_daemon.memory import Memory
 from node_daemon.node import Node, Outgoing
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.turns import TURN_S
-from node_daemon.writers import Writers
 
 _log = logging.getLogger(__name__)
 _REQUESTS_PER_ROUND = 16  # then other nodes, timers and signals have their chance
@@ -48,13 +48,13 @@ class Server:
         self._alarms: dict[Node, float] = {}  # when each node must next be given a tick
         self._alarm_heap: list[tuple[float, int, Node]] = []  # it also has alarms that no longer hold
         self._alarm_numbers = count()
-        self._doorkeeper: Doorkeeper | None = None
+        self._doorkeeper: Authenticator | None = None
         self._running = True
         self._logged = (0, 0)  # the minute, and the refusals in it
         self._signalled, self._signal_sink = socket.socketpair()
         self._floods = None
         if sys.platform == "linux":
-            from node_daemon.floods import FloodWatch
+            from node_daemon.flood_guard import FloodWatch
 
             self._floods = FloodWatch()
         self._writers = None
@@ -92,9 +92,9 @@ class Server:
         self.watch(listener.socket.fileno(), partial(self._unread.add, node))
         self._unread.add(node)
 
-    def _door(self) -> Doorkeeper:
+    def _door(self) -> Authenticator:
         if self._doorkeeper is None:
-            self._doorkeeper = Doorkeeper(self._context)
+            self._doorkeeper = Authenticator(self._context)
             self.watch(self._doorkeeper.socket.fileno(), self._doorkeeper.answer)
             self._doorkeeper.answer()
         return self._doorkeeper

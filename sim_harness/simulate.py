@@ -9,17 +9,17 @@ from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
 from sim_harness.engines.proving import objection_to_compiling
 from sim_harness.engines.repeatability import check_repeatable
-from sim_harness.engines.running import run_engine
-from sim_harness.extras import needs
-from sim_harness.interrupts import held_back
+from sim_harness.engines.run_plan import run_engine
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan, load_named_maze
 from sim_harness.runs.summary import Figures, Tally, summarise
+from sim_harness.system.extras import needs
+from sim_harness.system.interrupts import held_back
 from sim_harness.viewer.export import export
 from sim_harness.viewer.page import PAGE_NAME
 from sim_harness.viewer.recording import Recording
-from sim_harness.world.daemons import count_processes
+from sim_harness.world.daemon_network import count_processes
 
 
 @dataclass(frozen=True)

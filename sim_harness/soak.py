@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from random import Random
 from typing import cast
 
-from agent_client.record import VisitRecord
-from sim_harness.engines.running import run_engine
+from agent_client.visit_record import VisitRecord
+from sim_harness.engines.run_plan import run_engine
 from sim_harness.mazes.generators import GENERATORS
 from sim_harness.mazes.layout import node_eui64
-from sim_harness.runs.audit import miscounts
 from sim_harness.runs.events import Event
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
+from sim_harness.runs.visit_audit import miscounts
 
 _HIGHEST_RATE = {
     "misread": 0.05,

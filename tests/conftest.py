@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from sim_harness.fleet.inventory import InventoryFile
+from deploy.fleet.site.inventory import InventoryFile
 from tests.browser import CHROMIUM, Viewer, chromium
 from tests.programs import HARNESS_COMMAND, NodeProcess, Outcome, waycairn
 

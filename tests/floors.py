@@ -7,13 +7,13 @@ from itertools import count
 import numpy as np
 from scipy import ndimage
 
-from sim_harness.mazes.frames import Frame
+from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.generators import generate
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import place_nodes
 from sim_harness.mazes.skeleton import thin
 
-METRES = Frame("metres", 0.05)
+METRES = CoordinateFrame("metres", 0.05)
 
 
 def cluttered_room(seed):
@@ -105,7 +105,7 @@ def turned_maze(seed, degrees, pitches=(9, 20)):
         spot = (complex(cell % width + 0.5, cell // width + 0.5) - centre) * pitch * turn + middle
         return int(spot.imag) * side + int(spot.real)
 
-    grid = Grid.of_open_cells("ros", (is_inside & ~is_post & ~is_wall)[::-1], Frame("metres", 0.05))
+    grid = Grid.of_open_cells("ros", (is_inside & ~is_post & ~is_wall)[::-1], CoordinateFrame("metres", 0.05))
     grid = replace(grid, starts=(pixel(maze.starts[0]),), goals=(pixel(maze.goals[0]),), wide=True)
     junctions = [pixel(cell) for cell in range(maze.cells) if len(maze.neighbours(cell)) > 2]
     return grid, junctions, maze.shortest * pitch, pitch

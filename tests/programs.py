@@ -8,12 +8,12 @@ from typing import NamedTuple
 import msgpack
 import zmq
 
-from node_daemon.command import run_app
-from sim_harness.cli.main import app_for
+from node_daemon.command_line import run_app
 from tests.frames import NODE
+from waycairn.cli.main import app_for
 
 NODE_COMMAND = [sys.executable, "-m", "node_daemon"]
-HARNESS_COMMAND = [sys.executable, "-m", "sim_harness"]
+HARNESS_COMMAND = [sys.executable, "-m", "waycairn"]
 
 
 def waycairn(*arguments):

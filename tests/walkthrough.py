@@ -4,10 +4,10 @@ import tempfile
 from pathlib import Path
 
 import waycairn
-from sim_harness.picture_files import write_svg
-from sim_harness.pictures import INK, PAPER, Disc, Label
-from sim_harness.sheets import Arrangement
-from sim_harness.viewer.frames import Frames
+from sim_harness.drawing.image_files import write_svg
+from sim_harness.drawing.panels import Arrangement
+from sim_harness.drawing.shapes import INK, PAPER, Disc, Label
+from sim_harness.viewer.export_frames import Frames
 from sim_harness.viewer.recording import Recording
 
 FOLDER = Path(__file__).parents[1] / "docs/walkthrough"

@@ -11,6 +11,7 @@ from node_daemon.protocol.release import VERSION as __version__  # noqa: F401
 if TYPE_CHECKING:
     from agent_client.drivers.interface import Sighting
     from agent_client.fields import Fields
+    from agent_client.network.site import open_site
     from agent_client.policies.interface import (
         FAR,
         NO_GOAL,
@@ -23,12 +24,11 @@ if TYPE_CHECKING:
         Visit,
     )
     from agent_client.policies.state import Between, Means, Note, Numbers, Private, Shown, Size, State
-    from agent_client.site import open_site
-    from agent_client.trial import run_trial
+    from agent_client.trial.run import run_trial
     from node_daemon.protocol.errors import InputError, WaycairnError
-    from sim_harness.api import run, swarm_env
     from sim_harness.simulate import Result
     from sim_harness.study.api import Study, read_study, study
+    from waycairn.api import run, swarm_env
 
 __all__ = [
     "FAR",
@@ -85,10 +85,10 @@ _HOMES = {
         "Size",
         "State",
     ),
-    "agent_client.site": ("open_site",),
-    "agent_client.trial": ("run_trial",),
+    "agent_client.network.site": ("open_site",),
+    "agent_client.trial.run": ("run_trial",),
     "node_daemon.protocol.errors": ("InputError", "WaycairnError"),
-    "sim_harness.api": ("run", "swarm_env"),
+    "waycairn.api": ("run", "swarm_env"),
     "agent_client.fields": ("Fields",),
     "sim_harness.simulate": ("Result",),
     "sim_harness.study.api": ("Study", "read_study", "study"),

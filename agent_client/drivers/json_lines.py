@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from agent_client.drivers.firmware_lines import Lines
 from agent_client.drivers.interface import DriverError, Manner, Sighting, SilenceError
-from agent_client.drivers.lines import Lines
-from agent_client.drivers.requests import Requests
+from agent_client.drivers.json_requests import Requests
 from agent_client.drivers.senses import Senses
 from node_daemon.protocol.errors import printable
 

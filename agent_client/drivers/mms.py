@@ -9,8 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
+from agent_client.drivers.firmware_lines import Lines
 from agent_client.drivers.interface import DriverError, Sighting, SilenceError
-from agent_client.drivers.lines import Lines
 from node_daemon.protocol.errors import printable
 
 _log = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from agent_client.policies.interface import NO_GOAL, REST, Choice, Policy, Visit
 from sim_harness.mazes.layout import Layout
-from sim_harness.mazes.paths import nearest_first
+from sim_harness.mazes.shortest_routes import nearest_first
 from sim_harness.world.body import Body
 
 

@@ -20,7 +20,7 @@ from node_daemon.protocol.errors import InputError
 from sim_harness.engines.short_runs import beginning_of, events_of, first_difference
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.snapshot import Snapshot, is_built_in
+from sim_harness.runs.policy_snapshot import Snapshot, is_built_in
 
 _ROBOTS, _PASSAGES = 5, 60
 _SMALL_RUN = RunOptions(maze="kruskal:4x4", loops=0.2, robots=4, max_steps=100, engine="memory")

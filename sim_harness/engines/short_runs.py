@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import zip_longest
 
-from sim_harness.engines.running import naming_the_run, run_engine
+from sim_harness.engines.run_plan import naming_the_run, run_engine
 from sim_harness.runs.events import Event
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Protocol
 from agent_client.agent import Agent
 from agent_client.drivers.interface import DriverError
 from agent_client.link import Link
-from agent_client.mind import View
-from agent_client.record import Visit
+from agent_client.policy_runner import View
 from agent_client.robot import Robot
+from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import WaycairnError
 from sim_harness.engines.radio import SharedMap
-from sim_harness.faults.body import FaultyBody, FaultyFloorBody, LostError
+from sim_harness.faults.body import FaultyBody, FaultySolidBody, LostError
 from sim_harness.faults.schedule import Faults
 from sim_harness.faults.transport import MESSAGE_KINDS, FaultyTransport
 from sim_harness.mazes.grid import Grid
@@ -24,9 +24,9 @@ from sim_harness.runs.policies import Yardstick
 from sim_harness.runs.summary import Tally, Wave, written_step
 from sim_harness.world.body import Body, OutOfStepsError
 from sim_harness.world.clocks import Clock, OrderedClock, RealClock
-from sim_harness.world.floor_body import FloorBody, Ground
 from sim_harness.world.network import Network
-from sim_harness.world.streams import Stream, stream_seed
+from sim_harness.world.random_streams import Stream, stream_seed
+from sim_harness.world.solid_body import Ground, SolidBody
 
 if TYPE_CHECKING:
     from sim_harness.physics.body import Track
@@ -128,9 +128,9 @@ class Swarm:
         if self._track:
             body: Body = self._track.new_body(clock, number, last_step)
         elif self._ground and faults:
-            body = FaultyFloorBody(self._ground, clock, number, last_step, faults=faults, network=network)
+            body = FaultySolidBody(self._ground, clock, number, last_step, faults=faults, network=network)
         elif self._ground:
-            body = FloorBody(self._ground, clock, number, last_step)
+            body = SolidBody(self._ground, clock, number, last_step)
         elif faults:
             body = FaultyBody(layout, clock, number, last_step, faults=faults, network=network)
         else:
@@ -147,7 +147,7 @@ class Swarm:
             body.finds_node = finds_node
         return body
 
-    def _observe(self, number: int, body: Body, wave: Wave, visit: Visit) -> None:
+    def _observe(self, number: int, body: Body, wave: Wave, visit: CompletedVisit) -> None:
         plan, tally = self._plan, self._tally
         if visit.sighting.tag and not visit.acknowledged and not self._faults:
             raise WaycairnError(f"the daemon of node {node_eui64(body.node)} has stopped serving visits")

@@ -7,8 +7,8 @@ from agent_client.drivers.interface import Manner, Sighting
 from sim_harness.faults.schedule import Faults
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.world.body import Body
-from sim_harness.world.floor_body import FloorBody
 from sim_harness.world.network import Network
+from sim_harness.world.solid_body import SolidBody
 
 
 class LostError(Exception):
@@ -121,7 +121,7 @@ class FaultyBody(_Fallible):
         return [self._layout.label[each] for each in exits if each not in walled or closures[each].depth]
 
 
-class FaultyFloorBody(_Fallible, FloorBody):
+class FaultySolidBody(_Fallible, SolidBody):
     """It cannot tell a closure from a robot in its way. Once lost, it is lifted off the floor."""
 
     _taken = 0

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from sim_harness.mazes.layout import node_eui64, spare_passages
 from sim_harness.runs.events import EventSink
 from sim_harness.runs.plan import Plan
-from sim_harness.world.streams import stream_seed
+from sim_harness.world.random_streams import stream_seed
 
 _HORIZON_ROUTES = 2  # few swarms are in sooner than twice the shortest route, so nearly all faults strike
 _Item = TypeVar("_Item")

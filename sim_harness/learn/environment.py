@@ -8,14 +8,22 @@ from gymnasium.error import InvalidAction, ResetNeeded
 from gymnasium.spaces import Discrete
 
 from node_daemon.protocol.errors import InputError, bad_paths
-from sim_harness.learn.rendering import METADATA, checked_mode, rendered, square_of
+from sim_harness.learn.grid_world import (
+    ENDINGS,
+    REWARDS,
+    UNDER_WAY,
+    WALL,
+    Projectile,
+    World,
+    load_for_learners,
+)
 from sim_harness.learn.settings import Settings
-from sim_harness.learn.world import ENDINGS, REWARDS, UNDER_WAY, WALL, Projectile, World, load_for_learners
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.load import with_ends
-from sim_harness.runs.arguments import PathLike, options_from, path_from
+from sim_harness.mazes.squares import METADATA, checked_mode, rendered, square_of
 from sim_harness.runs.plan import course_of
+from sim_harness.runs.python_arguments import PathLike, options_from, path_from
 
 ENVIRONMENT_ID = "waycairn/Maze-v0"
 _MAZE_OPTIONS = ("loops", "start", "goal", "format", "scenario", "nodes", "robot_radius")

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sim_harness.compiling import compile_now
-from sim_harness.learn.world import REWARDS, UNDER_WAY, WALL
+from sim_harness.compiling.jit import compile_now
+from sim_harness.learn.grid_world import REWARDS, UNDER_WAY, WALL
 
 Table = NDArray[np.float64]  # [observation, action]
 

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from sim_harness.drawing.plots import COLOURS, new_figure
+from sim_harness.learn.grid_world import World
 from sim_harness.learn.routes import Route
 from sim_harness.learn.training import Training
-from sim_harness.learn.world import World
-from sim_harness.plots import COLOURS, new_figure
 
 
 def curve_figure(world: World, training: Training, title: str) -> Figure:

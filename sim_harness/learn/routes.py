@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from sim_harness.learn.world import ENDINGS, UNDER_WAY, WALL, World
+from sim_harness.learn.grid_world import ENDINGS, UNDER_WAY, WALL, World
 
 _LEFT_FIRST = (-1, 0, 1, 2)  # quarter turns clockwise
 

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from sim_harness.drafts import drafted, write_whole
+from sim_harness.drawing.plots import save_figure
+from sim_harness.learn.grid_world import ENDINGS, GOAL, HIT, World
 from sim_harness.learn.plots import curve_figure, route_figure
 from sim_harness.learn.routes import Route, follow_wall, greedy_route
 from sim_harness.learn.settings import Settings
 from sim_harness.learn.training import Training, train
-from sim_harness.learn.world import ENDINGS, GOAL, HIT, World
-from sim_harness.plots import save_figure
+from sim_harness.system.atomic_write import atomic_file, write_atomically
 
 
 @dataclass(frozen=True)
@@ -68,15 +68,15 @@ class Solution:
         save_figure(route_figure(self.world, self.route, self.verdict()), folder / "route.png")
         if training := self.training:
             save_figure(curve_figure(self.world, training, self.settings.method), folder / "curve.png")
-            with drafted(folder / "table.npy") as file:
+            with atomic_file(folder / "table.npy") as file:
                 np.save(file, training.table)
-            with drafted(folder / "episodes.csv") as file:
+            with atomic_file(folder / "episodes.csv") as file:
                 rows = csv.writer(codecs.getwriter("utf-8")(file))
                 rows.writerow(["episode", "learner", "steps", "reward", "ending"])
                 for at, steps in np.ndenumerate(training.steps):
                     reward, ending = f"{training.rewards[at]:.2f}", ENDINGS[training.endings[at]]
                     rows.writerow([at[0] + 1, at[1] + 1, steps, reward, ending])
-        write_whole(folder / "summary.json", json.dumps(summary) + "\n")
+        write_atomically(folder / "summary.json", json.dumps(summary) + "\n")
 
 
 def solve(world: World, settings: Settings, on_episode: Callable[[], object] = lambda: None) -> Solution:

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.interrupts import held_back
 from sim_harness.learn.episode import Table, play
+from sim_harness.learn.grid_world import World
 from sim_harness.learn.settings import Merge, Settings
-from sim_harness.learn.world import World
+from sim_harness.system.interrupts import held_back
 
 
 @dataclass(frozen=True)

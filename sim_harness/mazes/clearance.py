@@ -10,8 +10,8 @@ from scipy.ndimage import binary_dilation, distance_transform_edt, find_objects
 from skimage.measure import label
 
 from sim_harness.mazes.grid import Grid
-from sim_harness.mazes.paths import Regions
-from sim_harness.mazes.pixels import Mask
+from sim_harness.mazes.image_io import Mask
+from sim_harness.mazes.shortest_routes import Regions
 
 DEFAULT_RADIUS_M, _USUAL_RESOLUTION_M = 0.1, 0.05  # a TurtleBot3 Burger, and the maps that it makes
 _ROWS_AT_ONCE = 256

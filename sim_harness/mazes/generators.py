@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from sim_harness.hot_loops import HotLoop, is_compiling
+from sim_harness.compiling.hot_loops import HotLoop, is_compiling
 from sim_harness.mazes.grid import EAST, NORTH, SOUTH, WEST, Grid, check_size
 
 _WORDS = 624  # of the Mersenne Twister's state. After them comes how many have been used

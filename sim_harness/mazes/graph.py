@@ -15,7 +15,7 @@ from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MAX_EXITS
 from sim_harness.mazes.grid import MAX_CELLS
-from sim_harness.mazes.paths import nearest_first, shortest_way
+from sim_harness.mazes.shortest_routes import nearest_first, shortest_route
 
 Point = tuple[float, float]
 Edge = tuple[int, int, float]
@@ -155,7 +155,7 @@ class Graph:
 
     def route(self) -> list[int]:
         """The points of a shortest route. Empty if there is none."""
-        return shortest_way(self.cells, self.starts, set(self.goals).__contains__, self._ways)
+        return shortest_route(self.cells, self.starts, set(self.goals).__contains__, self._ways)
 
     def connected_to(self, origins: Sequence[int]) -> list[int]:
         return sorted(self.distances(origins))

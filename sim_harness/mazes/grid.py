@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
-from sim_harness.mazes.frames import Frame
-from sim_harness.mazes.paths import shortest_way
-from sim_harness.mazes.tracing import DEGREES, flood
+from sim_harness.mazes.coordinates import CoordinateFrame
+from sim_harness.mazes.grid_tracing import DEGREES, flood
+from sim_harness.mazes.shortest_routes import shortest_route
 
 MAX_CELLS = 25_000_000
 PARTS_OF_A_STEP = 100
@@ -64,7 +64,7 @@ class Grid:
     sides: bytes
     starts: tuple[int, ...]
     goals: tuple[int, ...]
-    frame: Frame = Frame()  # noqa: RUF009
+    frame: CoordinateFrame = CoordinateFrame()  # noqa: RUF009
     solid: bytes | None = None
     """1 for each cell that is a wall, in formats that have no walls between cells."""
     unknown: bytes | None = field(default=None, compare=False)
@@ -79,7 +79,7 @@ class Grid:
     """What the user should know about how the file was read."""
 
     @classmethod
-    def of_open_cells(cls, kind: str, top_down: NDArray[np.bool_], frame: Frame) -> Self:
+    def of_open_cells(cls, kind: str, top_down: NDArray[np.bool_], frame: CoordinateFrame) -> Self:
         is_open = top_down[::-1]
         north, east = np.zeros_like(is_open), np.zeros_like(is_open)
         north[:-1], east[:, :-1] = is_open[:-1] & is_open[1:], is_open[:, :-1] & is_open[:, 1:]
@@ -158,7 +158,7 @@ class Grid:
 
     def route(self) -> list[int]:
         """The cells of a shortest route. Empty if there is none."""
-        return shortest_way(
+        return shortest_route(
             len(self.sides),
             self.starts,
             set(self.goals).__contains__,

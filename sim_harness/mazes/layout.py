@@ -17,8 +17,8 @@ import numpy as np
 from node_daemon.protocol.eui64 import EUI64
 from sim_harness.mazes.graph import Graph, rounded
 from sim_harness.mazes.grid import DIRECTIONS, Grid
-from sim_harness.mazes.paths import Regions
-from sim_harness.mazes.tracing import UNNUMBERED, trace
+from sim_harness.mazes.grid_tracing import UNNUMBERED, trace
+from sim_harness.mazes.shortest_routes import Regions
 
 NodePlacement = Literal["junctions", "cells", "skeleton"]
 Maze = Grid | Graph
@@ -94,7 +94,7 @@ def stops_of(maze: Maze, placement: NodePlacement) -> set[int] | None:
     return None if placement == "cells" else {*maze.starts, *maze.goals}
 
 
-class Way(NamedTuple):
+class Passage(NamedTuple):
     """One exit followed to where it first stops."""
 
     label: int
@@ -106,21 +106,21 @@ class Way(NamedTuple):
     dead_end: bool
 
 
-def ways_from(maze: Maze, origin: int, stops: set[int] | None) -> Iterator[Way]:
+def passages_from(maze: Maze, origin: int, stops: set[int] | None) -> Iterator[Passage]:
     if isinstance(maze, Grid):
         for way in DIRECTIONS[maze.sides[origin]]:
             cells, headings = zip(*corridor(maze, origin, way, stops), strict=True)
             beyond = DIRECTIONS[maze.sides[cells[-1]]]
             dead_end = stops is not None and len(beyond) == 1 and cells[-1] not in stops
             steps = maze.length_along((origin, *cells))
-            yield Way(90 * way, list(cells), steps, beyond.index(headings[-1] ^ 2), dead_end)
+            yield Passage(90 * way, list(cells), steps, beyond.index(headings[-1] ^ 2), dead_end)
     else:
         for label, first in enumerate(maze.leaving[origin]):
             halves = list(maze.corridor(first, stops))
             ends = list(map(maze.end_of, halves))
             onward = maze.leaving[ends[-1]]
             dead_end = stops is not None and len(onward) == 1 and ends[-1] not in stops
-            yield Way(
+            yield Passage(
                 label, ends, rounded(sum(map(maze.steps, halves))), onward.index(halves[-1] ^ 1), dead_end
             )
 
@@ -140,7 +140,7 @@ def place_nodes(maze: Maze, placement: NodePlacement = "junctions", most: int | 
         if most and len(cells) > most:
             return Layout(cells, (), (), (), (), (), (), frozenset())
         first_exit.append(len(label))
-        for rank, way in enumerate(ways_from(maze, origin, stops)):
+        for rank, way in enumerate(passages_from(maze, origin, stops)):
             end = origin if way.dead_end else way.cells[-1]
             if end not in node_at:
                 node_at[end] = len(cells)

@@ -11,13 +11,13 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.mazes.frames import Frame
+from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.graph import Graph
 from sim_harness.mazes.grid import EAST, MAX_CELLS, NORTH, Grid, check_size, join_sides
+from sim_harness.mazes.image_io import write_png
 from sim_harness.mazes.layout import Maze
-from sim_harness.mazes.pixels import write_png
-from sim_harness.mazes.readers.drawing import write_drawing
 from sim_harness.mazes.readers.graph_files import write_graphml
+from sim_harness.mazes.readers.text_drawings import write_drawing
 
 OWN_FORMAT_KEY = "waycairn_grid"
 _PACKED = ("sides", "solid", "lengths")
@@ -27,7 +27,7 @@ def whole_file(maze: Maze) -> tuple[str, bytes]:
     """A file's name and content, from which the maze reads back with its frame."""
     if isinstance(maze, Graph):
         return "maze.graphml", write_graphml(maze)
-    if not maze.solid and maze.frame == Frame():
+    if not maze.solid and maze.frame == CoordinateFrame():
         return "maze.txt", write_drawing(maze).encode()
     packed = {name: base64.b64encode(zlib.compress(getattr(maze, name) or b"")).decode() for name in _PACKED}
     facts = {name: value for name, value in asdict(maze).items() if name != "unknown"}

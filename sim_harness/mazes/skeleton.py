@@ -16,10 +16,10 @@ from skimage.morphology import medial_axis, skeletonize
 
 from sim_harness.mazes.clearance import clearance_of, fits_at, within_reach
 from sim_harness.mazes.grid import Grid, join_sides
-from sim_harness.mazes.lines import Lines
-from sim_harness.mazes.paths import Regions
-from sim_harness.mazes.pixels import Mask
-from sim_harness.mazes.true_lengths import true_lengths
+from sim_harness.mazes.image_io import Mask
+from sim_harness.mazes.shortest_routes import Regions
+from sim_harness.mazes.skeleton_lengths import true_lengths
+from sim_harness.mazes.skeleton_tidying import Lines
 
 _CLUTTER_RADII = 5  # an obstacle up to this many of the robot's radii across is something to drive round
 

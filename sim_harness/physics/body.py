@@ -21,7 +21,7 @@ from sim_harness.runs.options import WALL_M
 from sim_harness.runs.plan import Plan
 from sim_harness.world.body import Body, OutOfStepsError
 from sim_harness.world.clocks import Clock
-from sim_harness.world.streams import stream_seed
+from sim_harness.world.random_streams import stream_seed
 
 _UNHELPED_S = 60  # a real robot waits for somebody to move it, and here nobody comes
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sim_harness.learn.grid_world import Projectile, World
 from sim_harness.learn.routes import Route, follow_wall, greedy_route
 from sim_harness.learn.settings import Settings
 from sim_harness.learn.training import Training, train
-from sim_harness.learn.world import Projectile, World
 from sim_harness.mazes.generators import generate
 
 # SARSA can learn to stay away from the projectile for good, and would then spend the paper's million steps

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sim_harness.drawing.plots import COLOURS, new_figure
+from sim_harness.learn.grid_world import GOAL, HIT, UNDER_WAY
 from sim_harness.learn.settings import Settings
-from sim_harness.learn.world import GOAL, HIT, UNDER_WAY
-from sim_harness.plots import COLOURS, new_figure
 from sim_harness.reproduce.learner_experiments import (
     PROJECTILE_MAX_STEPS,
     Run,

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from node_daemon.protocol.eui64 import EUI64
-from sim_harness.engines.running import run_engine
+from sim_harness.drawing.plots import MARKERS, new_figure
+from sim_harness.engines.run_plan import run_engine
 from sim_harness.mazes.layout import Maze, node_number
 from sim_harness.mazes.load import load_maze
-from sim_harness.plots import MARKERS, new_figure
 from sim_harness.reproduce import theorems
 from sim_harness.reproduce.report import Report
 from sim_harness.runs.events import Event
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.snapshot import Snapshot
+from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.runs.summary import Summary, Tally
 from sim_harness.study.cases import Case, Setup, rows_of
 from sim_harness.study.intervals import Estimate, estimate

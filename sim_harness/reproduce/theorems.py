@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from sim_harness.engines.running import run_engine
+from sim_harness.engines.run_plan import run_engine
 from sim_harness.mazes.layout import Layout
-from sim_harness.mazes.paths import nearest_first
+from sim_harness.mazes.shortest_routes import nearest_first
 from sim_harness.reproduce.report import Report
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.snapshot import Snapshot
+from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.runs.summary import Tally
 
 _POLICIES, _STEPS, _SIDE, _ROBOTS = ("random", "paper", "paper-no-uturn"), (30, 300, 3000), 5, 50

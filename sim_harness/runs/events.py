@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NotRequired
 
-from agent_client.record import VisitRecord
+from agent_client.visit_record import VisitRecord
 
 SCAN_BEAMS, SCAN_UNIT_M = 120, 0.015
 """A pose's scan has a byte for each beam."""

@@ -13,14 +13,14 @@ from pathlib import Path
 from typing import Any, Self, TextIO, cast
 
 from agent_client.policies.interface import Meanings, Paint
-from agent_client.record import written_note
+from agent_client.visit_record import written_note
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
 from node_daemon.protocol.release import VERSION
-from sim_harness.drafts import drafted, write_whole
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.saving import saved_maze_in, whole_file
 from sim_harness.runs.events import Event
+from sim_harness.system.atomic_write import atomic_file, write_atomically
 
 FORMAT_VERSION = 1
 _OF_THE_REPLY = ("op", "current", "notice", "instance", "listing")  # and not of the trial
@@ -59,7 +59,7 @@ class RunFolder:
         fcntl.flock(folder._log, fcntl.LOCK_EX)
         folder._write("run.json", [json.dumps(header, indent=2), "\n"])
         if saved:
-            write_whole(folder.path / saved[0], saved[1])
+            write_atomically(folder.path / saved[0], saved[1])
         return folder
 
     def __enter__(self) -> Self:
@@ -135,7 +135,7 @@ class RunFolder:
         return self._read_lines("nodes.jsonl")
 
     def _write(self, name: str, texts: Iterable[str]) -> None:
-        with drafted(self.path / name) as file:
+        with atomic_file(self.path / name) as file:
             file.writelines(map(str.encode, texts))
 
     def _read_lines(self, name: str) -> Iterator[dict[str, Any]]:

@@ -10,16 +10,16 @@ from typing import Any, NamedTuple, Self
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.site import MAX_NODES
-from sim_harness.extras import needs
-from sim_harness.interrupts import held_back
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Layout, Maze, NodePlacement, place_nodes, spare_passages
 from sim_harness.mazes.load import is_generator, likely_nodes, load_maze, with_ends
-from sim_harness.mazes.readers.networks import from_networkx
+from sim_harness.mazes.readers.networkx_graphs import from_networkx
 from sim_harness.runs.options import RunOptions
+from sim_harness.runs.physics_limits import check_floor
 from sim_harness.runs.policies import check_suits, resolve_policy, wants_compiling
-from sim_harness.runs.snapshot import Snapshot
-from sim_harness.runs.wheels import check_floor
+from sim_harness.runs.policy_snapshot import Snapshot
+from sim_harness.system.extras import needs
+from sim_harness.system.interrupts import held_back
 
 _log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from agent_client.policies.state import NUMBER_BYTES, sizes_of
 from agent_client.traffic import check_can_give_way
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
-from sim_harness.runs.wheels import check_wheels
+from sim_harness.runs.physics_limits import check_wheels
 
 YARDSTICK = "radio"
 _MAX_CARRIED_BYTES = 2 * 2**30

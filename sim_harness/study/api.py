@@ -11,8 +11,8 @@ from pydantic import BaseModel, BeforeValidator, PositiveInt, ValidationError
 
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, bad_paths, first_problem
-from sim_harness.runs.arguments import MazeLike, PathLike, options_from, path_from, several
 from sim_harness.runs.options import UNSWEPT
+from sim_harness.runs.python_arguments import MazeLike, PathLike, options_from, path_from, several
 from sim_harness.runs.summary import Figures, Summary
 from sim_harness.study.carrying_out import StudyRun
 from sim_harness.study.cells import read_lines, row_from

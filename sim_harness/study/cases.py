@@ -9,14 +9,14 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from node_daemon.protocol.release import VERSION
-from sim_harness.engines.running import PHYSICS_KEYS, load_compiled, naming_the_run, run_engine
+from sim_harness.engines.run_plan import PHYSICS_KEYS, load_compiled, naming_the_run, run_engine
 from sim_harness.mazes.generators import generate
 from sim_harness.mazes.layout import Maze, place_nodes
 from sim_harness.mazes.load import generator_of, with_ends
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import FILLED_IN, Plan, shortest_for, step_limit
 from sim_harness.runs.policies import wants_compiling
-from sim_harness.runs.snapshot import Snapshot
+from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.runs.summary import Summary, Tally, arrivals_of, simulated_summary
 from sim_harness.study.pairs import Pair
 

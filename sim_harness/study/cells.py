@@ -30,14 +30,14 @@ from pydantic import (
 )
 
 from node_daemon.protocol.errors import InputError, first_problem
+from sim_harness.mazes.readers.delimited_rows import split_rows
 from sim_harness.mazes.readers.formats import lines_of
-from sim_harness.mazes.readers.tables import split_rows
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import FILLED_IN
 from sim_harness.runs.summary import Outcome, Summary
-from sim_harness.spreadsheets import csv_cell
 from sim_harness.study.cases import Setup
 from sim_harness.study.variants import FAULT, PARAM
+from sim_harness.system.spreadsheets import csv_cell
 
 Cells = Mapping[str, str]
 FINGERPRINT = "fingerprint"

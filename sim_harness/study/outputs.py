@@ -8,13 +8,13 @@ from hashlib import blake2b
 from pathlib import Path
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.drafts import write_whole
-from sim_harness.extras import needs
-from sim_harness.plots import FORMATS, figure_bytes
+from sim_harness.drawing.plots import FORMATS, figure_bytes
 from sim_harness.study.plot import plot_study
 from sim_harness.study.printing import as_csv, as_latex, as_markdown
 from sim_harness.study.table import Table
 from sim_harness.study.wording import column_named, measures_named
+from sim_harness.system.atomic_write import write_atomically
+from sim_harness.system.extras import needs
 
 _TABLES = {"csv": as_csv, "md": as_markdown, "tex": as_latex}
 
@@ -61,8 +61,8 @@ def _check(path: Path, formats: Collection[str]) -> str:
 
 
 def _write(path: Path, content: bytes) -> None:
-    write_whole(path, content)
-    write_whole(_receipt_of(path), _digest(content))
+    write_atomically(path, content)
+    write_atomically(_receipt_of(path), _digest(content))
 
 
 def _receipt_of(path: Path) -> Path:

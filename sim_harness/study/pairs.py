@@ -5,13 +5,13 @@ from random import Random
 from typing import NamedTuple
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.extras import needs
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.load import scenario_ends
 from sim_harness.mazes.readers.movingai import OtherMapError
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import placement_of
+from sim_harness.system.extras import needs
 
 _TRIED_CELLS = 20
 

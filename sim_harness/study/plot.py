@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from node_daemon.protocol.errors import InputError, printable
-from sim_harness.plots import COLOURS, MARKERS, new_figure
+from sim_harness.drawing.plots import COLOURS, MARKERS, new_figure
 from sim_harness.study.grouping import written
 from sim_harness.study.ledger import ARRIVALS
 from sim_harness.study.table import Line

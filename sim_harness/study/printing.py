@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from node_daemon.protocol.errors import printable
-from sim_harness.spreadsheets import csv_cell
 from sim_harness.study.grouping import written
 from sim_harness.study.intervals import Estimate
 from sim_harness.study.ledger import ARRIVALS
 from sim_harness.study.table import Difference, Line, Table
 from sim_harness.study.variants import FAULT, PARAM
 from sim_harness.study.wording import about_intervals, about_yardstick, measured, set_names, short_name
+from sim_harness.system.spreadsheets import csv_cell
 
 Cells = dict[str, str]
 WORDS = ("set", "policy", "nodes", "engine", "start", "goal")

@@ -15,7 +15,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from node_daemon.protocol.errors import InputError, printable
-from sim_harness.drafts import drafted, write_whole
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import FILLED_IN
 from sim_harness.runs.summary import Summary
@@ -30,6 +29,7 @@ from sim_harness.study.cells import (
     setup_digest,
 )
 from sim_harness.study.sweep import Sweep
+from sim_harness.system.atomic_write import atomic_file, write_atomically
 
 _IDENTITY = [name for name in RunOptions.model_fields if name not in (*FILLED_IN, "engine", "seed")]
 
@@ -55,7 +55,7 @@ class RowFile:
             )
         if stale or (stored and stored[0].cells.keys() - {*self._columns, FINGERPRINT}):
             names = (path.with_stem(f"{path.stem}-earlier-{number}") for number in count(1))
-            write_whole(aside := next(name for name in names if not name.exists()), data)
+            write_atomically(aside := next(name for name in names if not name.exists()), data)
             report += f". The file as it was is now {aside}"
         if data:
             logging.getLogger(__name__).warning("%s", printable(report))
@@ -90,7 +90,7 @@ class RowFile:
 
     def rewrite(self) -> None:
         """In the study's order, and without a row that was cut off."""
-        with drafted(self._path) as file:
+        with atomic_file(self._path) as file:
             file.write(header_line(self._columns).encode())
             file.writelines(self._lines[each].encode() for each in sorted(self._lines))
 

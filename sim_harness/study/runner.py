@@ -18,9 +18,9 @@ from types import ModuleType
 from typing import TypeVar
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.extras import needs
 from sim_harness.runs.summary import Summary
 from sim_harness.study.cases import Case, batches, rows_of
+from sim_harness.system.extras import needs
 
 _CASES_PER_TASK = 8
 _DASK_TASKS = 2000

@@ -17,11 +17,11 @@ from sim_harness.engines.proving import objection_to_compiling
 from sim_harness.engines.repeatability import check_repeatable
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.load import is_generator, scenario_file, walls_only, with_ends
-from sim_harness.runs.arguments import MazeLike, NetworkxGraph, maze_name
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
 from sim_harness.runs.policies import check_suits, wants_compiling
-from sim_harness.runs.snapshot import Snapshot
+from sim_harness.runs.policy_snapshot import Snapshot
+from sim_harness.runs.python_arguments import MazeLike, NetworkxGraph, maze_name
 from sim_harness.study.cases import Case, Setup, columns_of
 from sim_harness.study.pairs import Pair, random_pairs, scenario_pairs
 from sim_harness.study.variants import Swept

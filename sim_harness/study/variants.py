@@ -10,7 +10,7 @@ from agent_client.policies.state import fields_of
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.policies import YARDSTICK
-from sim_harness.runs.snapshot import Snapshot
+from sim_harness.runs.policy_snapshot import Snapshot
 
 FAULT, PARAM = "fault_", "param_"
 Lists = Mapping[str, Sequence[Any]]

@@ -6,10 +6,10 @@ from itertools import chain
 from pathlib import Path
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.drafts import write_whole
-from sim_harness.picture_files import write_gif, write_png, write_svg
-from sim_harness.sheets import Arrangement
-from sim_harness.viewer.frames import Frames
+from sim_harness.drawing.image_files import write_gif, write_png, write_svg
+from sim_harness.drawing.panels import Arrangement
+from sim_harness.system.atomic_write import write_atomically
+from sim_harness.viewer.export_frames import Frames
 from sim_harness.viewer.outcome import labels_of, time_in_words
 from sim_harness.viewer.page import render_page
 from sim_harness.viewer.recording import Recording
@@ -48,4 +48,4 @@ def export(recordings: Sequence[Recording], path: Path, step: float | None = Non
             write_gif(map(Arrangement(last, pixels, key).sheet, frames), _FRAME_MS, content)
         else:
             (write_svg if kind == ".svg" else write_png)(Arrangement(last, pixels, key).sheet(last), content)
-    write_whole(path, content.getvalue())
+    write_atomically(path, content.getvalue())

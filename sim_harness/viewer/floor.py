@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from node_daemon.protocol.errors import InputError
+from sim_harness.drawing.shapes import INK, PAPER, Box, Point, Stroke
 from sim_harness.mazes.graph import Graph
 from sim_harness.mazes.grid import EAST, NORTH, Grid
-from sim_harness.mazes.layout import Maze, NodePlacement, Way, stops_of, ways_from
-from sim_harness.pictures import INK, PAPER, Box, Point, Stroke
-from sim_harness.viewer.positions import lines_of, positions_of, usual_gap
+from sim_harness.mazes.layout import Maze, NodePlacement, Passage, passages_from, stops_of
+from sim_harness.viewer.graph_layout import lines_of, positions_of, usual_gap
 
 _SOLID = "#5b6773"
 MAX_DRAWN_CELLS = 4_200_000
@@ -71,13 +71,13 @@ class MazeFloor(Floor):
 
     def way(self, place: str, label: int) -> list[Point] | None:
         if (cell := self._cell(place)) is not None:
-            for way in ways_from(self._maze, cell, self._stops):
+            for way in passages_from(self._maze, cell, self._stops):
                 if way.label == label:
                     points = [self.centre(cell), *self._along(cell, way)]
                     return points + points[-2::-1] if way.dead_end else points
         return None
 
-    def _along(self, origin: int, way: Way) -> Iterable[Point]:
+    def _along(self, origin: int, way: Passage) -> Iterable[Point]:
         return map(self.centre, way.cells)
 
 
@@ -145,7 +145,7 @@ class _GraphFloor(MazeFloor):
         """Smaller where the points are crowded, as the leaves of a large tree are."""
         return min(self.unit, max(self.unit / 3, 3 * self._gap))
 
-    def _along(self, origin: int, way: Way) -> Iterable[Point]:
+    def _along(self, origin: int, way: Passage) -> Iterable[Point]:
         for half in self._graph.corridor(self._graph.leaving[origin][way.label], self._stops):
             yield from self._lines[half // 2][:: -1 if half % 2 else 1][1:]
 

@@ -6,10 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sim_harness.pictures import Point
-from sim_harness.viewer.account import ARRIVED, BODY_STATES, ENDED, SEALED, TRAIL
-from sim_harness.viewer.happenings import Happening
+from sim_harness.drawing.shapes import Point
+from sim_harness.viewer.history import ARRIVED, BODY_STATES, ENDED, SEALED, TRAIL
 from sim_harness.viewer.recording import Recording
+from sim_harness.viewer.timeline_events import Happening
 
 _STATES = {"waits": "waiting", "backs": "backing off"}
 SETTING_OFF = 0.4

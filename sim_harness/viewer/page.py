@@ -9,11 +9,11 @@ from typing import Any
 
 from agent_client.catalog import BUILT_IN
 from agent_client.policies.interface import Meanings
-from sim_harness.viewer.looks import KINDS, SIZES, UNKNOWN_KIND
 from sim_harness.viewer.moment import SETTING_OFF
 from sim_harness.viewer.outcome import labels_of, outcome_of
+from sim_harness.viewer.reason_texts import REASONS
 from sim_harness.viewer.recording import Recording
-from sim_harness.viewer.words import REASONS
+from sim_harness.viewer.style import KINDS, SIZES, UNKNOWN_KIND
 
 PAGE_NAME = "replay.html"
 _STATIC = Path(__file__).with_name("static")

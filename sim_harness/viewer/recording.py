@@ -17,10 +17,10 @@ from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.load import load_maze
 from sim_harness.runs.events import Event
 from sim_harness.runs.folder import RunFolder
-from sim_harness.viewer.account import Account
-from sim_harness.viewer.chart import Chart
+from sim_harness.viewer.event_order import in_order
 from sim_harness.viewer.floor import Floor, floor_of
-from sim_harness.viewer.ordering import in_order
+from sim_harness.viewer.history import Account
+from sim_harness.viewer.node_graph import Chart
 
 MAX_VISITS = 2_000_000
 _DAMAGE = (ValueError, LookupError, TypeError, OverflowError, AttributeError)

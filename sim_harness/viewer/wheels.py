@@ -4,7 +4,7 @@ import cmath
 import math
 
 from agent_client.pilot.build import BURGER_RADIUS_M
-from sim_harness.pictures import INK, Disc, Point, Stroke
+from sim_harness.drawing.shapes import INK, Disc, Point, Stroke
 
 
 def wheeled_robot(centre: Point, heading: float, cell_m: float, hull: str, core: str) -> list[Disc | Stroke]:

@@ -3,7 +3,7 @@ import pytest
 from agent_client.agent import Agent
 from agent_client.drivers.interface import Sighting
 from agent_client.policies.walks import RANDOM
-from agent_client.record import Visit
+from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.trial import Trial
 from tests.frames import NODE, OTHER
@@ -108,6 +108,6 @@ def test_the_receipt_tells_which_marks_a_slow_robot_lost():
     )
     for decision in (quick, slow):
         trial.apply(trial.plan(decision.depart))
-    record = Visit(HERE, slow, True, trial.routing(NODE)).record()
+    record = CompletedVisit(HERE, slow, True, trial.routing(NODE)).record()
     assert (record["marks"], record["reason"]) == ({"by": [2, 2]}, "first")
     assert record["receipt"] == {"revision": 2, "n": [2, 0], "gamma": [0, 0], "rejected": [(0, "by")]}

@@ -23,7 +23,7 @@ from agent_client.robot import Robot
 from agent_client.zmq_transport import ZmqTransport
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.study.runner import map_in_order
-from sim_harness.world.daemons import count_processes, daemon_network
+from sim_harness.world.daemon_network import count_processes, daemon_network
 from tests.bench.figure import Figure
 from tests.frames import NODE, arrive, depart
 from tests.programs import NodeProcess

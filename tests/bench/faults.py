@@ -3,7 +3,7 @@
 import tempfile
 from dataclasses import replace
 
-from sim_harness.engines.running import measure
+from sim_harness.engines.run_plan import measure
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.soak import soak_once, soak_options
 from sim_harness.study.api import study

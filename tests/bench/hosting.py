@@ -37,7 +37,7 @@ int fdatasync(int file) { return fsync(file); }
 AWAIT_STOP = """
 import asyncio, sys, time
 from pathlib import Path
-from sim_harness.fleet.operator import operate
+from deploy.fleet.control.operator import operate
 async def main():
     async with operate(Path("site"), 30) as operator:
         await operator.survey()

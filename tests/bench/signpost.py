@@ -2,7 +2,7 @@
 
 from time import perf_counter
 
-from sim_harness.engines.running import measure
+from sim_harness.engines.run_plan import measure
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from tests.bench.faults import RATES, TOGETHER

@@ -16,10 +16,10 @@ import numpy as np
 from mesa.discrete_space import CellAgent, Network
 
 from agent_client.policies.peers import Counted, _least_used
-from sim_harness.compiling import Copier
-from sim_harness.engines.compiled.rules import _pointer
-from sim_harness.engines.compiled.words import dtype_of, record_of
-from sim_harness.engines.running import measure
+from sim_harness.compiling.jit import Copier
+from sim_harness.engines.compiled.field_words import dtype_of, record_of
+from sim_harness.engines.compiled.policy_compiler import _pointer
+from sim_harness.engines.run_plan import measure
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from tests.bench.figure import Figure

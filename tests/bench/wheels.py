@@ -4,7 +4,7 @@ import time
 from statistics import mean, quantiles
 
 from agent_client.pilot.pilot import Pilot
-from sim_harness.engines.running import measure
+from sim_harness.engines.run_plan import measure
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.study.runner import map_in_order

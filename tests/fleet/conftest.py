@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sim_harness.fleet.inventory import InventoryFile
+from deploy.fleet.site.inventory import InventoryFile
 from tests.fleet.namespaces import Lan
 
 

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from sim_harness.fleet.inventory import InventoryFile
+from deploy.fleet.site.inventory import InventoryFile
 from sim_harness.mazes.layout import place_nodes
 from sim_harness.mazes.load import load_maze
 from sim_harness.runs.folder import RunFolder

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from agent_client.discovery import Located
 from agent_client.drivers.interface import DriverError, GoneError, Sighting
-from agent_client.site import open_site
-from agent_client.trial import run_trial
+from agent_client.network.site import open_site
+from agent_client.trial.run import run_trial
+from deploy.fleet.site.inventory import InventoryFile
 from node_daemon.protocol.errors import WaycairnError
-from sim_harness.fleet.inventory import InventoryFile
 from sim_harness.mazes.layout import place_nodes
 from sim_harness.mazes.load import load_maze
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from sim_harness.fleet.inventory import InventoryFile
-from sim_harness.fleet.placing import read_plan
+from deploy.fleet.site.inventory import InventoryFile
+from deploy.fleet.site.placement_plan import read_plan
+from deploy.rehearsal.robot_process import play
+from deploy.rehearsal.simulated_firmware import JsonBody, MmsBody
 from sim_harness.mazes.load import load_maze
-from sim_harness.rehearsal.bodies import JsonBody, MmsBody
-from sim_harness.rehearsal.play import play
 
 MAZE = "example:tiny"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from agent_client.trial import MAX_UNANSWERED
+from agent_client.trial.run import MAX_UNANSWERED
 from tests.fleet.floor import MAZE, ROBOTS, Floor, journal_lines
 from tests.fleet.namespaces import await_line, ip
 from tests.test_docs import ROOT

@@ -8,8 +8,8 @@ import pytest
 import zmq
 
 from agent_client.link import NodeError
-from agent_client.site import open_site
-from sim_harness.fleet.inventory import InventoryFile
+from agent_client.network.site import open_site
+from deploy.fleet.site.inventory import InventoryFile
 from tests.frames import depart
 from tests.programs import NODE_COMMAND, finish
 
@@ -46,7 +46,7 @@ async def test_a_revoked_key_is_refused_on_old_connections_and_after_a_restart(s
     async with opened("r1") as robot:
         assert (await visit(robot))["n"] == [1]
         shutil.copytree("site/bundles/n01", "old-bundle")
-        assert finish(*NODE_COMMAND[:2], "sim_harness", "fleet", "revoke", "site", "r1").status == 0
+        assert finish(*NODE_COMMAND[:2], "waycairn", "fleet", "revoke", "site", "r1").status == 0
         with pytest.raises(NodeError, match=r"key .* has been revoked"):
             await visit(robot, seq=2)
         eui64 = robot.identify("n01")

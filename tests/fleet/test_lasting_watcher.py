@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sim_harness.fleet.inventory import InventoryFile
+from deploy.fleet.site.inventory import InventoryFile
 from tests.fleet.namespaces import await_line
 from tests.fleet.robots import Body, Ground, drive
 from tests.fleet.test_collecting import collect

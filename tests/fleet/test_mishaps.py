@@ -11,15 +11,15 @@ from pathlib import Path
 
 import pytest
 
+from deploy.fleet.control.operator import operate
+from deploy.fleet.control.trial_start import start_trial
+from deploy.fleet.results.collect import collect
+from deploy.fleet.results.watcher import Watcher
+from deploy.fleet.site.inventory import InventoryFile
 from node_daemon.board import read_bundle
 from node_daemon.memory import Memory
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.server import Server
-from sim_harness.fleet.collect import collect
-from sim_harness.fleet.inventory import InventoryFile
-from sim_harness.fleet.operator import operate
-from sim_harness.fleet.starting import start_trial
-from sim_harness.fleet.watching import Watcher
 from tests.fleet.robots import Body, Ground, stalled
 from tests.programs import waycairn
 
@@ -198,9 +198,9 @@ def judge(summary, bodies, mishaps):
 @pytest.mark.parametrize("series", range(SERIES))
 def test_each_result_is_true_or_names_the_cause(series, short_dir, monkeypatch, record_property):
     for name in ("_PATIENCE_S", "_SETTLE_S"):  # the robots have all halted when the watcher is asked
-        monkeypatch.setattr(f"sim_harness.fleet.watching.{name}", 0)
+        monkeypatch.setattr(f"deploy.fleet.results.watcher.{name}", 0)
     draw = random.Random(series)
-    monkeypatch.setattr("agent_client.trial.random", random.Random(series))
+    monkeypatch.setattr("agent_client.trial.run.random", random.Random(series))
     build(draw)
     file = InventoryFile(SITE)
     file.document["mdns"] = False

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sim_harness.fleet.inventory import InventoryFile
+from deploy.fleet.site.inventory import InventoryFile
 from sim_harness.mazes.layout import place_nodes
 from sim_harness.mazes.load import load_maze
 from sim_harness.runs.folder import RunFolder
@@ -22,7 +22,7 @@ avahi-daemon --daemonize --no-chroot --no-drop-root && exec avahi-browse --parsa
 """
 LOCATE = """
 import asyncio, pathlib, sys
-from agent_client.site import open_site
+from agent_client.network.site import open_site
 async def main():
     async with open_site(pathlib.Path("site/bundles/r1"), short_range=True, timeout_s=0.3, tries=3) as site:
         print((await site.locate(None)).node)

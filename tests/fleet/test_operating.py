@@ -12,13 +12,13 @@ from pathlib import Path
 import pytest
 
 from agent_client.drivers.interface import Sighting
-from agent_client.site import open_site
-from agent_client.trial import run_trial
+from agent_client.network.site import open_site
+from agent_client.trial.run import run_trial
+from deploy.fleet.control.hosting import choose_boards
+from deploy.fleet.site.inventory import InventoryFile
 from node_daemon.board import eui64_from_mac
 from node_daemon.protocol.codec import decode_reply
 from node_daemon.protocol.eui64 import EUI64
-from sim_harness.fleet.hosting import choose_boards
-from sim_harness.fleet.inventory import InventoryFile
 from tests.programs import finish
 from tests.test_docs import ROOT
 
@@ -137,7 +137,7 @@ def test_check_names_a_board_that_can_hold_no_note_and_still_says_go(site, cli, 
 
     cli("fleet", "start", "site", *ENDS)
     assert "note" not in cli("fleet", "check", "site").out
-    monkeypatch.setattr("agent_client.connection.decode_reply", as_before_notes)
+    monkeypatch.setattr("agent_client.network.connection.decode_reply", as_before_notes)
     outcome = cli("fleet", "check", "site")
     assert (outcome.status, outcome.out.split(",")[0]) == (0, "no room for a note on n02")
 

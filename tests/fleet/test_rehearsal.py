@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from agent_client.drivers.compass import snap
+from deploy.rehearsal.robot_process import play
+from deploy.rehearsal.simulated_firmware import JsonBody, MmsBody
 from sim_harness.mazes.load import load_maze
-from sim_harness.rehearsal.bodies import JsonBody, MmsBody
-from sim_harness.rehearsal.play import play
 from sim_harness.runs.folder import RunFolder
 from tests.programs import HARNESS_COMMAND, finish
 from tests.sim_harness.test_engines import stored_counts

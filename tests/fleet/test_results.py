@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sim_harness.fleet.inventory import InventoryFile
+from deploy.fleet.site.inventory import InventoryFile
 from tests.fleet.namespaces import await_line
 from tests.fleet.robots import Body, Ground, drive, stalled
 from tests.fleet.test_collecting import robot
@@ -24,8 +24,8 @@ def ground(hosted):
 @pytest.fixture
 def results(cli, monkeypatch):
     """Stops trial 2, and gives what `collect` and `watch` make of it. Each exits with 1 if it names a problem."""
-    monkeypatch.setattr("sim_harness.fleet.watching._PATIENCE_S", 0)
-    monkeypatch.setattr("sim_harness.fleet.watching._SETTLE_S", 0)
+    monkeypatch.setattr("deploy.fleet.results.watcher._PATIENCE_S", 0)
+    monkeypatch.setattr("deploy.fleet.results.watcher._SETTLE_S", 0)
 
     def both():
         cli("fleet", "stop", "site")
@@ -284,8 +284,8 @@ def test_a_missing_journal_does_not_bury_another_cause(ground, cli, monkeypatch)
     drive(Body(ground, "r1"))
     found = [(node, "it counted 1; is a journal missing?") for node in range(9, 0, -1)]
     found.append((9, "it counted 0; has it lost its store?"))
-    monkeypatch.setattr("sim_harness.fleet.collect.disagreements", lambda *_: found)
-    monkeypatch.setattr("sim_harness.fleet.operator.Operator.names", lambda _, nodes: f"n0{nodes[0]}")
+    monkeypatch.setattr("deploy.fleet.results.collect.disagreements", lambda *_: found)
+    monkeypatch.setattr("deploy.fleet.control.operator.Operator.names", lambda _, nodes: f"n0{nodes[0]}")
     problems = cli("fleet", "collect", "site", "journals", "--json").json["problems"]
     assert [each[:6] for each in problems] == ["n01, i", "n02, i", "n03, i", "n04, i", "5 more", "n09, i"]
     assert problems[-1].endswith("has it lost its store?")

@@ -14,14 +14,14 @@ import pytest
 
 from agent_client.agent import Agent
 from agent_client.catalog import find_policy
+from agent_client.drivers.firmware_lines import Lines
 from agent_client.drivers.interface import SilenceError
 from agent_client.drivers.json_lines import JsonDriver
-from agent_client.drivers.lines import Lines
 from agent_client.drivers.mms import MmsDriver
 from agent_client.robot import Robot
 from sim_harness.mazes.generators import generate
 from sim_harness.mazes.layout import node_eui64
-from sim_harness.world.memory import MemoryNetwork
+from sim_harness.world.memory_network import MemoryNetwork
 
 SLIPS = (
     *("lost request", "cut request", "lost reply", "cut reply", "glued print", "echo", "reboot"),

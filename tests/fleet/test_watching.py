@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from deploy.rehearsal.robot_process import play
+from deploy.rehearsal.simulated_firmware import JsonBody
 from sim_harness.mazes.load import load_maze
-from sim_harness.rehearsal.bodies import JsonBody
-from sim_harness.rehearsal.play import play
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.summary import written_step
 from sim_harness.viewer.outcome import outcome_of
@@ -117,7 +117,7 @@ def test_a_robot_under_way_is_named_and_is_lost_only_if_the_trial_is_over(
 
 
 def test_a_robot_that_does_not_halt_after_the_stop_is_given_up_on(hosted, cli, monkeypatch):
-    monkeypatch.setattr("sim_harness.fleet.watching._PATIENCE_S", 0)
+    monkeypatch.setattr("deploy.fleet.results.watcher._PATIENCE_S", 0)
     with leave_one_under_way() as body:
         try:
             assert any(cli("fleet", "status", "site") and journal_lines(2) for _ in range(2000))

@@ -60,7 +60,7 @@ def test_bad_input(cli, arguments, complaint):
 
 
 def test_the_command_loads_without_the_extra():
-    code = "import sys, sim_harness.cli.learn; print({'numba', 'matplotlib', 'gymnasium'} & set(sys.modules))"
+    code = "import sys, waycairn.cli.learn; print({'numba', 'matplotlib', 'gymnasium'} & set(sys.modules))"
     assert finish(sys.executable, "-c", code).out == "set()\n"
 
 

@@ -8,9 +8,9 @@ from gymnasium.utils.env_checker import check_env
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.learn.environment import ENVIRONMENT_ID, MazeEnv
+from sim_harness.learn.grid_world import ENDINGS
 from sim_harness.learn.settings import Settings
 from sim_harness.learn.training import train
-from sim_harness.learn.world import ENDINGS
 
 PROJECTILES = ["none", "unseen", "seen"]
 

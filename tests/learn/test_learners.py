@@ -3,10 +3,10 @@ import pytest
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.learn.episode import play
+from sim_harness.learn.grid_world import GOAL, HIT, UNDER_WAY, WALL, World
 from sim_harness.learn.routes import follow_wall, greedy_route
 from sim_harness.learn.settings import Settings
 from sim_harness.learn.training import merged, train
-from sim_harness.learn.world import GOAL, HIT, UNDER_WAY, WALL, World
 from sim_harness.mazes.grid import EAST, WEST, Grid
 from sim_harness.mazes.load import load_maze
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from sim_harness.learn.world import GOAL, HIT
+from sim_harness.learn.grid_world import GOAL, HIT
 from sim_harness.reproduce import learner_paper
 from sim_harness.reproduce.learner_experiments import experiment, found_shortest, shares, table_1_runs
 from sim_harness.reproduce.report import Report

@@ -304,7 +304,7 @@ def test_the_sim_extra_leaves_pettingzoo_out_where_it_cannot_be_installed(monkey
     extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["sim"]
     (marker,) = (Requirement(each).marker for each in extra if each.startswith("pettingzoo"))
     assert [marker.evaluate({"python_version": each}) for each in ("3.14", "3.15")] == [True, False]
-    monkeypatch.setattr("sim_harness.api.sys", SimpleNamespace(version_info=(3, 15)))
+    monkeypatch.setattr("waycairn.api.sys", SimpleNamespace(version_info=(3, 15)))
     monkeypatch.setitem(sys.modules, "pettingzoo", None)
     with pytest.raises(waycairn.InputError, match=r"only up to Python 3\.14"):
         waycairn.swarm_env()

@@ -51,7 +51,7 @@ def test_a_hundred_connected_nodes_have_no_threads_of_their_own():
 
 
 def test_a_halt_holds_before_it_is_stored_and_is_confirmed_only_after(monkeypatch):
-    monkeypatch.setattr("node_daemon.writers.THREADS", 1)
+    monkeypatch.setattr("node_daemon.disk_threads.THREADS", 1)
     is_writing, disk_is_done = threading.Event(), threading.Event()
 
     class OnSlowDisk(Memory):

@@ -4,13 +4,13 @@ import secrets
 
 import pytest
 
+from deploy.fleet.control.waiting_robots import heard_at, still_waiting
 from node_daemon.access import Access
 from node_daemon.memory import Memory
 from node_daemon.node import Node
 from node_daemon.protocol.codec import decode_reply, encode
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.notices import goal_token, notice_of
-from sim_harness.fleet.waiters import heard_at, still_waiting
 from tests.frames import NODE, OTHER
 
 SECRET = b"s" * 40

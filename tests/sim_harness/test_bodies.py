@@ -6,10 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sim_harness.engines.running import run_engine
+from deploy.rehearsal.robot_process import play
+from deploy.rehearsal.simulated_firmware import JsonBody
+from sim_harness.engines.run_plan import run_engine
 from sim_harness.mazes.load import load_maze
-from sim_harness.rehearsal.bodies import JsonBody
-from sim_harness.rehearsal.play import play
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise

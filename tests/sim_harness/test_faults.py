@@ -8,7 +8,7 @@ import pytest
 
 from agent_client.policies.cairn import CAIRN
 from node_daemon.protocol.errors import InputError
-from sim_harness.engines.running import measure
+from sim_harness.engines.run_plan import measure
 from sim_harness.faults.schedule import Faults
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import FAULT_KINDS, RunOptions

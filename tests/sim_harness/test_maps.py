@@ -16,9 +16,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
+from deploy.fleet.site.inventory import InventoryFile
 from node_daemon.protocol.errors import InputError
-from sim_harness.fleet.inventory import InventoryFile
-from sim_harness.mazes.frames import Frame
+from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.generators import generate
 from sim_harness.mazes.graph import Graph
 from sim_harness.mazes.grid import Grid
@@ -120,7 +120,7 @@ def test_a_door_narrower_than_the_robot_is_closed():
     floor = np.ones((15, 31), dtype=bool)
     floor[:, 15] = False
     floor[6:9, 15] = True
-    grid = with_ends(Grid.of_open_cells("image", floor, Frame("top-left")), ["7,7"], ["23,7"])
+    grid = with_ends(Grid.of_open_cells("image", floor, CoordinateFrame("top-left")), ["7,7"], ["23,7"])
     assert (thin(grid, 1).shortest, thin(grid, 2).shortest) == (pytest.approx(16, abs=4), None)
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.generators import GENERATORS, generate
 from sim_harness.mazes.load import load_maze, read_maze
-from sim_harness.mazes.readers.drawing import write_drawing
+from sim_harness.mazes.readers.text_drawings import write_drawing
 
 DRAWING = """\
 o---o---o---o

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sim_harness.fleet.inventory import InventoryFile
+from deploy.fleet.site.inventory import InventoryFile
 from tests.node_daemon.test_hardship import SAMPLES
 
 FILES = SAMPLES / "reported"

@@ -11,7 +11,7 @@ import pytest
 from agent_client.catalog import BUILT_IN
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
-from sim_harness.runs.snapshot import Snapshot
+from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.simulate import run
 from sim_harness.study.api import study
 from tests.node_daemon.test_hardship import SAMPLES
@@ -290,9 +290,7 @@ def test_a_snapshot_leaves_the_users_own_classes_as_they_are(write_policy):
 
 
 def test_the_built_in_rules_have_the_same_digests_in_every_process():
-    script = (
-        "from sim_harness.runs.snapshot import *; print([Snapshot.take(each).digest for each in BUILT_IN])"
-    )
+    script = "from sim_harness.runs.policy_snapshot import *; print([Snapshot.take(each).digest for each in BUILT_IN])"
     assert finish(sys.executable, "-c", script).out.strip() == str(
         [Snapshot.take(each).digest for each in BUILT_IN]
     )
@@ -302,7 +300,7 @@ def test_a_policy_has_the_same_digest_in_every_process(write_policy):
     write_policy(
         "GO = {'a', 'b', 'c', 'd'}\nclass Table:\n    rows = np.eye(3)", "'a' in GO and Table.rows[0, 0]"
     )
-    script = "from sim_harness.runs.snapshot import Snapshot; print(Snapshot.take('mine:Mine').digest)"
+    script = "from sim_harness.runs.policy_snapshot import Snapshot; print(Snapshot.take('mine:Mine').digest)"
     assert finish(sys.executable, "-c", script).out.strip() == Snapshot.take("mine:Mine").digest
 
 

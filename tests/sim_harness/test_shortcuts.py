@@ -6,12 +6,12 @@ import sys
 import pytest
 
 import waycairn
-from sim_harness.engines.running import run_engine
+from sim_harness.engines.run_plan import run_engine
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
 from sim_harness.world.clocks import OrderedClock
-from sim_harness.world.floor_body import FloorBody
+from sim_harness.world.solid_body import SolidBody
 from tests.programs import finish
 
 DIGEST_OF_MAZES = """
@@ -88,7 +88,7 @@ def test_a_sleeping_queue_moves_like_one_that_keeps_looking(seed, monkeypatch):
     async def keep_looking(*_):
         return False
 
-    monkeypatch.setattr(FloorBody, "_queue_for", keep_looking)
+    monkeypatch.setattr(SolidBody, "_queue_for", keep_looking)
     assert recorded(**options) == asleep
 
 

@@ -100,10 +100,10 @@ def test_the_compiled_engine_needs_no_writable_folder():
 def test_the_learners_cache_sees_an_edit_to_the_rewards():
     shutil.copytree(ROOT / "sim_harness", "sim_harness", ignore=shutil.ignore_patterns("__pycache__"))
     script = """
-from sim_harness.learn import settings, training, world
-print(training.train(world.World(world.load_maze("dfs:2x1")), settings.Settings(epsilon=0)).rewards.max())
+from sim_harness.learn import grid_world, settings, training
+print(training.train(grid_world.World(grid_world.load_maze("dfs:2x1")), settings.Settings(epsilon=0)).rewards.max())
 """
     assert finish(sys.executable, "-c", script).out == "0.99\n"
-    rewards = Path("sim_harness/learn/world.py")
+    rewards = Path("sim_harness/learn/grid_world.py")
     rewards.write_text(rewards.read_text().replace("(-0.01, 1.0,", "(-0.01, 50.0,"))
     assert finish(sys.executable, "-c", script).out == "49.99\n"

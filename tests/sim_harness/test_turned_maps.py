@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import waycairn
-from sim_harness.fleet.inventory import InventoryFile
+from deploy.fleet.site.inventory import InventoryFile
 from sim_harness.mazes.layout import place_nodes
 from sim_harness.mazes.load import load_maze
 from sim_harness.mazes.saving import whole_file

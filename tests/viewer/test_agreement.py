@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from sim_harness.pictures import INK
+from sim_harness.drawing.shapes import INK
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import FAULT_KINDS
-from sim_harness.viewer.frames import Frames
+from sim_harness.viewer.export_frames import Frames
 from sim_harness.viewer.moment import Moments
 from tests.fleet.test_collecting import collect, drive
 from tests.viewer.runs import CONTEST, events_of, recorded, simulate

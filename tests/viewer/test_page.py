@@ -12,8 +12,8 @@ import waycairn
 from agent_client.policies.signpost.sketch import kind_of, name_of
 from agent_client.policies.state import numbers_from
 from sim_harness.mazes.layout import node_eui64
-from sim_harness.viewer.account import TRAIL
 from sim_harness.viewer.export import export
+from sim_harness.viewer.history import TRAIL
 from tests.agent_client.test_signpost import read
 from tests.viewer.runs import COMPASS, events_of, recorded, simulate
 from tests.viewer.test_agreement import check_against_receipts

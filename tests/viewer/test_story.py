@@ -8,8 +8,8 @@ import pytest
 
 from agent_client.catalog import BUILT_IN
 from sim_harness.runs.options import FAULT_KINDS
-from sim_harness.viewer.looks import KINDS
-from sim_harness.viewer.words import REASONS
+from sim_harness.viewer.reason_texts import REASONS
+from sim_harness.viewer.style import KINDS
 from tests.viewer.runs import COMPASS, CONTEST, events_of, simulate
 
 

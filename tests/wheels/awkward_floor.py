@@ -5,8 +5,8 @@ import sys
 
 import numpy as np
 
-from sim_harness.__main__ import main
-from sim_harness.rehearsal import ros2_floor
+from deploy.rehearsal import ros2_floor
+from waycairn.__main__ import main
 
 random, plain = np.random.default_rng(0), ros2_floor.scan_message
 

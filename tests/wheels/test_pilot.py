@@ -11,7 +11,7 @@ from agent_client.drivers.interface import DriverError, Manner, Sighting
 from agent_client.pilot.build import STILL, Build
 from agent_client.pilot.odometry import Reckoning
 from agent_client.pilot.pilot import Pilot
-from sim_harness.mazes.frames import Frame
+from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.generators import generate
 from sim_harness.mazes.grid import Grid
 from tests.wheels.plane import RADIUS_M, Plane
@@ -19,7 +19,7 @@ from tests.wheels.plane import RADIUS_M, Plane
 
 def corridor(cells, start=0, goal=-1):
     """From south to north."""
-    grid = Grid.of_open_cells("text", np.ones((cells, 1), bool), Frame())
+    grid = Grid.of_open_cells("text", np.ones((cells, 1), bool), CoordinateFrame())
     return replace(grid, starts=(start,), goals=(goal % cells,))
 
 

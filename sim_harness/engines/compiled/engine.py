@@ -15,14 +15,14 @@ from agent_client.policies.interface import NONE
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
 from sim_harness.engines.compiled import kernel
-from sim_harness.engines.compiled.block import block_of
-from sim_harness.engines.compiled.rules import compile_policy
-from sim_harness.engines.compiled.words import words_of
-from sim_harness.interrupts import held_back
+from sim_harness.engines.compiled.field_words import words_of
+from sim_harness.engines.compiled.node_block import block_of
+from sim_harness.engines.compiled.policy_compiler import compile_policy
 from sim_harness.mazes.layout import Layout, eui64_number
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, Wave
-from sim_harness.world.streams import stream_seed
+from sim_harness.system.interrupts import held_back
+from sim_harness.world.random_streams import stream_seed
 
 _VISITS_PER_CALL, _LOGGED_PER_CALL = 2_000_000, 20_000
 _SMALL_SWARM = 100

@@ -17,9 +17,9 @@ from numba.typed import Dict
 
 from agent_client.policies.interface import NO_GOAL, NONE, REST, Visit
 from node_daemon.protocol.trial import add_visit
-from sim_harness.compiling import compile_now
-from sim_harness.engines.compiled.rules import SIGNATURE
-from sim_harness.engines.compiled.words import WORD, dtype_of
+from sim_harness.compiling.jit import compile_now
+from sim_harness.engines.compiled.field_words import WORD, dtype_of
+from sim_harness.engines.compiled.policy_compiler import SIGNATURE
 
 
 def _table(whole: str, real: str = "") -> np.dtype[Any]:

@@ -10,8 +10,8 @@ from unicodedata import normalize
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.graph import Graph, NamedEdge
-from sim_harness.mazes.readers.lengths import length_key, lengths_of
-from sim_harness.mazes.readers.tables import Row, split_rows
+from sim_harness.mazes.readers.delimited_rows import Row, split_rows
+from sim_harness.mazes.readers.edge_lengths import length_key, lengths_of
 
 _ENDS = (
     {"source", "from", "start", "src", "origin", "u", "node1", "tail"},

@@ -7,19 +7,19 @@ from functools import partial
 from typing import Literal
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.mazes import pixels
+from sim_harness.mazes import image_io
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.readers import (
-    drawing,
     edge_lists,
     graph_files,
     images,
+    micromouse,
     movingai,
     pyamaze,
-    ros,
+    ros_maps,
+    simulator_worlds,
+    text_drawings,
     text_grids,
-    wall_lists,
-    worlds,
 )
 from sim_harness.mazes.saving import OWN_FORMAT_KEY, read_own_grid
 
@@ -42,8 +42,8 @@ Format = Literal[
     "image-plain",
 ]
 _READERS: dict[str, Callable[[list[str]], Maze]] = {
-    "micromouse-drawing": partial(drawing.read_drawing, is_whole=True),
-    "mms-numbers": wall_lists.read_numbers,
+    "micromouse-drawing": partial(text_drawings.read_drawing, is_whole=True),
+    "mms-numbers": micromouse.read_numbers,
     "pyamaze": pyamaze.read_pyamaze,
     "movingai": movingai.read_movingai,
     "grid": partial(text_grids.read_text_grid, ones_open=False),
@@ -53,9 +53,9 @@ _READERS: dict[str, Callable[[list[str]], Maze]] = {
 }
 _RECOGNISED = (  # the most particular first
     (movingai.is_movingai, movingai.read_movingai),
-    (drawing.is_drawing, drawing.read_drawing),
+    (text_drawings.is_drawing, text_drawings.read_drawing),
     (pyamaze.is_pyamaze, pyamaze.read_pyamaze),
-    (wall_lists.is_numbers, wall_lists.read_numbers),
+    (micromouse.is_numbers, micromouse.read_numbers),
     (text_grids.is_text_grid, text_grids.read_text_grid),
 )
 
@@ -66,10 +66,10 @@ def lines_of(data: bytes) -> list[str]:
 
 def read_format(data: bytes, read_beside: Callable[[str], bytes], kind: Format | None) -> Maze:
     """`kind` overrules the content. `read_beside` gives a file that this one names."""
-    if kind.startswith("image") if kind else pixels.is_image(data):
+    if kind.startswith("image") if kind else image_io.is_image(data):
         return images.read_image(data, kind)
-    if kind == "micromouse-binary" if kind else wall_lists.is_binary(data):
-        return wall_lists.read_binary(data)
+    if kind == "micromouse-binary" if kind else micromouse.is_binary(data):
+        return micromouse.read_binary(data)
     if b"\0" in data:
         raise InputError(
             "this is not UTF-8 text, an image or a 256-byte binary maze; save a text maze as UTF-8"
@@ -78,15 +78,15 @@ def read_format(data: bytes, read_beside: Callable[[str], bytes], kind: Format |
     text = "\n".join(lines)
     if not text.strip():
         raise InputError("the file is empty")
-    worlds.refuse_worlds(text)
+    simulator_worlds.refuse_worlds(text)
     if kind in _READERS:
         return _READERS[kind](lines)
     if kind == "graphml" if kind else re.match(r"\s*<", text) and "<graphml" in text[:100_000]:
         return graph_files.read_graphml(data)
     if kind == "nav2-route" if kind else re.match(r'\s*\{\s*"', text):
         return _read_json(text)
-    if kind == "ros" or ros.is_ros_map(lines):
-        return ros.read_ros_map(lines, read_beside)
+    if kind == "ros" or ros_maps.is_ros_map(lines):
+        return ros_maps.read_ros_map(lines, read_beside)
     is_markup = re.match(r"\s*<([?!]|svg|html)", text)
     for recognises, read in () if is_markup else _RECOGNISED:
         if recognises(lines):

@@ -12,7 +12,7 @@ from xml.parsers import expat
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.graph import Graph, Point
-from sim_harness.mazes.readers.networks import from_facts
+from sim_harness.mazes.readers.networkx_graphs import from_facts
 
 _GRAPHML = "http://graphml.graphdrawing.org/xmlns"
 _OUR_KEYS = (

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sim_harness.extras import needs
-from sim_harness.mazes.frames import Frame
+from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.grid import Grid, open_squares
-from sim_harness.mazes.pixels import Mask, Spot, read_pixels
-from sim_harness.mazes.readers.ros import is_saved_map, read_saved_map
+from sim_harness.mazes.image_io import Mask, Spot, read_pixels
+from sim_harness.mazes.readers.ros_maps import is_saved_map, read_saved_map
+from sim_harness.system.extras import needs
 
 if TYPE_CHECKING:
-    from sim_harness.mazes.readers.ink import Inking
+    from sim_harness.mazes.readers.image_walls import Inking
 
 
 class _Reading(NamedTuple):
@@ -31,7 +31,7 @@ def read_image(data: bytes, kind: str | None) -> Grid:
     """`kind` is one of the image formats in docs/mazes.md, or None to tell from the picture."""
     pixels = read_pixels(data)
     with needs("reading a picture"):
-        from sim_harness.mazes.readers.ink import in_even_light, inkings
+        from sim_harness.mazes.readers.image_walls import in_even_light, inkings
     even = in_even_light(pixels) if kind in (None, "image") else pixels
     if kind == "image-map" or (kind is None and even is pixels and is_saved_map(pixels)):
         return read_saved_map(pixels)
@@ -55,7 +55,7 @@ def read_image(data: bytes, kind: str | None) -> Grid:
 
 def _grid_of(reading: _Reading) -> Grid:
     is_open = reading.is_open
-    grid = Grid.of_open_cells("image", is_open, Frame("top-left"))
+    grid = Grid.of_open_cells("image", is_open, CoordinateFrame("top-left"))
     starts, goals = (
         tuple(grid.cell_at(f"{column},{row}", role) for row, column in spots)
         for role, spots in (("start", reading.starts), ("goal", reading.goals))
@@ -66,7 +66,7 @@ def _grid_of(reading: _Reading) -> Grid:
 
 
 def _read(inking: "Inking", is_lossy: bool) -> _Reading:
-    from sim_harness.mazes.readers.outline import survey
+    from sim_harness.mazes.readers.image_outline import survey
 
     floor = survey(inking.walls, is_lossy)
     notes = list(inking.notes)

@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 import numpy as np
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.mazes.frames import Frame
+from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.grid import Grid, check_size
 
 _OPEN, _BLOCKED = b".GSgs", b"@OTWotw"
@@ -48,7 +48,7 @@ def read_movingai(lines: list[str]) -> Grid:
         if not row.translate(None, _OPEN + _BLOCKED):
             raise InputError(f"line {number}: the map has more rows than its height, {height}")
     terrain = np.frombuffer(b"".join(row for _, row in rows[:height]), dtype=np.uint8).reshape(height, width)
-    return Grid.of_open_cells("movingai", np.isin(terrain, list(_OPEN)), Frame("top-left"))
+    return Grid.of_open_cells("movingai", np.isin(terrain, list(_OPEN)), CoordinateFrame("top-left"))
 
 
 def scenario_rows(lines: list[str]) -> list[tuple[int, str]]:

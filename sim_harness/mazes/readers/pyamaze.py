@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.mazes.frames import Frame
+from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.grid import Grid, check_size
-from sim_harness.mazes.readers.tables import split_rows
-from sim_harness.mazes.readers.wall_lists import from_walls
+from sim_harness.mazes.readers.delimited_rows import split_rows
+from sim_harness.mazes.readers.micromouse import from_walls
 
 _PYAMAZE = {"cell", "n", "e", "s", "w"}
 
@@ -63,5 +63,5 @@ def read_pyamaze(lines: list[str]) -> Grid:
     for (row, column), bits in walls.items():
         table[height - row, column - 1] = bits
     numbers = {(column - 1, height - row): number for (row, column), number in line_of.items()}
-    grid = from_walls("pyamaze", table, numbers, Frame("row-column"))
+    grid = from_walls("pyamaze", table, numbers, CoordinateFrame("row-column"))
     return replace(grid, starts=(width - 1,), goals=((height - 1) * width,))

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.mazes.frames import Frame
+from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.grid import Grid, check_size
-from sim_harness.mazes.readers.marks import LETTERS, ends_marked, gaps_in
+from sim_harness.mazes.readers.end_marks import LETTERS, ends_marked, gaps_in
 
 _WALLS, _OPEN = "#█▓■%1X*@W", " .0O_-·░"
 _LISTED = re.compile(r"""[,;\t\[\]{}()"']""")
@@ -85,7 +85,7 @@ def _doubt(cells: NDArray[np.str_], grid: Grid, marks: set[str]) -> str | None:
 
 
 def _grid_of(cells: NDArray[np.str_], is_open: NDArray[np.bool_], marks: set[str]) -> Grid:
-    grid = Grid.of_open_cells("grid", is_open, Frame("top-left"))
+    grid = Grid.of_open_cells("grid", is_open, CoordinateFrame("top-left"))
     found = {mark: tuple(np.flatnonzero(cells[::-1] == mark).tolist()) for mark in sorted(marks)}
     starts, goals, unused = ends_marked(found)
     notes = [

@@ -1,0 +1,115 @@
+"""Numbered JSON requests to a firmware, over a line that may lose, cut and add anything."""
+
+import asyncio
+import json
+import logging
+import secrets
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from agent_client.drivers.firmware_lines import Lines
+from agent_client.drivers.interface import DriverError, SilenceError
+from node_daemon.protocol.errors import printable
+
+MAX_ID = 2**15 - 1  # an Arduino's `int`
+# Before each repeat, as shares of the timeout. By default the first is 2 s, in which an Arduino has booted.
+_PAUSES = (1 / 15, 1 / 10, 1 / 6)
+_MAX_STARTS = 32  # of objects that are looked for in one line
+
+_log = logging.getLogger(__name__)
+
+
+class Requests:
+    def __init__(self, lines: Lines) -> None:
+        self._lines = lines
+        # Random, so that a reply meant for an earlier run of this program does not match.
+        self._id = secrets.randbelow(MAX_ID)
+        self._usual_s = 0.0  # the time that the firmware takes over one `sense`
+        self._grace_s = 0.0  # the time that it may be taking, for all that the last repeats have shown
+        self._repeats: Counter[int] = Counter()  # by id: those that may yet be answered
+        self._is_echoing = False
+
+    @property
+    def has_backlog(self) -> bool:
+        """A slow firmware may still have repeats to answer, and would read the next request late."""
+        return self._repeats.total() > 0
+
+    def tell(self, op: str, **fields: object) -> dict[str, Any]:
+        self._id = self._id % MAX_ID + 1
+        request = {"id": self._id, "op": op, **fields}
+        self._lines.send(json.dumps(request))
+        return request
+
+    async def ask(self, op: str, *, may_repeat: bool, **fields: object) -> dict[str, Any]:
+        """Raises SilenceError after the timeout, or for a request that may not be repeated, after a reboot."""
+        clock, timeout_s = asyncio.get_running_loop().time, self._lines.timeout_s
+        request, taken_up_s, repeats = self.tell(op, **fields), clock(), 0
+        repeat_s, deadline_s = taken_up_s + self._pause_s(0), taken_up_s + timeout_s
+        while True:
+            try:
+                reply = await self._reply_to(request, min(repeat_s, deadline_s) if may_repeat else deadline_s)
+            except SilenceError:
+                if repeat_s >= deadline_s or not may_repeat:
+                    raise
+                reply = {"ready": True}
+            if "id" not in reply:  # it has not heard, or has forgotten
+                if not may_repeat:
+                    raise SilenceError(f"the robot restarted during `{op}`")
+                self._lines.send(json.dumps(request))
+                repeats += 1
+                repeat_s = clock() + self._pause_s(repeats)
+            elif reply["id"] != request["id"]:  # it works through its backlog, which shows its pace
+                self._repeats[reply["id"]] -= not reply.get("busy")
+                self._usual_s, taken_up_s = clock() - taken_up_s, clock()
+                repeat_s, deadline_s = taken_up_s + self._pause_s(0), taken_up_s + timeout_s
+            elif "error" in reply:
+                raise DriverError(f"the robot could not {op}: {reply['error']}")
+            elif reply.get("busy"):
+                repeat_s = deadline_s = clock() + timeout_s
+            else:
+                taken_s, self._repeats = clock() - taken_up_s, Counter({request["id"]: repeats})
+                self._usual_s = taken_s if may_repeat and not repeats else self._usual_s
+                self._grace_s = min(1.5 * taken_s, timeout_s / 3) if repeats else 0
+                return reply
+
+    def _pause_s(self, repeats: int) -> float:
+        share = _PAUSES[min(repeats, len(_PAUSES) - 1)]
+        return max(share * self._lines.timeout_s, 2 * self._usual_s, 0 if repeats else self._grace_s)
+
+    def _answers_a_repeat(self, found: dict[str, Any]) -> bool:
+        is_echo = found.keys() == {"id", "op"}
+        return type(found.get("id")) is int and self._repeats[found["id"]] > 0 and not is_echo
+
+    async def _reply_to(self, request: dict[str, Any], deadline_s: float) -> dict[str, Any]:
+        """Or one to a repeat of the request before, or the word of a firmware that has just booted."""
+        while True:
+            line = await self._lines.receive(request["op"], deadline_s)
+            for found, is_whole_line in objects_in(line):
+                # A firmware may answer `follow` with the request itself, but then it does not do so for `sense`.
+                if found == request and (self._is_echoing or not is_whole_line or request["op"] == "sense"):
+                    self._is_echoing |= is_whole_line
+                elif (
+                    found.get("id") == request["id"]
+                    or found == {"ready": True}
+                    or self._answers_a_repeat(found)
+                ):
+                    return found
+                elif is_whole_line and "id" in found:
+                    break  # a late answer to an earlier request
+            else:
+                _log.warning("robot: %s", printable(line[:200]))  # a boot message or a debugging print
+
+
+def objects_in(line: str) -> Iterator[tuple[dict[str, Any], bool]]:
+    """Each JSON object, whatever is glued to it, and whether it is the whole line."""
+    decoder, start = json.JSONDecoder(), line.find("{")
+    for _ in range(_MAX_STARTS):
+        if start < 0:
+            return
+        try:
+            found, end = decoder.raw_decode(line, start)
+            yield found, (start, end) == (0, len(line))
+        except (ValueError, RecursionError):
+            end = start + 1
+        start = line.find("{", end)

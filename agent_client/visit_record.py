@@ -1,0 +1,80 @@
+"""The one record of a visit, for event logs and journals alike. docs/run-folder.md lists the keys."""
+
+import base64
+from dataclasses import dataclass
+from typing import Annotated, NotRequired
+
+from pydantic import Field
+from typing_extensions import TypedDict
+
+from agent_client.agent import Decision, Ending
+from agent_client.drivers.interface import Sighting
+from node_daemon.protocol.messages import MarkWrites, Receipt, Routing
+from node_daemon.protocol.receipts import receipt_of
+from node_daemon.protocol.site import WrittenEUI64
+
+
+class VisitRecord(TypedDict):
+    """The lists run parallel to `exits`. Up to release 0.3, a record had none of the keys with a default."""
+
+    node: WrittenEUI64 | None
+    exits: list[int]
+    entry: int | None
+    distance: Annotated[int | float, Field(ge=0, allow_inf_nan=False)]
+    blocked: Annotated[bool, Field(default=False)]
+    returned: int | None
+    left: int | None
+    reason: Annotated[str, Field(default="")]
+    marks: MarkWrites
+    node_marks: dict[str, float]
+    note: NotRequired[str]
+    """If the robot sent one, in base64."""
+    answered: bool
+    acknowledged: bool
+    receipt: Annotated[Receipt | None, Field(default=None)]
+    at_goal: bool
+    ending: Ending | None
+
+
+def written_note(note: bytes) -> str:
+    return base64.b64encode(note).decode()
+
+
+@dataclass(slots=True)
+class CompletedVisit:
+    """What happened at one node."""
+
+    sighting: Sighting
+    decision: Decision
+    answered: bool
+    """The node answered the arrival."""
+    reply: Routing | None
+    """Its answer to the departure."""
+
+    @property
+    def acknowledged(self) -> bool:
+        """If so, the visit has counted."""
+        return self.reply is not None
+
+    def record(self) -> VisitRecord:
+        sighting, decision, depart = self.sighting, self.decision, self.decision.depart
+        record: VisitRecord = {
+            "node": decision.node.hex(":") if decision.node else None,
+            "exits": depart["exits"] if depart else sorted(sighting.exits),
+            "entry": sighting.entry,
+            "distance": sighting.distance,
+            "blocked": sighting.blocked,
+            "returned": decision.returned,
+            "left": decision.exit,
+            "reason": decision.reason,
+            "marks": depart["marks"] if depart else {},
+            "node_marks": depart["node_marks"] if depart else {},
+            "answered": self.answered,
+            "acknowledged": self.acknowledged,
+            "receipt": receipt_of(depart, self.reply) if depart and self.reply else None,
+            "at_goal": decision.at_goal,
+            "ending": decision.ending,
+        }
+        if depart and "note" in depart:
+            record["note"] = written_note(depart["note"])
+        return record

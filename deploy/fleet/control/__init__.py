@@ -1,0 +1,1 @@
+"""The operator hosts and checks a site's nodes here, and starts and stops its trials."""

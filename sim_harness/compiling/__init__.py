@@ -1,0 +1,1 @@
+"""Functions and policies are copied, digested and compiled with Numba here."""

@@ -1,0 +1,37 @@
+"""Loops over the cells of a maze, which a study repeats for every seed."""
+
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, Generic, TypeVar, TypeVarTuple
+
+from sim_harness.system.interrupts import held_back
+
+_Arguments = TypeVarTuple("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def is_compiling() -> bool:
+    return bool(sys.modules.get("numba"))
+
+
+class HotLoop(Generic[*_Arguments, _Result]):
+    """Plain Python, which runs compiled in a process that has loaded Numba anyway. Its helpers are in its own file."""
+
+    def __init__(
+        self, plain: Callable[[*_Arguments], _Result], stand_ins: Mapping[Any, Any] | None = None
+    ) -> None:
+        """`stand_ins` are compiled in place of the helpers that are their keys."""
+        self._plain, self._stand_ins = plain, stand_ins
+        self._compiled: Callable[[*_Arguments], _Result] | None = None
+
+    def __call__(self, *arguments: *_Arguments) -> _Result:
+        if not is_compiling():
+            return self._plain(*arguments)
+        if self._compiled:
+            return self._compiled(*arguments)
+        with held_back():
+            from sim_harness.compiling.jit import compile_now
+
+            compiled = self._compiled = compile_now(self._plain, None, self._stand_ins)
+            result: _Result = compiled(*arguments)
+        return result

@@ -1,0 +1,1 @@
+"""Pictures and plots are laid out here, and written as files."""

@@ -1,0 +1,96 @@
+# mypy: allow-untyped-decorators
+"""Compiling a policy's own source into one function of addresses, so that one kernel serves every policy.
+
+Built-in and users' rules are compiled alike, with their indexes checked.
+"""
+
+import re
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from numba import carray, types
+from numba.extending import intrinsic
+
+from agent_client.policies.interface import NO_GOAL, NONE, Visit
+from node_daemon.protocol.errors import InputError
+from sim_harness.compiling.jit import Copier
+from sim_harness.engines.compiled.field_words import record_of
+from sim_harness.runs.policy_snapshot import Snapshot
+
+SIGNATURE = types.Tuple((types.int64, types.unicode_type))(*[types.int64] * 6)
+
+# Each policy's copy of `_visit` has its own values of these.
+take_in: Any = None
+choose: Any = None
+commit: Any = None
+VISIT = EXIT = NODE = CARRIED = PARAMS = None
+
+
+@intrinsic
+def _pointer(_: Any, address: Any, record: Any) -> Any:
+    """Unlike `ndarray.view`, this can give fields of enums, and counts no references."""
+    pointer = types.CPointer(record.instance_type)
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(pointer))
+
+    return pointer(address, record), generate
+
+
+def _visit(visit_at: int, exits_at: int, degree: int, node_at: int, carried_at: int, params_at: int) -> Any:
+    visit = carray(_pointer(visit_at, VISIT), 1)[0]
+    exits = carray(_pointer(exits_at, EXIT), degree)
+    node = carray(_pointer(node_at, NODE), 1)[0]
+    carried = carray(_pointer(carried_at, CARRIED), 1)[0]
+    params = carray(_pointer(params_at, PARAMS), 1)[0]
+    take_in(visit, exits, node, carried, params)
+    row, reason = choose(visit, exits, node, carried, params)
+    if (
+        row == NONE or not NO_GOAL <= row | 0 < degree
+    ):  # the `|` does not compile for a row that is no whole number
+        raise ValueError("it returned neither REST, NO_GOAL nor a row of `exits`")
+    if row >= 0:
+        commit(row, visit, exits, node, carried, params)
+    return row, reason
+
+
+def _nothing(*_: Any) -> None:
+    """In place of a step that the policy does without."""
+
+
+@lru_cache(maxsize=64)
+def compile_policy(snapshot: Snapshot) -> Any:
+    """Only built-in rules are kept between starts, since a user's may be another at every one."""
+    policy, copier = snapshot.declared(), Copier(boundscheck=True)
+    kinds: dict[str, Any] = {
+        "VISIT": Visit,
+        "EXIT": policy.exit,
+        "NODE": policy.node,
+        "CARRIED": policy.carried,
+        "PARAMS": policy.params,
+    }
+    try:
+        names = {
+            name: copier.helper(getattr(policy, name) or _nothing) for name in ("take_in", "choose", "commit")
+        }
+        names |= {name: record_of(kind) for name, kind in kinds.items()}
+        return copier.compile(_visit, SIGNATURE, snapshot.digest if snapshot.is_built_in else None, **names)
+    except Exception as error:  # Numba has no common base for what it raises
+        raise InputError(
+            f"the policy {snapshot.name} does not compile: {_cause(error, copier.files - {__file__})}"
+        ) from error
+
+
+def _cause(error: Exception, files: set[str]) -> str:
+    """Numba's report runs to many lines. Its reason comes first, and then each place from the innermost outward."""
+    report = re.sub(
+        r"\x1b\[[\d;]*m|Failed in nopython mode pipeline .*|<function (\w+) at \w+>", r"\1", str(error)
+    )
+    report = re.sub(r"Record\((\w+\[.*?\],?)*;\d+;True\)", "fields", report)
+    reason = re.match(r"\s*(.*(?:\s+>>> .*)?)", report)
+    words = " ".join(reason[1].split()).rstrip(".") if reason else type(error).__name__
+    for file, line in re.findall(r'(?:File "|During: .* at )(.*?)(?:", line | \()(\d+)', report):
+        if known := next((each for each in files if Path(each).resolve() == Path(file).resolve()), None):
+            return f"{known}, line {line}: {words}"
+    return words

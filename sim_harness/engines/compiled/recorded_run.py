@@ -1,0 +1,99 @@
+"""One compiled run read back as events and as routing data."""
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from agent_client.agent import ending_of
+from agent_client.policies.interface import NONE
+from agent_client.policies.state import note_from
+from agent_client.visit_record import written_note
+from node_daemon.protocol.codec import compact
+from node_daemon.protocol.messages import MarkWrites, Receipt, Routing
+from node_daemon.protocol.trial import WHOLE_NODE, Trial
+from sim_harness.engines.compiled.engine import CompiledSwarms, Heat
+from sim_harness.engines.compiled.node_block import block_of
+from sim_harness.mazes.layout import node_eui64
+from sim_harness.runs.events import EventSink, VisitEvent, node_event
+from sim_harness.runs.plan import Plan
+from sim_harness.runs.summary import Tally
+
+
+class RecordedRun(Mapping[int, Routing]):
+    """It maps each node that was reached to its final routing data. A mark at its default reads as unset."""
+
+    def __init__(self, plan: Plan, tally: Tally, log: EventSink | None) -> None:
+        self._plan, self._block, self._reached = plan, block_of(plan.policy), set[int]()
+        swarms = CompiledSwarms(plan, [Heat(plan.options.seed, plan.layout, plan.max_steps, tally)])
+        swarms.run(log and partial(self._write_events, log))
+        self._nodes, self._exits, self._memory = swarms.nodes, swarms.exits, swarms.memory
+
+    def _write_events(
+        self,
+        write: EventSink,
+        visits: list[Any],
+        all_counts: list[int],
+        writes: list[Any],
+        notes: list[int],
+    ) -> None:
+        layout, counts, written = self._plan.layout, iter(all_counts), 0
+        note_words, note = iter(notes), self._block.note
+        for step, robot, node, revision, entry, distance, *decided in visits:
+            returned, row, reason, writes_end, has_note = decided
+            if node not in self._reached:
+                self._reached.add(node)
+                write(node_event(compact(step), str(node_eui64(node)), self._plan.place(node)))
+            labels, marks, node_marks = layout.labels(node), MarkWrites(), {}
+            for word, value in writes[written:writes_end]:
+                at, name = self._block.names[word]
+                if at == WHOLE_NODE:
+                    node_marks[name] = compact(value)
+                else:
+                    marks.setdefault(name, [None] * len(labels))[at] = compact(value)
+            held, written = list(islice(counts, 2 * len(labels))), writes_end
+            receipt: Receipt = {"revision": revision, "n": held[::2], "gamma": held[1::2], "rejected": []}
+            event: VisitEvent = {
+                "event": "visit",
+                "step": compact(step),
+                "robot": robot,
+                "node": str(node_eui64(node)),
+                "exits": labels,
+                "entry": labels[entry] if entry != NONE else None,
+                "distance": compact(distance),
+                "blocked": False,
+                "returned": labels[returned] if returned != NONE else None,
+                "left": labels[row] if row >= 0 else None,
+                "reason": reason,
+                "marks": marks,
+                "node_marks": node_marks,
+                "answered": True,
+                "acknowledged": True,
+                "receipt": receipt,
+                "at_goal": node in layout.goals,
+                "ending": ending_of(row, node in layout.goals),
+            }
+            if has_note:
+                words = np.fromiter(note_words, np.int64, note.stop - note.start)
+                event["note"], receipt["note_kept"] = written_note(note_from(words.tobytes())), True
+            write(event)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(np.flatnonzero(self._nodes["visits"]).tolist())
+
+    def __len__(self) -> int:
+        return int(np.count_nonzero(self._nodes["visits"]))
+
+    def __getitem__(self, node: int) -> Routing:
+        if not (visits := int(self._nodes["visits"][node])):
+            raise KeyError(node)
+        numbers, labels = self._plan.layout.exits(node), self._plan.layout.labels(node)
+        exits = self._exits[numbers.start : numbers.stop]
+        trial = Trial(1, revision=visits, exits=labels, n=exits["n"].tolist(), gamma=exits["gamma"].tolist())
+        block = self._block.of_node(self._memory, node, numbers)
+        trial.note = note_from(block[self._block.note].tobytes())
+        for row, name, value in self._block.edited_marks(block):
+            trial.set_mark(WHOLE_NODE if row == WHOLE_NODE else labels[row], name, value, visits)
+        return trial.routing(node_eui64(node))

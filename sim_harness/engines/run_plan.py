@@ -1,0 +1,122 @@
+"""Carrying out a plan on the engine that it names."""
+
+import asyncio
+from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import msgpack
+
+from node_daemon.protocol.codec import compact
+from node_daemon.protocol.messages import Routing
+from sim_harness.engines.swarm import Swarm
+from sim_harness.runs.events import EventSink
+from sim_harness.runs.plan import Plan
+from sim_harness.runs.summary import Summary, Tally, summarise
+from sim_harness.system.extras import needs
+from sim_harness.system.interrupts import held_back
+from sim_harness.world.daemon_network import count_processes, daemon_network
+from sim_harness.world.memory_network import MemoryNetwork
+from sim_harness.world.network import Network
+
+if TYPE_CHECKING:
+    from sim_harness.physics.body import Track
+
+PHYSICS_KEYS = ("time_s", "contacts", "wrong_exits")
+_Result = TypeVar("_Result")
+
+
+def run_to_end(work: Coroutine[None, None, _Result]) -> _Result:
+    """Like asyncio.run, but also from a notebook, whose own loop is already running."""
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, work).result()
+    return asyncio.run(work)
+
+
+def load_compiled() -> None:
+    """It takes a while. From then on, mazes are made and laid out by compiled code too."""
+    with needs("the compiled engine"), held_back():
+        import sim_harness.engines.compiled.engine  # noqa: F401
+
+
+def run_engine(plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None) -> Mapping[int, Routing]:
+    """The final routing data of each node that a robot reached."""
+    if plan.options.engine == "physics":
+        tally.physics = dict.fromkeys(PHYSICS_KEYS, 0)
+    if not plan.is_worth_running:
+        return {}
+    if plan.snapshot:
+        load_compiled()
+        from sim_harness.engines.compiled.recorded_run import RecordedRun
+
+        return RecordedRun(plan, tally, log)
+    return run_to_end(_run_robots(plan, tally, log, stores))
+
+
+@contextmanager
+def naming_the_run(plan: Plan) -> Iterator[None]:
+    """Add to an error which run it was in, where the caller makes many."""
+    try:
+        yield
+    except Exception as error:
+        options = plan.options
+        error.add_note(
+            f"This was in the run of {options.policy} on {options.maze} with the seed {options.seed}."
+        )
+        raise
+
+
+def measure(plan: Plan) -> Summary:
+    """Run the plan and keep only its summary."""
+    run_engine(plan, tally := Tally(), None, None)
+    return summarise(plan, tally)
+
+
+async def _run_robots(
+    plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None
+) -> dict[int, Routing]:
+    async with _network(plan, stores) as network:
+        if plan.options.prestart:
+            await network.start(range(len(plan.layout)))
+        track = _track(plan, log) if plan.options.engine == "physics" else None
+        swarm = Swarm(plan, network, tally, log, track)
+        await swarm.run()
+        tally.physics = track.figures(tally.step) if track else {}
+        tally.message_bytes = network.link.transport.exchanged_bytes
+        nodes = {node: await network.read(node) for node in sorted(swarm.reached)}
+    tally.stored_bytes = sum(map(_stored_bytes, nodes.values()))
+    return nodes
+
+
+def _track(plan: Plan, log: EventSink | None) -> "Track":
+    with needs("the physics engine", "physics"):
+        from sim_harness.physics.body import Track
+    return Track(plan, log)
+
+
+def _stored_bytes(routing: Routing) -> int:
+    def plain(value: float | None) -> float | None:
+        return None if value is None else compact(value)
+
+    marks = {name: list(map(plain, values)) for name, values in routing["marks"].items()}
+    node_marks = {name: plain(value) for name, value in routing["node_marks"].items()}
+    packed = msgpack.packb([routing["exits"], routing["n"], routing["gamma"], marks, node_marks])
+    return len(packed) + len(routing.get("note", b""))
+
+
+@asynccontextmanager
+async def _network(plan: Plan, stores: Path | None) -> AsyncIterator[Network]:
+    options = plan.options
+    if options.engine == "daemons":
+        processes = count_processes(len(plan.layout), options.processes)
+        async with daemon_network(stores, processes, racing=options.free_running) as network:
+            yield network
+    else:
+        yield MemoryNetwork()

@@ -1,0 +1,1 @@
+"""The swarm is offered here as a PettingZoo environment, for training a policy."""

@@ -1,0 +1,1 @@
+"""These modules deal with the laptop itself: its files, signals, limits and installed extras."""

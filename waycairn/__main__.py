@@ -1,0 +1,22 @@
+"""`waycairn`."""
+
+import gc
+import sys
+
+from sim_harness.system.interrupts import end_on_signals
+
+
+def main() -> int:
+    end_on_signals()
+    try:
+        from waycairn.cli import main as command  # takes long enough for a Ctrl-C to fall into it
+
+        return command.main()
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        gc.freeze()  # or Python would search all that Numba and Matplotlib hold before it exits
+
+
+if __name__ == "__main__":
+    sys.exit(main())

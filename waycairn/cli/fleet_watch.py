@@ -1,0 +1,66 @@
+"""`waycairn fleet watch`."""
+
+import asyncio
+import signal
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from deploy.fleet.results.watcher import Watcher
+from sim_harness.runs.folder import RunFolder, check_unused
+from sim_harness.runs.summary import Summary
+from sim_harness.viewer.server import serve_viewer
+from waycairn.cli import options as shared
+from waycairn.cli.fleet_control import SiteFolder, TrialNumber
+from waycairn.cli.fleet_site import print_trial
+from waycairn.cli.view import NoBrowser, Port, show
+
+
+def watch(
+    site: SiteFolder,
+    trial: TrialNumber = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The first trial's run folder. Default: runs/DATE-TIME."),
+    ] = None,
+    port: Port = 0,
+    no_browser: NoBrowser = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Show each trial in the browser as it happens, and keep it as a run folder. It runs until Ctrl-C.
+
+    The exit status is 1 if a trial had a problem.
+    """
+    check_unused(out)
+    (out or Path("runs")).mkdir(parents=True, exist_ok=True)  # better to fail now than in mid-trial
+
+    summaries = []
+
+    def on_result(folder: RunFolder, summary: Summary) -> None:
+        summaries.append(summary)
+        print_trial(folder, summary, as_json)
+
+    async def run(scratch: Path) -> None:
+        watcher = Watcher(site, trial, out, scratch, on_result)
+        _on_signals(watcher.end)
+        with ExitStack() as serving:  # the page outlasts the watcher, so that it gets the result
+            async with watcher:
+                show(serving.enter_context(serve_viewer(watcher.shown, port)), no_browser)
+                await watcher.run()
+
+    with tempfile.TemporaryDirectory() as scratch:
+        asyncio.run(run(Path(scratch)))
+    raise typer.Exit(1 if any(summary["problems"] for summary in summaries) else 0)
+
+
+def _on_signals(end: Callable[[], None]) -> None:
+    """Call `end` on Ctrl-C, on `kill`, and when the terminal is closed, unless `nohup` has ruled that out."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
+        asyncio.get_running_loop().add_signal_handler(number, end)

@@ -1,0 +1,66 @@
+"""`waycairn run`."""
+
+import json
+from contextlib import nullcontext
+from typing import Annotated
+
+import typer
+
+from agent_client.catalog import DEFAULT_POLICY, parse_values
+from node_daemon.protocol.errors import InputError
+from sim_harness.runs.folder import check_unused
+from sim_harness.runs.options import RunOptions
+from sim_harness.runs.plan import Plan
+from sim_harness.runs.summary import Tally
+from sim_harness.simulate import open_run, record
+from sim_harness.viewer.recording import Recording
+from sim_harness.viewer.server import serve_viewer
+from waycairn.cli import options as shared
+from waycairn.cli.run_report import print_result, progress
+from waycairn.cli.view import NoBrowser, show, wait_for_ctrl_c
+
+
+@shared.with_run_options
+def run(
+    maze: Annotated[str, typer.Argument(metavar="[MAZE]", help=shared.MAZE_HELP)] = "example:contest",
+    robots: Annotated[int, typer.Option(metavar="N", help="The size of the swarm.")] = 10,
+    policy: Annotated[str, typer.Option(metavar="NAME", help=shared.POLICY_HELP)] = DEFAULT_POLICY,
+    params: Annotated[
+        list[str] | None, typer.Option("--param", metavar="NAME=VALUE", help="A parameter of the policy.")
+    ] = None,
+    engine: shared.Engine = "daemons",
+    out: shared.Out = None,
+    view: Annotated[bool, typer.Option("--view", help="Follow the run in the browser.")] = False,
+    no_browser: NoBrowser = False,
+    no_events: Annotated[bool, typer.Option("--no-events", help="Write no event log and no page.")] = False,
+    as_json: shared.Json = False,
+    *,
+    common: dict[str, object],
+) -> None:
+    """Send a swarm through a maze. The exit status is 1 unless every robot arrives."""
+    values = parse_values("--param", params)
+    options = RunOptions.checked(
+        maze=maze, robots=robots, policy=policy, params=values, engine=engine, **common
+    )
+    if view and no_events:
+        raise InputError("--view needs the events; leave out --no-events")
+    check_unused(out)
+    plan, tally = Plan.of(options), Tally()
+    folder = open_run(plan, out)
+    shared.say_notes(maze, plan.notes)
+    with serve_viewer([Recording(folder)]) if view else nullcontext() as address:
+        if address:
+            show(address, no_browser)
+        try:
+            with progress(plan, tally, quiet=as_json):
+                result = record(plan, folder, tally, events=not no_events)
+        except KeyboardInterrupt:
+            typer.echo(f"Interrupted. The run so far is in {folder.path}", err=True)
+            raise
+        if as_json:
+            typer.echo(json.dumps({**result.summary, "folder": str(folder.path)}))
+        else:
+            print_result(plan, result)
+        if address:
+            wait_for_ctrl_c()
+    raise typer.Exit(0 if result.summary["outcome"] == "arrived" else 1)
