@@ -7,6 +7,8 @@ and the units refuse to start. Nothing here touches /var/lib, where the state is
 Only the standard library is used, in syntax that an older Python can read far enough to be told so.
 """
 
+from __future__ import annotations
+
 import argparse
 import fcntl
 import grp
@@ -20,11 +22,13 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 FOLDER = Path(__file__).resolve().parent
 HOME = Path("/opt/waycairn")
-RELEASES, CURRENT, SWITCHING = HOME / "releases", HOME / "current", HOME / "switching"
+RELEASES = HOME / "releases"
+CURRENT = HOME / "current"
+SWITCHING = HOME / "switching"
 BUNDLE = Path("/etc/waycairn")
 UNITS = Path("/etc/systemd/system")
 NODE_UNIT, ROBOT_UNIT = "waycairn-node.service", "waycairn-robot.service"
@@ -49,21 +53,22 @@ class File(NamedTuple):
     group: int = 0
 
 
-def last_line(text):
-    return (text.strip().splitlines() or ["no message"])[-1]
+def last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2] or "no message"
 
 
-def run(purpose, *command):
-    done = subprocess.run([*map(str, command)], capture_output=True, text=True)
+def run(purpose: str, *command: str | Path) -> None:
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         raise Failed(f"could not {purpose}: {last_line(done.stderr)}")
 
 
-def read_manifest():
+def read_manifest() -> dict[str, Any]:
+    """Read the list of the wheel folder's files, and check each against its digest."""
     try:
-        manifest = json.loads((FOLDER / "manifest.json").read_bytes())
+        manifest: dict[str, Any] = json.loads((FOLDER / "manifest.json").read_bytes())
     except (OSError, ValueError):
-        raise BadInput(f"{FOLDER} is not a wheel folder: make one with deploy/build.py") from None
+        raise BadInput(f"{FOLDER} is not a wheel folder: make one with `waycairn fleet build`") from None
     for name, digest in manifest["files"].items():
         path = FOLDER / name
         if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != digest:
@@ -71,7 +76,7 @@ def read_manifest():
     return manifest
 
 
-def check_platform(manifest):
+def check_platform(manifest: dict[str, Any]) -> None:
     # 32-bit Raspberry Pi OS may run a 64-bit kernel, so the machine's name does not tell.
     if sys.maxsize < 2**32:
         raise BadInput("this is a 32-bit system: Waycairn needs the 64-bit Raspberry Pi OS")
@@ -86,7 +91,7 @@ def check_platform(manifest):
             )
 
 
-def read_bundle(folder):
+def read_bundle(folder: Path) -> dict[str, bytes]:
     names = [name for name in ("node.json", "robot.json") if (folder / name).is_file()]
     if len(names) != 1 or not (folder / "secret.key").is_file():
         raise BadInput(f"{folder} is not a bundle: it needs secret.key and either node.json or robot.json")
@@ -98,7 +103,8 @@ def read_bundle(folder):
     return bundle
 
 
-def add_user():
+def add_user() -> int:
+    """Add the service's user unless it exists, and return the id of its group."""
     try:
         return pwd.getpwnam(USER).pw_gid
     except KeyError:
@@ -107,8 +113,8 @@ def add_user():
         return grp.getgrnam(USER).gr_gid
 
 
-def build_release(manifest):
-    """A virtual environment cannot be moved, so it is built in place and marked when it is whole."""
+def build_release(manifest: dict[str, Any]) -> Path:
+    """Make the release's virtual environment. It cannot be moved, so it is built in place and marked when whole."""
     # Named for the Python too: an upgrade of the system to another one breaks the environment.
     release = RELEASES / hashlib.sha256(json.dumps([PYTHON, manifest]).encode()).hexdigest()[:12]
     if (release / "complete").exists():
@@ -130,16 +136,23 @@ def build_release(manifest):
     return release
 
 
-def try_node(release, bundle):
+def try_node(release: Path, bundle: dict[str, bytes]) -> None:
     """Start the new daemon on the new bundle, on loopback and away from the real store."""
     trial = HOME / "trial"
     shutil.rmtree(trial, ignore_errors=True)
     trial.mkdir(mode=0o700)
-    command = [release / "bin/waycairn-node", "--bundle", trial, "--no-store", "--listen=tcp://127.0.0.1:*"]
+    command = [
+        f"{release}/bin/waycairn-node",
+        f"--bundle={trial}",
+        "--no-store",
+        "--listen=tcp://127.0.0.1:*",
+    ]
     try:
         for name, content in bundle.items():
-            put(trial / name, File(content, 0o600))
+            write_entry(trial / name, File(content, 0o600))
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as daemon:
+            assert daemon.stdout
+            assert daemon.stderr
             try:
                 spoke = select.select([daemon.stdout], [], [], START_TIMEOUT_S)[0]
                 if spoke and "listening" in daemon.stdout.readline():
@@ -155,8 +168,8 @@ def try_node(release, bundle):
     raise error(f"the daemon does not start with this bundle, so the service was left alone: {reason}")
 
 
-def get(path):
-    """What is at a path: a File, the target of a link, or None."""
+def read_entry(path: Path) -> File | Path | None:
+    """Return what is at a path: a file, the target of a link, or None."""
     if path.is_symlink():
         return Path(os.readlink(path))  # noqa: PTH115 (Path.readlink needs Python 3.9)
     if not path.exists():
@@ -165,8 +178,8 @@ def get(path):
     return File(path.read_bytes(), status.st_mode & 0o7777, status.st_gid)
 
 
-def put(path, entry):
-    """The inverse of `get`, in one atomic step."""
+def write_entry(path: Path, entry: File | Path | None) -> None:
+    """Put a file, a link or nothing at a path, in one atomic step."""
     if entry is None:
         path.unlink(missing_ok=True)
         return
@@ -183,8 +196,12 @@ def put(path, entry):
     draft.replace(path)
 
 
-def plan(release, bundle, group):
-    entries = {CURRENT: release, WIFI: File((FOLDER / WIFI.name).read_bytes())}
+def wanted_entries(release: Path, bundle: dict[str, bytes], group: int) -> dict[Path, File | Path | None]:
+    """List what each of the installer's paths should hold once this release is installed."""
+    entries: dict[Path, File | Path | None] = {
+        CURRENT: release,
+        WIFI: File((FOLDER / WIFI.name).read_bytes()),
+    }
     for name in "node.json", "robot.json", "secret.key":
         entries[BUNDLE / name] = File(bundle[name], 0o640, group) if name in bundle else None
     for unit in NODE_UNIT, ROBOT_UNIT:
@@ -193,19 +210,20 @@ def plan(release, bundle, group):
     return entries
 
 
-def is_booted():
-    """False in the chroot of an image that is being prepared."""
+def is_booted() -> bool:
+    """Tell whether systemd runs. It does not in the chroot of an image that is being prepared."""
     return Path("/run/systemd/system").is_dir()
 
 
-def switch(entries):
+def switch(entries: dict[Path, File | Path | None]) -> None:
+    """Stop the services, write the entries, and start the node again."""
     SWITCHING.touch()
     os.sync()
     for unit in NODE_UNIT, ROBOT_UNIT:
         if is_booted() and (UNITS / unit).exists():
             run(f"stop {unit}", "systemctl", "stop", unit)
     for path, entry in entries.items():
-        put(path, entry)
+        write_entry(path, entry)
     os.sync()
     SWITCHING.unlink()
     os.sync()
@@ -215,9 +233,9 @@ def switch(entries):
             run(f"start {NODE_UNIT}", "systemctl", "start", NODE_UNIT)
 
 
-def activate(entries):
-    """Returns whether anything changed."""
-    before = {path: get(path) for path in entries}
+def activate(entries: dict[Path, File | Path | None]) -> bool:
+    """Switch to the entries, or back if the node then fails to start. Return whether anything changed."""
+    before = {path: read_entry(path) for path in entries}
     interrupted = SWITCHING.exists()
     if before == entries and not interrupted:
         is_active = ["systemctl", "is-active", "--quiet", NODE_UNIT]
@@ -238,7 +256,7 @@ def activate(entries):
     return True
 
 
-def install(bundle_folder):
+def install(bundle_folder: Path) -> None:
     manifest = read_manifest()
     check_platform(manifest)
     if os.geteuid():
@@ -251,9 +269,9 @@ def install(bundle_folder):
     except BlockingIOError:
         raise Failed("another installer is running on this board") from None
     release = build_release(manifest)
-    entries = plan(release, bundle, add_user())
+    entries = wanted_entries(release, bundle, add_user())
     role = "node" if "node.json" in bundle else "robot"
-    if any(get(path) != entry for path, entry in entries.items()):
+    if any(read_entry(path) != entry for path, entry in entries.items()):
         if role == "node":
             try_node(release, bundle)
         else:
@@ -262,7 +280,7 @@ def install(bundle_folder):
     print(f"{outcome}: {role}, release {release.name}")
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("bundle", type=Path, help="this board's folder from SITE/bundles")
     try:

@@ -20,7 +20,7 @@
           - wheels is file
           - (bundle ~ '/node.json') is file
           - (bundle ~ '/secret.key') is file
-        fail_msg: "Needs {{ wheels }} from deploy/build.py, and the bundle {{ bundle }}"
+        fail_msg: "Needs {{ wheels }} from `waycairn fleet build`, and the bundle {{ bundle }}"
 
     - name: Make a folder that only root can enter
       ansible.builtin.file:

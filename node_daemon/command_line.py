@@ -1,4 +1,4 @@
-"""What `waycairn` and `waycairn-node` promise alike: `--version`, and failure as one line with a known exit status."""
+"""`waycairn` and `waycairn-node` both offer `--version`, and fail with one line and a known exit status."""
 
 from typing import Annotated
 
@@ -26,16 +26,17 @@ def new_app(summary: str | None = None) -> typer.Typer:
     )
 
 
-def _refuse_repeats(app: typer.Typer) -> None:
+def _use_own_command_class(app: typer.Typer) -> None:
     for command in app.registered_commands:
         command.cls = Command
     for group in app.registered_groups:
         if group.typer_instance:
-            _refuse_repeats(group.typer_instance)
+            _use_own_command_class(group.typer_instance)
 
 
 def run_app(app: typer.Typer, program: str) -> int:
-    _refuse_repeats(app)
+    """Run the app and return its exit status. An expected failure is printed as one line."""
+    _use_own_command_class(app)
     try:
         return int(app(prog_name=program, standalone_mode=False) or 0)
     except typer.TyperException as error:

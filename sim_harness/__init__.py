@@ -1,1 +1,1 @@
-"""What runs on a laptop: mazes, the engines that simulate a deployment, and the `waycairn` command."""
+"""This package simulates a swarm on a laptop, and keeps, compares and shows the records of its runs."""

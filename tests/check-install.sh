@@ -18,3 +18,9 @@ for source in wheel git; do
     "$source/bin/waycairn-node" --version
     "$source/bin/waycairn" run example:contest --json
 done
+
+# An installed Waycairn builds for boards without a clone, and what it packs installs and runs.
+python=$(wheel/bin/python -c 'import sys; print("%d.%d" % sys.version_info[:2])')
+wheel/bin/waycairn fleet build board --python "$python"
+wheel/bin/pip install --force-reinstall --no-deps board/waycairn-*.whl
+wheel/bin/waycairn run example:tiny --json

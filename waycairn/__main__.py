@@ -1,4 +1,4 @@
-"""`waycairn`."""
+"""The `waycairn` command starts here."""
 
 import gc
 import sys
@@ -9,7 +9,8 @@ from sim_harness.system.interrupts import end_on_signals
 def main() -> int:
     end_on_signals()
     try:
-        from waycairn.cli import main as command  # takes long enough for a Ctrl-C to fall into it
+        # This import takes long enough for a Ctrl-C to fall into it.
+        from waycairn.cli import main as command
 
         return command.main()
     except KeyboardInterrupt:

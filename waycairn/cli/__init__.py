@@ -1,1 +1,1 @@
-"""The `waycairn` command, a module per subcommand."""
+"""The subcommands of `waycairn` parse their options and print their results here."""

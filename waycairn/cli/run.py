@@ -1,4 +1,4 @@
-"""`waycairn run`."""
+"""`waycairn run` sends one swarm through one maze."""
 
 import json
 from contextlib import nullcontext
@@ -16,8 +16,11 @@ from sim_harness.simulate import open_run, record
 from sim_harness.viewer.recording import Recording
 from sim_harness.viewer.server import serve_viewer
 from waycairn.cli import options as shared
+from waycairn.cli.options import OUTPUT, option
 from waycairn.cli.run_report import print_result, progress
 from waycairn.cli.view import NoBrowser, show, wait_for_ctrl_c
+
+_ENGINE_HELP = "Real daemons, one process, only the rule, or wheels."
 
 
 @shared.with_run_options
@@ -26,13 +29,15 @@ def run(
     robots: Annotated[int, typer.Option(metavar="N", help="The size of the swarm.")] = 10,
     policy: Annotated[str, typer.Option(metavar="NAME", help=shared.POLICY_HELP)] = DEFAULT_POLICY,
     params: Annotated[
-        list[str] | None, typer.Option("--param", metavar="NAME=VALUE", help="A parameter of the policy.")
+        list[str] | None, option(None, "NAME=VALUE", "A policy's parameter.", "--param")
     ] = None,
-    engine: shared.Engine = "daemons",
+    engine: Annotated[str, option(None, "daemons|memory|compiled|physics", _ENGINE_HELP)] = "daemons",
     out: shared.Out = None,
-    view: Annotated[bool, typer.Option("--view", help="Follow the run in the browser.")] = False,
+    view: Annotated[bool, option(OUTPUT, None, "Follow the run in the browser.", "--view")] = False,
     no_browser: NoBrowser = False,
-    no_events: Annotated[bool, typer.Option("--no-events", help="Write no event log and no page.")] = False,
+    no_events: Annotated[
+        bool, option(OUTPUT, None, "Write no event log and no page.", "--no-events")
+    ] = False,
     as_json: shared.Json = False,
     *,
     common: dict[str, object],
@@ -45,7 +50,8 @@ def run(
     if view and no_events:
         raise InputError("--view needs the events; leave out --no-events")
     check_unused(out)
-    plan, tally = Plan.of(options), Tally()
+    plan = Plan.of(options)
+    tally = Tally()
     folder = open_run(plan, out)
     shared.say_notes(maze, plan.notes)
     with serve_viewer([Recording(folder)]) if view else nullcontext() as address:
