@@ -1,4 +1,7 @@
-"""The run of docs/walkthrough.md. `python -m tests.walkthrough` draws its pictures and prints its rows."""
+"""This module makes the run that docs/policies.md walks through.
+
+`python -m tests.walkthrough` draws the page's pictures again, and prints the rows of its tables.
+"""
 
 import tempfile
 from pathlib import Path
@@ -11,41 +14,51 @@ from sim_harness.viewer.export_frames import Frames
 from sim_harness.viewer.recording import Recording
 
 FOLDER = Path(__file__).parents[1] / "docs/walkthrough"
-NAMES = {"1,0": "S", "0,2": "A", "2,0": "B", "2,1": "C", "3,2": "D", "4,3": "G"}
-WAYS = {0: "↑", 90: "→", 180: "↓", 270: "←"}
-STEPS = {"maze": -1, "step-3": 3.6, "step-11": 11.35, "step-15": 15.4}
+LETTER_AT_PLACE = {"1,0": "S", "0,2": "A", "2,0": "B", "2,1": "C", "3,2": "D", "4,3": "G"}
+ARROWS = {0: "↑", 90: "→", 180: "↓", 270: "←"}
+PICTURE_STEPS = {"maze": -1, "step-3": 3.6, "step-11": 11.35, "step-15": 15.4}
+ROBOT_COLOUR = "#e69f00"
 
 
 def run(out):
     return waycairn.run(FOLDER / "maze.txt", robots=3, release_interval=1, engine="memory", out=out).folder
 
 
-def rows(folder):
-    def vector(numbers):
-        return " ".join(map(str, numbers)).replace("-", "−")
+def _spaced(numbers):
+    return " ".join(map(str, numbers)).replace("-", "−")
 
-    names = {each["node"]: NAMES[each["place"]] for each in folder.events() if each["event"] == "node"}
-    for visit in (each for each in folder.events() if each["event"] == "visit"):
-        exits, receipt = visit["exits"], visit["receipt"]
-        cells = (
-            *(visit["step"], visit["robot"], names[visit["node"]], " ".join(WAYS[each] for each in exits)),
-            vector(-(each == visit["returned"]) for each in exits),
-            vector(int(each == visit["left"]) for each in exits) if visit["left"] is not None else "none",
-            *(vector(receipt["n"]), vector(receipt["gamma"]), visit["reason"]),
-        )
-        yield f"| {' | '.join(map(str, cells))} |"
+
+def table_rows(folder):
+    """Yield a row of a Markdown table for each visit of the run."""
+    events = list(folder.events())
+    letters = {each["node"]: LETTER_AT_PLACE[each["place"]] for each in events if each["event"] == "node"}
+    for visit in (each for each in events if each["event"] == "visit"):
+        exits = visit["exits"]
+        r = [-1 if label == visit["returned"] else 0 for label in exits]
+        e = [1 if label == visit["left"] else 0 for label in exits]
+        cells = [
+            str(visit["step"]),
+            str(visit["robot"]),
+            letters[visit["node"]],
+            " ".join(ARROWS[label] for label in exits),
+            _spaced(r),
+            _spaced(e) if any(e) else "none",
+            _spaced(visit["receipt"]["n"]),
+            _spaced(visit["receipt"]["gamma"]),
+            visit["reason"],
+        ]
+        yield f"| {' | '.join(cells)} |"
 
 
 def picture(recording, step):
-    """The viewer's, with the junctions' letters and the robots' numbers."""
-    frames = Frames(recording, "")
-    drawn = frames.at(step)
+    """Return the viewer's picture of a step, with the junctions' letters and the robots' numbers added."""
+    drawn = Frames(recording, "").at(step)
     drawn.title = f"After step {int(step)}" if step > 0 else "The maze"
-    for place, name in NAMES.items():
+    for place, name in LETTER_AT_PLACE.items():
         if name in "ABCD":
             point = recording.floor.point(place)
             drawn.shapes += [Disc(point, 0.21, INK), Disc(point, 0.19, PAPER), Label(point, name, 0.28, INK)]
-    robots = [shape for shape in drawn.shapes if isinstance(shape, Disc) and shape.colour == "#e69f00"]
+    robots = [shape for shape in drawn.shapes if isinstance(shape, Disc) and shape.colour == ROBOT_COLOUR]
     for number, robot in enumerate(robots):
         drawn.shapes += [Disc(robot.centre, 0.25, INK), robot, Label(robot.centre, str(number), 0.3, INK)]
     return drawn
@@ -55,8 +68,8 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as out:
         recording = Recording(run(out))
         recording.catch_up()
-        print(*rows(recording.folder), sep="\n")
-    for name, step in STEPS.items():
+        print(*table_rows(recording.folder), sep="\n")
+    for name, step in PICTURE_STEPS.items():
         with (FOLDER / f"{name}.svg").open("wb") as file:
             drawn = [picture(recording, step)]
             write_svg(Arrangement(drawn, 340).sheet(drawn), file)
