@@ -1,1 +1,1 @@
-"""What runs on a board: one memory node, its store and its server."""
+"""This package runs on a board: one memory node, its store and its server."""

@@ -1,4 +1,4 @@
-"""Announcing nodes by DNS-SD, again whenever the computer's addresses change.
+"""Nodes are announced by DNS-SD, and again whenever the computer's addresses change.
 
 zeroconf binds to the addresses that exist when it starts, so a change gets a new instance. Registering takes
 seconds, so all this runs in a thread of its own.
@@ -10,6 +10,7 @@ import secrets
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple, Self
 
 import ifaddr
@@ -21,7 +22,7 @@ from node_daemon.protocol.release import VERSION
 from node_daemon.protocol.site import SERVICE_TYPE, service_name
 
 _log = logging.getLogger(__name__)
-_LOOK_EVERY_S = 1.0
+_POLL_S = 1.0
 _PROBE_MS = 3000
 _HOST_TTL_S = 30
 
@@ -32,24 +33,20 @@ class Offer(NamedTuple):
     port: int
 
 
-def own_addresses() -> list[str]:
-    found = (each.ip for adapter in ifaddr.get_adapters() for each in adapter.ips)
-    return sorted({ip for ip in found if isinstance(ip, str) and not ip.startswith("127.")})
-
-
 class Announcer:
     def __init__(self, offers: Sequence[Offer], host: str = "0.0.0.0") -> None:
-        """`host` is the address that the nodes listen on, or 0.0.0.0 for all."""
+        """Prepare to announce nodes for the length of a `with` block. They listen on `host`, or 0.0.0.0 for all."""
         self._offers, self._host = offers, host
-        self._what = f"node {offers[0].node} is" if len(offers) == 1 else f"{len(offers)} nodes are"
-        self._server = (
-            f"waycairn-{secrets.token_hex(6)}.local."  # its own, even if two boards share an EUI-64
-        )
+        self._subject = f"node {offers[0].node} is" if len(offers) == 1 else f"{len(offers)} nodes are"
+        self._host_name = f"waycairn-{secrets.token_hex(6)}.local."  # unique, even if boards share an EUI-64
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="announcer", daemon=True)
 
     def _addresses(self) -> list[str]:
-        return [address for address in own_addresses() if self._host in ("0.0.0.0", address)]
+        """Return this computer's IPv4 addresses at which the nodes listen, leaving out loopback."""
+        found = (each.ip for adapter in ifaddr.get_adapters() for each in adapter.ips)
+        external = {ip for ip in found if isinstance(ip, str) and not ip.startswith("127.")}
+        return sorted(ip for ip in external if self._host in ("0.0.0.0", ip))
 
     def _run(self) -> None:
         while not self._stopping.is_set():
@@ -58,38 +55,37 @@ class Announcer:
                     asyncio.run(self._announce_while_unchanged(addresses))
                     continue
             except (OSError, zeroconf.Error) as error:
-                _log.warning("%s not announced yet: %r", self._what, error)
-            self._stopping.wait(_LOOK_EVERY_S)
+                _log.warning("%s not announced yet: %r", self._subject, error)
+            self._stopping.wait(_POLL_S)
 
     async def _announce_while_unchanged(self, addresses: list[str]) -> None:
+        """Announce all nodes at these addresses, until the addresses change or the announcer is stopped."""
         async with AsyncZeroconf(interfaces=addresses) as responder:
             services = {offer: self._service(offer, addresses) for offer in self._offers}
-            probes = (
-                responder.async_register_service(each, allow_name_change=True) for each in services.values()
-            )
-            await asyncio.gather(*await asyncio.gather(*probes))
+            register = partial(responder.async_register_service, allow_name_change=True)
+            broadcasts = await asyncio.gather(*map(register, services.values()))
+            await asyncio.gather(*broadcasts)
             reclaims = [
-                asyncio.create_task(self._reclaim(responder, offer, service, addresses))
+                asyncio.create_task(self._reclaim_name(responder, offer, service, addresses))
                 for offer, service in services.items()
                 if service.name != service_name(offer.node)
             ]
-            print(f"{self._what} announced at {', '.join(addresses)}", flush=True)
+            print(f"{self._subject} announced at {', '.join(addresses)}", flush=True)
             while not self._stopping.is_set() and self._addresses() == addresses:
-                await asyncio.sleep(_LOOK_EVERY_S)
+                await asyncio.sleep(_POLL_S)
             for task in reclaims:
                 task.cancel()
 
-    async def _reclaim(
+    async def _reclaim_name(
         self, responder: AsyncZeroconf, offer: Offer, renamed: AsyncServiceInfo, addresses: list[str]
     ) -> None:
-        """A spare that boots beside the old board gets another name. It takes the usual one once that is free."""
+        """Take the node's usual name once it is free. A spare that boots beside the old board gets another."""
         _log.warning("another board already announces node %s", offer.node)
         with suppress(OSError):  # the addresses have changed, and all this starts again
             while await _is_announced(offer.node, addresses):
                 await asyncio.sleep(_PROBE_MS / 1000)
-            await responder.async_register_service(
-                self._service(offer, addresses), cooperating_responders=True
-            )
+            service = self._service(offer, addresses)
+            await responder.async_register_service(service, cooperating_responders=True)
             await responder.async_unregister_service(renamed)
             print(f"node {offer.node} is now the only one of its name", flush=True)
 
@@ -99,7 +95,7 @@ class Announcer:
             service_name(offer.node),
             port=offer.port,
             properties={"eui64": str(offer.node), "name": offer.name, "version": VERSION},
-            server=self._server,
+            server=self._host_name,
             parsed_addresses=addresses,
             host_ttl=_HOST_TTL_S,
         )
@@ -110,11 +106,10 @@ class Announcer:
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
-        self._thread.join(5)
+        self._thread.join(timeout=5)
 
 
 async def _is_announced(node: EUI64, addresses: list[str]) -> bool:
-    async with AsyncZeroconf(
-        interfaces=addresses, unicast=True
-    ) as asker:  # a new one has nothing in its cache
+    """Return whether any board answers to the node's usual name. Ask with a new instance, whose cache is empty."""
+    async with AsyncZeroconf(interfaces=addresses, unicast=True) as asker:
         return await asker.async_get_service_info(SERVICE_TYPE, service_name(node), _PROBE_MS) is not None

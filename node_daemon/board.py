@@ -1,4 +1,4 @@
-"""What a daemon takes from the board that it runs on: its bundle, its MAC address and systemd's watchdog."""
+"""A daemon takes three things from the board that it runs on: its bundle, its MAC address and systemd's watchdog."""
 
 import os
 import socket
@@ -19,7 +19,7 @@ def read_bundle(folder: Path) -> tuple[NodeBundle, Access]:
 
 
 def eui64_from_mac(interfaces: Path = Path("/sys/class/net")) -> EUI64:
-    """FF:FE in the middle of the MAC address of the first interface by name, Wi-Fi before the rest.
+    """Derive an EUI-64 by putting FF:FE into the MAC address of the first interface by name, Wi-Fi before the rest.
 
     Wi-Fi comes first so that plugging in a USB Ethernet adapter does not change who the board is.
     """
@@ -33,11 +33,13 @@ def eui64_from_mac(interfaces: Path = Path("/sys/class/net")) -> EUI64:
 
 def notify_systemd(state: str) -> None:
     if address := os.environ.get("NOTIFY_SOCKET"):
+        if address.startswith("@"):  # this is how systemd writes an abstract socket
+            address = "\0" + address[1:]
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel, suppress(OSError):
-            channel.sendto(
-                state.encode(), socket.MSG_DONTWAIT, "\0" + address[1:] if address[0] == "@" else address
-            )
+            channel.sendto(state.encode(), socket.MSG_DONTWAIT, address)
 
 
 def watchdog_interval_s() -> float | None:
-    return int(os.environ.get("WATCHDOG_USEC", 0)) / 2e6 or None
+    """Return how often to notify systemd's watchdog, which is twice within its timeout, or None if there is none."""
+    timeout_s = int(os.environ.get("WATCHDOG_USEC", 0)) / 1e6
+    return timeout_s / 2 if timeout_s else None

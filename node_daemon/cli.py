@@ -1,4 +1,4 @@
-"""`waycairn-node`: serve one node until SIGTERM or Ctrl-C."""
+"""The command `waycairn-node` serves one node until SIGTERM or Ctrl-C."""
 
 import logging
 from contextlib import AbstractContextManager, nullcontext
@@ -21,56 +21,49 @@ from node_daemon.turns import TURN_S
 
 app = new_app()
 
+_BUNDLE = typer.Option(metavar="DIR", help="This board's identity and keys, from `waycairn fleet init`.")
+_EUI64 = typer.Option(metavar="ID", help="16 hex digits. Default: the bundle's, or from the MAC address.")
+_STORE = typer.Option(metavar="FILE", help="The SQLite file. Default: ID.sqlite in the current folder.")
+_LISTEN = typer.Option(
+    metavar="ADDRESS",
+    help="tcp://HOST:PORT or ipc://PATH. Default: port 7464; all interfaces with a bundle, else loopback.",
+)
+_TURN = typer.Option(metavar="SECONDS", help="How long one robot may keep the others waiting.")
+_NO_STORE = typer.Option("--no-store", help="Keep nothing on disk; for experiments.")
+
 
 @app.command()
 def serve(
-    bundle: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="This board's identity and keys, from `waycairn fleet init`."),
-    ] = None,
-    eui64: Annotated[
-        str | None,
-        typer.Option(metavar="ID", help="16 hex digits. Default: the bundle's, or from the MAC address."),
-    ] = None,
-    store: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The SQLite file. Default: ID.sqlite in the current folder."),
-    ] = None,
-    listen: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ADDRESS",
-            help="tcp://HOST:PORT or ipc://PATH. Default: port 7464; all interfaces with a bundle, else loopback.",
-        ),
-    ] = None,
+    bundle: Annotated[Path | None, _BUNDLE] = None,
+    eui64: Annotated[str | None, _EUI64] = None,
+    store: Annotated[Path | None, _STORE] = None,
+    listen: Annotated[str | None, _LISTEN] = None,
     no_announce: Annotated[bool, typer.Option("--no-announce", help="Send no mDNS.")] = False,
-    turn: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long one robot may keep the others waiting.")
-    ] = TURN_S,
-    no_store: Annotated[
-        bool, typer.Option("--no-store", help="Keep nothing on disk; for experiments.")
-    ] = False,
+    turn: Annotated[float, _TURN] = TURN_S,
+    no_store: Annotated[bool, _NO_STORE] = False,
     version: VersionFlag = False,
 ) -> None:
     """Serve one memory node."""
-    name, keys = "", None
+    name, access = "", None
     if bundle:
-        settings, keys = board.read_bundle(bundle)
+        settings, access = board.read_bundle(bundle)
         if eui64 and settings.eui64 and str(EUI64.parse(eui64)) != settings.eui64:
             raise InputError(f"the bundle {bundle} is for node {settings.eui64}, not {eui64}")
-        name, eui64 = settings.name, eui64 or settings.eui64
+        name = settings.name
+        eui64 = eui64 or settings.eui64
     node = board.eui64_from_mac() if eui64 is None else EUI64.parse(eui64)
     if not 0 < turn <= 3600:
         raise InputError("--turn must be above 0 and at most 3600 seconds")
     if no_store and store:
         raise InputError("give --store or --no-store, not both")
+    default_host = "*" if access else "127.0.0.1"
     logging.basicConfig(format="%(message)s")
     with Server(turn_s=turn) as server:
         server.stop_on_signals()
         memory = Memory(node) if no_store else Store(store or Path(f"{node.hex()}.sqlite"), node)
         for warning in memory.warnings():
             logging.warning("node %s: %s", node, warning)
-        address = server.add(memory, listen or f"tcp://{'*' if keys else '127.0.0.1'}:{DEFAULT_PORT}", keys)
+        address = server.add(memory, listen or f"tcp://{default_host}:{DEFAULT_PORT}", access)
         print(f"node {node} is listening on {address}", flush=True)
         board.notify_systemd("READY=1")
         with nullcontext() if no_announce else _announcer(node, name, address):
@@ -78,6 +71,7 @@ def serve(
 
 
 def _announcer(node: EUI64, name: str, address: str) -> AbstractContextManager[object]:
+    """Return a context that announces the node by mDNS, or does nothing if no other machine can reach it."""
     if address.startswith("ipc://") or is_loopback(address):
         return nullcontext()
     # zeroconf costs time and memory that loopback can do without.

@@ -1,4 +1,4 @@
-"""The threads that wait for the disk, so that one node's sync delays no other node of the same process.
+"""A pool of threads waits for the disk, so that one node's sync delays no other node of the same process.
 
 A node's requests that write are put off until a thread is free. Until then the node answers those that only read, so a
 halt reaches robots long before the last of many nodes has stored it. While a thread has a node, nobody else touches it.
@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from queue import SimpleQueue
 
 from node_daemon.node import Node, Outgoing
@@ -16,41 +17,39 @@ from node_daemon.node import Node, Outgoing
 THREADS = 32
 
 
-class Writers:
+class DiskThreads:
     def __init__(self) -> None:
         self.busy: set[Node] = set()
-        self._due: dict[Node, None] = {}  # the oldest first
+        self._queued: dict[Node, None] = {}  # an ordered set, the oldest first
         self._pool = ThreadPoolExecutor(THREADS, "writer")
         self._done = SimpleQueue[tuple[Node, Future[Outgoing]]]()
-        self.descriptor, self._bell = os.pipe()
-        """The descriptor is readable when a node has been written."""
+        self.done_reader, self._done_writer = os.pipe()
+        """The pipe carries one byte for each node in `_done`, which wakes the event loop."""
 
-    def add(self, node: Node) -> None:
-        self._due[node] = None
+    def enqueue(self, node: Node) -> None:
+        self._queued[node] = None
 
-    def start(self) -> None:
-        """Hand the nodes that have waited longest to the free threads."""
-        while self._due and len(self.busy) < THREADS:
-            node = next(iter(self._due))
-            del self._due[node]
-            self._write(node)
+    def start_queued(self) -> None:
+        """Hand the nodes that have waited longest to the free threads, which serve their deferred requests."""
+        while self._queued and len(self.busy) < THREADS:
+            node = next(iter(self._queued))
+            del self._queued[node]
+            self.busy.add(node)
+            work = self._pool.submit(node.serve_deferred, time.monotonic())
+            work.add_done_callback(partial(self._report_done, node))
 
-    def finished(self) -> Iterator[tuple[Node, Outgoing]]:
+    def _report_done(self, node: Node, work: Future[Outgoing]) -> None:
+        self._done.put((node, work))
+        os.write(self._done_writer, b".")
+
+    def take_finished(self) -> Iterator[tuple[Node, Outgoing]]:
         """Take back the nodes that have been written, each with its replies."""
-        for _ in os.read(self.descriptor, THREADS):
+        for _ in os.read(self.done_reader, THREADS):
             node, work = self._done.get()
             self.busy.remove(node)
             yield node, work.result()
 
     def close(self) -> None:
         self._pool.shutdown()
-        os.close(self.descriptor)
-        os.close(self._bell)
-
-    def _write(self, node: Node) -> None:
-        def ring(work: Future[Outgoing]) -> None:
-            self._done.put((node, work))
-            os.write(self._bell, b".")
-
-        self.busy.add(node)
-        self._pool.submit(node.serve_deferred, time.monotonic()).add_done_callback(ring)
+        os.close(self.done_reader)
+        os.close(self._done_writer)

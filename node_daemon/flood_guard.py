@@ -1,4 +1,4 @@
-"""Hanging up on clients whose messages do not end.
+"""The flood guard hangs up on clients whose messages do not end.
 
 ZeroMQ holds a message of many frames until its last one, however many there are, and shows nothing of it meanwhile.
 So a thread compares what the kernel has passed on from each connection with the messages that came out. Only
@@ -26,7 +26,7 @@ from node_daemon.protocol.messages import MAX_MESSAGE_BYTES, MAX_WAITING
 MAX_HELD_BYTES = 2**20  # for one connection
 # For one node: a full queue of robots, each with the largest message.
 MAX_HELD_IN_ALL_BYTES = MAX_WAITING * MAX_MESSAGE_BYTES
-_PAUSE_S = 0.01  # between two looks, however much traffic there is
+_PAUSE_S = 0.01  # between two checks, however much traffic there is
 _SWEEP_S = 10.0
 _ENVELOPE_BYTES = 64  # more than ZMTP and CURVE add to a message
 _BYTES_RECEIVED = struct.Struct("128xQ")  # in Linux's `struct tcp_info`
@@ -36,16 +36,18 @@ _BYTES_RECEIVED = struct.Struct("128xQ")  # in Linux's `struct tcp_info`
 class _Connection:
     socket: socket.socket
     delivered: int = 0
-    """The bytes of whole messages. Only the server's thread writes this."""
+    """This many bytes have come out of ZeroMQ as whole messages. Only the server's thread writes this."""
     excess: int = 0
-    """This is what `delivered` has overstated, which a client must not be able to save up."""
+    """`delivered` has been too high by this much, since envelopes are estimated. A client must not save that up."""
 
-    def held(self) -> int:
+    def held_bytes(self) -> int:
+        """Estimate how many bytes ZeroMQ has read from this connection without yet delivering them."""
         delivered = self.delivered
         info = self.socket.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _BYTES_RECEIVED.size)
         (unread,) = struct.unpack("i", fcntl.ioctl(self.socket, termios.FIONREAD, bytes(4)))
         held: int = _BYTES_RECEIVED.unpack(info)[0] - unread - delivered + self.excess
-        self.excess -= min(held, 0)
+        if held < 0:
+            self.excess -= held
         return max(held, 0)
 
     def hang_up(self) -> None:
@@ -54,7 +56,7 @@ class _Connection:
         self.socket.shutdown(socket.SHUT_RDWR)
 
 
-class Meter:
+class BacklogMeter:
     """A meter follows the connections of one node, and how many bytes ZeroMQ holds for each."""
 
     def __init__(self, router: zmq.Socket[bytes]) -> None:
@@ -73,7 +75,7 @@ class Meter:
         while int(self.events.get(zmq.EVENTS)) & zmq.POLLIN:
             event = recv_monitor_message(self.events)
             descriptor = int(event["value"])
-            self._drop(descriptor)
+            self._forget(descriptor)
             if event["event"] == zmq.EVENT_ACCEPTED:
                 with suppress(OSError):  # it has gone again
                     self._connections[descriptor] = _Connection(socket.socket(fileno=descriptor))
@@ -81,43 +83,44 @@ class Meter:
         return [descriptor for descriptor in accepted if descriptor in self._connections]
 
     def enforce_limits(self) -> None:
+        """Hang up on the connections that hold most, until each and all together are within their limits."""
         held = {}
         for descriptor, connection in self._connections.items():
             with suppress(OSError, struct.error):
-                held[descriptor] = connection.held()
+                held[descriptor] = connection.held_bytes()
         for descriptor in sorted(held, key=held.__getitem__, reverse=True):
             if held[descriptor] <= MAX_HELD_BYTES and sum(held.values()) <= MAX_HELD_IN_ALL_BYTES:
                 break
             with suppress(OSError):
                 self._connections[descriptor].hang_up()
-            self._drop(descriptor)
+            self._forget(descriptor)
             del held[descriptor]
 
     def close(self) -> None:
         self.events.close()
         for descriptor in list(self._connections):
-            self._drop(descriptor)
+            self._forget(descriptor)
 
-    def _drop(self, descriptor: int) -> None:
+    def _forget(self, descriptor: int) -> None:
         if connection := self._connections.pop(descriptor, None):
             connection.socket.detach()  # the descriptor is ZeroMQ's
 
 
-class FloodWatch:
-    """The thread that reads the meters of a server's nodes."""
+class FloodGuard:
+    """The guard's thread checks the meters of all nodes of a server."""
 
     def __init__(self) -> None:
-        self._meters: list[Meter] = []
-        self._meter_at: dict[int, Meter] = {}  # by the descriptor of its events, or of a connection
+        self._meters: list[BacklogMeter] = []
+        self._meter_at: dict[int, BacklogMeter] = {}  # by the descriptor of its events, or of a connection
         self._epoll = select.epoll()
         self._closing = os.eventfd(0)
         self._epoll.register(self._closing, select.EPOLLIN)
         self._thread = threading.Thread(target=self._watch, name="floods", daemon=True)
         self._thread.start()
 
-    def add(self, router: zmq.Socket[bytes]) -> Meter:
-        """Watch a socket that is not bound yet."""
-        meter = Meter(router)
+    def add(self, router: zmq.Socket[bytes]) -> BacklogMeter:
+        """Start to watch a socket that is not bound yet, and return its meter."""
+        meter = BacklogMeter(router)
         self._meters.append(meter)
         self._meter_at[meter.events.fileno()] = meter
         self._epoll.register(meter.events.fileno(), select.EPOLLIN)
@@ -132,6 +135,7 @@ class FloodWatch:
         os.close(self._closing)
 
     def _watch(self) -> None:
+        """Check each meter whose connections have had traffic, and now and then all, until the guard is closed."""
         sweep_at_s = time.monotonic() + _SWEEP_S
         while self._closing not in (ready := dict(self._epoll.poll(_SWEEP_S))):
             meters = {self._meter_at[descriptor] for descriptor in ready}
@@ -145,8 +149,8 @@ class FloodWatch:
                 meter.enforce_limits()
             time.sleep(_PAUSE_S)
 
-    def _wake_on_bytes(self, descriptor: int, meter: Meter) -> None:
-        """Register a connection. Linux takes it out again when ZeroMQ closes it.
+    def _wake_on_bytes(self, descriptor: int, meter: BacklogMeter) -> None:
+        """Register a connection with epoll. Linux takes it out again when ZeroMQ closes it.
 
         epoll drops an event that no longer holds, and ZeroMQ may have read the bytes by the time that this thread
         asks. With EPOLLOUT, a connection that can be written to is reported all the same, once for each arrival.

@@ -1,42 +1,39 @@
-"""A node's latest visits, for an operator who watches. No I/O, and nothing is stored."""
+"""A node lists its latest visits for an operator who watches. This module does no I/O, and nothing is stored."""
 
 from collections import deque
-from typing import NamedTuple
 
 import msgpack
 
 from node_daemon.protocol.messages import MAX_LISTED_VISITS, Depart, Listed, Routing
 from node_daemon.protocol.receipts import receipt_of
 
-
-class _Kept(NamedTuple):
-    number: int
-    at_s: float
-    packed: bytes  # a tenth of the size of the objects
+_NUMBER_AND_AGE_BYTES = 32  # the most that these two keys add to a packed visit
 
 
-class Listing:
+class RecentVisits:
     def __init__(self) -> None:
         self.latest = 0
-        self._kept = deque[_Kept](maxlen=MAX_LISTED_VISITS)
+        # Each has its number, its time and the rest as msgpack, which takes a tenth of the room of objects.
+        self._visits = deque[tuple[int, float, bytes]](maxlen=MAX_LISTED_VISITS)
 
     def add(self, depart: Depart, reply: Routing, now_s: float) -> None:
         self.latest += 1
         flags = {"goal": reply["goal"], "stopped": reply["stopped"]}
         packed = msgpack.packb({**flags, "depart": depart, "receipt": receipt_of(depart, reply)})
-        self._kept.append(_Kept(self.latest, now_s, packed))
+        self._visits.append((self.latest, now_s, packed))
 
-    def after(self, number: int, room: int, now_s: float) -> list[Listed]:
-        """The oldest that fit into so many bytes. One that is too large by itself goes without its marks."""
+    def after(self, last_seen: int, room_bytes: int, now_s: float) -> list[Listed]:
+        """Return the visits after number `last_seen`, as many as fit. One that is too large alone loses its marks."""
         listed: list[Listed] = []
-        for each in self._kept:
-            if each.number > number:
-                room -= len(each.packed) + 32
-                if room < 0 and listed:
-                    break
-                listed.append(
-                    msgpack.unpackb(each.packed) | {"number": each.number, "age_s": now_s - each.at_s}
-                )
-                if room < 0:
-                    listed[0]["depart"]["marks"], listed[0]["receipt"]["rejected"] = {}, []
+        for number, at_s, packed in self._visits:
+            if number <= last_seen:
+                continue
+            room_bytes -= len(packed) + _NUMBER_AND_AGE_BYTES
+            if room_bytes < 0 and listed:
+                break
+            visit = msgpack.unpackb(packed) | {"number": number, "age_s": now_s - at_s}
+            if room_bytes < 0:
+                visit["depart"]["marks"] = {}
+                visit["receipt"]["rejected"] = []
+            listed.append(visit)
         return listed

@@ -1,1 +1,1 @@
-"""What a node and its clients agree on. docs/protocol.md describes the same for other languages."""
+"""This package holds what a node and its clients agree on. docs/protocol.md describes it for other languages."""

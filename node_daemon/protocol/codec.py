@@ -1,70 +1,31 @@
-"""Messages to bytes and back. Whatever decodes here is well formed; anything else raises ProtocolError.
+"""The codec turns messages into bytes and back. Whatever decodes is well formed; all else raises ProtocolError.
 
 The envelope is two more keys in the same map: `v`, the protocol version, and `id`, which a reply repeats.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, get_args
 
 import msgpack
 from pydantic import TypeAdapter, ValidationError
 
 from node_daemon.protocol.errors import ProtocolError, first_problem
-from node_daemon.protocol.messages import (
-    MAX_COUNT,
-    MAX_MESSAGE_BYTES,
-    PROTOCOL_VERSION,
-    Arrive,
-    Begin,
-    Depart,
-    Halt,
-    Inspect,
-    Ping,
-    Pong,
-    Quit,
-    Read,
-    Refused,
-    Release,
-    Remind,
-    Reply,
-    Request,
-    Revoke,
-    Routing,
-    Signal,
-    Status,
-    Stop,
-    Visits,
-    Wait,
-    Watch,
-)
+from node_daemon.protocol.messages import MAX_COUNT, MAX_MESSAGE_BYTES, PROTOCOL_VERSION, Reply, Request
 
-_Shapes = Mapping[str, Callable[[object], Any]]
+_Validators = Mapping[str, Callable[[object], Any]]
 
 
-def _validators(**shapes: type) -> _Shapes:
-    return {op: TypeAdapter(shape).validator.validate_python for op, shape in shapes.items()}
+def _validators_by_op(union: object) -> _Validators:
+    """Map each `op` that a union of message types allows to the function that validates such a message."""
+    return {
+        op: TypeAdapter(message_type).validator.validate_python
+        for message_type in get_args(union)
+        for op in get_args(message_type.__annotations__["op"])
+    }
 
 
-_REQUESTS = _validators(
-    arrive=Arrive,
-    depart=Depart,
-    read=Read,
-    begin=Begin,
-    stop=Stop,
-    forget=Stop,
-    halt=Halt,
-    release=Release,
-    remind=Remind,
-    wait=Wait,
-    quit=Quit,
-    revoke=Revoke,
-    ping=Ping,
-    inspect=Inspect,
-    watch=Watch,
-)
-_REPLIES = _validators(
-    routing=Routing, refused=Refused, pong=Pong, status=Status, signal=Signal, visits=Visits
-)
+_REQUESTS = _validators_by_op(Request)
+_REPLIES = _validators_by_op(Reply)
 
 
 def encode(request_id: int | None, message: Request | Reply) -> bytes:
@@ -73,7 +34,7 @@ def encode(request_id: int | None, message: Request | Reply) -> bytes:
 
 
 def compact(value: float) -> float:
-    """A whole number takes 1 to 5 bytes on the wire, where a float takes 9."""
+    """Return the value as an int if it is whole. That takes 1 to 5 bytes on the wire, where a float takes 9."""
     whole = int(value)
     return whole if whole == value else value
 
@@ -83,7 +44,7 @@ def decode_request(frame: bytes) -> tuple[int, Request]:
     if request_id is None:
         raise ProtocolError("malformed", "id: a request needs a whole number from 0 to 2^63 - 1")
     if request["op"] == "depart":
-        _check_vectors(request_id, request)
+        _check_departure(request_id, request)
     return request_id, request
 
 
@@ -92,13 +53,14 @@ def decode_reply(frame: bytes) -> tuple[int | None, Reply]:
     if reply["op"] == "routing":
         _check_lengths(request_id, reply, ("n", "gamma"))
     elif reply["op"] == "visits":
-        for each in reply["visits"]:
-            _check_vectors(request_id, each["depart"])
-            _check_lengths(request_id, each["depart"] | each["receipt"], ("n", "gamma"))
+        for visit in reply["visits"]:
+            _check_departure(request_id, visit["depart"])
+            _check_lengths(request_id, visit["depart"] | visit["receipt"], ("n", "gamma"))
     return request_id, reply
 
 
-def _decode(frame: bytes, shapes: _Shapes) -> tuple[int | None, Any]:
+def _decode(frame: bytes, validators: _Validators) -> tuple[int | None, Any]:
+    """Return a frame's `id`, or None if that is unusable, and its validated message without the envelope."""
     if len(frame) > MAX_MESSAGE_BYTES:
         raise ProtocolError("limit", f"a message of {len(frame)} bytes is past the limit of 16 KiB")
     try:
@@ -118,21 +80,22 @@ def _decode(frame: bytes, shapes: _Shapes) -> tuple[int | None, Any]:
         reason = f"protocol version {version} is not supported; this end speaks {PROTOCOL_VERSION}"
         raise ProtocolError("version", reason, request_id)
     op = fields.get("op")
-    if type(op) is not str or op not in shapes:
-        raise ProtocolError("malformed", f"op: must be one of {', '.join(shapes)}", request_id)
+    if type(op) is not str or op not in validators:
+        raise ProtocolError("malformed", f"op: must be one of {', '.join(validators)}", request_id)
     try:
-        return request_id, shapes[op](fields)
+        return request_id, validators[op](fields)
     except ValidationError as error:
         raise ProtocolError("malformed", first_problem(error), request_id) from error
 
 
-def _check_vectors(request_id: int | None, depart: Depart) -> None:
+def _check_departure(request_id: int | None, depart: Mapping[str, Any]) -> None:
     _check_lengths(request_id, depart, ("r", "e") if depart["e"] else ("r",))
     if sum(depart["r"]) < -1 or sum(depart["e"]) > 1:
         raise ProtocolError("malformed", "r and e may each name one exit at most", request_id)
 
 
 def _check_lengths(request_id: int | None, message: Mapping[str, Any], vectors: tuple[str, ...]) -> None:
+    """Refuse a message unless its exits differ, and each named vector and each mark has one entry per exit."""
     degree = len(message["exits"])
     if len(set(message["exits"])) != degree:
         raise ProtocolError("malformed", "exits: a label is listed twice", request_id)

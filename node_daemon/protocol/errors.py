@@ -1,9 +1,11 @@
-"""The errors that all three programs share. Each message is one line, fit to show to a user."""
+"""All three programs share these errors. Each message is one line, fit to show to a user."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pydantic import ValidationError
+
+_PATH_ERRORS = (FileNotFoundError, FileExistsError, NotADirectoryError, IsADirectoryError, PermissionError)
 
 
 class WaycairnError(Exception):
@@ -33,7 +35,7 @@ def printable(text: str) -> str:
 
 
 def first_problem(error: ValidationError) -> str:
-    """The first thing that pydantic found, as `field: reason`."""
+    """Return the first problem that pydantic found, as `field: reason`."""
     problem = error.errors(include_url=False)[0]
     field = ".".join(str(part)[:40] for part in problem["loc"])
     reason = problem["msg"].removeprefix("Value error, ")
@@ -41,24 +43,17 @@ def first_problem(error: ValidationError) -> str:
 
 
 def explain(error: WaycairnError | OSError) -> tuple[str, int]:
-    """The line that a command prints, and its exit status."""
+    """Return the line that a command prints for an error, and the command's exit status."""
     if isinstance(error, WaycairnError):
         return printable(str(error)), error.exit_status
-    return printable(
-        f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    ), InputError.exit_status
+    reason = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    return printable(reason), InputError.exit_status
 
 
 @contextmanager
 def bad_paths() -> Iterator[None]:
-    """For a Python caller, a file that is missing or forbidden is bad input like any other."""
+    """Raise InputError for a path that is missing or forbidden: to a Python caller it is bad input like any other."""
     try:
         yield
-    except (
-        FileNotFoundError,
-        FileExistsError,
-        NotADirectoryError,
-        IsADirectoryError,
-        PermissionError,
-    ) as error:
+    except _PATH_ERRORS as error:
         raise InputError(explain(error)[0]) from error

@@ -1,7 +1,6 @@
-"""Every message, as the plain dictionary that msgpack carries.
+"""This module defines every message, as the plain dictionary that msgpack carries.
 
 Lists called `n`, `gamma`, `r` and `e`, and each list in `marks`, run parallel to the message's `exits`.
-Requests refuse unknown keys, so a node never ignores an instruction. Replies may gain keys.
 """
 
 from typing import Annotated, Literal, NotRequired
@@ -15,7 +14,7 @@ MAX_EXITS = 64
 MAX_EXIT_LABEL = 65_535
 MAX_MARKS = 16
 MAX_TRIALS = 1_000
-MAX_VISITORS = 200_000
+MAX_VISITORS = 200_000  # a visitor is one run of one robot in one trial
 MAX_REVOKED = 10_000
 MAX_REASON_LETTERS = 120
 MAX_WAITING = 256
@@ -45,8 +44,17 @@ NodeMarks = Annotated[dict[MarkName, MarkValue], Field(max_length=MAX_MARKS)]
 
 
 @with_config(ConfigDict(strict=True, extra="forbid"))
-class Arrive(TypedDict):
-    """A robot asks for its turn and the routing data. Changes nothing."""
+class _StrictRequest(TypedDict):
+    """A request converts no types and refuses unknown keys, so that a node never ignores an instruction."""
+
+
+@with_config(ConfigDict(strict=True))
+class _StrictReply(TypedDict):
+    """A reply converts no types, but may gain keys in a later release."""
+
+
+class Arrive(_StrictRequest):
+    """A robot asks for its turn and the routing data. This changes nothing that the node stores."""
 
     op: Literal["arrive"]
     node: NodeId | None
@@ -56,9 +64,8 @@ class Arrive(TypedDict):
     seq: Ordinal
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Depart(TypedDict):
-    """A robot reports r, e and the marks that it changed. None in `marks` leaves a value as it is."""
+class Depart(_StrictRequest):
+    """A robot reports the exit that it returned by (r), the one it takes (e), and the marks to set (None: keep)."""
 
     op: Literal["depart"]
     node: NodeId
@@ -73,27 +80,26 @@ class Depart(TypedDict):
     marks: ExitMarks
     node_marks: NodeMarks
     note: NotRequired[Note]
-    """Takes the place of the node's note. Only for a node whose routing data has one."""
+    """This replaces the node's note. It may be sent only to a node whose routing data has a note."""
     report: NotRequired[Annotated[bytes, Field(max_length=MAX_REPORT_BYTES)]]
-    """For the operator alone. Only for a node that is `listing`."""
+    """The report is for the operator alone. It may be sent only to a node that is `listing`."""
 
 
 class Receipt(TypedDict):
-    """What the node held once it had counted the visit."""
+    """A receipt tells what the node held once it had counted a visit."""
 
     revision: int
     n: list[int]
     gamma: list[int]
     rejected: list[tuple[int, str]]
-    """The exit and the name of each mark that it did not keep, because another robot had written there since."""
+    """These marks, by exit and name, were not kept, because another robot had written them in the meantime."""
     note_kept: NotRequired[bool]
-    """If the robot sent one."""
+    """This key is present if the robot sent a note."""
     instance: NotRequired[int]
-    """Of a real node's daemon. It tells the visits that one board counted from those of its spare."""
+    """The instance of a real node's daemon tells the visits that a board counted from those of its spare."""
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Read(TypedDict):
+class Read(_StrictRequest):
     """An operator reads a trial's routing data without taking a turn."""
 
     op: Literal["read"]
@@ -101,8 +107,7 @@ class Read(TypedDict):
     trial: Ordinal | None
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Begin(TypedDict):
+class Begin(_StrictRequest):
     """An operator makes a trial the current one, and says whether this node is its goal."""
 
     op: Literal["begin"]
@@ -111,8 +116,7 @@ class Begin(TypedDict):
     goal: bool
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Stop(TypedDict):
+class Stop(_StrictRequest):
     """An operator stops a trial, so that robots halt when they next visit, or has the node forget it."""
 
     op: Literal["stop", "forget"]
@@ -120,17 +124,15 @@ class Stop(TypedDict):
     trial: Ordinal
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Halt(TypedDict):
-    """An operator stops every trial. The one named need not be known to the node."""
+class Halt(_StrictRequest):
+    """An operator stops every trial. The trial that is named need not be known to the node."""
 
     op: Literal["halt"]
     node: NodeId
     trial: Ordinal | None
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Release(TypedDict):
+class Release(_StrictRequest):
     """After `begin`, an operator gives the node the trial's notice, and says whether waiting robots go from here."""
 
     op: Literal["release"]
@@ -140,8 +142,7 @@ class Release(TypedDict):
     notice: Notice
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Remind(TypedDict):
+class Remind(_StrictRequest):
     """A robot shows the notice to a node that has missed the trial's beginning."""
 
     op: Literal["remind"]
@@ -150,8 +151,7 @@ class Remind(TypedDict):
     notice: Notice
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Wait(TypedDict):
+class Wait(_StrictRequest):
     """A robot says that it is ready, and asks whether to go."""
 
     op: Literal["wait"]
@@ -159,11 +159,10 @@ class Wait(TypedDict):
     robot: Count
     battery: Battery | None
     run: NotRequired[Count]
-    """The run in which it will set off. Two robots that were given one bundle differ only in this."""
+    """The robot will set off in this run. Two robots that were given one bundle differ only in their runs."""
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Quit(TypedDict):
+class Quit(_StrictRequest):
     """A robot that has halted between visits tells the last node that it met why, for a watcher."""
 
     op: Literal["quit"]
@@ -173,29 +172,26 @@ class Quit(TypedDict):
     reason: Annotated[str, Field(max_length=MAX_REASON_LETTERS)]
 
 
-@with_config(ConfigDict(strict=True))
-class Signal(TypedDict):
+class Signal(_StrictReply):
     op: Literal["signal"]
     node: NodeId
     trial: Ordinal | None
-    """The trial that is under way, if this node is a start of it."""
+    """Waiting robots may set off in this trial. It is None unless one is under way and this node is its start."""
     age_s: float
-    """Since its release."""
+    """This many seconds have passed since the trial's release."""
 
 
-@with_config(ConfigDict(strict=True))
-class Waiter(TypedDict):
+class Waiter(_StrictReply):
     robot: Count
     battery: Battery | None
     age_s: float
-    """The seconds since it last asked."""
+    """This many seconds have passed since the waiting robot last asked."""
     run: NotRequired[Count]
     waited_s: NotRequired[float]
-    """The seconds from its first asking to its last."""
+    """This many seconds lie between the robot's first `wait` and its last."""
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Revoke(TypedDict):
+class Revoke(_StrictRequest):
     """An operator shuts a robot's public key out for good."""
 
     op: Literal["revoke"]
@@ -203,36 +199,33 @@ class Revoke(TypedDict):
     key: Annotated[str, Field(pattern=KEY_PATTERN)]
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Ping(TypedDict):
-    """Asks who is there, and takes no turn."""
+class Ping(_StrictRequest):
+    """A client asks which node is there, without taking a turn."""
 
     op: Literal["ping"]
     node: NodeId | None
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Inspect(TypedDict):
-    """An operator asks how the node stands."""
+class Inspect(_StrictRequest):
+    """An operator asks for the node's status."""
 
     op: Literal["inspect"]
     node: NodeId | None
 
 
-@with_config(ConfigDict(strict=True, extra="forbid"))
-class Watch(TypedDict):
+class Watch(_StrictRequest):
     """An operator asks for the listed visits after the one with this number. It takes no turn, and writes nothing."""
 
     op: Literal["watch"]
     node: NodeId
     after: Count
     hold_s: NotRequired[Annotated[float, Field(ge=0, le=MAX_HOLD_S)]]
-    """The node may keep its answer back for this long, until it has news. Only for a node that `can_hold`."""
+    """The node may hold back its answer this long, until it has news. Only a node that `can_hold` accepts this."""
 
 
 class Listed(TypedDict):
     number: Ordinal
-    """Counted from the daemon's start, over all trials."""
+    """Visits are numbered from the daemon's start, over all trials."""
     age_s: Annotated[float, Field(ge=0, allow_inf_nan=False)]
     goal: bool
     stopped: NotRequired[bool]
@@ -251,42 +244,39 @@ class Visits(TypedDict):
     warning: str | None
     waiting: list[Waiter]
     latest: Count
-    """The number of the last visit. More may be listed than fit into one reply."""
+    """This is the number of the last visit. The node may hold more visits than fit into one reply."""
     visits: list[Listed]
     can_hold: NotRequired[bool]
     quits: NotRequired[list[Quit]]
 
 
-@with_config(ConfigDict(strict=True))
-class Pong(TypedDict):
+class Pong(_StrictReply):
     op: Literal["pong"]
     node: NodeId
 
 
-@with_config(ConfigDict(strict=True))
-class Status(TypedDict):
+class Status(_StrictReply):
     op: Literal["status"]
     node: NodeId
     version: str
     instance: Count
-    """New with each start of the daemon, which tells two boards with one EUI-64 from one with two addresses."""
+    """Each start of the daemon draws a new one. It tells two boards with one EUI-64 from one with two addresses."""
     trial: Ordinal
     goal: bool
     stopped: bool
     visits: Count
     trials: list[Ordinal]
-    """Those that the node holds."""
+    """The node holds these trials."""
     warning: str | None
     robot_keys: str
-    """The fingerprint of the robots' keys that are admitted."""
+    """This is the fingerprint of the robots' keys that are admitted."""
     waiting: NotRequired[list[Waiter]]
     note_bytes: NotRequired[Count]
-    """The most that its note can hold."""
+    """The node's note can hold this many bytes."""
 
 
-@with_config(ConfigDict(strict=True))
-class Routing(TypedDict):
-    """R_i(t) and the marks of one trial. None in `marks` is a value that nobody has set."""
+class Routing(_StrictReply):
+    """A node gives R_i(t) and the marks of one trial. None in `marks` is a value that nobody has set."""
 
     op: Literal["routing"]
     node: NodeId
@@ -300,40 +290,25 @@ class Routing(TypedDict):
     marks: ExitMarks
     node_marks: NodeMarks
     note: NotRequired[Note]
-    """From every node that can hold one, even while it is empty."""
+    """Every node that can hold a note sends it, even while it is empty."""
     current: NotRequired[Ordinal]
-    """The node's current trial, if that is another."""
+    """The node names its current trial here, if that is not `trial`."""
     notice: NotRequired[Notice]
     instance: NotRequired[Count]
-    """As in its status, from a node with keys."""
+    """A node with keys gives the same instance as in its status."""
     listing: NotRequired[bool]
-    """It lists its latest visits for the operator."""
+    """This is true if the node lists its latest visits for the operator."""
 
 
-@with_config(ConfigDict(strict=True))
-class Refused(TypedDict):
-    """The request changed nothing."""
+class Refused(_StrictReply):
+    """A node refuses a request, which has then changed nothing."""
 
     op: Literal["refused"]
     code: str
     reason: str
 
 
-Request = (
-    Arrive
-    | Depart
-    | Read
-    | Begin
-    | Stop
-    | Halt
-    | Release
-    | Remind
-    | Wait
-    | Quit
-    | Revoke
-    | Ping
-    | Inspect
-    | Watch
-)
+TrialRequest = Arrive | Depart | Read | Begin | Stop | Halt | Release | Remind
+Request = TrialRequest | Wait | Quit | Revoke | Ping | Inspect | Watch
 Answer = Routing | Pong | Status | Signal | Visits
-Reply = Answer | Refused
+Reply = Routing | Refused | Pong | Status | Signal | Visits

@@ -1,4 +1,4 @@
-"""What a node made of one departure, as its answer shows."""
+"""A receipt records what a node made of one departure, as its reply shows."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -8,7 +8,7 @@ from node_daemon.protocol.trial import WHOLE_NODE
 
 
 def writes(visit: Mapping[str, Any]) -> Iterator[tuple[int, str, float]]:
-    """Each mark of a departure, or of its record: its exit or WHOLE_NODE, its name and its value."""
+    """Yield the exit (or WHOLE_NODE), name and value of each mark that a departure, or its record, sets."""
     for name, number in visit["node_marks"].items():
         yield WHOLE_NODE, name, number
     for name, values in visit["marks"].items():
@@ -18,19 +18,21 @@ def writes(visit: Mapping[str, Any]) -> Iterator[tuple[int, str, float]]:
 
 
 def receipt_of(depart: Depart, reply: Routing) -> Receipt:
-    """The answer to a repeated departure may already hold later visits, and then has their revision."""
+    """Build a departure's receipt. The reply to a repeat may already hold later visits, and then has their revision."""
     rows = {label: row for row, label in enumerate(reply["exits"])}
 
-    def held(label: int, name: str) -> float | None:
+    def stored(label: int, name: str) -> float | None:
         if label == WHOLE_NODE:
             return reply["node_marks"].get(name)
-        return reply["marks"][name][rows[label]] if name in reply["marks"] and label in rows else None
+        if name in reply["marks"] and label in rows:
+            return reply["marks"][name][rows[label]]
+        return None
 
     receipt: Receipt = {
         "revision": reply["revision"],
         "n": [reply["n"][rows[label]] if label in rows else 0 for label in depart["exits"]],
         "gamma": [reply["gamma"][rows[label]] if label in rows else 0 for label in depart["exits"]],
-        "rejected": [(label, name) for label, name, value in writes(depart) if held(label, name) != value],
+        "rejected": [(label, name) for label, name, value in writes(depart) if stored(label, name) != value],
     }
     if "note" in depart:
         receipt["note_kept"] = reply.get("note") == depart["note"]

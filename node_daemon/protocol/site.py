@@ -1,7 +1,8 @@
-"""What boards, robots and the operator agree on besides messages: the service's name, keys and bundle files."""
+"""Boards, robots and the operator agree on more than messages: the service's name, keys and bundle files."""
 
 import hashlib
 import re
+import stat
 from collections.abc import Iterable
 from typing import Annotated, Literal, TypeVar
 
@@ -14,7 +15,7 @@ from node_daemon.protocol.messages import KEY_PATTERN, ExitLabel
 SERVICE_TYPE = "_waycairn._tcp.local."
 DEFAULT_PORT = 7464
 DEFAULT_DIRECTIONS = (0, 90, 180, 270)
-MAX_NODES = 20_000  # of those that are daemons or boards
+MAX_NODES = 20_000  # the limit on nodes that are daemons or boards
 SECRET_FILE = "secret.key"
 
 PublicKey = Annotated[str, Field(pattern=KEY_PATTERN)]
@@ -26,12 +27,12 @@ class Settings(BaseModel):
 
 
 class NodeBundle(Settings):
-    """`node.json`."""
+    """A node's bundle gives its identity and the public keys that it admits, in the file `node.json`."""
 
     format: Literal[1] = 1
     name: str
     eui64: WrittenEUI64 | None
-    """None for a board that derives it from its MAC address."""
+    """This is None for a board that derives its EUI-64 from its MAC address."""
     operators: list[PublicKey]
     robots: list[PublicKey]
 
@@ -39,30 +40,31 @@ class NodeBundle(Settings):
 class KnownNode(Settings):
     eui64: WrittenEUI64
     tags: list[str] = []
-    """What else a robot may read there: a short name, a marker number or a grid position X,Y."""
+    """A robot may read these in place of the EUI-64: a short name, a marker number or a grid position X,Y."""
     key: PublicKey | None = None
     address: str | None = None
 
 
 class RobotBundle(Settings):
-    """`robot.json`. It says nothing of walls, the start or the goal."""
+    """A robot's bundle is the file `robot.json`. It says nothing of walls, the start or the goal."""
 
     format: Literal[1] = 1
     name: str
     number: Annotated[int, Field(ge=0, lt=2**31)] = 0
     swarm_size: Annotated[int, Field(ge=0)] = 0
     directions: list[ExitLabel] = list(DEFAULT_DIRECTIONS)
-    """Empty where exits are numbers printed on the floor."""
+    """This is empty where exits are numbers printed on the floor."""
     mdns: bool = True
     nodes: list[KnownNode]
     unlisted_key: PublicKey | None = None
-    """The key of every node that is not in `nodes`."""
+    """This is the key of every node that is not in `nodes`."""
 
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
 def parse_settings(model: type[_Model], data: bytes, source: object) -> _Model:
+    """Parse a JSON file's bytes into the model. `source` names the file in an error."""
     try:
         return model.model_validate_json(data.decode("utf-8-sig", errors="replace"))
     except ValidationError as error:
@@ -70,8 +72,8 @@ def parse_settings(model: type[_Model], data: bytes, source: object) -> _Model:
 
 
 def parse_secret(data: bytes, mode: int, source: object) -> bytes:
-    """A secret key file's one line. No message repeats any of it."""
-    if mode & 0o007:
+    """Return the key in a secret key file, given its bytes and permissions. No error message repeats any of it."""
+    if mode & stat.S_IRWXO:
         raise InputError(f"{source} is open to other users; run: chmod 600 {source}")
     key = data.decode("utf-8-sig", errors="replace").strip()
     if not re.fullmatch(KEY_PATTERN, key):
@@ -80,9 +82,10 @@ def parse_secret(data: bytes, mode: int, source: object) -> bytes:
 
 
 def service_name(node: bytes, renaming: str = "") -> str:
+    """Return a node's DNS-SD name. `renaming` is the suffix, such as "-2", that mDNS adds after a name conflict."""
     return f"{node.hex()}{renaming}.{SERVICE_TYPE}"
 
 
 def fingerprint(keys: Iterable[str]) -> str:
-    """Equal for two sets of public keys only if they are the same."""
+    """Return a short digest that is equal for two sets of public keys only if they are the same."""
     return hashlib.sha256("".join(sorted(keys)).encode()).hexdigest()[:16]

@@ -1,7 +1,7 @@
-"""One trial at one node: R_i(t) = [N, γ], the marks and the note, and what a departure does to them. No I/O.
+"""For each trial a node holds R_i(t) = [N, γ], the marks and the note. Departures change them, without any I/O.
 
-A departure is first turned into a `Change` without touching anything, so a refusal or a failed write leaves
-the trial as it was. Always 0 <= -γ <= N.
+A departure is first turned into a `TrialChange` without touching anything, so a refusal or a failed write leaves
+the trial as it was. N counts the departures by an exit and -γ the returns, so 0 <= -γ <= N always holds.
 """
 
 from bisect import bisect_left
@@ -15,8 +15,8 @@ from node_daemon.protocol.messages import MAX_EXITS, MAX_MARKS, Depart, Routing
 WHOLE_NODE = -1  # stands in for the exit of a mark that belongs to the node
 
 
-class Change(NamedTuple):
-    """The rows that one departure sets."""
+class TrialChange(NamedTuple):
+    """A change lists the values that one departure sets."""
 
     revision: int
     counts: list[tuple[int, int, int]]  # exit, N, γ
@@ -25,7 +25,7 @@ class Change(NamedTuple):
 
 
 def add_visit(n: int, gamma: int, r: int, e: int) -> tuple[int, int]:
-    """Algorithm 2 (equations 18 and 19) for one exit.
+    """Return one exit's N and γ after a visit, by Algorithm 2 (equations 18 and 19).
 
     A return answers an earlier departure. If the node has forgotten that departure, it drops the return too.
     """
@@ -34,7 +34,7 @@ def add_visit(n: int, gamma: int, r: int, e: int) -> tuple[int, int]:
 
 @dataclass(slots=True)
 class Trial:
-    """One trial at one node. The lists run parallel to `exits`, which is sorted."""
+    """This is the state of one trial at one node. The lists run parallel to `exits`, which is sorted."""
 
     number: int
     goal: bool = False
@@ -50,7 +50,7 @@ class Trial:
     note_written_at: int = 0
 
     def routing(self, node: bytes) -> Routing:
-        """A view for the wire: it shares this trial's lists."""
+        """Return the trial as a `routing` reply, which shares this trial's lists and does not copy them."""
         return {
             "op": "routing",
             "node": node,
@@ -66,11 +66,11 @@ class Trial:
             "note": self.note,
         }
 
-    def plan(self, depart: Depart) -> Change:
+    def plan(self, depart: Depart) -> TrialChange:
+        """Work out what a departure would change, without changing anything. Raise ProtocolError at a limit."""
         labels, exit_marks, node_marks = depart["exits"], depart["marks"], depart["node_marks"]
-        if labels != self.exits or not (
-            exit_marks.keys() <= self.marks.keys() and node_marks.keys() <= self.node_marks.keys()
-        ):
+        knows_names = exit_marks.keys() <= self.marks.keys() and node_marks.keys() <= self.node_marks.keys()
+        if labels != self.exits or not knows_names:
             self._check_limits(depart)
         counts = []
         for label, r, e in zip(labels, depart["r"], depart["e"] or [0] * len(labels), strict=True):
@@ -86,15 +86,15 @@ class Trial:
                 if value is not None:
                     marks.append((labels[row], name, value))
         seen = depart["revision"]
-        if seen < self.revision:  # the robot lost its turn: whoever wrote since knew more
+        if seen < self.revision:  # the robot lost its turn, so whoever has written a mark since knew more
             marks = [mark for mark in marks if self.written_at.get(mark[:2], 0) <= seen]
         note = depart.get("note") if self.note_written_at <= seen else None
-        return Change(self.revision + 1, counts, marks, note)
+        return TrialChange(self.revision + 1, counts, marks, note)
 
-    def apply(self, change: Change) -> None:
+    def apply(self, change: TrialChange) -> None:
         self.revision = change.revision
         for label, n, gamma in change.counts:
-            row = self._row(label)
+            row = self._find_or_add_exit(label)
             self.n[row], self.gamma[row] = n, gamma
         for label, name, value in change.marks:
             self.set_mark(label, name, value, change.revision)
@@ -102,6 +102,7 @@ class Trial:
             self.note, self.note_written_at = change.note, change.revision
 
     def set_mark(self, label: int, name: str, value: float, revision: int) -> None:
+        """Set a mark of a known exit, or of WHOLE_NODE, and note the revision that wrote it."""
         self.written_at[label, name] = revision
         if label == WHOLE_NODE:
             self.node_marks[name] = compact(value)
@@ -110,7 +111,8 @@ class Trial:
                 self.marks[name] = [None] * len(self.exits)
             self.marks[name][self.exits.index(label)] = compact(value)
 
-    def _row(self, label: int) -> int:
+    def _find_or_add_exit(self, label: int) -> int:
+        """Return the exit's index in the parallel lists. A new exit is inserted in order, with no counts or marks."""
         row = bisect_left(self.exits, label)
         if row == len(self.exits) or self.exits[row] != label:
             self.exits.insert(row, label)

@@ -55,10 +55,10 @@ def test_a_halt_holds_before_it_is_stored_and_is_confirmed_only_after(monkeypatc
     is_writing, disk_is_done = threading.Event(), threading.Event()
 
     class OnSlowDisk(Memory):
-        def _keep_stopped(self, trials):
+        def _save_stopped(self, trials):
             is_writing.set()
             assert disk_is_done.wait(20)
-            super()._keep_stopped(trials)
+            super()._save_stopped(trials)
 
     with serving([OnSlowDisk(node) for node in NODES], with_writers=True) as clients:
         try:
@@ -77,9 +77,9 @@ def test_nodes_wait_for_the_disk_side_by_side():
     together = threading.Barrier(8, timeout=20)
 
     class OnSlowDisk(Memory):
-        def _keep_settings(self, *settings):
+        def _save_beginning(self, *settings):
             together.wait()
-            super()._keep_settings(*settings)
+            super()._save_beginning(*settings)
 
     with serving([OnSlowDisk(node) for node in NODES[:8]], with_writers=True) as clients:
         for client, node in zip(clients, NODES, strict=False):
