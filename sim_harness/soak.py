@@ -1,4 +1,4 @@
-"""Random mazes under random faults, on the production code. A seed decides everything, so a failure repeats."""
+"""A soak runs the production code in random mazes under random faults. A seed decides all, so a failure repeats."""
 
 from collections.abc import Sequence
 from random import Random
@@ -9,22 +9,18 @@ from sim_harness.engines.run_plan import run_engine
 from sim_harness.mazes.generators import GENERATORS
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.runs.events import Event
-from sim_harness.runs.options import RunOptions
+from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
 from sim_harness.runs.visit_audit import miscounts
 
-_HIGHEST_RATE = {
-    "misread": 0.05,
-    "wrong-turn": 0.05,
-    "wrong-tag": 0.05,
-    "dead-nodes": 0.3,
-    "lost-robots": 0.5,
-    "unseen-goal": 1,
-}
+_HIGHEST_RATE = dict.fromkeys(FAULT_KINDS, 0.35)
+_HIGHEST_RATE |= dict.fromkeys(("misread", "wrong-turn", "wrong-tag"), 0.05)
+_HIGHEST_RATE |= {"dead-nodes": 0.3, "lost-robots": 0.5, "unseen-goal": 1}
 
 
 def soak_options(seed: int, kinds: Sequence[str]) -> RunOptions:
+    """Draw the options of one run, with some of these kinds of fault."""
     random = Random(f"soak {seed}")
     chosen = random.sample(kinds, random.randint(1, len(kinds)))
     if "unseen-goal" in chosen:  # a robot that knows the goal only by its tag cannot do without a true one
@@ -36,7 +32,7 @@ def soak_options(seed: int, kinds: Sequence[str]) -> RunOptions:
         robots=random.randint(1, 8),
         size_hint=random.choice([None, None, 0, 3]),
         release_interval=random.choice([0, 0, 5]),
-        faults={kind: round(random.uniform(0, _HIGHEST_RATE.get(kind, 0.35)), 3) for kind in sorted(chosen)},
+        faults={kind: round(random.uniform(0, _HIGHEST_RATE[kind]), 3) for kind in sorted(chosen)},
         policy=random.choice(["cairn", "signpost"]),
         max_steps=50_000,
         seed=seed,
@@ -45,12 +41,14 @@ def soak_options(seed: int, kinds: Sequence[str]) -> RunOptions:
 
 
 def soak_once(options: RunOptions) -> list[str]:
-    """List what went wrong: a survivor that did not arrive, or a visit that was lost or counted twice.
+    """Make one run and list what went wrong: a survivor that did not arrive, or a visit that was lost or counted twice.
 
     A robot that cannot sense the goal need not arrive if the goal's node is dead. It must then halt, and not
     say that there is no goal.
     """
-    plan, tally, events = Plan.of(options), Tally(), list[Event]()
+    plan = Plan.of(options)
+    tally = Tally()
+    events: list[Event] = []
     try:
         nodes = run_engine(plan, tally, events.append, None)
     except Exception as error:
@@ -59,13 +57,14 @@ def soak_once(options: RunOptions) -> list[str]:
     visits = [cast(VisitRecord, event) for event in events if event["event"] == "visit"]
     missing = options.robots - summary["arrived"] - summary["lost"] - _halted_for_dead_goal(plan, events)
     wiped = {event["node"] for event in events if event.get("kind") == "wipe"}
-    problems = [
-        f"node {each.node}: {each.told('the log')}" for each in miscounts(visits, nodes.values(), wiped)
-    ]
-    return [f"{missing} surviving robots did not arrive"] * bool(missing) + problems
+    problems = [f"{missing} surviving robots did not arrive"] if missing else []
+    for miscount in miscounts(visits, nodes.values(), wiped):
+        problems.append(f"node {miscount.node}: {miscount.told('the log')}")
+    return problems
 
 
 def _halted_for_dead_goal(plan: Plan, events: list[Event]) -> int:
+    """Count the robots that halted, if the nodes of all goals are dead. Otherwise none had a reason to."""
     goals = {str(node_eui64(node)) for node in plan.layout.goals}
     dead = {event["node"] for event in events if event.get("kind") == "dead-nodes"}
     if not goals <= dead:

@@ -1,1 +1,1 @@
-"""Seeded faults, the same on the daemons and memory engines."""
+"""Faults are seeded, and strike the same on the daemons and memory engines."""

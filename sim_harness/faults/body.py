@@ -1,4 +1,4 @@
-"""Bodies that misread exits and tags, take wrong turns, meet closed passages and may stop for good."""
+"""Faulty bodies misread exits and tags, take wrong turns, meet closed passages and may stop for good."""
 
 from dataclasses import replace
 from typing import Any
@@ -15,41 +15,43 @@ class LostError(Exception):
     """The robot has stopped for good."""
 
 
-class _Fallible(Body):
-    """What goes wrong however the robot is moved."""
+class _FaultyBase(Body):
+    """This base has the faults that do not depend on how the robot is moved."""
 
     def __init__(self, *body: Any, faults: Faults, network: Network) -> None:
         super().__init__(*body)
         self._faults = faults
         self._network = network
-        self._errs = faults.has("misread", "blocked", "no-tag", "unread-tag", "wrong-tag")
+        self._may_misperceive = faults.has("misread", "blocked", "no-tag", "unread-tag", "wrong-tag")
         self._lost_at: float | None = faults.losses.get(self._robot)
 
     async def enter(self, step: float) -> None:
         if self._lost_at is not None:
-            self._lost_at += step
+            self._lost_at += step  # the schedule counts from the robot's release
         await super().enter(step)
 
     async def sense(self) -> Sighting:
-        await self._catch_up()
-        seen = await self._look()
-        if not (seen.at_goal and self._robot in self._faults.blind_to_goal):
-            return seen
-        self._record_fault("unseen-goal")
-        await self._network.tell_goal(self.node)
-        return replace(seen, at_goal=False)
+        await self._strike_due_faults()
+        seen = await self._sense_exits_and_tag()
+        if seen.at_goal and self._robot in self._faults.blind_to_goal:
+            self._record_fault("unseen-goal")
+            await self._network.tell_goal(self.node)  # so that the node can tell the robot
+            return replace(seen, at_goal=False)
+        return seen
 
-    async def _look(self) -> Sighting:
-        if not self._errs:
+    async def _sense_exits_and_tag(self) -> Sighting:
+        if not self._may_misperceive:
             return await super().sense()
         exits = self._open_exits()
         if len(exits) > 1 and self._faults.chance("misread"):
-            exits.remove(overlooked := self._faults.pick("misread", exits))
+            overlooked = self._faults.pick("misread", exits)
+            exits.remove(overlooked)
             self._record_fault("misread", exit=overlooked)
         seen = await super().sense()
         return replace(seen, exits=exits, tag=seen.tag and self._tag_as_read(seen.tag))
 
     def _tag_as_read(self, tag: str) -> str | None:
+        """Return what the robot makes of this node's tag: the tag itself, nothing, or another node's."""
         faults = self._faults
         if self.node in faults.untagged:
             return None
@@ -66,7 +68,8 @@ class _Fallible(Body):
     def _open_exits(self) -> list[int]:
         return self._layout.labels(self.node)
 
-    def _really_taken(self, exit_label: int) -> int:
+    def _exit_really_taken(self, exit_label: int) -> int:
+        """Return the label of the exit that the robot chose, or after a wrong turn that of another open one."""
         if not self._faults.has("wrong-turn"):
             return exit_label
         others = [label for label in self._open_exits() if label != exit_label]
@@ -76,22 +79,23 @@ class _Fallible(Body):
         return exit_label
 
     async def _stop_for_good(self, step: float) -> None:
+        """Wait until the step at which this robot is lost, record the fault, and raise LostError."""
         await self._clock.wait_until(step, self._robot)
         self.step = self._faults.step = step
         self._record_fault("lost-robots")
         raise LostError
 
-    async def _catch_up(self) -> None:
+    async def _strike_due_faults(self) -> None:
         """Let the faults strike that have fallen due since the last robot acted."""
         faults, layout = self._faults, self._layout
         faults.step = max(faults.step, self.step)
-        while faults.coming and faults.coming[-1][0] <= self.step:
-            step, kind, subject = faults.coming.pop()
+        while faults.pending and faults.pending[-1].step <= self.step:
+            step, kind, subject = faults.pending.pop()
             if kind == "blocked":
                 depth = faults.closures[subject].depth
                 faults.record(kind, layout.origin(subject), step, exit=layout.label[subject], depth=depth)
-                continue
-            faults.record(kind, subject, step)
+            else:
+                faults.record(kind, subject, step)
             if kind == "wipe" and subject in self._network.addresses:
                 await self._network.restart(subject, wipe=True)
 
@@ -99,48 +103,49 @@ class _Fallible(Body):
         self._faults.record(kind, self.node, self.step, robot=self._robot, **details)
 
 
-class FaultyBody(_Fallible):
-    """It sees a closure for what it is: a wall, or a dead end."""
+class FaultyBody(_FaultyBase):
+    """This is the ideal body with faults. It sees a closure for what it is: a wall, or a dead end."""
 
     async def follow(self, exit_label: int) -> None:
-        taken = self._layout.exit_labelled(self.node, self._really_taken(exit_label))
-        back, length = self._layout.back[taken], self._layout.length[taken]
-        closure = self._faults.closures.get(taken)
-        if is_closed := closure and closure.step <= self.step:
-            back, length = taken, 2 * self._faults.closures[taken].depth
+        taken = self._layout.exit_labelled(self.node, self._exit_really_taken(exit_label))
+        entry, length = self._layout.back[taken], self._layout.length[taken]
+        closure = self._faults.closure_of(taken, self.step)
+        if closure:  # the robot drives up to the obstacle and back
+            entry, length = taken, 2 * closure.depth
         if self._lost_at is not None and self._lost_at < min(self.step + length, self._last_step):
             self.distance += self._lost_at - self.step
             await self._stop_for_good(self._lost_at)
-        await self._travel(back, length)
-        if not is_closed:
+        await self._travel(entry, length)
+        if not closure:
             self.walked.add(taken)
 
     def _open_exits(self) -> list[int]:
-        closures, exits = self._faults.closures, self._layout.exits(self.node)
-        walled = [each for each in exits if each in closures and closures[each].step <= self.step]
-        return [self._layout.label[each] for each in exits if each not in walled or closures[each].depth]
+        """Return the labels of this node's exits, except those that a closure has turned into walls."""
+        labels = []
+        for each in self._layout.exits(self.node):
+            closure = self._faults.closure_of(each, self.step)
+            if closure is None or closure.depth > 0:
+                labels.append(self._layout.label[each])
+        return labels
 
 
-class FaultySolidBody(_Fallible, SolidBody):
-    """It cannot tell a closure from a robot in its way. Once lost, it is lifted off the floor."""
+class FaultySolidBody(_FaultyBase, SolidBody):
+    """This is the solid body with faults. It cannot tell a closure from a robot ahead. Once lost, it is lifted off."""
 
-    _taken = 0
+    _taken_exit = 0
 
     async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
-        exit_label = self._really_taken(exit_label)
-        self._taken = self._layout.exit_labelled(self.node, exit_label)
+        exit_label = self._exit_really_taken(exit_label)
+        self._taken_exit = self._layout.exit_labelled(self.node, exit_label)
         await super().follow_in_traffic(exit_label, manner)
 
-    def _lasts_until(self) -> float:
+    def _final_step(self) -> float:
         return self._last_step if self._lost_at is None else min(self._last_step, self._lost_at)
 
     def _is_obstructed(self, hop: int, hops: int) -> bool:
-        closure = self._faults.closures.get(self._taken)
-        if closure is None or closure.step > self.step:
-            return False
-        return (
-            closure.depth * hops // self._layout.length[self._taken] == hop
-        )  # on a skeleton, no hop is 1 long
+        closure = self._faults.closure_of(self._taken_exit, self.step)
+        # The depth is scaled to hops, because on a skeleton no hop is 1 long.
+        return closure is not None and closure.depth * hops // self._layout.length[self._taken_exit] == hop
 
     async def _spend(self, steps: float) -> None:
         if self._lost_at is not None and self._lost_at < min(self.step + steps, self._last_step):

@@ -1,1 +1,1 @@
-"""Wheeled robots among walls, in MuJoCo. Lengths are in metres, from the maze's south-west corner."""
+"""MuJoCo simulates wheeled robots among walls. Lengths are in metres, from the maze's south-west corner."""

@@ -1,4 +1,4 @@
-"""The physics engine's robot: the production pilot on a chassis. A step is the time of one cell at full speed."""
+"""A physics robot is the production pilot on a chassis. A step is the time of one cell at full speed."""
 
 import base64
 import cmath
@@ -15,7 +15,7 @@ from agent_client.pilot.scans import Scan
 from sim_harness.mazes.grid import DIRECTIONS, Grid
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.physics.arena import TICK_S, Arena
-from sim_harness.physics.chassis import Chassis, Flaws
+from sim_harness.physics.chassis import Chassis, Imperfections
 from sim_harness.runs.events import SCAN_BEAMS, SCAN_UNIT_M, EventSink
 from sim_harness.runs.options import WALL_M
 from sim_harness.runs.plan import Plan
@@ -31,7 +31,8 @@ def random_for(plan: Plan, purpose: str, number: int) -> np.random.Generator:
 
 
 def arena_of(plan: Plan) -> Arena:
-    options, flaws = plan.options, Flaws().times(plan.options.imperfection)
+    options = plan.options
+    flaws = Imperfections().scaled(options.imperfection)
     assert isinstance(plan.maze, Grid)
     assert options.cell_size
     wheels = [flaws.wheels_m(random_for(plan, "wheels", slot)) for slot in range(options.robots)]
@@ -39,10 +40,11 @@ def arena_of(plan: Plan) -> Arena:
 
 
 class Track:
-    """What the robots of a run share."""
+    """The wheeled robots of a run share the track: the arena, its tags, and the run's figures."""
 
     def __init__(self, plan: Plan, log: EventSink | None) -> None:
-        self.plan, self.log, self.arena = plan, log, arena_of(plan)
+        self.plan, self.log = plan, log
+        self.arena = arena_of(plan)
         self.step_s = self.arena.cell_m / BURGER_SPEED_M_S
         self.nodes = {cell: node for node, cell in enumerate(plan.layout.cell)}
         self.tags = {cell: str(node_eui64(node)) for cell, node in self.nodes.items()}
@@ -60,8 +62,10 @@ class Track:
 class PilotedBody(Body):
     def __init__(self, track: Track, clock: Clock, robot: int, last_step: float) -> None:
         super().__init__(track.plan.layout, clock, robot, last_step)
-        options, self._arena = track.plan.options, track.arena
-        self._track, self._slot, self._ticks = track, robot % options.robots, 0
+        options = track.plan.options
+        self._track, self._arena = track, track.arena
+        self._slot = robot % options.robots
+        self._ticks = 0
         random = random_for(track.plan, "senses", robot)
         self._chassis = Chassis(track.arena, self._slot, track.tags, options.imperfection, random)
         self._pilot = Pilot(Build(track.arena.cell_m - WALL_M, options.bodies, lidar_yaw_rad=0))
@@ -82,13 +86,14 @@ class PilotedBody(Body):
             self._arena.lift(self._slot)
 
     async def sense(self) -> Sighting:
-        """The goal is known by its label, as a real robot learns it from the node. The true pose is for the record."""
-        seen, track = await self._driver.sense(), self._track
+        """Sense through the pilot. Like a real robot it knows the goal by its tag; the true pose is for the record."""
+        seen = await self._driver.sense()
+        track = self._track
         cell = self._arena.cell_of(self._arena.pose(self._slot).position)
         self.node = track.nodes.get(cell, self.node)
-        track.wrong_exits += list(seen.exits) != [
-            90 * way for way in DIRECTIONS[self._arena.maze.sides[cell]]
-        ]
+        true_exits = [90 * direction for direction in DIRECTIONS[self._arena.maze.sides[cell]]]
+        if list(seen.exits) != true_exits:
+            track.wrong_exits += 1
         if seen.entry is not None and not seen.blocked and seen.entry in self._layout.labels(self.node):
             self.walked.add(self._layout.exit_labelled(self.node, seen.entry))
         return replace(seen, at_goal=seen.tag in track.goal_tags)
@@ -97,12 +102,15 @@ class PilotedBody(Body):
         await self._driver.follow_in_traffic(exit_label, manner)
 
     async def finish_task(self) -> None:
-        pilot, troubled_s = self._pilot, 0.0
+        """Pass senses to the pilot and its commands to the wheels, tick by tick, until it has done its task."""
+        pilot = self._pilot
+        troubled_s = 0.0
         while pilot.is_busy:
             before = self._arena.pose(self._slot).position
             await self._next_tick()
             self.distance += abs(self._arena.pose(self._slot).position - before) / self._arena.cell_m
-            now_s, senses = self._ticks * TICK_S, self._chassis.sense()
+            now_s = self._ticks * TICK_S
+            senses = self._chassis.sense()
             if self._chassis.fresh_scan:
                 self._record(pilot.state, self._chassis.fresh_scan)
             if senses:
@@ -117,6 +125,7 @@ class PilotedBody(Body):
                 raise DriverError(f"it stands still, because {pilot.trouble}")
 
     async def _next_tick(self) -> None:
+        """Wait for this robot's next tick. The first robot to get there advances the arena."""
         self._ticks += 1
         step = round(self._ticks * TICK_S / self._track.step_s, 6)
         if step > self._last_step:
@@ -132,18 +141,10 @@ class PilotedBody(Body):
             return
         position, heading = self._arena.pose(self._slot)
         ranges_m = scan.ranges_m[:: len(scan.ranges_m) // SCAN_BEAMS] if scan else np.zeros(SCAN_BEAMS)
-        beams = np.where(np.isfinite(ranges_m), np.minimum(ranges_m / SCAN_UNIT_M + 0.5, 255), 0).astype(
-            np.uint8
-        )
-        self._track.log(
-            {
-                "event": "pose",
-                "step": self.step,
-                "robot": self._robot,
-                "state": state,
-                "x": round(position.real / self._arena.cell_m, 3),
-                "y": round(position.imag / self._arena.cell_m, 3),
-                "heading": round((90 - math.degrees(cmath.phase(heading))) % 360, 1),
-                "scan": base64.b64encode(beams.tobytes()).decode(),
-            }
-        )
+        units = np.minimum(ranges_m / SCAN_UNIT_M + 0.5, 255)
+        beams = np.where(np.isfinite(ranges_m), units, 0).astype(np.uint8)
+        scan_text = base64.b64encode(beams.tobytes()).decode()
+        x, y = position.real / self._arena.cell_m, position.imag / self._arena.cell_m
+        compass_deg = (90 - math.degrees(cmath.phase(heading))) % 360
+        pose = {"x": round(x, 3), "y": round(y, 3), "heading": round(compass_deg, 1), "scan": scan_text}
+        self._track.log({"event": "pose", "step": self.step, "robot": self._robot, "state": state, **pose})

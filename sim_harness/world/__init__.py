@@ -1,1 +1,1 @@
-"""The simulated world: robots' bodies, the clocks that they go by, and the networks of nodes that they reach."""
+"""The simulated world has robots' bodies, the clocks that they go by, and the networks of nodes that they reach."""

@@ -1,4 +1,4 @@
-"""The simulated robot's driver. It knows the layout, and lets on only what a robot could sense."""
+"""A body is the simulated robot's driver. It knows the layout, and reveals only what a robot could sense."""
 
 from collections.abc import Callable
 
@@ -12,15 +12,17 @@ class OutOfStepsError(Exception):
 
 
 class Body:
+    """This is the ideal body, which takes up no room and goes from node to node in one move."""
+
     def __init__(self, layout: Layout, clock: Clock, robot: int, last_step: float) -> None:
         self.node = layout.starts[robot % len(layout.starts)]
         self.step: float = 0
         self.distance: float = 0
         self.entry: int | None = None
         self.walked: set[int] = set()
-        """Exits whose passages it has followed to the end."""
+        """The robot has followed the passages of these exits to their ends."""
         self.finds_node: Callable[[int], bool] = lambda _: True
-        """Whether a node stands here, or this robot can drop one."""
+        """This tells whether a node stands at a junction, or the robot can drop one there."""
         self._layout = layout
         self._clock = clock
         self._robot = robot
@@ -28,13 +30,14 @@ class Body:
         self._last_leg: float = 0
 
     async def enter(self, step: float) -> None:
+        """Wait for the step at which the robot is put down at its start."""
         self.step = min(step, self._last_step)
         if step > self._last_step:
             raise OutOfStepsError
         await self._clock.wait_until(step, self._robot)
 
     def leave_floor(self) -> None:
-        """It takes up no room."""
+        """Give up the room that the robot takes, which for this body is none."""
 
     async def sense(self) -> Sighting:
         return Sighting(
@@ -51,11 +54,16 @@ class Body:
         self.walked.add(taken)
 
     async def _travel(self, entry: int, length: float) -> None:
-        """To the node that has the exit `entry`."""
+        """Spend `length` steps, and arrive by the exit `entry` at the node that has it."""
         steps = min(length, self._last_step - self.step)
         self.step += steps
         self.distance += steps
         if steps < length:
             raise OutOfStepsError
         await self._clock.wait_until(self.step, self._robot)
-        self.node, self.entry, self._last_leg = self._layout.origin(entry), entry, length
+        self._arrive(entry, length)
+
+    def _arrive(self, entry: int, length: float) -> None:
+        self.node = self._layout.origin(entry)
+        self.entry = entry
+        self._last_leg = length

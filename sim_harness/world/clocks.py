@@ -1,4 +1,4 @@
-"""When each simulated robot may act."""
+"""A clock decides when each simulated robot may act."""
 
 import asyncio
 import math
@@ -9,12 +9,12 @@ from typing import Any, Protocol
 
 Program = Callable[[], Coroutine[Any, Any, None]]
 Moment = tuple[float, int]  # a step, and a rank that no other robot has within it
-_TURNS_AT_ONCE = 64
+_TURNS_BETWEEN_YIELDS = 64
 
 
 class Clock(Protocol):
     def run(self, robots: Sequence[Program]) -> Awaitable[None]:
-        """Until all have ended, or one fails."""
+        """Run the robots' programs until all have ended, or one fails."""
 
     def wait_until(self, step: float, rank: int, /) -> Awaitable[None]: ...
 
@@ -22,49 +22,52 @@ class Clock(Protocol):
 class OrderedClock:
     """One robot acts at a time, in order of step and then rank. Waiting takes no real time.
 
-    It resumes the robots' coroutines itself, which is far quicker than a task for each.
+    It resumes the robots' coroutines itself, which is far quicker than a task for each. `wait_until` suspends a robot
+    by yielding a moment to `run`. Whatever else a robot awaits, such as a socket, `run` passes on to the event loop.
     """
 
     def __init__(self) -> None:
         self.now: Moment = -math.inf, 0
-        """The latest moment at which a robot has acted."""
-        self._due: list[Moment] = []
+        """This is the latest moment at which a robot has acted."""
+        self._due: list[Moment] = []  # a heap, which also has the moments that `reschedule` has replaced
         self._waiting: dict[Moment, Coroutine[Any, Any, None]] = {}
 
     @types.coroutine
     def wait_until(self, step: float, rank: int) -> Generator[Moment, None, None]:
         yield step, rank
 
-    def hasten(self, old: Moment, new: Moment) -> None:
-        """Whoever waits for the old moment acts at the new one."""
+    def reschedule(self, old: Moment, new: Moment) -> None:
+        """Let the robot that waits for the old moment act at the new one."""
         self._waiting[new] = self._waiting.pop(old)
         heappush(self._due, new)
 
     @types.coroutine
     def run(self, robots: Sequence[Program]) -> Generator[Any, None, None]:
-        due, waiting, turns = self._due, self._waiting, 0
+        due, waiting = self._due, self._waiting
+        turns = 0
         waiting.update(((-math.inf, number), program()) for number, program in enumerate(robots))
         due.extend(waiting)
         try:
             while waiting:
-                if not (turns := (turns + 1) % _TURNS_AT_ONCE):
+                turns += 1
+                if turns % _TURNS_BETWEEN_YIELDS == 0:
                     yield None  # to the event loop, where Ctrl-C waits
-                if not (robot := waiting.pop(moment := heappop(due), None)):
+                moment = heappop(due)
+                robot = waiting.pop(moment, None)
+                if robot is None:
                     continue
                 if moment > self.now:
                     self.now = moment
                 try:
                     awaited = robot.send(None)
-                    while (
-                        type(awaited) is not tuple
-                    ):  # such as a socket, which is for our own caller to await
+                    while type(awaited) is not tuple:  # it is no moment, so the event loop must await it
                         try:
                             yield awaited
                         except BaseException as error:
                             awaited = robot.throw(error)
                         else:
                             awaited = robot.send(None)
-                except StopIteration:
+                except StopIteration:  # this robot has ended
                     continue
                 waiting[awaited] = robot
                 heappush(due, awaited)

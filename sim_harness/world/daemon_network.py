@@ -1,4 +1,4 @@
-"""The `daemons` engine's network: real servers with real stores, in processes that a supervisor owns."""
+"""The `daemons` engine's network has real servers with real stores, in processes that a supervisor owns."""
 
 import asyncio
 import json
@@ -16,13 +16,12 @@ from sim_harness.mazes.layout import node_eui64
 from sim_harness.system.open_file_limit import raise_descriptor_limit
 from sim_harness.world.network import Network
 
+_SUPERVISOR_COMMAND = (sys.executable, "-P", "-m", "sim_harness.world.supervisor")
 _DESCRIPTORS_PER_DAEMON = 6  # its socket, its store and a connection
 _DESCRIPTORS_SPARE = 64
 _DAEMONS_PER_PROCESS = 2_500
 _ORDERED_TURN_S = 0.001  # with one robot acting at a time, nobody waits except behind a lost departure
-_TRIES = (
-    60  # nothing is lost on a private socket, so only a stalled laptop or a long queue needs more than one
-)
+_TRIES = 60  # a private socket loses nothing, so only a stalled laptop or a long queue needs more than one
 
 
 class DaemonNetwork(Network):
@@ -41,6 +40,7 @@ class DaemonNetwork(Network):
             await self._order("wipe" if wipe else "restart", [node])
 
     async def _order(self, verb: str, nodes: list[int]) -> list[str]:
+        """Have the supervisor start, restart or wipe these nodes, and return their addresses."""
         orders, answers = self._supervisor.stdin, self._supervisor.stdout
         assert orders is not None
         assert answers is not None
@@ -52,12 +52,13 @@ class DaemonNetwork(Network):
 
 
 def count_processes(nodes: int, wanted: int | None) -> int:
-    """How many processes will hold the daemons, given how many files each may keep open."""
+    """Return how many processes will hold the daemons, given how many files each may keep open."""
     if sys.platform == "win32":
         raise InputError("the daemons engine needs Linux, macOS or WSL; use --engine memory")
     usable = raise_descriptor_limit() - _DESCRIPTORS_SPARE
     fewest = math.ceil(nodes / max(1, usable // _DESCRIPTORS_PER_DAEMON))
-    processes = min(nodes, wanted or max(fewest, math.ceil(nodes / _DAEMONS_PER_PROCESS)))
+    default = max(fewest, math.ceil(nodes / _DAEMONS_PER_PROCESS))
+    processes = min(nodes, wanted or default)
     if not fewest <= processes <= usable:
         raise InputError(
             f"{nodes:,} daemons in {processes:,} processes are past this account's limit on open files; "
@@ -70,25 +71,23 @@ def count_processes(nodes: int, wanted: int | None) -> int:
 async def daemon_network(
     stores: Path | None, processes: int, racing: bool = False
 ) -> AsyncIterator[DaemonNetwork]:
-    """On leaving, every daemon has closed its store and ended. The same happens if this process is killed."""
+    """Run a supervisor of daemons, and yield their network. `racing` is for robots that do not act one at a time.
+
+    On leaving, every daemon has closed its store and ended. The same happens if this process is killed.
+    """
+    folder = stores.absolute() if stores else ""
+    turn_s = TURN_S if racing else _ORDERED_TURN_S
     supervisor = await asyncio.create_subprocess_exec(
-        *(
-            sys.executable,
-            "-P",
-            "-m",
-            "sim_harness.world.supervisor",
-            str(stores.absolute()) if stores else "",
-            str(processes),
-            str(TURN_S if racing else _ORDERED_TURN_S),
-        ),
+        *_SUPERVISOR_COMMAND,
+        *map(str, (folder, processes, turn_s)),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         start_new_session=True,  # a signal to the harness's whole group must leave it alive to clean up
-        limit=2**24,
+        limit=2**24,  # one line holds the addresses of all nodes
     )
     try:
         connections = min(512, raise_descriptor_limit() // 8)
         async with ZmqTransport(connections, eager=not racing) as transport:
             yield DaemonNetwork(Link(transport, 1.0, _TRIES), supervisor)
     finally:
-        await supervisor.communicate(b"\n")
+        await supervisor.communicate(b"\n")  # an empty line tells it to end

@@ -1,4 +1,4 @@
-"""The `memory` engine's network: real nodes and real frames, with function calls for sockets."""
+"""The `memory` engine's network has real nodes and real frames, with function calls for sockets."""
 
 from collections.abc import Iterable
 from itertools import count
@@ -16,7 +16,7 @@ from sim_harness.world.network import Network
 
 
 class MemoryTransport:
-    """Time passes only while a robot waits."""
+    """This transport hands frames straight to the nodes. Its time passes only while a robot waits."""
 
     def __init__(self) -> None:
         self.nodes: dict[str, Node] = {}
@@ -24,7 +24,9 @@ class MemoryTransport:
         self._now_s = 0.0
 
     async def exchange(self, address: str, request_id: int, frame: bytes, timeout_s: float) -> Reply | None:
-        node, deadline_s = self.nodes[address], self._now_s + timeout_s
+        """Give the node a frame, and let time pass until it answers. Return None if that takes too long."""
+        node = self.nodes[address]
+        deadline_s = self._now_s + timeout_s
         outgoing = node.receive(b"robots", frame, self._now_s)
         self.exchanged_bytes += len(frame)
         while True:
@@ -45,10 +47,11 @@ class MemoryTransport:
 
 
 class DirectLink:
-    """For robots that take turns and lose no message. It makes frames only to count their bytes."""
+    """This link serves robots that take turns and lose no message. It makes frames only to count their bytes."""
 
     def __init__(self, transport: MemoryTransport) -> None:
-        self._transport, self._ids = transport, count()
+        self._transport = transport
+        self._ids = count()
 
     async def request(self, address: str, request: Arrive | Depart, /) -> Routing:
         request_id = next(self._ids)
@@ -73,5 +76,6 @@ class MemoryNetwork(Network):
             self._transport.nodes[address] = Node(Memory(node_eui64(node)))
 
     async def restart(self, node: int, wipe: bool) -> None:
-        nodes, address = self._transport.nodes, self.addresses[node]
-        nodes[address] = Node(Memory(node_eui64(node)) if wipe else nodes[address].memory)
+        address = self.addresses[node]
+        memory = Memory(node_eui64(node)) if wipe else self._transport.nodes[address].memory
+        self._transport.nodes[address] = Node(memory)

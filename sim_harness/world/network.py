@@ -1,4 +1,4 @@
-"""The nodes of a simulated deployment, as robots find and reach them."""
+"""A network holds the nodes of a simulated deployment, as robots find and reach them."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from sim_harness.mazes.layout import node_eui64, node_number
 
 
 class Network(ABC):
-    """The robots' directory. A node starts when the first robot asks for it, unless started before."""
+    """A network is the robots' directory. A node starts when the first robot asks for it, unless started before."""
 
     def __init__(self, link: Link) -> None:
         self.link = link
@@ -24,20 +24,21 @@ class Network(ABC):
 
     @abstractmethod
     async def restart(self, node: int, wipe: bool) -> None:
-        """As after a crash: the node keeps only what it had stored, or with `wipe` nothing."""
+        """Restart a node as after a crash: it keeps only what it had stored, or with `wipe` nothing."""
 
     def quickest_link(self) -> Asker:
-        """For a run without an event log or faults of messages."""
+        """Return the fastest link, which suits only a run without an event log or faults of messages."""
         return self.link
 
     async def deliver(self, node: int, request_id: int, frame: bytes) -> Reply:
-        """One frame, once, however long the answer takes."""
+        """Send one frame, without retries, and wait as long as any live daemon could need to answer."""
         reply = await self.link.transport.exchange(self.addresses[node], request_id, frame, 60)
         if reply is None:
             raise WaycairnError(f"the daemon of node {node_eui64(node)} does not answer")
         return reply
 
     async def locate(self, tag: str | None) -> Located:
+        """Return the identity and address of the node with this tag, starting it if need be."""
         if tag is None:
             return Located(None, None)
         eui64 = EUI64.parse(tag)

@@ -1,11 +1,10 @@
-"""The process that owns a run's daemons and their sockets: `python -m ...supervisor STORES PROCESSES TURN`.
+"""The supervisor is the process that owns a run's daemons: `python -m ...supervisor STORES PROCESSES TURN`.
 
-An empty STORES keeps the stores with the sockets.
+An empty STORES keeps the stores with the sockets. Each line on standard input is a JSON order to start, restart or wipe
+some nodes, and is answered with their addresses. An empty line or the end of the input, which is also how a killed
+harness shows, stops the daemons and removes the sockets.
 
-Each line on standard input is a JSON order to start, restart or wipe some nodes, and is answered with their
-addresses. An empty line or the end of the input, which is also how a killed harness shows, stops the daemons
-and removes the sockets. Hosts are forked from here, with the node code already loaded, so that they share its
-pages.
+The daemons run in host processes. Those are forked from here, with the node code loaded, so that they share its pages.
 """
 
 import gc
@@ -18,8 +17,8 @@ import traceback
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
+from functools import partial
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import NoReturn
 
@@ -34,7 +33,7 @@ _MAX_NODES_PER_HOST = 60_000
 _SOCKET_NAME_BYTES = len("/waycairn-12345678/0200000000000000")
 
 
-def _host(orders: Connection, stores: Path, sockets: str, turn_s: float) -> None:
+def _run_host(stores: Path, sockets: str, turn_s: float, orders: Connection) -> None:
     """Serve the nodes that the supervisor names, until it hangs up."""
 
     def open_store(node: EUI64, wipe: bool) -> Store:
@@ -51,7 +50,7 @@ def _host(orders: Connection, stores: Path, sockets: str, turn_s: float) -> None
             server.restart(node, lambda: open_store(node, wipe=verb == "wipe"))
         return address
 
-    def obey() -> None:
+    def answer_order() -> None:
         try:
             verb, nodes = orders.recv()
             orders.send([carry_out(verb, EUI64.parse(node)) for node in nodes])
@@ -62,22 +61,24 @@ def _host(orders: Connection, stores: Path, sockets: str, turn_s: float) -> None
 
     with Server(_MAX_NODES_PER_HOST, turn_s) as server:
         server.stop_on_signals()
-        server.watch(orders.fileno(), obey)
+        server.watch(orders.fileno(), answer_order)
         server.run()
     with suppress(OSError):
         Path(sockets).rmdir()  # succeeds for the last host, so even a killed supervisor leaves nothing
 
 
-class _Hosts:
+class _HostPool:
     def __init__(self, processes: int, serve: Callable[[Connection], None]) -> None:
         self._processes, self._serve = processes, serve
         self._orders: dict[int, Connection] = {}
         self._host_of: dict[str, int] = {}
 
     def order(self, verb: str, nodes: list[str]) -> list[str]:
+        """Pass an order to the nodes' hosts, and return the addresses. New nodes are dealt to the hosts in turn."""
         shares = defaultdict(list)
         for node in nodes:
-            shares[self._host_of.setdefault(node, len(self._host_of) % self._processes)].append(node)
+            host = self._host_of.setdefault(node, len(self._host_of) % self._processes)
+            shares[host].append(node)
         for host, share in shares.items():
             if host not in self._orders:
                 self._fork(host)
@@ -85,7 +86,7 @@ class _Hosts:
         addresses: dict[str, str] = {}
         for host, share in shares.items():
             answer = self._orders[host].recv()
-            if isinstance(answer, str):
+            if isinstance(answer, str):  # the reason for a failure
                 raise WaycairnError(answer)
             addresses.update(zip(share, answer, strict=True))
         return [addresses[node] for node in nodes]
@@ -108,6 +109,7 @@ class _Hosts:
             os._exit(0)
 
     def stop(self) -> None:
+        """Hang up on all hosts, which ends them, and wait for them."""
         for orders in self._orders.values():
             orders.close()
         with suppress(ChildProcessError):
@@ -117,10 +119,10 @@ class _Hosts:
 
 def main(stores: str, processes: int, turn_s: float) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    fits = len(os.fsencode(tempfile.gettempdir())) + _SOCKET_NAME_BYTES <= zmq.IPC_PATH_MAX_LEN
-    gc.freeze()
-    with tempfile.TemporaryDirectory(prefix="waycairn-", dir=None if fits else "/tmp") as sockets:
-        hosts = _Hosts(processes, lambda orders: _host(orders, Path(stores or sockets), sockets, turn_s))
+    path_fits = len(os.fsencode(tempfile.gettempdir())) + _SOCKET_NAME_BYTES <= zmq.IPC_PATH_MAX_LEN
+    gc.freeze()  # or each host's garbage collector would touch, and so copy, the shared pages
+    with tempfile.TemporaryDirectory(prefix="waycairn-", dir=None if path_fits else "/tmp") as sockets:
+        hosts = _HostPool(processes, partial(_run_host, Path(stores or sockets), sockets, turn_s))
         try:
             while (line := sys.stdin.readline()).endswith("\n") and line.strip():
                 answer: dict[str, object]

@@ -13,10 +13,9 @@ import waycairn
 from agent_client.pilot.build import Velocity
 from agent_client.pilot.lattice import Pose
 from sim_harness.mazes.load import load_maze
-from sim_harness.physics.arena import Arena
+from sim_harness.physics.arena import WHEEL_M, Arena
 from sim_harness.physics.body import Track
-from sim_harness.physics.chassis import Chassis, Flaws
-from sim_harness.physics.model import WHEEL_M
+from sim_harness.physics.chassis import Chassis, Imperfections
 
 
 def on_wheels(maze="kruskal:4x4", **options):
@@ -91,7 +90,7 @@ def test_each_touch_of_a_wall_or_a_robot_counts_once(arena):
 
 def test_the_senses_are_as_imperfect_as_documented():
     random = np.random.default_rng(0)
-    arena = Arena(load_maze("kruskal:4x4", loops=1), 0.5, [Flaws().wheels_m(random)])
+    arena = Arena(load_maze("kruskal:4x4", loops=1), 0.5, [Imperfections().wheels_m(random)])
     chassis = Chassis(arena, 0, {5: "here"}, 1, random)
     chassis.put_down(5)
     senses = [(chassis.sense(), arena.tick())[0] for _ in range(2001)][1:]
