@@ -1,10 +1,10 @@
-"""Finds collisions in an event log from places alone. It imports nothing of the product."""
+"""This checker finds collisions in an event log from places alone. It imports nothing of the product."""
 
 from itertools import combinations, groupby
 
 
 def collisions(events, lanes):
-    """Two robots in one place, two that swap, and any that jumps."""
+    """Yield a line for two robots in one place, for two that swap, and for any that jumps."""
     where = {}
     moves = (event for event in events if event["event"] == "body" and event["state"] != "waits")
     for step, group in groupby(moves, key=lambda event: event["step"]):
@@ -21,9 +21,9 @@ def collisions(events, lanes):
                 yield f"step {step}: robot {robot} jumps from {before} to {place}"
             where[robot] = place
             hops.append((robot, before, place))
-        for (one, left, reached), (other, *way) in combinations(hops, 2):
+        for (one, left, reached), (other, *hop) in combinations(hops, 2):
             if one == other:
                 if left:
                     yield f"step {step}: robot {one} moves twice"
-            elif way == [reached, left]:
+            elif hop == [reached, left]:
                 yield f"step {step}: robots {one} and {other} swap"

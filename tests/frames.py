@@ -1,4 +1,4 @@
-"""Requests written out as docs/protocol.md gives them, without the product's codec."""
+"""These requests are written out as docs/protocol.md gives them, without the product's codec."""
 
 import msgpack
 
@@ -28,6 +28,11 @@ def read(trial=None):
 
 def begin(trial, goal=False):
     return frame(op="begin", trial=trial, goal=goal)
+
+
+def ask(node, request):
+    """Hand a frame to a node in this process, and return its reply."""
+    return msgpack.unpackb(node.receive(b"", request, 0)[0][1])
 
 
 MALFORMED = [

@@ -9,13 +9,24 @@ from pathlib import Path
 import msgpack
 import pytest
 
+from node_daemon.cli import main
+from node_daemon.server import Server
 from node_daemon.store import Store
 from tests.frames import MALFORMED, NODE, OTHER, arrive, depart, read
-from tests.programs import NODE_COMMAND, finish
+from tests.programs import NODE_COMMAND, Outcome, finish
 
 
-def refusal(*arguments, eui64=NODE, listen="tcp://127.0.0.1:*"):
-    return finish(*NODE_COMMAND, "--eui64", eui64, "--listen", listen, *arguments).complaint
+@pytest.fixture
+def refusal(monkeypatch, capsys):
+    """Give a function that runs the command in this process, and returns the line with which it refuses to start."""
+    monkeypatch.setattr(Server, "stop_on_signals", lambda _: None)  # the signals are pytest's
+
+    def run(*arguments, eui64=NODE, listen="tcp://127.0.0.1:*"):
+        arguments = ["waycairn-node", "--eui64", eui64, "--listen", listen, *arguments]
+        monkeypatch.setattr("sys.argv", [*map(str, arguments)])
+        return Outcome(main(), *capsys.readouterr()).complaint
+
+    return run
 
 
 @pytest.mark.parametrize(("how", "status"), [(signal.SIGTERM, 0), (signal.SIGINT, 0), (signal.SIGKILL, -9)])
@@ -51,7 +62,7 @@ def test_a_waiting_robot_is_served_when_the_turn_expires(start_node):
     assert msgpack.unpackb(second.recv())["id"] == 77
 
 
-def test_a_store_serves_one_process(start_node):
+def test_a_store_serves_one_process(start_node, refusal):
     first = start_node("--store", "a.sqlite")
     assert "held by another process" in refusal("--store", "a.sqlite")
     first.close()
@@ -67,7 +78,7 @@ def test_a_store_serves_one_process(start_node):
         (None, "CREATE TABLE recipes (name)", "another program's database"),
     ],
 )
-def test_a_store_that_is_not_ours_is_left_alone(owner, statement, reason):
+def test_a_store_that_is_not_ours_is_left_alone(refusal, owner, statement, reason):
     path = Path("a.sqlite")
     if owner:
         Store(path, owner).close()
@@ -81,11 +92,11 @@ def test_a_store_that_is_not_ours_is_left_alone(owner, statement, reason):
 @pytest.mark.parametrize(
     "address", ["tcp://0.0.0.0:7464", "tcp://*:7464", "tcp://[::]:7464", "tcp://eth0:7464"]
 )
-def test_it_stays_off_the_network(address):
+def test_it_stays_off_the_network(refusal, address):
     assert "loopback only" in refusal(listen=address)
 
 
-def test_a_socket_file_is_private_unshared_and_removed(start_node, short_dir):
+def test_a_socket_file_is_private_unshared_and_removed(start_node, refusal, short_dir):
     path = short_dir / "node"
     node = start_node(listen=f"ipc://{path}")
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
@@ -96,13 +107,13 @@ def test_a_socket_file_is_private_unshared_and_removed(start_node, short_dir):
     assert not path.exists()
 
 
-def test_a_socket_never_replaces_a_file():
+def test_a_socket_never_replaces_a_file(refusal):
     Path("notes.txt").write_text("mine")
     assert "in the way" in refusal(listen="ipc://notes.txt")
     assert Path("notes.txt").read_text() == "mine"
 
 
-def test_bad_options_get_one_line():
-    assert "not an EUI-64" in refusal(eui64="12:34")
+def test_bad_options_get_one_line(refusal):
+    assert "not an EUI-64" in finish(*NODE_COMMAND, "--eui64", "12:34").complaint
     assert "--turn" in refusal("--turn", "soon")
     assert "tcp://127.0.0.1:PORT" in refusal(listen="7464")

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from node_daemon.node import Node
 from node_daemon.store import Store
-from tests.frames import NODE, begin, depart, frame
+from tests.frames import NODE, ask, begin, depart, frame
 from tests.node_daemon.test_hardship import SAMPLES
 from tests.programs import NodeProcess
 
@@ -61,10 +62,11 @@ def assert_whole_or_warned(files, whole):
         assert state == whole
 
 
-def test_500_damages_to_a_killed_nodes_store(killed):
+@pytest.mark.parametrize("damages", [60, pytest.param(500, marks=pytest.mark.system)])
+def test_random_damages_to_a_killed_nodes_store(killed, damages):
     whole, warnings = state_of(lay_out(killed))
     assert ([trial.revision for trial in whole[2]], warnings) == ([33, 34], [])
-    for draw in map(random.Random, range(500)):
+    for draw in map(random.Random, range(damages)):
         files, how = dict(killed), draw.choice(["flip", "flip", "flip", "cut", "remove"])
         name = draw.choice(sorted(name for name in files if files[name] or how == "remove"))
         data = files.pop(name)
@@ -77,9 +79,10 @@ def test_500_damages_to_a_killed_nodes_store(killed):
         assert_whole_or_warned(files, whole)
 
 
-def test_no_flipped_bit_of_the_header_keeps_the_node_from_starting(killed):
+@pytest.mark.parametrize("stride", [9, pytest.param(1, marks=pytest.mark.system)])
+def test_no_flipped_bit_of_the_header_keeps_the_node_from_starting(killed, stride):
     whole, _ = state_of(lay_out(killed))
-    for bit in range(8 * 100):
+    for bit in range(0, 8 * 100, stride):
         assert_whole_or_warned({**killed, "node.sqlite": flipped(killed["node.sqlite"], bit)}, whole)
 
 
@@ -126,14 +129,15 @@ def test_a_damaged_store_is_kept_aside_and_reported_until_it_is_moved_away(start
             assert f"kept as node.sqlite.damaged-{number}" in log.readline()
             assert node.ask(depart())["n"] == [1, 0]
         assert Path(f"node.sqlite.damaged-{number}").read_bytes() == damaged
-    node = start_node("--store", "node.sqlite")
-    assert "damaged" in node.ask(frame(op="inspect"))["warning"]
-    for path in Path().glob("node.sqlite.damaged-*"):
-        path.unlink()
-    assert node.ask(frame(op="inspect"))["warning"] is None
+    with closing(Store(Path("node.sqlite"), NODE)) as store:
+        node = Node(store)
+        assert "damaged" in ask(node, frame(op="inspect"))["warning"]
+        for path in Path().glob("node.sqlite.damaged-*"):
+            path.unlink()
+        assert ask(node, frame(op="inspect"))["warning"] is None
 
 
-def test_a_store_that_is_deleted_under_a_running_node_is_reported(start_node):
-    node = start_node("--store", "node.sqlite")
-    Path("node.sqlite").unlink()
-    assert "cannot store visits" in node.ask(frame(op="inspect"))["warning"]
+def test_a_store_that_is_deleted_under_a_running_node_is_reported():
+    with closing(Store(Path("node.sqlite"), NODE)) as store:
+        Path("node.sqlite").unlink()
+        assert "cannot store visits" in ask(Node(store), frame(op="inspect"))["warning"]

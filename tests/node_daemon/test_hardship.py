@@ -15,12 +15,14 @@ from tests.ordeals import bombard, flood, kill_under_load
 SAMPLES = Path(__file__).parents[1] / "samples"
 
 
-def test_kill_9_under_load_loses_and_doubles_nothing():
-    assert kill_under_load("node.sqlite", rounds=10) == (0, 0)
+@pytest.mark.parametrize("rounds", [1, pytest.param(10, marks=pytest.mark.system)])
+def test_kill_9_under_load_loses_and_doubles_nothing(rounds):
+    assert kill_under_load("node.sqlite", rounds) == (0, 0)
 
 
-def test_bad_traffic_changes_nothing():
-    assert bombard("node.sqlite", messages=3000)[0]
+@pytest.mark.parametrize("messages", [300, pytest.param(3000, marks=pytest.mark.system)])
+def test_bad_traffic_changes_nothing(messages):
+    assert bombard("node.sqlite", messages)[0]
 
 
 @pytest.mark.parametrize("frame_bytes", [0, 200, 16_000])

@@ -3,18 +3,14 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
-import msgpack
 import pytest
 
 from node_daemon.node import Node
 from node_daemon.store import Store
-from tests.frames import NODE, begin, depart, frame, read
+from tests.frames import NODE, ask, begin, depart, frame, read
 from tests.node_daemon.test_hardship import SAMPLES
-
-
-def ask(node, request):
-    return msgpack.unpackb(node.receive(b"", request, 0)[0][1])
 
 
 def format_of(path):
@@ -54,8 +50,8 @@ def test_anything_but_1_kib_of_bytes_is_refused(node, note):
 
 def test_a_store_of_format_1_becomes_one_of_format_2_with_its_first_note(start_node):
     shutil.copy(SAMPLES / "store-1.sqlite", "node.sqlite")
-    with closing(start_node("--store", "node.sqlite")) as node:
-        before = node.ask(depart(robot=7))
+    with closing(Store(Path("node.sqlite"), NODE)) as store:
+        before = ask(Node(store), depart(robot=7))
     assert format_of("node.sqlite") == 1
     with closing(start_node("--store", "node.sqlite")) as node:
         node.ask(depart(robot=8, e=[], revision=9, note=bytes(range(256)) * 4))
@@ -69,11 +65,10 @@ def test_a_store_of_format_1_becomes_one_of_format_2_with_its_first_note(start_n
     assert node.ask(frame(op="inspect"))["warning"] is None
 
 
-def test_a_store_of_format_2_opens_whole(start_node):
+def test_a_store_of_format_2_opens_whole():
     shutil.copy(SAMPLES / "store-2.sqlite", "node.sqlite")
-    node = start_node("--store", "node.sqlite")
-    assert (
-        node.ask(read(1)).items()
-        >= {"n": [1, 0], "node_marks": {"rank": 2.5}, "note": b"\0a note\xff"}.items()
-    )
-    assert node.ask(frame(op="inspect"))["warning"] is None
+    with closing(Store(Path("node.sqlite"), NODE)) as store:
+        node = Node(store)
+        expected = {"n": [1, 0], "node_marks": {"rank": 2.5}, "note": b"\0a note\xff"}
+        assert ask(node, read(1)).items() >= expected.items()
+        assert ask(node, frame(op="inspect"))["warning"] is None

@@ -4,9 +4,10 @@ from collections import Counter
 from pathlib import Path
 
 import msgpack
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
+from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
 
 from node_daemon.node import Node
 from node_daemon.protocol.codec import decode_reply, decode_request, encode
@@ -23,30 +24,41 @@ ANYTHING = st.recursive(
 VALUES = st.integers(-(2**53), 2**53) | st.floats(-1e15, 1e15)
 
 
-@given(
-    st.integers(0, 2**63 - 1),
-    st.dictionaries(st.from_regex("[a-z]{1,24}", fullmatch=True), VALUES, max_size=16),
-)
-def test_a_request_survives_the_wire(request_id, marks):
-    _, request = decode_request(
-        depart(node_marks=marks, marks={name: [None, value] for name, value in marks.items()})
+@pytest.mark.parametrize("examples", [10, pytest.param(100, marks=pytest.mark.system)])
+def test_a_request_survives_the_wire(examples):
+    @settings(max_examples=examples)
+    @given(
+        st.integers(0, 2**63 - 1),
+        st.dictionaries(st.from_regex("[a-z]{1,24}", fullmatch=True), VALUES, max_size=16),
     )
-    assert request["node_marks"] == marks
-    assert decode_request(encode(request_id, request)) == (request_id, request)
+    def check(request_id, marks):
+        _, request = decode_request(
+            depart(node_marks=marks, marks={name: [None, value] for name, value in marks.items()})
+        )
+        assert request["node_marks"] == marks
+        assert decode_request(encode(request_id, request)) == (request_id, request)
+
+    check()
 
 
-@settings(max_examples=500)
-@given(
-    st.binary()
-    | st.builds(
-        lambda key, value: depart(**{key: value}), st.sampled_from(list(msgpack.unpackb(depart()))), ANYTHING
+@pytest.mark.parametrize("examples", [50, pytest.param(500, marks=pytest.mark.system)])
+def test_the_codec_raises_nothing_but_a_one_line_refusal(examples):
+    @settings(max_examples=examples)
+    @given(
+        st.binary()
+        | st.builds(
+            lambda key, value: depart(**{key: value}),
+            st.sampled_from(list(msgpack.unpackb(depart()))),
+            ANYTHING,
+        )
     )
-)
-def test_the_codec_raises_nothing_but_a_one_line_refusal(data):
-    for decode in (decode_request, decode_reply):
-        with contextlib.ExitStack() as stack:
-            stack.push(lambda _, error, __: isinstance(error, ProtocolError) and str(error).isprintable())
-            assert decode(data)[1]["op"] == "depart"
+    def check(data):
+        for decode in (decode_request, decode_reply):
+            with contextlib.ExitStack() as stack:
+                stack.push(lambda _, error, __: isinstance(error, ProtocolError) and str(error).isprintable())
+                assert decode(data)[1]["op"] == "depart"
+
+    check()
 
 
 class Visits(RuleBasedStateMachine):
@@ -104,4 +116,6 @@ class Visits(RuleBasedStateMachine):
         self.folder.cleanup()
 
 
-TestVisits = Visits.TestCase
+@pytest.mark.parametrize("examples", [10, pytest.param(100, marks=pytest.mark.system)])
+def test_visits_count_as_in_the_model(examples):
+    run_state_machine_as_test(Visits, settings=settings(max_examples=examples))

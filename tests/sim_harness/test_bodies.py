@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deploy.rehearsal.robot_process import play
@@ -23,28 +23,34 @@ def simulate(**options):
     return summarise(plan, tally), events
 
 
-@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(
-    maze=st.builds(
-        "{}:{}x{}".format, st.sampled_from(["dfs", "kruskal", "wilson"]), *[st.integers(3, 8)] * 2
-    ),
-    loops=st.sampled_from([0, 0.1, 0.6]),
-    nodes=st.sampled_from(["junctions", "junctions", "cells"]),
-    bodies=st.integers(1, 2),
-    robots=st.integers(2, 20),
-    waves=st.sampled_from([1, 1, 2]),
-    seed=st.integers(0, 10**6),
-    release_interval=st.integers(0, 3),
-    speed_spread=st.sampled_from([0, 0.3]),
-    odometry_error=st.sampled_from([0, 0.1]),
-    turn_time=st.sampled_from([0, 0.5]),
-    visit_time=st.sampled_from([0, 1]),
-)
-def test_everyone_arrives_and_nobody_collides(**options):
-    summary, events = simulate(max_steps=20_000, **options)
-    assert list(collisions(events, options["bodies"])) == []
-    assert summary["outcome"] == "arrived"
-    assert sum(event.get("ending") == "arrived" for event in events) == options["robots"] * options["waves"]
+@pytest.mark.parametrize("examples", [10, pytest.param(60, marks=pytest.mark.system)])
+def test_everyone_arrives_and_nobody_collides(examples):
+    @settings(max_examples=examples)
+    @given(
+        maze=st.builds(
+            "{}:{}x{}".format, st.sampled_from(["dfs", "kruskal", "wilson"]), *[st.integers(3, 8)] * 2
+        ),
+        loops=st.sampled_from([0, 0.1, 0.6]),
+        nodes=st.sampled_from(["junctions", "junctions", "cells"]),
+        bodies=st.integers(1, 2),
+        robots=st.integers(2, 20),
+        waves=st.sampled_from([1, 1, 2]),
+        seed=st.integers(0, 10**6),
+        release_interval=st.integers(0, 3),
+        speed_spread=st.sampled_from([0, 0.3]),
+        odometry_error=st.sampled_from([0, 0.1]),
+        turn_time=st.sampled_from([0, 0.5]),
+        visit_time=st.sampled_from([0, 1]),
+    )
+    def check(**options):
+        summary, events = simulate(max_steps=20_000, **options)
+        assert list(collisions(events, options["bodies"])) == []
+        assert summary["outcome"] == "arrived"
+        assert (
+            sum(event.get("ending") == "arrived" for event in events) == options["robots"] * options["waves"]
+        )
+
+    check()
 
 
 @pytest.mark.parametrize("maze", ["classic/shikai.txt", "classic/13ye.txt", "dfs/dfs-18.txt"])
@@ -147,7 +153,7 @@ def test_the_checker_finds_what_it_looks_for():
 
 
 @pytest.mark.parametrize("lanes", [1, 2])
-def test_both_engines_agree_and_a_blocked_way_earns_no_penalty_and_no_seal(lanes):
+def test_both_engines_agree_and_a_blocked_exit_earns_no_penalty_and_no_seal(lanes):
     options = {"maze": "example:rooms", "bodies": lanes, "robots": 8}
     events = simulate(**options)[1]
     assert simulate(engine="daemons", **options)[1] == events

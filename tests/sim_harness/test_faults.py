@@ -28,26 +28,27 @@ def summary_of(**options):
     return measure(Plan.of(RunOptions(engine="memory", **options)))
 
 
+@pytest.fixture(scope="module")
+def calm(tmp_path_factory):
+    """Give the default run, without faults."""
+    return run(RunOptions(engine="memory"), tmp_path_factory.mktemp("calm") / "run")
+
+
 @pytest.mark.parametrize("kind", FAULT_KINDS)
-def test_each_kind_strikes_is_counted_and_is_survived(kind):
-    calm, result = (
-        simulate().summary,
-        simulate(faults={kind: 0.05 if kind in ("misread", "wrong-turn", "wrong-tag") else 0.3}),
-    )
+def test_each_kind_strikes_is_counted_and_is_survived(calm, kind):
+    result = simulate(faults={kind: 0.05 if kind in ("misread", "wrong-turn", "wrong-tag") else 0.3})
     strikes = [event for event in result.folder.events() if event["event"] == "fault"]
     assert result.summary["faults_struck"] == {kind: len(strikes)}
     assert strikes
     assert (result.summary["outcome"], result.summary["arrived"] + result.summary["lost"]) == ("arrived", 10)
     if kind in ("wipe", "lost-robots", "blocked"):
-        assert max(event["step"] for event in strikes) < 2 * calm["shortest"]
+        assert max(event["step"] for event in strikes) < 2 * calm.summary["shortest"]
     if kind in ("duplicate", "restart"):
-        assert result.summary["distance"] == calm["distance"]
+        assert result.summary["distance"] == calm.summary["distance"]
 
 
-def test_a_rate_of_zero_changes_no_move():
-    assert list(simulate(faults=dict.fromkeys(FAULT_KINDS, 0)).folder.events()) == list(
-        simulate().folder.events()
-    )
+def test_a_rate_of_zero_changes_no_move(calm):
+    assert list(simulate(faults=dict.fromkeys(FAULT_KINDS, 0)).folder.events()) == list(calm.folder.events())
 
 
 def test_robots_arrive_with_every_node_dead():
@@ -76,8 +77,10 @@ def test_a_short_supply_of_nodes(supply):
 
 
 @pytest.mark.parametrize("share", [0.02, 0.1, 0.5, 1])
-def test_robots_arrive_however_many_junctions_have_no_tag(share):
-    assert [summary_of(faults={"no-tag": share}, seed=seed)["arrived"] for seed in range(4)] == [10] * 4
+@pytest.mark.parametrize("seeds", [1, pytest.param(4, marks=pytest.mark.system)])
+def test_robots_arrive_however_many_junctions_have_no_tag(share, seeds):
+    arrived = [summary_of(faults={"no-tag": share}, seed=seed)["arrived"] for seed in range(seeds)]
+    assert arrived == [10] * seeds
 
 
 def test_one_junction_without_a_tag_costs_few_visits():
@@ -89,8 +92,9 @@ def test_one_junction_without_a_tag_costs_few_visits():
         assert summary["visits"] < 300
 
 
-def test_overlooked_exits_bring_no_false_no_goal():
-    for seed, nodes in product(range(100), ("junctions", "cells")):
+@pytest.mark.parametrize("seeds", [6, pytest.param(100, marks=pytest.mark.system)])
+def test_overlooked_exits_bring_no_false_no_goal(seeds):
+    for seed, nodes in product(range(seeds), ("junctions", "cells")):
         options = {"maze": "kruskal:6x6", "loops": 0.1, "robots": 1, "seed": seed, "nodes": nodes}
         assert summary_of(**options, faults={"misread": 0.5})["outcome"] == "arrived", options
 
@@ -113,8 +117,8 @@ def test_a_wrong_tag_with_the_same_exits_brings_no_false_no_goal(shared):
 def test_a_wrong_tag_draws_no_passage_through_a_wall():
     recording = Recording(simulate(faults={"wrong-tag": 0.1, "unread-tag": 0.1}).folder)
     recording.catch_up()
-    ways = recording.tables["passages"]
-    assert max(dist(*step) for way in ways for step in pairwise(way)) == 1
+    passages = recording.tables["passages"]
+    assert max(dist(*step) for passage in passages for step in pairwise(passage)) == 1
 
 
 def test_trail_marks_that_point_at_each_other_trap_nobody():
@@ -140,8 +144,9 @@ def test_trail_marks_that_point_at_each_other_trap_nobody():
     assert graph.send(CAIRN, [0], [3], robots=1, seed=0) == [("arrived", 3)]
 
 
-def test_a_short_soak(cli):
-    assert cli("soak", "--seeds", 150).out == "150 of 150 runs were sound\n"
+@pytest.mark.parametrize("seeds", [8, pytest.param(150, marks=pytest.mark.system)])
+def test_a_short_soak(cli, seeds):
+    assert cli("soak", "--seeds", seeds).out == f"{seeds} of {seeds} runs were sound\n"
 
 
 def test_the_soak_catches_a_robot_that_says_no_goal_past_a_silent_node(monkeypatch):

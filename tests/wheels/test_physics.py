@@ -38,11 +38,12 @@ def test_a_swarm_arrives_and_its_poses_show_that_nobody_touched(lanes):
     assert 0.21 < min(gaps) < 0.6
 
 
-def test_a_seed_decides_the_run_and_a_study_gives_the_same_rows():
+@pytest.mark.parametrize("workers", [1, pytest.param(None, marks=pytest.mark.system)])
+def test_a_seed_decides_the_run_and_a_study_gives_the_same_rows(workers):
     first, again, other = (on_wheels("kruskal:3x3", robots=2, seed=seed) for seed in (1, 1, 2))
     assert list(first.folder.events()) == list(again.folder.events()) != list(other.folder.events())
     options = {"engine": "physics", "loops": 0.2, "robots": 2, "seed": 1, "seeds": 2, "csv": "rows.csv"}
-    rows = waycairn.study("kruskal:3x3", **options).rows
+    rows = waycairn.study("kruskal:3x3", workers=workers, **options).rows
     assert [{key: row[key] for key in first.summary} for row in rows] == [first.summary, other.summary]
     assert waycairn.study("kruskal:3x3", **options).reused == 2
 
