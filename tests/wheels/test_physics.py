@@ -13,10 +13,9 @@ import waycairn
 from agent_client.pilot.build import Velocity
 from agent_client.pilot.lattice import Pose
 from sim_harness.mazes.load import load_maze
-from sim_harness.physics.arena import Arena
+from sim_harness.physics.arena import WHEEL_M, Arena
 from sim_harness.physics.body import Track
-from sim_harness.physics.chassis import Chassis, Flaws
-from sim_harness.physics.model import WHEEL_M
+from sim_harness.physics.chassis import Chassis, Imperfections
 
 
 def on_wheels(maze="kruskal:4x4", **options):
@@ -39,11 +38,12 @@ def test_a_swarm_arrives_and_its_poses_show_that_nobody_touched(lanes):
     assert 0.21 < min(gaps) < 0.6
 
 
-def test_a_seed_decides_the_run_and_a_study_gives_the_same_rows():
+@pytest.mark.parametrize("workers", [1, pytest.param(None, marks=pytest.mark.system)])
+def test_a_seed_decides_the_run_and_a_study_gives_the_same_rows(workers):
     first, again, other = (on_wheels("kruskal:3x3", robots=2, seed=seed) for seed in (1, 1, 2))
     assert list(first.folder.events()) == list(again.folder.events()) != list(other.folder.events())
     options = {"engine": "physics", "loops": 0.2, "robots": 2, "seed": 1, "seeds": 2, "csv": "rows.csv"}
-    rows = waycairn.study("kruskal:3x3", **options).rows
+    rows = waycairn.study("kruskal:3x3", workers=workers, **options).rows
     assert [{key: row[key] for key in first.summary} for row in rows] == [first.summary, other.summary]
     assert waycairn.study("kruskal:3x3", **options).reused == 2
 
@@ -91,7 +91,7 @@ def test_each_touch_of_a_wall_or_a_robot_counts_once(arena):
 
 def test_the_senses_are_as_imperfect_as_documented():
     random = np.random.default_rng(0)
-    arena = Arena(load_maze("kruskal:4x4", loops=1), 0.5, [Flaws().wheels_m(random)])
+    arena = Arena(load_maze("kruskal:4x4", loops=1), 0.5, [Imperfections().wheels_m(random)])
     chassis = Chassis(arena, 0, {5: "here"}, 1, random)
     chassis.put_down(5)
     senses = [(chassis.sense(), arena.tick())[0] for _ in range(2001)][1:]
