@@ -1,1 +1,1 @@
-"""Mazes: reading, generating, drawing, and placing nodes in them."""
+"""This package reads, generates and saves mazes, and places nodes in them."""

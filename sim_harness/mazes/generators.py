@@ -1,4 +1,4 @@
-"""Random perfect mazes, which run from the bottom-left corner to the top-right one.
+"""These generators make random perfect mazes, which run from the bottom-left corner to the top-right one.
 
 A seed's maze must stay the same in every release, so the draws are exactly those of `random.Random`.
 """
@@ -17,13 +17,14 @@ from sim_harness.mazes.grid import EAST, NORTH, SOUTH, WEST, Grid, check_size
 _WORDS = 624  # of the Mersenne Twister's state. After them comes how many have been used
 
 
-def _below(random: Any, limit: int) -> int:
+def _randrange(random: Any, limit: int) -> int:
     return int(random.randrange(limit))
 
 
-def _below_compiled(twister: MutableSequence[int], limit: int) -> int:
-    """The same from the state of a `Random`, since compiled code can take no object."""
-    spare_bits, drawn = 32 - math.frexp(limit)[1], limit  # compiled code lacks `bit_length`
+def _randrange_compiled(twister: MutableSequence[int], limit: int) -> int:
+    """Draw as `Random.randrange` does, by running MT19937 on its state, since compiled code can take no object."""
+    spare_bits = 32 - math.frexp(limit)[1]  # compiled code lacks `bit_length`
+    drawn = limit
     while drawn >= limit:
         if twister[_WORDS] == _WORDS:
             for at in range(_WORDS):
@@ -39,84 +40,94 @@ def _below_compiled(twister: MutableSequence[int], limit: int) -> int:
     return drawn
 
 
-def _any_neighbour(cell: int, width: int, taken: bytearray, untaken: bool, random: Any) -> int:
-    """At random, and with `untaken` only among those. If there is none, the cell itself."""
-    column, steps, choices, count = cell % width, (width, 1, -width, -1), 0, 0
-    inside = cell + width < len(taken), column < width - 1, cell >= width, column > 0
-    for way in range(4):
-        if inside[way] and not (untaken and taken[cell + steps[way]]):
-            choices |= way << 2 * count
+def _random_neighbour(cell: int, width: int, sides: bytearray, only_uncarved: bool, random: Any) -> int:
+    """Draw an adjacent cell, if asked only from those without an open side. If there is none, return `cell`."""
+    column = cell % width
+    offsets = width, 1, -width, -1
+    is_inside = cell + width < len(sides), column < width - 1, cell >= width, column > 0
+    choices = count = 0  # `choices` packs the directions into two bits each, since a list would be slow
+    for direction in range(4):
+        if is_inside[direction] and not (only_uncarved and sides[cell + offsets[direction]]):
+            choices |= direction << (2 * count)
             count += 1
-    return cell + steps[choices >> 2 * _below(random, count) & 3] if count else cell
+    if not count:
+        return cell
+    return cell + offsets[(choices >> (2 * _randrange(random, count))) & 0b11]
 
 
-def _join(sides: bytearray, width: int, one: int, other: int) -> None:
-    is_upright = abs(one - other) == width
-    sides[min(one, other)] |= NORTH if is_upright else EAST
-    sides[max(one, other)] |= SOUTH if is_upright else WEST
+def _remove_wall(sides: bytearray, width: int, one: int, other: int) -> None:
+    is_vertical = abs(one - other) == width
+    sides[min(one, other)] |= NORTH if is_vertical else EAST
+    sides[max(one, other)] |= SOUTH if is_vertical else WEST
 
 
 def _depth_first(sides: bytearray, width: int, random: Any) -> None:
-    """Long winding corridors and few junctions."""
-    trail = [0]
-    while trail:
-        cell = _any_neighbour(trail[-1], width, sides, True, random)
-        if cell == trail[-1]:
-            trail.pop()
+    """Carve by depth-first search, which gives long winding corridors and few junctions."""
+    stack = [0]
+    while stack:
+        cell = _random_neighbour(stack[-1], width, sides, True, random)
+        if cell == stack[-1]:
+            stack.pop()
         else:
-            _join(sides, width, trail[-1], cell)
-            trail.append(cell)
+            _remove_wall(sides, width, stack[-1], cell)
+            stack.append(cell)
 
 
-def _leader(leaders: list[int], cell: int) -> int:
-    while leaders[cell] != cell:
-        leaders[cell] = leaders[leaders[cell]]
-        cell = leaders[cell]
+def _find_root(parents: list[int], cell: int) -> int:
+    """Do what `UnionFind.root` does. Compiled code can take no object, and its helpers must be in its own file."""
+    while parents[cell] != cell:
+        parents[cell] = parents[parents[cell]]
+        cell = parents[cell]
     return cell
 
 
 def _kruskal(sides: bytearray, width: int, random: Any) -> None:
-    """Many short dead ends. A wall is twice the cell below or left of it, plus 1 if it is to the north."""
-    leaders = list(range(len(sides)))
-    walls = [2 * cell for cell in leaders if cell % width < width - 1]
+    """Remove walls in random order wherever they part two regions, which gives many short dead ends."""
+    parents = list(range(len(sides)))
+    # A cell's east wall has the number 2 * cell, and its north wall 2 * cell + 1.
+    walls = [2 * cell for cell in parents if cell % width < width - 1]
     walls += [2 * cell + 1 for cell in range(len(sides) - width)]
-    for last in range(len(walls) - 1, 0, -1):
-        drawn = _below(random, last + 1)
+    for last in range(len(walls) - 1, 0, -1):  # as `Random.shuffle` does
+        drawn = _randrange(random, last + 1)
         walls[last], walls[drawn] = walls[drawn], walls[last]
     for wall in walls:
-        cell, beyond = wall // 2, wall // 2 + (width if wall % 2 else 1)
-        one, other = _leader(leaders, cell), _leader(leaders, beyond)
+        cell = wall // 2
+        beyond = cell + (width if wall % 2 else 1)
+        one, other = _find_root(parents, cell), _find_root(parents, beyond)
         if one != other:
-            leaders[one] = other
-            _join(sides, width, cell, beyond)
+            parents[one] = other
+            _remove_wall(sides, width, cell, beyond)
 
 
 def _wilson(sides: bytearray, width: int, random: Any) -> None:
-    """Every perfect maze equally likely. Any root gives that distribution; the centre is quickest."""
-    joined, onward = [False] * len(sides), [0] * len(sides)
-    joined[len(sides) // width // 2 * width + width // 2] = True
+    """Carve by loop-erased random walks, which makes every perfect maze equally likely."""
+    in_tree = [False] * len(sides)
+    onward = [0] * len(sides)
+    height = len(sides) // width
+    in_tree[height // 2 * width + width // 2] = True  # any root would do; the centre is quickest
     for origin in range(len(sides)):
         cell = origin
-        while not joined[cell]:  # overwriting `onward` erases the walk's loops
-            onward[cell] = _any_neighbour(cell, width, sides, False, random)
+        while not in_tree[cell]:  # overwriting `onward` erases the walk's loops
+            onward[cell] = _random_neighbour(cell, width, sides, False, random)
             cell = onward[cell]
         cell = origin
-        while not joined[cell]:
-            joined[cell] = True
-            _join(sides, width, cell, onward[cell])
+        while not in_tree[cell]:
+            in_tree[cell] = True
+            _remove_wall(sides, width, cell, onward[cell])
             cell = onward[cell]
 
 
 GENERATORS = {
-    kind: HotLoop(carve, {_below: _below_compiled})
+    kind: HotLoop(carve, {_randrange: _randrange_compiled})
     for kind, carve in (("dfs", _depth_first), ("kruskal", _kruskal), ("wilson", _wilson))
 }
 
 
 def generate(kind: str, width: int, height: int, seed: int, loops: float = 0) -> Grid:
-    """`loops` is the share of the perfect maze's inner walls to remove."""
+    """Generate a perfect maze, and then remove the share `loops` of its inner walls."""
     check_size(width, height)
-    random, sides = Random(f"maze {seed}"), bytearray(width * height)
+    random = Random(f"maze {seed}")
+    sides = bytearray(width * height)
     if is_compiling():
         version, words, _ = random.getstate()
         GENERATORS[kind](sides, width, twister := array("I", words))
@@ -125,10 +136,10 @@ def generate(kind: str, width: int, height: int, seed: int, loops: float = 0) ->
     else:
         GENERATORS[kind](sides, width, random)
     if loops:
-        is_closed = ~np.frombuffer(sides, np.uint8)
-        east = np.flatnonzero(is_closed & EAST)
+        closed = ~np.frombuffer(sides, np.uint8)
+        east = np.flatnonzero(closed & EAST)
         walls = [(cell, cell + 1) for cell in east[east % width < width - 1].tolist()]
-        walls += [(cell, cell + width) for cell in np.flatnonzero(is_closed[:-width] & NORTH).tolist()]
+        walls += [(cell, cell + width) for cell in np.flatnonzero(closed[:-width] & NORTH).tolist()]
         for wall in random.sample(walls, round(loops * len(walls))):
-            _join(sides, width, *wall)
+            _remove_wall(sides, width, *wall)
     return Grid(kind, width, height, bytes(sides), (0,), (width * height - 1,))

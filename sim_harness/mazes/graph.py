@@ -1,7 +1,7 @@
-"""A maze as named points and two-way edges. Parallel edges and self-loops are allowed.
+"""A graph is a maze of named points and two-way edges. Parallel edges and self-loops are allowed.
 
 Edge `k` has the two halves `2k` and `2k + 1`, which run in opposite directions. Lengths keep the file's unit, and
-a robot covers one unit in a step.
+a robot covers one unit in a step. `Graph` answers the same questions as `Grid`, with its points as the cells.
 """
 
 import math
@@ -24,10 +24,14 @@ _MAX_LENGTH = 1e9
 
 
 def rounded(length: float) -> float:
-    """A sum of lengths without the dust of floating point: 0.3, and not 0.30000000000000004."""
+    """Remove the floating-point error from a sum of lengths: give 0.3, and not 0.30000000000000004."""
     if isinstance(length, int) or (length.is_integer() and length < 1e12):
         return int(length)
     return compact(float(f"{length:.12g}"))
+
+
+def reverse_half(half: int) -> int:
+    return half ^ 1
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Graph:
     goals: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
     aliases: tuple[tuple[str, int], ...] = field(default=(), compare=False)
-    """Other names that a user may give for a point."""
+    """The aliases are other names that a user may give for a point."""
     width = height = None
 
     @classmethod
@@ -50,57 +54,31 @@ class Graph:
         points: Mapping[str, Point | None],
         edges: Iterable[NamedEdge],
         directed: bool = False,
-        is_settled: bool = False,
+        merge_opposites: bool = True,
     ) -> Self:
-        """An edge without a length is 1 long. An edge and its opposite are one passage if equally long.
+        """Check the points and edges of a file, and build their graph. An edge without a length is 1 long.
 
-        With `is_settled`, each edge is a passage already.
+        With `merge_opposites`, an edge and its opposite are one passage if they are equally long.
         """
-        if not points or len(points) > MAX_CELLS:
-            raise InputError(
-                "the graph is past the limit of 25 million nodes" if points else "the graph has no nodes"
-            )
-        number = {name: index for index, name in enumerate(points)}
-        kept, unpaired = [], defaultdict[tuple[str, str], list[float]](list)
-        merged = 0
-        for one, other, length in edges:
-            if one not in number or other not in number:
-                raise InputError(
-                    f"the edge from {one!r} to {other!r} names a node that the file does not declare"
-                )
-            if length is not None and not 0 <= length <= _MAX_LENGTH:
-                raise InputError(
-                    f"the edge from {one!r} to {other!r} has the length {length:g}; it must be 0 to 1e9"
-                )
-            length = 1.0 if length is None else length
-            opposite = [
-                each for each in unpaired.get((other, one), ()) if math.isclose(each, length, rel_tol=1e-6)
-            ]
-            if opposite and not is_settled:
-                unpaired[other, one].remove(opposite[0])
-                merged += 1
-            else:
-                unpaired[one, other].append(length)
-                kept.append((number[one], number[other], length))
-                if len(unpaired[one, other]) > MAX_EXITS:
-                    break  # refused below
+        if not points:
+            raise InputError("the graph has no nodes")
+        if len(points) > MAX_CELLS:
+            raise InputError("the graph is past the limit of 25 million nodes")
+        kept, merged = _number_edges(points, edges, merge_opposites)
         notes = []
         if directed and (one_way := len(kept) - merged):
-            notes.append(
-                f"{one_way:,} one-way edges are taken as two-way, since robots must be able to walk back"
-            )
+            reason = "robots must be able to walk back"
+            notes.append(f"{one_way:,} one-way edges are taken as two-way, since {reason}")
         placed = tuple(point for point in points.values() if point and all(map(math.isfinite, point)))
         graph = cls(kind, tuple(points), tuple(kept), placed if len(placed) == len(points) else None)
-        for name, halves in zip(graph.names, graph.leaving, strict=True):
-            if len(halves) > MAX_EXITS:
-                raise InputError(
-                    f"node {name!r} has {len(halves)} edges, past the limit of {MAX_EXITS} exits"
-                )
+        for name, degree in zip(graph.names, map(len, graph.leaving), strict=True):
+            if degree > MAX_EXITS:
+                raise InputError(f"node {name!r} has {degree} edges, past the limit of {MAX_EXITS} exits")
         return replace(graph, notes=tuple(notes))
 
     @cached_property
     def leaving(self) -> list[list[int]]:
-        """The halves that leave each point. An exit's label is its place in that list."""
+        """List the halves that leave each point. An exit's label is its index in that point's list."""
         halves: list[list[int]] = [[] for _ in self.names]
         for index, (one, other, _) in enumerate(self.edges):
             halves[one].append(2 * index)
@@ -108,25 +86,28 @@ class Graph:
         return halves
 
     def end_of(self, half: int) -> int:
+        """Return the point at which a half arrives."""
         one, other, _ = self.edges[half // 2]
         return one if half % 2 else other
 
     def steps(self, half: int) -> float:
-        return compact(self.edges[half // 2][2] or self._no_length)
+        """Return how many steps a robot takes along a half. That is never 0."""
+        _, _, length = self.edges[half // 2]
+        return compact(length or self._steps_for_zero_length)
 
     @cached_property
-    def _no_length(self) -> float:
-        """What an edge of length 0 takes, since time must pass."""
+    def _steps_for_zero_length(self) -> float:
+        """Return a ten-thousandth of the shortest real length, since time must pass on an edge of length 0 too."""
         return min((length for _, _, length in self.edges if length), default=1e4) / 1e4
 
     def corridor(self, half: int, stops: set[int] | None) -> Iterator[int]:
-        """Each half followed, up to a junction, a dead end or one of `stops`. With None, every point is a stop."""
+        """Yield each half followed, up to a junction, a dead end or one of `stops`. With None, all points are stops."""
         while True:
             yield half
             onward = self.leaving[self.end_of(half)]
             if stops is None or len(onward) != 2 or self.end_of(half) in stops:
                 return
-            half = onward[onward[0] == half ^ 1]
+            half = onward[1] if onward[0] == reverse_half(half) else onward[0]
 
     @property
     def cells(self) -> int:
@@ -146,30 +127,32 @@ class Graph:
 
     @property
     def reachable(self) -> int:
+        """Count the points that are connected to a start."""
         return len(self.distances(self.starts))
 
     @cached_property
     def shortest(self) -> float | None:
+        """Return the length of the shortest route from any start to any goal, or None if there is no route."""
         distances = self.distances(self.starts)
         return min((rounded(distances[goal]) for goal in self.goals if goal in distances), default=None)
 
     def route(self) -> list[int]:
-        """The points of a shortest route. Empty if there is none."""
-        return shortest_route(self.cells, self.starts, set(self.goals).__contains__, self._ways)
+        """Return the points of a shortest route from a start to a goal, or an empty list."""
+        return shortest_route(self.cells, self.starts, set(self.goals).__contains__, self._passages_from)
 
     def connected_to(self, origins: Sequence[int]) -> list[int]:
         return sorted(self.distances(origins))
 
     def distances(self, origins: Sequence[int]) -> dict[int, float]:
-        """Of each point within reach."""
-        found = nearest_first(
-            self.cells,
-            ((origin, None) for origin in origins),
-            lambda point, _: [(*way, None) for way in self._ways(point)],
-        )
+        """Return the distance from the nearest origin to each point within reach."""
+
+        def onward(point: int, _: None) -> list[tuple[float, int, None]]:
+            return [(length, beyond, None) for length, beyond in self._passages_from(point)]
+
+        found = nearest_first(self.cells, ((origin, None) for origin in origins), onward)
         return {point: distance for distance, point, _ in found}
 
-    def _ways(self, point: int) -> list[tuple[float, int]]:
+    def _passages_from(self, point: int) -> list[tuple[float, int]]:
         return [(self.steps(half), self.end_of(half)) for half in self.leaving[point]]
 
     def place(self, cell: int) -> str:
@@ -180,12 +163,41 @@ class Graph:
         return self.names[0]
 
     @cached_property
-    def _numbers(self) -> dict[str, int]:
+    def _point_by_name(self) -> dict[str, int]:
         return dict(self.aliases) | {name: index for index, name in enumerate(self.names)}
 
     def cell_at(self, place: str, role: str) -> int:
-        if place not in self._numbers:
-            raise InputError(
-                f"the {role} {place!r} is not a node of the graph, whose first is {self.names[0]!r}"
-            )
-        return self._numbers[place]
+        """Return the point with this name or alias. `role` is "start" or "goal", for the error message."""
+        if place not in self._point_by_name:
+            first = self.names[0]
+            raise InputError(f"the {role} {place!r} is not a node of the graph, whose first is {first!r}")
+        return self._point_by_name[place]
+
+
+def _number_edges(names: Iterable[str], edges: Iterable[NamedEdge], merge: bool) -> tuple[list[Edge], int]:
+    """Return the edges with numbers for names, and how many were left out as the opposites of earlier ones."""
+    number = {name: index for index, name in enumerate(names)}
+    unpaired = defaultdict[tuple[str, str], list[float]](list)
+    kept = []
+    merged = 0
+    for one, other, length in edges:
+        length = 1.0 if length is None else length
+        if one not in number or other not in number:
+            raise undeclared_node_error(one, other)
+        if not 0 <= length <= _MAX_LENGTH:
+            edge = f"the edge from {one!r} to {other!r}"
+            raise InputError(f"{edge} has the length {length:g}; it must be 0 to 1e9")
+        twins = [each for each in unpaired.get((other, one), ()) if math.isclose(each, length, rel_tol=1e-6)]
+        if twins and merge:
+            unpaired[other, one].remove(twins[0])
+            merged += 1
+        else:
+            unpaired[one, other].append(length)
+            kept.append((number[one], number[other], length))
+            if len(unpaired[one, other]) > MAX_EXITS:
+                break  # the caller refuses so many exits
+    return kept, merged
+
+
+def undeclared_node_error(one: str | None, other: str | None) -> InputError:
+    return InputError(f"the edge from {one!r} to {other!r} names a node that the file does not declare")

@@ -1,8 +1,9 @@
-"""From what a user types as MAZE to a maze: a file, a generator or an example."""
+"""Loading turns what a user types as MAZE into a maze. That may be a file, a generator or an example."""
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 from typing import TypeVar
@@ -15,12 +16,20 @@ from sim_harness.mazes.readers.formats import Format, lines_of, read_format
 from sim_harness.mazes.readers.movingai import read_scenario, scenario_rows
 
 _Maze = TypeVar("_Maze", bound=Maze)
-MAX_FILE_BYTES = 256 * 2**20
+_MAX_FILE_BYTES = 256 * 2**20
 _SAMPLE_SIDE = 60
-_ROWS = re.compile(r"(?<=.):(all|\d{1,9}(-\d{1,9})?(,\d{1,9}(-\d{1,9})?)*)$")  # of a scenario
-EXAMPLES = {
-    f"example:{path.stem}": path for path in sorted(Path(__file__).with_name("examples").glob("*.txt"))
-}
+# A scenario's name may end in its rows, as in `:1-20,25`.
+_ROWS = re.compile(r"(?<=.):(all|\d{1,9}(-\d{1,9})?(,\d{1,9}(-\d{1,9})?)*)$")
+_EXAMPLE_FILES = sorted(Path(__file__).with_name("examples").glob("*.txt"))
+EXAMPLES = {f"example:{path.stem}": path for path in _EXAMPLE_FILES}
+
+
+@contextmanager
+def _prefix_errors(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error
 
 
 def is_generator(source: str) -> bool:
@@ -38,15 +47,12 @@ def load_maze(
     kind: Format | None = None,
     needs_ends: bool = True,
 ) -> Maze:
-    """The given starts and goals come first, then the scenario's, then the maze's own."""
+    """Generate or read a maze. The given starts and goals overrule the scenario's, which overrule the maze's own."""
     if is_generator(source):
-        walls_only(
-            source, starts, goals, kind
-        )  # making the maze takes long, so a place outside it is refused first
-    try:
-        maze: Maze
+        walls_only(source, starts, goals, kind)  # generating takes long, so a bad place is refused first
+    with _prefix_errors(source):
         if is_generator(source):
-            maze = generate(*generator_of(source), seed, loops)
+            maze: Maze = generate(*generator_of(source), seed, loops)
         elif loops:
             raise InputError("--loops applies to generated mazes, such as dfs:20x20, and not to files")
         else:
@@ -57,48 +63,40 @@ def load_maze(
                 raise InputError("only a study takes several rows of a scenario")
             starts, goals = starts or [start], goals or [goal]
         return with_ends(maze, starts, goals) if needs_ends else maze
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from error
 
 
 def walls_only(generator: str, starts: Sequence[str], goals: Sequence[str], kind: Format | None) -> Grid:
-    """The size and the ends of a generator's mazes, without their passages."""
+    """Return a grid that has the size, starts and goals of a generator's mazes, but no passages."""
     name, width, height = generator_of(generator)
-    try:
+    with _prefix_errors(generator):
         if kind:
             raise InputError("--format applies to files, and not to generated mazes")
-        return with_ends(
-            Grid(name, width, height, bytes(width * height), (0,), (width * height - 1,)), starts, goals
-        )
-    except InputError as error:
-        raise InputError(f"{generator}: {error}") from error
+        cells = width * height
+        return with_ends(Grid(name, width, height, bytes(cells), (0,), (cells - 1,)), starts, goals)
 
 
 def with_ends(maze: _Maze, starts: Sequence[str], goals: Sequence[str]) -> _Maze:
-    """A complaint ends in the maze's notes, since a place often fails for the way that the file was read."""
+    """Return the maze with the given places in place of its own starts and goals, and check that it has both."""
     try:
-        given = [
-            tuple(dict.fromkeys(maze.cell_at(place, role) for place in places))
-            for role, places in (("start", starts), ("goal", goals))
-        ]
-        maze = replace(maze, starts=given[0] or maze.starts, goals=given[1] or maze.goals)
+        start_cells = tuple(dict.fromkeys(maze.cell_at(place, "start") for place in starts))
+        goal_cells = tuple(dict.fromkeys(maze.cell_at(place, "goal") for place in goals))
+        maze = replace(maze, starts=start_cells or maze.starts, goals=goal_cells or maze.goals)
         if missing := [role for role, cells in (("start", maze.starts), ("goal", maze.goals)) if not cells]:
-            options = " and ".join(f"--{role}" for role in missing) + ", or --scenario" * (
-                maze.format == "movingai"
-            )
-            raise InputError(
-                f"it shows no {' and no '.join(missing)}; give {options} (a place is like {maze.example_place})"
-            )
-    except InputError as error:
+            advice = "give " + " and ".join(f"--{role}" for role in missing)
+            if maze.format == "movingai":
+                advice += ", or --scenario"
+            advice += f" (a place is like {maze.example_place})"
+            raise InputError(f"it shows no {' and no '.join(missing)}; {advice}")
+    except InputError as error:  # a place often fails because of how the file was read, which the notes tell
         raise InputError(". Note: ".join([str(error), *maze.notes])) from error
     return maze
 
 
 def read_maze(data: bytes, folder: Path = Path(), kind: Format | None = None) -> Maze:
-    """`folder` is where a ROS map's image is looked for."""
+    """Read a maze from a file's content. `folder` is where a ROS map's image is looked for."""
 
     def read_beside(name: str) -> bytes:
-        """The path is often that of the machine which saved the map."""
+        """Read the first variant of this path that exists, since it is often from the machine that saved the map."""
         paths = folder / name, folder / name.replace("\\", "/"), folder / PureWindowsPath(name).name
         return _read_file(str(next(filter(os.path.isfile, paths), paths[0])))
 
@@ -106,44 +104,43 @@ def read_maze(data: bytes, folder: Path = Path(), kind: Format | None = None) ->
 
 
 def scenario_file(scenario: str) -> str:
+    """Return the FILE of a scenario such as FILE:3."""
     return _ROWS.sub("", scenario)
 
 
 def scenario_ends(scenario: str, source: str, maze: Maze) -> list[tuple[int, str, str, str]]:
-    """For each row that FILE, FILE:3, FILE:1-20,25 or FILE:all names: its number, start, goal and own such name."""
-    match, file = _ROWS.search(scenario), scenario_file(scenario)
-    spans = match[1] if match else "1"
+    """Return (row, start, goal, FILE:row) for each row that FILE, FILE:3, FILE:1-20,25 or FILE:all selects."""
+    match = _ROWS.search(scenario)
     if not match and re.search(r":[\d,:-]*$", scenario):
         raise InputError(f"the scenario {scenario}: write its rows as in FILE:3, FILE:1-50,70 or FILE:all")
-    try:
-        rows, found = scenario_rows(lines_of(_read_file(file))), []
-        for each in spans.replace("all", f"1-{max(len(rows), 1)}").split(","):
-            first, last = int(each.partition("-")[0]), int(each.rpartition("-")[2])
+    file = scenario_file(scenario)
+    spans = match[1] if match else "1"
+    found = []
+    with _prefix_errors(f"the scenario {file}"):
+        rows = scenario_rows(lines_of(_read_file(file)))
+        for span in spans.replace("all", f"1-{max(len(rows), 1)}").split(","):
+            first, last = int(span.partition("-")[0]), int(span.rpartition("-")[2])
             if first > last:
-                raise InputError(f"write the rows {each} as {last}-{first}")
+                raise InputError(f"write the rows {span} as {last}-{first}")
             for row in range(first, last + 1):
-                ends = read_scenario(rows, row, source, (maze.width, maze.height))
-                found.append((row, *ends, f"{file}:{row}" if match else file))
-        return found
-    except InputError as error:
-        raise InputError(f"the scenario {file}: {error}") from error
+                start, goal = read_scenario(rows, row, source, (maze.width, maze.height))
+                found.append((row, start, goal, f"{file}:{row}" if match else file))
+    return found
 
 
 def generator_of(source: str) -> tuple[str, int, int]:
-    """Its kind, and the width and height of its mazes."""
+    """Split a generator such as `dfs:20x10` into its kind, width and height."""
     kind, _, size = source.lower().partition(":")
     match = re.fullmatch(r"([1-9]\d{0,17})[x×]([1-9]\d{0,17})", size)
-    try:
+    with _prefix_errors(source):
         if not match:
             raise InputError(f"write the size as WIDTHxHEIGHT, each at least 1, as in {kind}:20x20")
         check_size(int(match[1]), int(match[2]))
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from error
     return kind, int(match[1]), int(match[2])
 
 
 def likely_nodes(source: str, loops: float, placement: NodePlacement) -> float:
-    """Of a generated maze, judged from a small one of its kind, because a large one takes minutes to make."""
+    """Estimate a generated maze's nodes from a small maze of its kind, because a large one takes minutes to make."""
     kind, width, height = generator_of(source)
     if placement == "cells" or width * height <= _SAMPLE_SIDE**2:
         return width * height  # the most that there can be
@@ -152,12 +149,13 @@ def likely_nodes(source: str, loops: float, placement: NodePlacement) -> float:
 
 
 def _read_file(source: str) -> bytes:
+    """Return the content of a file or a built-in example, if it is within the limit of size."""
     path = EXAMPLES.get(source, Path(source))
     try:
-        if path.stat().st_size <= MAX_FILE_BYTES:
+        if path.stat().st_size <= _MAX_FILE_BYTES:
             with path.open("rb") as file:
-                data = file.read(MAX_FILE_BYTES + 1)  # a pipe has no size
-            if len(data) <= MAX_FILE_BYTES:
+                data = file.read(_MAX_FILE_BYTES + 1)  # a pipe has no size
+            if len(data) <= _MAX_FILE_BYTES:
                 return data
     except ValueError as error:
         raise InputError("this is not a file's name") from error

@@ -1,14 +1,15 @@
-"""Writing a maze: for other programs, or whole for a run folder or a site."""
+"""This module saves a maze without loss for a run folder or a site, and converts one for other programs."""
 
 import base64
 import json
 import zlib
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter, ValidationError
+from pydantic import TypeAdapter
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.coordinates import CoordinateFrame
@@ -24,45 +25,44 @@ _PACKED = ("sides", "solid", "lengths")
 
 
 def whole_file(maze: Maze) -> tuple[str, bytes]:
-    """A file's name and content, from which the maze reads back with its frame."""
+    """Return the name and the content of a file from which the maze reads back unchanged, with its coordinates."""
     if isinstance(maze, Graph):
         return "maze.graphml", write_graphml(maze)
     if not maze.solid and maze.frame == CoordinateFrame():
         return "maze.txt", write_drawing(maze).encode()
     packed = {name: base64.b64encode(zlib.compress(getattr(maze, name) or b"")).decode() for name in _PACKED}
-    facts = {name: value for name, value in asdict(maze).items() if name != "unknown"}
-    return "maze.json", json.dumps({OWN_FORMAT_KEY: 1, **facts, **packed, "notes": []}).encode()
+    fields = {name: value for name, value in asdict(maze).items() if name != "unknown"}
+    return "maze.json", json.dumps({OWN_FORMAT_KEY: 1, **fields, **packed, "notes": []}).encode()
 
 
 def saved_maze_in(folder: Path) -> Path | None:
+    """Return the file that `whole_file` has named in this folder, if there is one."""
     return next(filter(Path.exists, (folder / f"maze.{kind}" for kind in ("txt", "json", "graphml"))), None)
 
 
 def read_own_grid(document: dict[str, Any]) -> Grid:
+    """Read and check a grid that `whole_file` has saved as JSON."""
     if document.pop(OWN_FORMAT_KEY) != 1:
         raise InputError("this maze was written by a newer release: upgrade Waycairn")
-    try:
+    with suppress(KeyError, TypeError, ValueError, zlib.error):
         document.setdefault("lengths", "")  # before release 0.7, every passage was 1 long
         for name in _PACKED:
-            document[name] = (
-                zlib.decompressobj().decompress(base64.b64decode(document[name]), MAX_CELLS) or None
-            )
+            packed = base64.b64decode(document[name])
+            document[name] = zlib.decompressobj().decompress(packed, MAX_CELLS) or None
         grid = TypeAdapter(Grid).validate_python(document)
         check_size(grid.width, grid.height)
-        sides = np.frombuffer(grid.sides, dtype=np.uint8).reshape(grid.height, grid.width)
-        closed = not (sides[-1] & NORTH).any() and not (sides[:, -1] & EAST).any()
-        sound = (
-            closed and join_sides(sides & NORTH > 0, sides & EAST > 0) == grid.sides and grid.open_cells.size
-        )
-        is_measured = not grid.lengths or (len(grid.lengths) == grid.passages and 0 not in grid.lengths)
-        if sound and is_measured and all(0 <= cell < sides.size for cell in grid.starts + grid.goals):
+        north, east = grid.side_array & NORTH > 0, grid.side_array & EAST > 0
+        has_outer_wall = not north[-1].any() and not east[:, -1].any()
+        cells_agree = join_sides(north, east) == grid.sides and grid.open_cells.size
+        lengths_fit = not grid.lengths or (len(grid.lengths) == grid.passages and 0 not in grid.lengths)
+        ends_fit = all(0 <= cell < len(grid.sides) for cell in grid.starts + grid.goals)
+        if has_outer_wall and cells_agree and lengths_fit and ends_fit:
             return grid
-    except (ValidationError, KeyError, TypeError, ValueError, zlib.error):
-        pass
     raise InputError("this saved maze is damaged")
 
 
 def convert(maze: Maze, suffix: str) -> bytes:
+    """Return the content of a file with this suffix that holds the maze."""
     if suffix == ".graphml":
         return write_graphml(maze if isinstance(maze, Graph) else _as_graph(maze))
     if suffix not in (".txt", ".png"):
@@ -75,16 +75,8 @@ def convert(maze: Maze, suffix: str) -> bytes:
 def _as_graph(grid: Grid) -> Graph:
     cells = np.flatnonzero(grid.open_cells).tolist()
     number = {cell: index for index, cell in enumerate(cells)}
-    steps = ((NORTH, grid.width), (EAST, 1))
-    return Graph(
-        grid.format,
-        tuple(map(grid.place, cells)),
-        tuple(
-            (number[cell], number[cell + step], float(grid.length_along((cell, cell + step))))
-            for cell in cells
-            for side, step in steps
-            if grid.sides[cell] & side
-        ),
-        tuple((cell % grid.width, cell // grid.width) for cell in cells),
-        *(tuple(number[cell] for cell in ends) for ends in (grid.starts, grid.goals)),  # type: ignore[arg-type]
-    )
+    edges = tuple((number[a], number[b], float(grid.length_along((a, b)))) for a, b in grid.passage_ends())
+    points = tuple((cell % grid.width, cell // grid.width) for cell in cells)
+    starts = tuple(number[cell] for cell in grid.starts)
+    goals = tuple(number[cell] for cell in grid.goals)
+    return Graph(grid.format, tuple(map(grid.place, cells)), edges, points, starts, goals)

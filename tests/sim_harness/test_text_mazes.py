@@ -150,10 +150,10 @@ def test_a_long_row_of_letters_is_read_and_so_is_a_floor_without_walls():
 
 
 def test_a_grid_past_the_limit_is_refused_before_its_rows_are_read(monkeypatch):
-    def only_a_sample(lines, rows=text_grids._rows):
+    def only_a_sample(lines, rows=text_grids._extract_rows):
         assert len(lines) <= 400
         return rows(lines)
 
-    monkeypatch.setattr(text_grids, "_rows", only_a_sample)
+    monkeypatch.setattr(text_grids, "_extract_rows", only_a_sample)
     with pytest.raises(InputError, match="limit of 25 million"):
         read_maze((b"#.." * 1700 + b"\n") * 5100)

@@ -1,4 +1,4 @@
-"""`waycairn maze`."""
+"""These are the commands `waycairn maze info`, `plan` and `convert`."""
 
 import io
 import json
@@ -33,14 +33,15 @@ def info(
     common: dict[str, Any],
 ) -> None:
     """Print each maze's size and shortest route. A bad file does not stop the others."""
-    options, failed = RunOptions.checked(**common), False
+    options = RunOptions.checked(**common)
     if picture and len(mazes) > 1:
         raise InputError("--picture draws one maze")
     if picture:
         _check_picture_name(picture)
+    failed = False
     for source in mazes:
         try:
-            facts = _facts(options.model_copy(update={"maze": source}), picture)
+            facts = _inspect_maze(options.model_copy(update={"maze": source}), picture)
         except InputError as error:
             typer.echo(f"waycairn: {printable(str(error))}", err=True)
             failed = True
@@ -50,7 +51,8 @@ def info(
         raise typer.Exit(InputError.exit_status)
 
 
-def _facts(options: RunOptions, picture: Path | None) -> dict[str, object]:
+def _inspect_maze(options: RunOptions, picture: Path | None) -> dict[str, object]:
+    """Load one maze, print its notes, draw the picture if one is asked for, and return what `info` prints."""
     try:
         maze = load_named_maze(options)
     except InputError as error:
@@ -68,11 +70,8 @@ def _facts(options: RunOptions, picture: Path | None) -> dict[str, object]:
     course = maze
     if options.nodes or options.robot_radius:
         course, placement, radius = course_of(maze, options)
-        facts |= {
-            "robot_radius": radius,
-            "node_count": len(place_nodes(course, placement)),
-            "route": course.shortest,
-        }
+        node_count = len(place_nodes(course, placement))
+        facts |= {"robot_radius": radius, "node_count": node_count, "route": course.shortest}
     shared.say_notes(options.maze, course.notes)
     if picture:
         _draw_reading(maze, course, picture)
@@ -81,37 +80,45 @@ def _facts(options: RunOptions, picture: Path | None) -> dict[str, object]:
 
 
 def _draw_reading(maze: Maze, course: Maze, path: Path) -> None:
+    """Draw the maze as it was read. `course` is what robots drive on: the maze itself, or its skeleton."""
     pixels = min(3000, max(1000, maze.width or 0, maze.height or 0))
-    _write_new({path: _rendered(reading_picture(maze, course), pixels, path)})
+    _write_new({path: _encode_picture(reading_picture(maze, course), pixels, path)})
 
 
 def _check_picture_name(path: Path) -> None:
     if path.suffix.lower() not in (".svg", ".png"):
         raise InputError(f"{path}: the name must end in .svg or .png")
-    if path.exists():
-        raise InputError(f"{path} already exists, and nothing is overwritten")
+    _refuse_existing(path)
 
 
-def _rendered(picture: Picture, pixels: int, path: Path) -> bytes:
-    content = io.BytesIO()
-    (write_svg if path.suffix.lower() == ".svg" else write_png)(
-        Arrangement([picture], pixels).sheet([picture]), content
-    )
+def _refuse_existing(*paths: Path) -> None:
+    for path in paths:
+        if path.exists():
+            raise InputError(f"{path} already exists, and nothing is overwritten")
+
+
+def _encode_picture(picture: Picture, pixels: int, path: Path) -> bytes:
+    """Return the picture as an SVG or a PNG, whichever the path's suffix asks for."""
+    write = write_svg if path.suffix.lower() == ".svg" else write_png
+    write(Arrangement([picture], pixels).sheet([picture]), content := io.BytesIO())
     return content.getvalue()
 
 
 def _describe(facts: dict[str, object]) -> str:
     lines = [str(facts["maze"])]
     for name, value in list(facts.items())[1:]:
-        if value is not None or name in ("shortest", "route"):
-            shown = " ".join(value) if isinstance(value, list) else "unreachable" if value is None else value
-            lines.append(f"  {name:<12} {shown}")
+        if isinstance(value, list):
+            value = " ".join(value)
+        elif value is None and name in ("shortest", "route"):
+            value = "unreachable"
+        if value is not None:
+            lines.append(f"  {name:<12} {value}")
     return "\n".join(map(printable, lines))
 
 
 def _write_new(files: dict[Path, bytes]) -> None:
-    for path in filter(Path.exists, files):
-        raise InputError(f"{path} already exists, and nothing is overwritten")
+    """Write all of these new files, or none."""
+    _refuse_existing(*files)
     try:
         for path, content in files.items():
             write_atomically(path, content)
@@ -131,26 +138,21 @@ def plan(
     *,
     common: dict[str, Any],
 ) -> None:
-    """How many boards a maze needs, and where: a picture, and a table for `waycairn fleet init --plan`."""
+    """Show how many boards a maze needs, and where: a picture, and a table for `waycairn fleet init --plan`."""
     _check_picture_name(out)
     (course, placement, radius), layout = lay_out(RunOptions.checked(maze=maze, **common), None, BOARD_LIMIT)
     shared.say_notes(maze, course.notes)
-    pixels, table = min(3000, max(900, round(90 * len(layout) ** 0.5))), out.with_suffix(".csv")
-    _write_new(
-        {
-            out: _rendered(plan_picture(course, layout, placement), pixels, out),
-            table: plan_table(course, layout),
-        }
-    )
+    pixels = min(3000, max(900, round(90 * len(layout) ** 0.5)))
+    picture = _encode_picture(plan_picture(course, layout, placement), pixels, out)
+    table = out.with_suffix(".csv")
+    _write_new({out: picture, table: plan_table(course, layout)})
     if as_json:
         facts = {"maze": maze, "nodes": placement, "node_count": len(layout), "shortest": course.shortest}
         typer.echo(json.dumps({**facts, "robot_radius": radius, "picture": str(out), "table": str(table)}))
     else:
-        route = (
-            "The goal cannot be reached"
-            if course.shortest is None
-            else f"The shortest route is {course.shortest:,.12g} steps"
-        )
+        route = "The goal cannot be reached"
+        if course.shortest is not None:
+            route = f"The shortest route is {course.shortest:,.12g} steps"
         typer.echo(printable(f"{len(layout):,} boards, shown in {out} and listed in {table}. {route}."))
 
 

@@ -1,1 +1,1 @@
-"""The formats of maze files. `formats.py` chooses between them."""
+"""These modules read the formats of maze files. `formats.py` chooses between them."""

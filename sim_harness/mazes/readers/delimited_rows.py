@@ -1,4 +1,4 @@
-"""Lines of text as the rows of a table."""
+"""This module splits lines of text into the rows of a table, as a spreadsheet would."""
 
 import csv
 from unicodedata import normalize
@@ -10,22 +10,20 @@ Row = tuple[int, list[str]]  # its line's number, and its fields
 
 def split_rows(lines: list[str]) -> list[Row]:
     """Split by whichever of semicolon, tab and comma most lines hold, or else by spaces. Empty rows are left out."""
-    written = [line for line in lines if line.strip()]
-    delimiter = next(
-        (each for each in ";\t," if 2 * sum(each in line.strip() for line in written) > len(written)), " "
-    )
-    table = csv.reader(
-        (line.strip(" ") + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True, strict=True
-    )
-    rows: list[Row] = []
-    done = 0
+    written = [line.strip() for line in lines if line.strip()]
+    common = (each for each in ";\t," if 2 * sum(each in line for line in written) > len(written))
+    stripped = (line.strip(" ") + "\n" for line in lines)
+    table = csv.reader(stripped, delimiter=next(common, " "), skipinitialspace=True, strict=True)
+    rows = []
+    number = 1
     try:
         for fields in table:
             cells = [normalize("NFC", field.strip()) for field in fields]
             while cells and not cells[-1]:
                 cells.pop()
-            rows += [(done + 1, cells)] if cells else []
-            done = table.line_num
+            if cells:
+                rows.append((number, cells))
+            number = table.line_num + 1
     except csv.Error as error:
-        raise InputError(f"line {done + 1}: its quotes are not paired") from error
+        raise InputError(f"line {number}: its quotes are not paired") from error
     return rows

@@ -1,27 +1,27 @@
-"""How a maze shows its ends: by letters, or by two gaps in its outer wall."""
+"""A text maze shows its ends, which are its starts and goals, by letters or by two gaps in its outer wall."""
 
 from collections.abc import Mapping
 from itertools import groupby
 
-import numpy as np
-from numpy.typing import NDArray
+from sim_harness.mazes.grid import Mask
 
 Cells = tuple[int, ...]
 LETTERS = "SGABEF"
-ARROWS = "><^V→←↑↓"
-"""In a drawing, an arrow shows where the robot starts."""
 
 
-def ends_marked(found: Mapping[str, Cells]) -> tuple[Cells, Cells, list[str]]:
-    """The starts, the goals, and the marks that are neither. An E without an S may be an entrance."""
-    present = {mark for mark, cells in found.items() if cells}
-    pair = next((pair for pair in ("SG", "SF", "SE", "AB", "G", "F") if present.issuperset(pair)), "SG")
-    pair = pair.rjust(2, "S")
-    return found.get(pair[0], ()), found.get(pair[1], ()), sorted(present - set(pair))
+def marked_ends(cells_by_mark: Mapping[str, Cells]) -> tuple[Cells, Cells, list[str]]:
+    """Return the starts, the goals, and the marks that are neither. A lone E is no goal, as it may be an entrance."""
+    present = {mark for mark, cells in cells_by_mark.items() if cells}
+    start, goal = ("S", "G") if "G" in present else ("S", "F")
+    for pair in (("S", "G"), ("S", "F"), ("S", "E"), ("A", "B")):
+        if present.issuperset(pair):
+            start, goal = pair
+            break
+    return cells_by_mark.get(start, ()), cells_by_mark.get(goal, ()), sorted(present - {start, goal})
 
 
-def gaps_in(is_open: NDArray[np.bool_]) -> list[tuple[int, int]]:
-    """The middle of each open stretch of the rim, as row and column from the top left, in reading order."""
+def outer_wall_gaps(is_open: Mask) -> list[tuple[int, int]]:
+    """Return the middle of each open stretch of the rim, as row and column from the top left, in reading order."""
     bottom, right = len(is_open) - 1, is_open.shape[1] - 1
     rim = [
         *((0, column) for column in range(right)),

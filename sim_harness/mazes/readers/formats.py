@@ -1,4 +1,4 @@
-"""Telling a file's format from its content, and reading it."""
+"""This module tells a file's format from its content, and calls the reader for that format."""
 
 import json
 import re
@@ -13,13 +13,11 @@ from sim_harness.mazes.readers import (
     edge_lists,
     graph_files,
     images,
-    micromouse,
     movingai,
-    pyamaze,
     ros_maps,
-    simulator_worlds,
     text_drawings,
     text_grids,
+    wall_tables,
 )
 from sim_harness.mazes.saving import OWN_FORMAT_KEY, read_own_grid
 
@@ -41,55 +39,66 @@ Format = Literal[
     "image-map",
     "image-plain",
 ]
-_READERS: dict[str, Callable[[list[str]], Maze]] = {
-    "micromouse-drawing": partial(text_drawings.read_drawing, is_whole=True),
-    "mms-numbers": micromouse.read_numbers,
-    "pyamaze": pyamaze.read_pyamaze,
+_TEXT_READERS: dict[str, Callable[[list[str]], Maze]] = {
+    "micromouse-drawing": partial(text_drawings.read_drawing, allow_gaps=True),
+    "mms-numbers": wall_tables.read_numbers,
+    "pyamaze": wall_tables.read_pyamaze,
     "movingai": movingai.read_movingai,
     "grid": partial(text_grids.read_text_grid, ones_open=False),
     "grid-inverted": partial(text_grids.read_text_grid, ones_open=True),
     "edge-list": partial(edge_lists.read_edge_list, has_header=False),
     "edge-list-header": partial(edge_lists.read_edge_list, has_header=True),
 }
-_RECOGNISED = (  # the most particular first
+_DETECTORS = (  # the most particular first
     (movingai.is_movingai, movingai.read_movingai),
     (text_drawings.is_drawing, text_drawings.read_drawing),
-    (pyamaze.is_pyamaze, pyamaze.read_pyamaze),
-    (micromouse.is_numbers, micromouse.read_numbers),
+    (wall_tables.is_pyamaze, wall_tables.read_pyamaze),
+    (wall_tables.is_numbers, wall_tables.read_numbers),
     (text_grids.is_text_grid, text_grids.read_text_grid),
+)
+_MAP_IT = "let a robot map it there, as with slam_toolbox, save the map with map_saver_cli, and give its YAML"
+_LIST_IT = "write its edges as a list, with the two nodes and the length on each line, or as GraphML"
+# These files describe a robot's world but are no maze. Each has its signature, its name, and what to do instead.
+_WORLDS = (
+    (r"<sdf[\s>]", "a Gazebo world", _MAP_IT),
+    (r"\A\s*#VRML_SIM", "a Webots world", _MAP_IT),
+    (r'\bbitmap\s+"', "a Stage world", "give the picture that it names as its bitmap"),
+    (r'"lifVersion"\s*:', "a LIF layout", _LIST_IT),
 )
 
 
 def lines_of(data: bytes) -> list[str]:
+    """Decode UTF-8, with or without a byte-order mark, and split it at any kind of line ending."""
     return re.split(r"\r\n?|\n", data.decode("utf-8-sig", errors="replace"))
 
 
 def read_format(data: bytes, read_beside: Callable[[str], bytes], kind: Format | None) -> Maze:
-    """`kind` overrules the content. `read_beside` gives a file that this one names."""
-    if kind.startswith("image") if kind else image_io.is_image(data):
+    """Read a file in the format `kind`, or else in the one that it seems to have. `read_beside` reads its image."""
+    if (kind or "").startswith("image") or (not kind and image_io.is_image(data)):
         return images.read_image(data, kind)
-    if kind == "micromouse-binary" if kind else micromouse.is_binary(data):
-        return micromouse.read_binary(data)
+    if kind == "micromouse-binary" or (not kind and wall_tables.is_binary(data)):
+        return wall_tables.read_binary(data)
     if b"\0" in data:
-        raise InputError(
-            "this is not UTF-8 text, an image or a 256-byte binary maze; save a text maze as UTF-8"
-        )
-    lines = ["" if line.startswith("```") else line for line in lines_of(data)]
+        advice = "save a text maze as UTF-8"
+        raise InputError(f"this is not UTF-8 text, an image or a 256-byte binary maze; {advice}")
+    lines = ["" if line.startswith("```") else line for line in lines_of(data)]  # Markdown's fences
     text = "\n".join(lines)
     if not text.strip():
         raise InputError("the file is empty")
-    simulator_worlds.refuse_worlds(text)
-    if kind in _READERS:
-        return _READERS[kind](lines)
-    if kind == "graphml" if kind else re.match(r"\s*<", text) and "<graphml" in text[:100_000]:
+    for signature, name, advice in _WORLDS:
+        if re.search(signature, text[:20_000]):
+            raise InputError(f"this is {name}, which Waycairn does not read; {advice}")
+    if kind in _TEXT_READERS:
+        return _TEXT_READERS[kind](lines)
+    if kind == "graphml" or (not kind and re.match(r"\s*<", text) and "<graphml" in text[:100_000]):
         return graph_files.read_graphml(data)
-    if kind == "nav2-route" if kind else re.match(r'\s*\{\s*"', text):
+    if kind == "nav2-route" or (not kind and re.match(r'\s*\{\s*"', text)):
         return _read_json(text)
     if kind == "ros" or ros_maps.is_ros_map(lines):
         return ros_maps.read_ros_map(lines, read_beside)
     is_markup = re.match(r"\s*<([?!]|svg|html)", text)
-    for recognises, read in () if is_markup else _RECOGNISED:
-        if recognises(lines):
+    for detects, read in _DETECTORS:
+        if not is_markup and detects(lines):
             return read(lines)
     if "\ufffd" in text:
         number = text[: text.index("\ufffd")].count("\n") + 1
@@ -103,6 +112,7 @@ def read_format(data: bytes, read_beside: Callable[[str], bytes], kind: Format |
 
 
 def _read_json(text: str) -> Maze:
+    """Read a grid that Waycairn has saved, or a Nav2 route graph."""
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -110,7 +120,6 @@ def _read_json(text: str) -> Maze:
     if isinstance(document, dict) and OWN_FORMAT_KEY in document:
         return read_own_grid(document)
     if not isinstance(document, dict) or "features" not in document:
-        raise InputError(
-            "of JSON, Waycairn reads Nav2 route graphs and grids; write another graph as GraphML"
-        )
+        advice = "write another graph as GraphML"
+        raise InputError(f"of JSON, Waycairn reads Nav2 route graphs and grids; {advice}")
     return graph_files.read_route_graph(document)

@@ -1,4 +1,4 @@
-"""MovingAI maps, and their scenarios of starts and goals."""
+"""This module reads the maps of the MovingAI benchmarks, and their scenarios, which list starts and goals."""
 
 import re
 from pathlib import PureWindowsPath
@@ -18,28 +18,23 @@ class OtherMapError(InputError):
 
 
 def is_movingai(lines: list[str]) -> bool:
-    return any(line.strip().lower() == "map" for line in lines[:20]) and any(
-        "height" in line.lower() for line in lines[:20]
-    )
+    head = [line.strip().lower() for line in lines[:20]]
+    return "map" in head and any("height" in line for line in head)
 
 
 def read_movingai(lines: list[str]) -> Grid:
+    """Read a header with the height and the width, the line `map`, and then a character for each cell."""
     top = next((index for index, line in enumerate(lines) if line.strip().lower() == "map"), 0)
     header = dict(re.findall(r"(?m)^\s*(height|width)\s+([1-9]\d{0,17})\s*$", "\n".join(lines[:top]).lower()))
     if len(header) < 2:
         raise InputError("the lines above `map` must give a height and a width")
     height, width = int(header["height"]), int(header["width"])
     check_size(width, height)
-    rows = [
-        (number, line.strip().encode())
-        for number, line in enumerate(lines[top + 1 :], top + 2)
-        if line.strip()
-    ]
+    body = enumerate(lines[top + 1 :], top + 2)
+    rows = [(number, line.strip().encode()) for number, line in body if line.strip()]
     for number, row in rows[:height]:
-        if strange := row.translate(None, _OPEN + _BLOCKED):
-            raise InputError(
-                f"line {number}: {strange.decode()[0]!r} is no kind of terrain; use . G S @ O T W"
-            )
+        if unknown := row.translate(None, _OPEN + _BLOCKED).decode():
+            raise InputError(f"line {number}: {unknown[0]!r} is no kind of terrain; use . G S @ O T W")
         if len(row) != width:
             raise InputError(f"line {number}: {len(row)} cells, but the map is {width} wide")
     if len(rows) < height:
@@ -52,26 +47,21 @@ def read_movingai(lines: list[str]) -> Grid:
 
 
 def scenario_rows(lines: list[str]) -> list[tuple[int, str]]:
-    """Give each row with its line's number, and without the quotes and empty cells that a spreadsheet adds."""
+    """Return a scenario's rows, each with its line's number, without a spreadsheet's quotes and empty cells."""
     rows = [(number, line.replace('"', "").strip(" \t,;")) for number, line in enumerate(lines, 1)]
     return [(number, row) for number, row in rows if row and not row.lower().startswith("version")]
 
 
-def read_scenario(
-    rows: list[tuple[int, str]], row: int, map_name: str, size: tuple[int | None, int | None]
-) -> tuple[str, str]:
-    """The start and the goal of this row, counted from 1."""
+def read_scenario(rows: list[tuple[int, str]], row: int, map_name: str, size: object) -> tuple[str, str]:
+    """Return the start and the goal of a row, counted from 1. It must be for this map and its (width, height)."""
     if not 1 <= row <= len(rows):
         raise InputError(f"it has rows 1 to {len(rows)}, and no row {row}")
     number, line = rows[row - 1]
     if not (match := _SCENARIO_ROW.fullmatch(line)):
-        raise InputError(
-            f"line {number}: expected bucket, map, width, height, start x and y, goal x and y, length"
-        )
+        columns = "bucket, map, width, height, start x and y, goal x and y, length"
+        raise InputError(f"line {number}: expected {columns}")
     name, width, height, start_x, start_y, goal_x, goal_y = match.groups()
-    if (
-        PureWindowsPath(name).stem.lower() != PureWindowsPath(map_name).stem.lower()
-        or (int(width), int(height)) != size
-    ):
+    has_same_name = PureWindowsPath(name).stem.lower() == PureWindowsPath(map_name).stem.lower()
+    if not has_same_name or (int(width), int(height)) != size:
         raise OtherMapError(f"line {number} is for another map: {name}, {width}x{height}")
     return f"{start_x},{start_y}", f"{goal_x},{goal_y}"
