@@ -1,4 +1,4 @@
-"""Robots' maps made for tests, and an independent answer to where a disc can go on them."""
+"""This module makes robots' maps for tests, and has an independent answer to where a disc can go on them."""
 
 import math
 from dataclasses import replace
@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.generators import generate
-from sim_harness.mazes.grid import Grid
+from sim_harness.mazes.grid import EAST, NORTH, SIDE, SOUTH, WEST, Grid
 from sim_harness.mazes.layout import place_nodes
 from sim_harness.mazes.skeleton import thin
 
@@ -17,7 +17,7 @@ METRES = CoordinateFrame("metres", 0.05)
 
 
 def cluttered_room(seed):
-    """The free pixels, top row first, two of them, and a radius in pixels."""
+    """Return a random room's free pixels (top row first), a start and a goal among them, and a radius in pixels."""
     random = np.random.default_rng(seed)
     free = np.ones(random.integers(25, 50, size=2), dtype=bool)
     for _ in range(random.integers(4, 30)):
@@ -32,7 +32,7 @@ def cluttered_room(seed):
 
 
 def disc_gets_through(free, ends, radius, fine=10):
-    """By a distance transform of the map, drawn ten times as fine."""
+    """Decide whether a disc can get between the ends, by a distance transform of the map drawn ten times as fine."""
     points = np.ones((fine * free.shape[0] + 1, fine * free.shape[1] + 1), dtype=bool)
     for row, column in np.argwhere(~free) * fine:
         points[row : row + fine + 1, column : column + fine + 1] = False
@@ -48,7 +48,7 @@ def grid_of(free, ends):
 
 
 def scanned_flat(seed):
-    """Five rooms and a hall on 52 m², as a map saver writes them: askew, ragged, with specks and furniture."""
+    """Draw five rooms and a hall on 52 m², as a map saver does: askew, ragged, with specks and furniture."""
     random, walls = np.random.default_rng(seed), np.zeros((130, 160), dtype=bool)
     walls[[0, 1, -2, -1]] = walls[:, [0, 1, -2, -1]] = True
     walls[52:54] = walls[76:78] = walls[:52, 60:62] = walls[:52, 105:107] = walls[78:, 90:92] = True
@@ -75,13 +75,14 @@ def scanned_flat(seed):
 
 
 def has_room(maze):
-    """Whether four cells have no wall between them. A room has no middle line, and so no true length to test."""
-    ways = np.frombuffer(maze.sides, np.uint8).reshape(maze.height, maze.width)
-    return ((ways[:-1, :-1] & 3 == 3) & (ways[1:, 1:] & 12 == 12)).any()
+    """Return whether four cells have no wall between them. Such a room has no middle line, so no true length."""
+    lower_left, upper_right = maze.side_array[:-1, :-1], maze.side_array[1:, 1:]
+    north_east, south_west = NORTH | EAST, SOUTH | WEST
+    return ((lower_left & north_east == north_east) & (upper_right & south_west == south_west)).any()
 
 
 def turned_maze(seed, degrees, pitches=(9, 20)):
-    """A lab's maze as a robot has mapped it, with its junctions and its route by the corridors' middles, in pixels."""
+    """Return a robot's map of a maze, with its junctions, its route's true length and its cells' pitch in pixels."""
     draw = np.random.default_rng(seed)
     kind, (width, height) = ("dfs", "kruskal", "wilson")[seed % 3], draw.integers(3, 8, 2).tolist()
     mazes = (generate(kind, width, height, each, 0.1 * (seed % 2)) for each in count(seed, 1000))
@@ -99,7 +100,7 @@ def turned_maze(seed, degrees, pitches=(9, 20)):
     half = wall / pitch / 2
     near = [up > 1 - half, across > 1 - half, up < half, across < half]  # to the north, east, south and west
     is_post = (near[0] | near[2]) & (near[1] | near[3])
-    is_wall = np.any([near[way] & (sides >> way & 1 == 0) for way in range(4)], axis=0)
+    is_wall = np.any([near[direction] & (sides & SIDE[direction] == 0) for direction in range(4)], axis=0)
 
     def pixel(cell):
         spot = (complex(cell % width + 0.5, cell // width + 0.5) - centre) * pitch * turn + middle
@@ -115,7 +116,7 @@ ANGLES = (0, 7, 15, 22, 30, 45, 60, 83)
 
 
 def as_planned(seed, degrees):
-    """The skeleton's route over the true one, and how many of the maze's junctions get no node."""
+    """Return the skeleton's route over the true one, and how many of the maze's junctions get no node."""
     grid, junctions, route, pitch = turned_maze(seed, degrees)
     skeleton = thin(grid, 0.1)
     nodes = np.array([divmod(cell, grid.width) for cell in place_nodes(skeleton, "skeleton").cell])

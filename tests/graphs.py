@@ -1,4 +1,4 @@
-"""Real agents and nodes on arbitrary multigraphs, with robots of any speed. Shares nothing with the engines."""
+"""This runs real agents and nodes on any multigraph, with robots of any speed. It shares nothing with the engines."""
 
 import random
 from heapq import heapify, heappop, heappush
@@ -33,7 +33,7 @@ class Graph:
         return decode_reply(frame)[1]
 
     def send(self, policy, starts, goals, *, robots, seed, hint=None, gap=0, spread=0):
-        """Each robot's ending and the distance that it travelled."""
+        """Send a swarm through the graph, and return each robot's ending and the distance that it travelled."""
         draw = random.Random(seed)
         agents = [
             Agent(policy, robot=n, run=seed, random=draw.random, swarm_size=hint) for n in range(robots)
@@ -59,7 +59,7 @@ class Graph:
 
 @st.composite
 def graphs(draw, max_size=25):
-    """Connected, with loops, parallel passages, self-loops and dead ends."""
+    """Draw a connected graph, with loops, parallel passages, self-loops and dead ends."""
     size = draw(st.integers(1, max_size))
     node, length = st.integers(0, size - 1), st.integers(0, 9) | st.floats(0.01, 50)
     tree = [(draw(st.integers(max(0, new - 4), new - 1)), new, draw(length)) for new in range(1, size)]

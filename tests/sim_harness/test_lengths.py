@@ -26,8 +26,8 @@ def write_graph(unit, seed=0):
     return networkx.shortest_path_length(graph, 0, 19, "weight")
 
 
-@pytest.mark.parametrize("unit", [1e-4, 1, 1e5])
-@pytest.mark.parametrize("policy", ["cairn", "lrv"])
+@pytest.mark.parametrize("unit", [1e-4, pytest.param(1, marks=pytest.mark.system), 1e5])
+@pytest.mark.parametrize("policy", ["cairn", pytest.param("lrv", marks=pytest.mark.system)])
 def test_the_engines_agree_in_the_files_unit(unit, policy):
     shortest = write_graph(unit)
     options = {"maze": "graph.txt", "start": ("0",), "goal": ("19",), "policy": policy, "waves": 2}

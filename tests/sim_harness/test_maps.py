@@ -6,6 +6,7 @@ import json
 import struct
 import zlib
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -89,8 +90,8 @@ def test_real_maps_match_an_independent_reader_and_the_swarm_solves_them(shared,
     ("file", "start", "goal"),
     [
         ("ros/ergodic/maze.yaml", "3.4,2.4", "-5,-10"),
-        ("graph/Sakany_links.dat", "1", "1716"),
-        ("graph/casa_small.gml", "0", "300"),
+        pytest.param("graph/Sakany_links.dat", "1", "1716", marks=pytest.mark.system),
+        pytest.param("graph/casa_small.gml", "0", "300", marks=pytest.mark.system),
         ("graph/depot_graph.geojson", "0", "25"),
     ],
 )
@@ -249,15 +250,30 @@ def test_a_networkx_graph_from_python():
     assert networkx.read_graphml(results[0].folder.maze_file()).number_of_edges() == 18
 
 
-@given(st.integers(1, 8), st.integers(2, 8), st.integers(0, 99), st.floats(0, 1))
+SIZE_SEED_AND_LOOPS = st.integers(1, 8), st.integers(2, 8), st.integers(0, 99), st.floats(0, 1)
+
+
+@settings(max_examples=20)
+@given(*SIZE_SEED_AND_LOOPS)
 def test_a_converted_maze_is_the_same_maze(width, height, seed, loops):
+    check_conversions(width, height, seed, loops)
+
+
+@pytest.mark.system
+@given(*SIZE_SEED_AND_LOOPS)
+def test_many_more_converted_mazes_are_the_same_mazes(width, height, seed, loops):
+    check_conversions(width, height, seed, loops)
+
+
+def check_conversions(width, height, seed, loops):
     maze = generate("wilson", width, height, seed, loops)
     graph, image = (read_maze(convert(maze, suffix)) for suffix in (".graphml", ".png"))
     for name in ("cells", "passages", "junctions", "shortest"):
         assert getattr(graph, name) == getattr(maze, name)
     assert (image.cells, image.shortest) == (maze.cells + maze.passages, 2 * maze.shortest)
     for each in (maze, graph, image):
-        assert read_maze(whole_file(each)[1]) == replace(each, format=read_maze(whole_file(each)[1]).format)
+        again = read_maze(whole_file(each)[1])
+        assert again == replace(each, format=again.format)
     assert read_maze(convert(image, ".png")) == image
     assert read_maze(convert(image, ".txt")).sides == image.sides
 
@@ -274,20 +290,31 @@ def test_any_graph_survives_graphml(edges):
     assert read_maze(convert(graph, ".graphml")) == graph
 
 
-@settings(max_examples=1500)
-@given(
-    st.data(),
-    st.integers(0, 12),
-    st.binary(max_size=3) | st.text('0-,;"\n <>[]{}:', max_size=3).map(str.encode),
-)
-def test_damage_never_gives_another_error(data, cut, junk):
+@cache
+def files_of_each_format():
     image = read_maze(convert(generate("dfs", 3, 3, 0), ".png"))
-    files = [
-        *(sample[0].encode() for sample in SAMPLES.values()),
-        convert(image, ".png"),
-        whole_file(image)[1],
-    ]
-    whole = data.draw(st.sampled_from(files))
+    texts = [sample[0].encode() for sample in SAMPLES.values()]
+    return [*texts, convert(image, ".png"), whole_file(image)[1]]
+
+
+JUNK = st.binary(max_size=3) | st.text('0-,;"\n <>[]{}:', max_size=3).map(str.encode)
+
+
+@settings(max_examples=200)
+@given(st.data(), st.integers(0, 12), JUNK)
+def test_damage_never_gives_another_error(data, cut, junk):
+    read_damaged_file(data, cut, junk)
+
+
+@pytest.mark.system
+@settings(max_examples=1500)
+@given(st.data(), st.integers(0, 12), JUNK)
+def test_much_more_damage_never_gives_another_error(data, cut, junk):
+    read_damaged_file(data, cut, junk)
+
+
+def read_damaged_file(data, cut, junk):
+    whole = data.draw(st.sampled_from(files_of_each_format()))
     at = data.draw(st.integers(0, len(whole)))
     with contextlib.suppress(InputError):
         maze = read_maze(whole[:at] + junk + whole[at + cut :])

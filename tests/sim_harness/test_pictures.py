@@ -3,7 +3,7 @@
 import io
 import math
 from dataclasses import replace
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 
 import numpy as np
@@ -78,29 +78,39 @@ def steps_and_nodes(maze, ends):
     return maze.shortest, len(place_nodes(maze))
 
 
-@pytest.mark.parametrize("gaps", [name for name in GAPS if name != "none"])
-@pytest.mark.parametrize(
-    "style",
-    [
-        {},
-        {"width": 1},
-        {"width": 10},
-        {"wall": "#4682d8", "extras": "jpeg"},
-        {"wall": "#ffd700", "extras": "caption"},
-        {"wall": "#c00000", "extras": "frame"},
-        {"wall": "#208020", "page": "#f5ecd0"},
-        {"wall": "white", "page": "#101830", "extras": "caption"},
-        {"extras": "frame caption jpeg"},
-        {"extras": "turned jpeg"},
-        {"extras": "arrows"},
-        {"extras": "window"},
-        {"extras": "shadow jpeg"},
-        {"extras": "clear"},
-    ],
-    ids=str,
-)
-def test_the_gaps_are_the_ends(gaps, style):
-    for seed in range(3):
+TWO_GAPS = [name for name in GAPS if name != "none"]
+STYLES = [
+    {},
+    {"width": 1},
+    {"width": 10},
+    {"wall": "#4682d8", "extras": "jpeg"},
+    {"wall": "#ffd700", "extras": "caption"},
+    {"wall": "#c00000", "extras": "frame"},
+    {"wall": "#208020", "page": "#f5ecd0"},
+    {"wall": "white", "page": "#101830", "extras": "caption"},
+    {"extras": "frame caption jpeg"},
+    {"extras": "turned jpeg"},
+    {"extras": "arrows"},
+    {"extras": "window"},
+    {"extras": "shadow jpeg"},
+    {"extras": "clear"},
+]
+
+
+@pytest.mark.parametrize(("style", "gaps"), list(zip(STYLES, cycle(TWO_GAPS))), ids=str)
+def test_the_gaps_are_the_ends(style, gaps):
+    check_gaps_are_the_ends(style, gaps, seeds=[0])
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("gaps", TWO_GAPS)
+@pytest.mark.parametrize("style", STYLES, ids=str)
+def test_the_gaps_are_the_ends_in_every_style_and_place(style, gaps):
+    check_gaps_are_the_ends(style, gaps, seeds=range(3))
+
+
+def check_gaps_are_the_ends(style, gaps, seeds):
+    for seed in seeds:
         maze = generate("wilson", SIDE, SIDE, seed)
         read, (steps, nodes) = read_maze(draw(maze, GAPS[gaps], **style)), steps_and_nodes(maze, GAPS[gaps])
         for (cell,), (x, y, _) in zip((read.starts, read.goals), GAPS[gaps], strict=True):

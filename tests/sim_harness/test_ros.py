@@ -19,12 +19,13 @@ def save(greys, yaml=YAML):
     return "map.yaml"
 
 
-def test_the_goal_is_reachable_exactly_if_a_disc_can_get_there():
+@pytest.mark.parametrize("rooms", [25, pytest.param(200, marks=pytest.mark.system)])
+def test_the_goal_is_reachable_exactly_if_a_disc_can_get_there(rooms):
     verdicts = []
-    for free, ends, radius in map(cluttered_room, range(200)):
+    for free, ends, radius in map(cluttered_room, range(rooms)):
         verdicts.append(thin(grid_of(free, ends), 0.05 * radius).shortest is not None)
         assert verdicts[-1] == disc_gets_through(free, ends, radius), len(verdicts) - 1
-    assert 40 < sum(verdicts) < 160
+    assert rooms / 5 < sum(verdicts) < 4 * rooms / 5
 
 
 @pytest.mark.parametrize("width", [4, 5])

@@ -20,7 +20,8 @@ REPORTED = SAMPLES / "reported"
 TWO_WAYS = {"maze": REPORTED / "two-ways-45.yaml", "start": "0,0", "goal": "2.83,2.83", "engine": "memory"}
 
 
-@pytest.mark.parametrize("seed", [*range(6), 25])  # the last has a short wall that stands free
+# The maze of seed 25 has a short wall that stands free.
+@pytest.mark.parametrize("seed", [25, *(pytest.param(seed, marks=pytest.mark.system) for seed in range(6))])
 def test_a_turned_maze_keeps_its_route_and_its_junctions(seed):
     for degrees in ANGLES:
         assert as_planned(seed, degrees) == (pytest.approx(1, rel=0.05), 0), degrees
