@@ -1,1 +1,1 @@
-"""The operator's side of a real deployment: inventory, keys, health and trials."""
+"""This package is the operator's side of a real deployment: inventory, keys, health, trials and their results."""

@@ -1,1 +1,1 @@
-"""Stand-ins for boards and bodies, to try a real robot program against."""
+"""This package stands in for boards and bodies, so that a real robot program can be tried against them."""

@@ -1,231 +1,230 @@
-"""Exercising a firmware that speaks JSON lines, and saying in plain words what is wrong with it."""
+"""This module exercises a firmware that speaks JSON lines, and says in plain words what is wrong with it."""
 
 import json
 import math
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+import os
+import subprocess
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
 
 from agent_client.drivers.firmware_lines import Lines
 from agent_client.drivers.interface import DriverError, GoneError, Sighting, SilenceError
 from agent_client.drivers.json_requests import MAX_ID, objects_in
 from agent_client.drivers.senses import Senses
-from deploy.fleet.site.inventory_errors import perhaps
+from agent_client.network.site import SiteDirectory
+from deploy.fleet.site.inventory_errors import spelling_hint
+from node_daemon.protocol.site import DEFAULT_DIRECTIONS
 
-_GREETING, _GREETINGS = 7, 5  # its id, and how often it is sent
+_GREETING_ID = 7  # of the first `sense`, which is repeated while the firmware may be booting
+_GREETING_TRIES = 5
+_MAX_QUOTED = 200  # characters
 Reply = dict[str, Any]
 
 
-class Finding(NamedTuple):
-    grade: Literal["ok", "note", "WRONG"]
-    text: str
-
-
-class Checkup:
-    def __init__(self, lines: Lines, directions: Sequence[int], knows: Callable[[str], bool] | None) -> None:
-        """`knows` tells whether a tag is one of the site's."""
-        self._lines, self._directions, self._knows = lines, directions, knows
-        self._strays: list[str] = []  # the lines that came in place of the last reply
-        self._owed = 0  # answers to repeats of the greeting
-
-    async def findings(self, drive: bool) -> AsyncIterator[Finding]:
+@contextmanager
+def lines_of_program(command: Sequence[str], timeout_s: float) -> Iterator[Lines]:
+    """Start a program that stands in for a firmware, connect to its standard streams, and kill it at the end."""
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as program:
+        assert program.stdin
+        assert program.stdout
         try:
-            async for finding in self._exercise(drive):
-                yield finding
+            yield Lines(partial(os.read, program.stdout.fileno(), 4096), program.stdin.write, timeout_s)
+        finally:
+            program.kill()
+
+
+class FirmwareCheck:
+    def __init__(self, lines: Lines, site: SiteDirectory | None, report: Callable[[str, str], None]) -> None:
+        """Each finding goes to `report` with its grade: "ok", "note" or "WRONG". Tags are checked against `site`."""
+        self._lines, self._site = lines, site
+        self._directions = site.bundle.directions if site else DEFAULT_DIRECTIONS
+        self._ok, self._note, self._wrong = (partial(report, grade) for grade in ("ok", "note", "WRONG"))
+        self._stray_lines: list[str] = []  # those that came in place of the last reply
+        self._unanswered_greetings = 0
+
+    async def run(self, drive: bool) -> None:
+        """Make every check, and tell the firmware to stop. Only with `drive` does the robot move."""
+        try:
+            if (reply := await self._greet()) is None:
+                return
+            self._check_senses(reply)
+            await self._check_odd_requests()
+            if not drive:
+                self._note("`follow` was not tried. Put the robot at a node, and add --drive.")
+            elif sighting := self._sighting(reply):
+                await self._check_driving(sighting)
         except GoneError as error:
-            last = f" Its last words: {self._strays[-1][:200]}" if self._strays else ""
-            yield Finding("WRONG", f"It has crashed or ended: {error}.{last}")
+            last = f" Its last words: {self._stray_lines[-1][:_MAX_QUOTED]}" if self._stray_lines else ""
+            self._wrong(f"It has crashed or ended: {error}.{last}")
         finally:
             with suppress(GoneError):
                 self._lines.send(json.dumps({"id": 20, "op": "finish", "ending": "stopped"}))
 
-    async def _exercise(self, drive: bool) -> AsyncIterator[Finding]:
-        reply = None
-        while reply is None and self._owed < _GREETINGS:  # it may be booting, or slow
-            reply = await self._ask(_GREETING, "sense", 1 / _GREETINGS, keep_strays=True)
-            self._owed += reply is None
-        if reply is None:
-            yield Finding("WRONG", f"It does not answer `sense`. {self._why_unanswered(_GREETING)}")
-            return
-        yield Finding("ok", "It answers `sense`.")
-        for finding in self._judge(reply):
-            yield finding
-        trials: tuple[tuple[int, str | None, Reply, str], ...] = (
-            (MAX_ID, None, {}, f"the request number {MAX_ID}"),
-            (MAX_ID, None, {}, "a `sense` that is sent again with the same number"),
-            (
-                9,
-                '{"id": 8, "op": "sen',
-                {},
-                "the request after a line that was cut short; skip lines that are not JSON",
-            ),
-            (10, None, {"later": 1}, "a request with a key that it does not know"),
-            (
-                12,
-                '{"id": 11, "op": "finish", "ending": "stopped"}',
-                {},
-                "`sense` after `finish`, as --wait needs",
-            ),
-        )
-        for number, before, extra, what in trials:
-            if before:
-                yield Finding("note", f"Sending {before}")
-                self._lines.send(before)
-            if (again := await self._ask(number, "sense", **extra)) and "error" not in again:
-                yield Finding("ok", f"It answers {what.partition(';')[0]}.")
-            else:
-                yield Finding("WRONG", f"It does not answer {what}. {self._why_unanswered(number, again)}")
-        if not drive:
-            yield Finding("note", "`follow` was not tried. Put the robot at a node, and add --drive.")
-        elif sighting := self._sighting(reply):
-            async for finding in self._drive(sighting):
-                yield finding
+    async def _greet(self) -> Reply | None:
+        """Send `sense` until it is answered, since the firmware may be booting, or slow."""
+        for _ in range(_GREETING_TRIES):
+            if reply := await self._exchange({"id": _GREETING_ID, "op": "sense"}, 1 / _GREETING_TRIES):
+                self._ok("It answers `sense`.")
+                return reply
+            self._unanswered_greetings += 1
+        self._wrong(f"It does not answer `sense`. {self._diagnose(_GREETING_ID)}")
+        return None
 
-    def _judge(self, reply: Reply) -> Iterator[Finding]:
+    async def _check_odd_requests(self) -> None:
+        await self._expect_answer(MAX_ID, f"the request number {MAX_ID}")
+        await self._expect_answer(MAX_ID, "a `sense` that is sent again with the same number")
+        self._send_and_note('{"id": 8, "op": "sen')
+        advice = "; skip lines that are not JSON"
+        await self._expect_answer(9, "the request after a line that was cut short", advice)
+        await self._expect_answer(10, "a request with a key that it does not know", later=1)
+        self._send_and_note('{"id": 11, "op": "finish", "ending": "stopped"}')
+        await self._expect_answer(12, "`sense` after `finish`, as --wait needs")
+
+    def _send_and_note(self, line: str) -> None:
+        self._note(f"Sending {line}")
+        self._lines.send(line)
+
+    async def _expect_answer(self, number: int, what: str, advice: str = "", **fields: object) -> None:
+        reply = await self._ask(number, "sense", **fields)
+        if reply and "error" not in reply:
+            self._ok(f"It answers {what}.")
+        else:
+            self._wrong(f"It does not answer {what}{advice}. {self._diagnose(number, reply)}")
+
+    def _check_senses(self, reply: Reply) -> None:
         if "error" in reply:
-            yield Finding(
-                "WRONG", f"It answers `sense` with an error, which ends a robot's program: {reply['error']}"
-            )
+            self._wrong(f"It answers `sense` with an error, which ends a robot's program: {reply['error']}")
             return
         for key in sorted(reply.keys() - Senses.model_fields.keys() - {"op", "busy"}):
-            hint = perhaps(key, Senses.model_fields)
-            yield Finding("WRONG" if hint else "note", f"The key {key!r} is not used{hint or '.'}")
-        headings = reply.get("exits")
-        is_numbers = isinstance(headings, list) and all(type(each) in (int, float) for each in headings)
-        if (
-            is_numbers
-            and self._directions
-            and headings
-            and 0 < max(map(abs, headings)) <= 2 * math.pi
-            and len(headings) > 1
-        ):
-            yield Finding(
-                "WRONG",
-                f"The exits {headings} look like radians or numbers. Give degrees clockwise from north.",
-            )
+            if hint := spelling_hint(key, Senses.model_fields):
+                self._wrong(f"The key {key!r} is not used{hint}")
+            else:
+                self._note(f"The key {key!r} is not used.")
+        if self._directions and _look_like_radians(exits := reply.get("exits")):
+            self._wrong(f"The exits {exits} look like radians or numbers. Give degrees clockwise from north.")
             return
         try:
             senses = Senses.read(reply)
             sighting = senses.sighting(self._directions)
         except DriverError as error:
-            yield Finding(
-                "WRONG", f"{str(error)[0].upper()}{str(error)[1:]}. It sent {json.dumps(reply)[:200]}"
-            )
+            self._wrong(f"{str(error)[0].upper()}{str(error)[1:]}. It sent {json.dumps(reply)[:_MAX_QUOTED]}")
             return
-        yield Finding("ok" if sighting.exits else "WRONG", f"It sees the exits {sorted(sighting.exits)}.")
+        report = self._ok if sighting.exits else self._wrong
+        report(f"It sees the exits {sorted(sighting.exits)}.")
         for heading in senses.unclear(self._directions):
-            yield Finding(
-                "WRONG", f"The heading {heading:g} lies between two directions. Does its compass know north?"
-            )
+            self._wrong(f"The heading {heading:g} lies between two directions. Does its compass know north?")
         if sighting.tag is None:
-            yield Finding("WRONG", "It gives no `tag` and no `position`. Does it stand at a label?")
-        elif self._knows and not self._knows(sighting.tag):
-            yield Finding("WRONG", f"The tag {sighting.tag!r} names no node of the bundle.")
+            self._wrong("It gives no `tag` and no `position`. Does it stand at a label?")
+        elif self._site and not self._site.knows(sighting.tag):
+            self._wrong(f"The tag {sighting.tag!r} names no node of the bundle.")
         else:
-            yield Finding("ok", f"It reads the tag {sighting.tag!r}.")
+            self._ok(f"It reads the tag {sighting.tag!r}.")
         if senses.battery is not None and (sighting.battery is None or sighting.battery <= 1):
-            yield Finding(
-                "WRONG", f"`battery` is a percentage, from 0 to 100, and it gives {senses.battery!r}."
-            )
+            self._wrong(f"`battery` is a percentage, from 0 to 100, and it gives {senses.battery!r}.")
 
-    async def _drive(self, before: Sighting) -> AsyncIterator[Finding]:
+    async def _check_driving(self, before: Sighting) -> None:
+        """Drive along one passage, and check what the robot senses at the other end."""
         label = min(before.exits, default=0)
         reply = await self._ask(13, "follow", exit=label)
         if reply is None or "error" in reply:
-            advice = "On a long passage, send `busy` now and then. " * (reply is None)
-            yield Finding("WRONG", f"It does not answer `follow`. {advice}{self._why_unanswered(13, reply)}")
+            advice = "" if reply else "On a long passage, send `busy` now and then. "
+            self._wrong(f"It does not answer `follow`. {advice}{self._diagnose(13, reply)}")
             return
-        yield Finding("ok", f"It follows the exit {label}, and answers.")
+        self._ok(f"It follows the exit {label}, and answers.")
         if (reply := await self._ask(14, "sense")) is None:
-            yield Finding("WRONG", f"It does not answer `sense` after `follow`. {self._why_unanswered(14)}")
+            self._wrong(f"It does not answer `sense` after `follow`. {self._diagnose(14)}")
             return
-        for finding in self._judge(reply):
-            yield finding
+        self._check_senses(reply)
         if (after := self._sighting(reply)) is None:
             return
         if after.blocked:
-            yield Finding("note", "It says that the way was blocked. Clear it, and check again.")
+            self._note("It says that the way was blocked. Clear it, and check again.")
         elif after.entry is None:
-            yield Finding(
-                "WRONG", "It gives no `entry`: the exit that it came in by. Did it answer before it arrived?"
-            )
+            self._wrong("It gives no `entry`: the exit that it came in by. Did it answer before it arrived?")
         elif after.tag == before.tag and after.entry != label and after.tag is not None:
-            yield Finding(
-                "note", f"It is back at its node. After a dead end, `entry` is the exit just taken: {label}."
-            )
+            self._note(f"It is back at its node. After a dead end, `entry` is the exit just taken: {label}.")
         elif after.entry not in after.exits:
             advice = "It points back along the passage, not ahead, and that way is an exit too."
-            yield Finding("WRONG", f"Its `entry` is not among its `exits`. {advice}")
+            self._wrong(f"Its `entry` is not among its `exits`. {advice}")
         else:
-            yield Finding("ok", f"It came in by the exit {after.entry}.")
+            self._ok(f"It came in by the exit {after.entry}.")
         if reply.get("distance") is None:
-            yield Finding(
-                "note", "It gives no `distance`, so passages are counted. The swarm is quicker with one."
-            )
+            self._note("It gives no `distance`, so passages are counted. The swarm is quicker with one.")
         elif not after.distance and not after.blocked:
-            yield Finding("WRONG", f"Its `distance` is {reply['distance']}, although it has driven.")
+            self._wrong(f"Its `distance` is {reply['distance']}, although it has driven.")
         if after.restarted:
-            yield Finding(
-                "WRONG", "It says `restarted` after driving. Say that once, when it has been picked up."
-            )
+            self._wrong("It says `restarted` after driving. Say that once, when it has been picked up.")
         if before.at_goal and after.at_goal and before.tag != after.tag:
-            yield Finding(
-                "WRONG", "It says `at_goal` at both ends of the passage. Check it away from the goal."
-            )
+            self._wrong("It says `at_goal` at both ends of the passage. Check it away from the goal.")
         if after.distance and after.entry in after.exits and not after.blocked:
-            async for finding in self._drive_back(after):
-                yield finding
+            await self._check_driving_back(after)
 
-    async def _drive_back(self, there: Sighting) -> AsyncIterator[Finding]:
-        reply = await self._ask(15, "follow", exit=there.entry) and await self._ask(16, "sense")
+    async def _check_driving_back(self, there: Sighting) -> None:
+        reply = await self._ask(15, "follow", exit=there.entry)
+        if reply:
+            reply = await self._ask(16, "sense")
         if not reply or not (back := self._sighting(reply)):
-            yield Finding("WRONG", f"It does not drive back. {self._why_unanswered(16, reply)}")
+            self._wrong(f"It does not drive back. {self._diagnose(16, reply)}")
         elif not back.blocked and not 0.8 < back.distance / there.distance < 1.25:
-            told = f"Its `distance` is {there.distance:g} one way and {back.distance:g} back"
-            yield Finding("WRONG", f"{told}. Count from 0 at each `follow`.")
+            distances = f"{there.distance:g} one way and {back.distance:g} back"
+            self._wrong(f"Its `distance` is {distances}. Count from 0 at each `follow`.")
         else:
-            yield Finding("ok", "It drives back.")
+            self._ok("It drives back.")
 
     def _sighting(self, reply: Reply) -> Sighting | None:
         with suppress(DriverError):
             return Senses.read(reply).sighting(self._directions)
         return None
 
-    async def _ask(
-        self, number: int, op: str, share: float = 1, keep_strays: bool = False, **fields: Any
-    ) -> Reply | None:
-        request, deadline_s = {"id": number, "op": op, **fields}, self._lines.deadline(share)
-        self._strays = self._strays if keep_strays else []
+    async def _ask(self, number: int, op: str, **fields: object) -> Reply | None:
+        self._stray_lines = []
+        return await self._exchange({"id": number, "op": op, **fields})
+
+    async def _exchange(self, request: dict[str, Any], share_of_timeout: float = 1) -> Reply | None:
+        """Send a request and return its reply, or None after the timeout. Lines that are no reply are kept."""
+        deadline_s = self._lines.deadline(share_of_timeout)
         self._lines.send(json.dumps(request))
         with suppress(SilenceError):
             while True:
-                line = await self._lines.receive(op, deadline_s)
-                found = [each for each, _ in objects_in(line) if each.get("id") == number and each != request]
-                if found and found[0].get("busy"):
+                line = await self._lines.receive(request["op"], deadline_s)
+                objects = [each for each, _ in objects_in(line)]
+                replies = [each for each in objects if each.get("id") == request["id"] and each != request]
+                answers_greeting = any(each.get("id") == _GREETING_ID and "exits" in each for each in objects)
+                if replies and replies[0].get("busy"):
                     deadline_s = self._lines.deadline()
-                elif found:
-                    return found[0]
-                elif self._owed and any(
-                    each.get("id") == _GREETING and "exits" in each for each, _ in objects_in(line)
-                ):
-                    self._owed, deadline_s = self._owed - 1, self._lines.deadline()
+                elif replies:
+                    return replies[0]
+                elif answers_greeting and self._unanswered_greetings:  # a slow firmware catches up
+                    self._unanswered_greetings -= 1
+                    deadline_s = self._lines.deadline()
                 else:
-                    self._strays = [*self._strays[-20:], line]
+                    self._stray_lines = [*self._stray_lines[-20:], line]
         return None
 
-    def _why_unanswered(self, number: int, reply: Reply | None = None) -> str:
+    def _diagnose(self, number: int, reply: Reply | None = None) -> str:
+        """Say why the request with this number had no good reply, judging by what came instead."""
+        lines = self._stray_lines
         if reply:
             return f"It says: {reply.get('error')}"
-        if not self._strays:
+        if not lines:
             return "Nothing came back. Is the port right, and does each reply end in a line break and get flushed?"
-        objects = [each for line in self._strays for each, _ in objects_in(line) if each != {"ready": True}]
+        objects = [each for line in lines for each, _ in objects_in(line) if each != {"ready": True}]
         if replies := [each for each in objects if "op" not in each]:
             got = f"has the `id` {replies[-1]['id']!r}" if "id" in replies[-1] else "has no `id`"
             return f"Its reply {got}, and must repeat the request's: the number {number}."
-        last = self._strays[-1][:200]
+        last = lines[-1][:_MAX_QUOTED]
         if "\ufffd" in last or not last.isprintable():
             return "What came back is not text. Is --baud that of the firmware?"
-        if not objects and any("{" in line for line in self._strays):
-            last = next(line for line in reversed(self._strays) if "{" in line)[:200]
-            return f"This is not JSON on one line, which has double quotes, true, false and null: {last}"
+        if not objects and (braced := [line[:_MAX_QUOTED] for line in lines if "{" in line]):
+            return (
+                f"This is not JSON on one line, which has double quotes, true, false and null: {braced[-1]}"
+            )
         return f"Its last line was: {last}"
+
+
+def _look_like_radians(headings: object) -> bool:
+    if not (isinstance(headings, list) and all(type(each) in (int, float) for each in headings)):
+        return False
+    return len(headings) > 1 and 0 < max(map(abs, headings)) <= math.tau

@@ -1,9 +1,10 @@
-"""Daemons on this machine in place of boards: for a whole maze, or for whatever an mms robot comes across."""
+"""These nodes need neither boards nor a site: they serve a whole maze, or whatever an mms robot comes across."""
 
+import os
 import random
 import secrets
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+import tempfile
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 from agent_client.agent import Agent, Ending
@@ -12,8 +13,9 @@ from agent_client.drivers.firmware_lines import Lines
 from agent_client.drivers.mms import MmsDriver
 from agent_client.policies.interface import Policy
 from agent_client.robot import Robot
+from deploy.fleet.control.hosting import HostedNode, host_nodes, make_room_for
 from node_daemon.protocol.errors import WaycairnError
-from node_daemon.protocol.site import KnownNode, RobotBundle
+from node_daemon.protocol.site import DEFAULT_DIRECTIONS, KnownNode, RobotBundle
 from sim_harness.mazes.grid import Grid, centre, check_size
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.mazes.load import with_ends
@@ -23,68 +25,60 @@ from sim_harness.system.atomic_write import write_atomically
 from sim_harness.world.daemon_network import count_processes, daemon_network
 from sim_harness.world.network import Network
 
-
-async def _name_goal(network: Network, node: int) -> None:
-    if not await network.link.request(
-        network.addresses[node], {"op": "begin", "node": node_eui64(node), "trial": 1, "goal": True}
-    ):
-        raise WaycairnError("the goal's daemon does not answer")
+_MAX_TEMP_FOLDER_BYTES = 70  # a socket's whole path may have little more than 100
 
 
-@asynccontextmanager
-async def serve_maze(plan: Plan, out: Path) -> AsyncIterator[list[Path]]:
-    """Keep a daemon up for each node. Gives a bundle per robot, which lasts as long as they do."""
-    layout, robots = plan.layout, plan.options.robots
-    processes = count_processes(len(layout), None)
+def serve_maze(plan: Plan, out: Path, say: Callable[[str], object]) -> None:
+    """Host the maze's nodes on private sockets until SIGTERM or Ctrl-C, and write a bundle for each robot."""
+    layout, goals, robots = plan.layout, plan.layout.goals, plan.options.robots
+    make_room_for(len(layout), cure="raise `ulimit -Hn`")
     new_folder(out)
-    async with daemon_network(out / "stores", processes, racing=True) as network:
-        await network.start(range(len(layout)))
-        for node in layout.goals:
-            await _name_goal(network, node)
-        nodes = [
-            KnownNode(eui64=str(node_eui64(node)), tags=[plan.maze.place(layout.cell[node])], address=address)
-            for node, address in network.addresses.items()
-        ]
+    parent = None if len(os.fsencode(tempfile.gettempdir())) <= _MAX_TEMP_FOLDER_BYTES else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="waycairn-", dir=parent) as sockets:
+        nodes = []
+        for node in range(len(layout)):
+            address = f"ipc://{sockets}/{node}"
+            nodes.append(HostedNode(plan.place(node), node_eui64(node), address, is_goal=node in goals))
+        known = [KnownNode(eui64=str(node.eui64), tags=[node.name], address=node.address) for node in nodes]
+        directions = list(DEFAULT_DIRECTIONS) if isinstance(plan.maze, Grid) else []
+        shared = RobotBundle(name="", swarm_size=robots, directions=directions, mdns=False, nodes=known)
         folders = [out / f"r{number}" for number in range(1, robots + 1)]
         for number, folder in enumerate(folders, 1):
-            bundle = RobotBundle(name=folder.name, number=number, swarm_size=robots, mdns=False, nodes=nodes)
-            if not isinstance(plan.maze, Grid):
-                bundle = bundle.model_copy(update={"directions": []})
+            bundle = shared.model_copy(update={"name": folder.name, "number": number})
             folder.mkdir()
             write_atomically(folder / "robot.json", bundle.model_dump_json(indent=1))
-        yield folders
+        message = f"{len(nodes)} daemons are up; the robots' bundles are {' '.join(map(str, folders))}"
+        host_nodes(nodes, out / "stores", lambda: say(message), mdns=False, sync=False)
 
 
-class _Junctions:
-    """A directory that starts a daemon wherever the robot asks for one."""
+class _NodesOnDemand:
+    """This directory of nodes starts a daemon wherever the robot asks for one."""
 
     def __init__(self, network: Network, outline: Grid) -> None:
         self._network, self._outline = network, outline
 
     async def locate(self, tag: str | None) -> Located:
-        cell = self._outline.cell_at(tag or "", "robot at")
-        if cell not in self._network.addresses:
-            await self._network.start([cell])
-            if cell in self._outline.goals:
-                await _name_goal(self._network, cell)
-        return Located(node_eui64(cell), self._network.addresses[cell])
+        network, cell = self._network, self._outline.cell_at(tag or "", "robot at")
+        node = node_eui64(cell)
+        if cell not in network.addresses:
+            await network.start([cell])
+            if cell in self._outline.goals and not await network.link.request(
+                network.addresses[cell], {"op": "begin", "node": node, "trial": 1, "goal": True}
+            ):
+                raise WaycairnError("the goal's daemon does not answer")
+        return Located(node, network.addresses[cell])
 
 
-async def try_in_mms(
-    lines: Lines, policy: Policy, goals: Sequence[str], robots: int
-) -> AsyncIterator[Ending]:
-    """mms has one robot, so the swarm runs one after another, each from the start and through the same nodes."""
+async def run_in_mms(lines: Lines, policy: Policy, goals: list[str], robots: int) -> AsyncIterator[Ending]:
+    """Run a swarm in mms, and yield each robot's ending. mms has one robot, so they take turns at the same nodes."""
     width, height = await MmsDriver(lines, bool).size()
     check_size(width, height)
-    outline = with_ends(
-        Grid("mms", width, height, bytes(width * height), (0,), centre(width, height)), (), goals
-    )
-    stops = set(map(outline.place, outline.goals))
+    blank = Grid("mms", width, height, bytes(width * height), (0,), centre(width, height))
+    outline = with_ends(blank, (), goals)
+    goal_places = set(map(outline.place, outline.goals))
     async with daemon_network(None, count_processes(min(outline.cells, 2500), None)) as network:
         for number in range(robots):
-            agent = Agent(
-                policy, robot=number, run=secrets.randbits(63), random=random.random, swarm_size=robots
-            )
-            yield await Robot(
-                agent, MmsDriver(lines, stops.__contains__), _Junctions(network, outline), network.link
-            ).run()
+            run = secrets.randbits(63)
+            agent = Agent(policy, robot=number, run=run, random=random.random, swarm_size=robots)
+            driver = MmsDriver(lines, lambda place: place in goal_places)
+            yield await Robot(agent, driver, _NodesOnDemand(network, outline), network.link).run()

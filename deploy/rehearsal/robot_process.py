@@ -1,51 +1,80 @@
-"""Running a robot's program against a simulated body, over pipes or a pseudo-terminal."""
+"""This module runs a robot's program against a simulated body, over pipes or a pseudo-terminal."""
 
 import os
 import subprocess
 import threading
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
-from typing import IO
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
 
 from agent_client.drivers.firmware_lines import MAX_LINE_BYTES
-from deploy.rehearsal.simulated_firmware import LineBody
+from deploy.fleet.site.inventory import Inventory
+from deploy.rehearsal.simulated_firmware import JsonBody, MmsBody
+from node_daemon.protocol.errors import InputError
+from sim_harness.mazes.load import load_maze
+from sim_harness.mazes.saving import saved_maze_in
 
 PORT = "{port}"
+Body = JsonBody | MmsBody
 
 
-def play(body: LineBody, command: Sequence[str], step_s: float = 0) -> int:
-    """The program's exit status. `{port}` in the command becomes a serial port; without it, pipes are used."""
+def maze_options_of_site(site: Path, inventory: Inventory, given: dict[str, Any]) -> dict[str, Any]:
+    """Add the site's maze to a run's options, and its start, goal and placement of nodes unless those are given."""
+    if not (file := saved_maze_in(site)):
+        raise InputError(f"the site {site} has no maze; give `waycairn fleet init` one with --maze")
+    options = given | {"maze": str(file)}
+    for role, names in (("start", inventory.start), ("goal", inventory.goal)):
+        places = (inventory.place_of(inventory.find(name)) for name in given[role] or names)
+        options[role] = [place for place in places if place]
+    placed = {board.place for board in inventory.node} - {None}
+    is_in_every_cell = len(placed) == load_maze(str(file), needs_ends=False).cells
+    return options | {"nodes": given["nodes"] or ("cells" if is_in_every_cell else "junctions")}
+
+
+def play_and_report(body: Body, command: Sequence[str], step_s: float, say: Callable[[str], object]) -> bool:
+    """Play the body, and say where it is after each trial. Return whether the program ended well, at the goal."""
+
+    def report() -> None:
+        say(f"the body is {'at' if body.at_goal else 'not at'} the goal after {body.distance:.12g} steps")
+
+    if "--wait" in command and isinstance(body, JsonBody):
+        body.on_finish = report
+    status = play(body, command, step_s)
+    report()
+    return body.at_goal and status == 0
+
+
+def play(body: Body, command: Sequence[str], step_s: float = 0) -> int:
+    """Answer a program until it ends, and return its exit status. `{port}` in the command becomes a serial port."""
     if any(PORT in word for word in command):
         return _play_serial(body, command, step_s)
-    with (
-        suppress(BrokenPipeError),
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as program,
-    ):
+    pipe = subprocess.PIPE
+    with suppress(BrokenPipeError), subprocess.Popen(command, stdin=pipe, stdout=pipe) as program:
         assert program.stdout is not None
         assert program.stdin is not None
-        _converse(body, program.stdout, program.stdin, step_s)
+        _answer_lines(body, program.stdout, program.stdin, step_s)
     return program.wait()
 
 
-def _play_serial(body: LineBody, command: Sequence[str], step_s: float) -> int:
+def _play_serial(body: Body, command: Sequence[str], step_s: float) -> int:
     import tty  # absent on Windows
 
     firmware, port = os.openpty()
     tty.setraw(port)
-    with ExitStack() as stack:
-        lines = stack.enter_context(os.fdopen(firmware, "rb"))
-        replies = stack.enter_context(os.fdopen(os.dup(firmware), "wb", buffering=0))
-        answering = threading.Thread(target=_converse, args=(body, lines, replies, step_s), daemon=True)
+    with os.fdopen(firmware, "rb") as lines, os.fdopen(os.dup(firmware), "wb", buffering=0) as replies:
+        answering = threading.Thread(target=_answer_lines, args=(body, lines, replies, step_s), daemon=True)
         answering.start()
         try:
             return subprocess.call([word.replace(PORT, os.ttyname(port)) for word in command])
         finally:
-            os.close(port)  # the last end to close, which ends the conversation
+            os.close(port)  # the last end to close, which ends the thread
             answering.join(5)
 
 
-def _converse(body: LineBody, lines: IO[bytes], replies: IO[bytes], step_s: float) -> None:
+def _answer_lines(body: Body, lines: IO[bytes], replies: IO[bytes], step_s: float) -> None:
+    """Answer each line until the stream closes. A reply comes `step_s` later for each step that the body drove."""
     with suppress(OSError):
         while line := lines.readline(MAX_LINE_BYTES):
             before = body.distance

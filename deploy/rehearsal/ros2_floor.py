@@ -1,9 +1,9 @@
-"""The physics engine's robots on the ROS 2 topics of real ones."""
+"""The floor puts the physics engine's robots on the ROS 2 topics of real ones. Each robot is known by its slot."""
 
 import math
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -18,39 +18,44 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import String
 
-from agent_client.pilot.build import STILL, Velocity
+from agent_client.pilot.build import BURGER_SPEED_M_S, STILL, Velocity
 from agent_client.pilot.scans import Scan
-from deploy.rehearsal.steward import Steward
+from node_daemon.protocol.errors import InputError
 from sim_harness.physics.arena import FARTHEST_M, TICK_S
 from sim_harness.physics.body import arena_of, random_for
 from sim_harness.physics.chassis import NEAREST_M, Chassis, Senses
+from sim_harness.runs.options import WALL_M
 from sim_harness.runs.plan import Plan
 
 ROBOT = "{robot}"
-_HELD_UP_S = 1.0  # the longest that time waits for a moving robot's program, which shares this computer
+_MAX_DELAY_S = 1.0  # the longest that time waits for a moving robot's program, which shares this computer
+_AT_REST_S, _STUCK_S = 8, 90  # how long a robot may stand still at the goal, and anywhere else
 
 
 class Base:
-    """Like some real ones, it keeps its last velocity when commands stop."""
+    """A base has one robot's topics. Like some real ones, it keeps its last velocity when commands stop."""
 
     def __init__(self, node: Any, prefix: str, is_stamped: bool) -> None:
-        self.command, self.unanswered = STILL, 0
+        self.command = STILL
+        self.ticks_since_command = 0
         self._scans = node.create_publisher(LaserScan, f"{prefix}scan", qos_profile_sensor_data)
         self._odometry = node.create_publisher(Odometry, f"{prefix}odom", 10)
         self._tags = node.create_publisher(String, f"{prefix}tag", 10)
-        commands = node.create_subscription(
-            TwistStamped if is_stamped else Twist, f"{prefix}cmd_vel", self._obey, 1
-        )
+        message_type = TwistStamped if is_stamped else Twist
+        commands = node.create_subscription(message_type, f"{prefix}cmd_vel", self._on_command, 1)
         self.has_program: Callable[[], bool] = lambda: bool(node.count_publishers(commands.topic_name))
 
-    def _obey(self, message: Any) -> None:
+    def _on_command(self, message: Any) -> None:
         twist = getattr(message, "twist", message)
-        velocity, self.unanswered = Velocity(twist.linear.x, twist.angular.z), 0
+        velocity = Velocity(twist.linear.x, twist.angular.z)
         self.command = velocity if all(map(math.isfinite, velocity)) else STILL
+        self.ticks_since_command = 0
 
     def publish(self, senses: Senses, stamp: Any) -> None:
-        odometry, (_, position, yaw_rad) = Odometry(child_frame_id="base_footprint"), senses.odometry
-        odometry.header.stamp, odometry.header.frame_id, pose = stamp, "odom", odometry.pose.pose
+        _, position, yaw_rad = senses.odometry
+        odometry = Odometry(child_frame_id="base_footprint")
+        odometry.header.stamp, odometry.header.frame_id = stamp, "odom"
+        pose = odometry.pose.pose
         pose.position.x, pose.position.y = position.real, position.imag
         pose.orientation.z, pose.orientation.w = math.sin(yaw_rad / 2), math.cos(yaw_rad / 2)
         self._odometry.publish(odometry)
@@ -68,61 +73,103 @@ def scan_message(scan: Scan, stamp: Any) -> Any:
     return message
 
 
-def offer(
-    plan: Plan,
-    tags: Mapping[int, str],
-    command: Sequence[str],
-    is_stamped: bool,
-    speed_up: float,
-    say: Callable[[str], object],
-) -> bool:
-    """Until every robot's `command` has ended, or without one for ever. Returns whether all ended well, at the goal."""
-    arena, slots = arena_of(plan), range(plan.options.robots)
-    robots = [
-        Chassis(arena, slot, tags, plan.options.imperfection, random_for(plan, "senses", slot))
-        for slot in slots
-    ]
-    steward, zero_s = Steward(arena, robots, say), time.time()
+class Floor:
+    """The floor puts robots down at the start, one after another, and lifts each off when it has finished."""
 
-    def stamp(seconds: float) -> Any:
-        return Time(sec=int(zero_s + seconds), nanosec=int((zero_s + seconds) % 1 * 1e9))
+    def __init__(self, plan: Plan, tags: Mapping[str, str] | None, say: Callable[[str], object]) -> None:
+        """The `tags` are by place. Without them, a node's tag is its place."""
+        self._options, self._arena, self._say = plan.options, arena_of(plan), say
+        labels = {cell: plan.maze.place(cell) for cell in plan.layout.cell}
+        if tags is not None:
+            labels = {cell: tags[place] for cell, place in labels.items() if place in tags}
+        self._robots = [
+            Chassis(self._arena, slot, labels, plan.options.imperfection, random_for(plan, "senses", slot))
+            for slot in range(plan.options.robots)
+        ]
+        self._arrived: set[int] = set()
+        self._had_a_turn: set[int] = set()
+        self._moving_ticks: dict[int, tuple[int, int]] = {}  # the first and the last
 
-    with ExitStack() as stack:
-        rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
-        stack.callback(rclpy.shutdown)
-        node, executor = rclpy.create_node("waycairn_floor"), SingleThreadedExecutor()
-        executor.add_node(node)
-        clock = node.create_publisher(Clock, "/clock", 1)
-        bases = [Base(node, f"r{slot + 1}/" * (len(slots) > 1), is_stamped) for slot in slots]
-        programs = [_started(command, f"r{slot + 1}", stack) for slot in slots if command]
-        due_s = time.monotonic()
-        while arena.present or not programs or any(each.poll() is None for each in programs):
-            running = [
-                slot
-                for slot in slots
-                if bases[slot].has_program() and not (programs and programs[slot].poll() is not None)
-            ]
-            steward.watch(running, [base.command for base in bases])
-            arena.tick()
-            for robot, base in zip(robots, bases, strict=True):
-                if senses := robot.sense():
-                    base.publish(senses, stamp(senses.odometry.stamp_s))
-                base.unanswered += 1
-            clock.publish(Clock(clock=stamp(arena.ticks * TICK_S)))
-            due_s = max(due_s + TICK_S / speed_up, time.monotonic())
-            while (left_s := due_s + _HELD_UP_S * _is_awaited(bases) - time.monotonic()) > 0:
-                executor.spin_once(timeout_sec=left_s)
-            executor.spin_once(timeout_sec=0)
-            for slot in slots:
-                robots[slot].drive(bases[slot].command if slot in arena.present else STILL)
-    return steward.arrived == set(slots) and not any(each.returncode for each in programs)
+    def run(self, command: Sequence[str], is_stamped: bool, step_s: float) -> bool:
+        """Run until each robot's `command` has ended, or for ever. Return whether all ended well, at the goal."""
+        slots, cell_m = range(len(self._robots)), self._options.cell_size or 0
+        if len(slots) > 1 and command and not any(ROBOT in word for word in command):
+            example = f"--ros-args -r __ns:=/{ROBOT}"
+            raise InputError(f"with several robots, the command needs {ROBOT}, as in {example}")
+        namespaces = f" in /r1 to /r{len(slots)}" if len(slots) > 1 else ""
+        flags = f"--corridor {cell_m - WALL_M:g} --lanes {self._options.bodies}"
+        self._say(f"scan, odom, tag and cmd_vel are up{namespaces}, for {flags}")
+        speed_up = cell_m / BURGER_SPEED_M_S / step_s if step_s else 1
+        zero_s = time.time()
+        with ExitStack() as stack:
+            rclpy.init(args=[], signal_handler_options=SignalHandlerOptions.NO)
+            stack.callback(rclpy.shutdown)
+            node, executor = rclpy.create_node("waycairn_floor"), SingleThreadedExecutor()
+            executor.add_node(node)
+            clock = node.create_publisher(Clock, "/clock", 1)
+            bases = [Base(node, f"r{slot + 1}/" if namespaces else "", is_stamped) for slot in slots]
+            programs = [_start_program(command, f"r{slot + 1}", stack) for slot in slots if command]
+            due_s = time.monotonic()
+            while self._arena.present or not programs or any(each.poll() is None for each in programs):
+                ended = {slot for slot, program in enumerate(programs) if program.poll() is not None}
+                running = {slot for slot in slots if bases[slot].has_program()} - ended
+                self._lift_finished(running, bases)
+                self._put_down_next(running)
+                self._arena.tick()
+                for robot, base in zip(self._robots, bases, strict=True):
+                    if senses := robot.sense():
+                        base.publish(senses, _ros_time(zero_s + senses.odometry.stamp_s))
+                    base.ticks_since_command += 1
+                clock.publish(Clock(clock=_ros_time(zero_s + self._arena.ticks * TICK_S)))
+                due_s = max(due_s + TICK_S / speed_up, time.monotonic())
+                while (left_s := due_s + _delay_s(bases) - time.monotonic()) > 0:
+                    executor.spin_once(timeout_sec=left_s)
+                executor.spin_once(timeout_sec=0)
+                for slot, robot in enumerate(self._robots):
+                    robot.drive(bases[slot].command if slot in self._arena.present else STILL)
+        return self._arrived == set(slots) and not any(each.returncode for each in programs)
+
+    def _lift_finished(self, running: Collection[int], bases: Sequence[Base]) -> None:
+        """Lift each robot whose program is not running, or that has stood still for too long, and report it."""
+        arena, now = self._arena, self._arena.ticks
+        for slot in sorted(arena.present):
+            first, last = self._moving_ticks.get(slot, (now, now))
+            if bases[slot].command != STILL:
+                last = now
+                self._moving_ticks[slot] = first, last
+            at_goal = arena.cell_of(arena.pose(slot).position) in arena.maze.goals
+            if slot not in running or (now - last) * TICK_S > (_AT_REST_S if at_goal else _STUCK_S):
+                self._arrived.discard(slot)
+                if at_goal:
+                    self._arrived.add(slot)
+                self._moving_ticks.pop(slot, None)
+                arena.lift(slot)
+                where = f"{'at' if at_goal else 'not at'} the goal after {(last - first) * TICK_S:.1f} s"
+                self._say(f"r{slot + 1} is {where}; {arena.contacts} contacts so far")
+
+    def _put_down_next(self, running: set[int]) -> None:
+        """Put down each robot that waits for a turn, if its start is clear. When all have had one, they get another."""
+        arena = self._arena
+        self._had_a_turn &= running
+        if not arena.present and self._had_a_turn == running:
+            self._had_a_turn.clear()
+        for slot in sorted(running - self._had_a_turn):
+            if arena.is_clear(start := arena.maze.starts[slot % len(arena.maze.starts)]):
+                self._robots[slot].put_down(start)
+                self._had_a_turn.add(slot)
 
 
-def _is_awaited(bases: Sequence[Base]) -> bool:
-    return any(base.command != STILL and base.unanswered == 2 for base in bases)
+def _ros_time(seconds: float) -> Any:
+    return Time(sec=int(seconds), nanosec=int(seconds % 1 * 1e9))
 
 
-def _started(command: Sequence[str], name: str, stack: ExitStack) -> "subprocess.Popen[bytes]":
+def _delay_s(bases: Sequence[Base]) -> float:
+    """Return how long to hold the next tick back. That is done once for a moving robot whose command is a tick late."""
+    is_late = any(base.command != STILL and base.ticks_since_command == 2 for base in bases)
+    return _MAX_DELAY_S if is_late else 0
+
+
+def _start_program(command: Sequence[str], name: str, stack: ExitStack) -> "subprocess.Popen[bytes]":
     program = stack.enter_context(subprocess.Popen([word.replace(ROBOT, name) for word in command]))
     stack.callback(program.terminate)
     return program

@@ -1,29 +1,26 @@
-"""A robot's body in a maze, answering either line protocol. No I/O: a line in, a line or nothing out."""
+"""A simulated body moves in a maze, and answers one of the two line protocols. It does no I/O."""
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Protocol
 
+from node_daemon.protocol.errors import InputError
+from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.graph import rounded
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Maze, NodePlacement, place_nodes
 
-
-class LineBody(Protocol):
-    distance: float
-
-    @property
-    def at_goal(self) -> bool: ...
-
-    def answer(self, line: str) -> str | None: ...
+_QUARTER_TURNS = {"wallFront": 0, "wallRight": 1, "wallBack": 2, "wallLeft": 3, "turnRight": 1, "turnLeft": 3}
 
 
 class MmsBody:
-    """Like mms, it says nothing to a command that it does not know."""
+    """This body answers as the mms simulator does. Like that, it says nothing to a command that it does not know."""
 
-    def __init__(self, maze: Grid) -> None:
+    def __init__(self, maze: Maze) -> None:
+        if not isinstance(maze, Grid) or maze.frame != CoordinateFrame() or maze.starts[0] != 0:
+            raise InputError("an mms robot needs a micromouse maze, and starts at 0,0")
         self._maze = maze
-        self._cell, self._heading = maze.starts[0], 0
+        self._cell = maze.starts[0]
+        self._heading = 0  # in quarter turns clockwise from north
         self.distance: float = 0
         self.reset_pressed = False
 
@@ -38,11 +35,9 @@ class MmsBody:
             case ["mazeHeight"]:
                 return str(self._maze.height)
             case ["wallFront" | "wallRight" | "wallBack" | "wallLeft" as command]:
-                return json.dumps(
-                    self._walled(["wallFront", "wallRight", "wallBack", "wallLeft"].index(command))
-                )
+                return json.dumps(self._has_wall((self._heading + _QUARTER_TURNS[command]) % 4))
             case ["turnLeft" | "turnRight" as command]:
-                self._heading = (self._heading + (1 if command == "turnRight" else 3)) % 4
+                self._heading = (self._heading + _QUARTER_TURNS[command]) % 4
                 return "ack"
             case ["moveForward"]:
                 return self._move(1)
@@ -51,16 +46,17 @@ class MmsBody:
             case ["wasReset"]:
                 return json.dumps(self.reset_pressed)
             case ["ackReset"]:
-                self._cell, self._heading, self.reset_pressed = self._maze.starts[0], 0, False
+                self._cell, self._heading = self._maze.starts[0], 0
+                self.reset_pressed = False
                 return "ack"
         return None
 
-    def _walled(self, turn: int) -> bool:
-        return not self._maze.sides[self._cell] >> (self._heading + turn) % 4 & 1
+    def _has_wall(self, direction: int) -> bool:
+        return not self._maze.sides[self._cell] & (1 << direction)  # a cell has a bit for each open side
 
     def _move(self, cells: int) -> str:
         for _ in range(cells):
-            if self._walled(0):
+            if self._has_wall(self._heading):
                 return "crash"
             self._cell += self._maze.offsets[self._heading]
             self.distance += 1
@@ -68,7 +64,7 @@ class MmsBody:
 
 
 class JsonBody:
-    """It leaves it to the node to say where the goal is. After `finish`, somebody carries it back to the start."""
+    """This body answers JSON lines, and does not sense the goal. After `finish` it is carried back to the start."""
 
     def __init__(
         self,
@@ -77,14 +73,17 @@ class JsonBody:
         tags: Mapping[str, str] | None = None,
         scale: float = 1,
     ) -> None:
-        """`tags` are by place. Without them, a node's tag is its place."""
+        """The `tags` are by place. Without them, a node's tag is its place."""
         self._maze, self._layout = maze, place_nodes(maze, placement)
         self._tags, self._scale = tags, scale
+        self.on_finish: Callable[[], object] = lambda: None
+        self._put_at_start()
+
+    def _put_at_start(self) -> None:
         self._node = self._layout.starts[0]
         self._came_by: int | None = None
         self._has_finished = False
         self.distance: float = 0
-        self.on_finish: Callable[[], object] = lambda: None
 
     @property
     def at_goal(self) -> bool:
@@ -96,7 +95,7 @@ class JsonBody:
             request = json.loads(line)
         except ValueError:
             request = None
-        reply: dict[str, object]
+        reply: dict[str, object] = {"id": request.get("id") if isinstance(request, dict) else None}
         match request:
             case {"op": "finish"}:
                 if not self._has_finished and self.distance:
@@ -105,27 +104,17 @@ class JsonBody:
                 return None
             case {"op": "sense"}:
                 if self._has_finished:
-                    self._node, self._came_by, self.distance, self._has_finished = (
-                        layout.starts[0],
-                        None,
-                        0,
-                        False,
-                    )
-                place, came_by = self._maze.place(layout.cell[self._node]), self._came_by
-                reply = {
-                    "tag": place if self._tags is None else self._tags.get(place),
-                    "exits": layout.labels(self._node),
-                }
-                if came_by is not None:
-                    reply |= {
-                        "entry": layout.label[layout.back[came_by]],
-                        "distance": rounded(layout.length[came_by] * self._scale),
-                    }
+                    self._put_at_start()
+                place = self._maze.place(layout.cell[self._node])
+                reply["tag"] = place if self._tags is None else self._tags.get(place)
+                reply["exits"] = layout.labels(self._node)
+                if self._came_by is not None:
+                    reply["entry"] = layout.label[layout.back[self._came_by]]
+                    reply["distance"] = rounded(layout.length[self._came_by] * self._scale)
             case {"op": "follow", "exit": label} if label in layout.labels(self._node):
-                self._came_by = taken = layout.exit_labelled(self._node, label)
-                self._node = layout.target[taken]
-                self.distance += layout.length[taken]
-                reply = {}
+                self._came_by = layout.exit_labelled(self._node, label)
+                self._node = layout.target[self._came_by]
+                self.distance += layout.length[self._came_by]
             case _:
-                reply = {"error": "no such JSON request or exit; for mms, give --protocol mms"}
-        return json.dumps({"id": request.get("id") if isinstance(request, dict) else None, **reply})
+                reply["error"] = "no such JSON request or exit; for mms, give --protocol mms"
+        return json.dumps(reply)

@@ -1,8 +1,6 @@
-"""`waycairn firmware check`."""
+"""This is `waycairn firmware check`."""
 
 import asyncio
-import os
-import subprocess
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Annotated
@@ -11,9 +9,8 @@ import typer
 
 from agent_client.drivers.firmware_lines import Lines
 from agent_client.network.site import open_site
-from deploy.rehearsal.firmware_check import Checkup
+from deploy.rehearsal.firmware_check import FirmwareCheck, lines_of_program
 from node_daemon.protocol.errors import InputError, printable
-from node_daemon.protocol.site import DEFAULT_DIRECTIONS
 
 
 def check(
@@ -34,29 +31,22 @@ def check(
     """Exercise a firmware that speaks JSON lines. The exit status is 1 if anything is wrong with it."""
     if bool(command) == bool(serial):
         raise InputError("give either --serial PORT or -- COMMAND")
+    grades = []
 
-    async def run() -> int:
+    def report(grade: str, text: str) -> None:
+        grades.append(grade)
+        typer.echo(printable(f"{grade:<6}{text}"))
+
+    async def run() -> None:
         async with AsyncExitStack() as stack:
             site = await stack.enter_async_context(open_site(bundle)) if bundle else None
-            lines = Lines.serial(serial, baud, timeout) if serial else _started(command or [], timeout, stack)
-            directions = site.bundle.directions if site else DEFAULT_DIRECTIONS
-            wrong = 0
-            async for grade, text in Checkup(lines, directions, site.knows if site else None).findings(drive):
-                typer.echo(printable(f"{grade:<6}{text}"))
-                wrong += grade == "WRONG"
-            return wrong
+            if serial:
+                lines = Lines.serial(serial, baud, timeout)
+            else:
+                lines = stack.enter_context(lines_of_program(command or [], timeout))
+            await FirmwareCheck(lines, site, report).run(drive)
 
-    wrong = asyncio.run(run())
+    asyncio.run(run())
+    wrong = grades.count("WRONG")
     typer.echo(f"{wrong} to mend." if wrong else "Nothing is wrong.")
     raise typer.Exit(1 if wrong else 0)
-
-
-def _started(command: list[str], timeout_s: float, stack: AsyncExitStack) -> Lines:
-    program = stack.enter_context(
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
-    )
-    stack.callback(program.kill)
-    assert program.stdin
-    assert program.stdout
-    output = program.stdout.fileno()
-    return Lines(lambda: os.read(output, 4096), program.stdin.write, timeout_s)

@@ -1,9 +1,7 @@
-"""`waycairn fleet watch`."""
+"""This is `waycairn fleet watch`."""
 
 import asyncio
-import signal
 import tempfile
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
@@ -46,7 +44,7 @@ def watch(
 
     async def run(scratch: Path) -> None:
         watcher = Watcher(site, trial, out, scratch, on_result)
-        _on_signals(watcher.end)
+        watcher.end_on_signals()
         with ExitStack() as serving:  # the page outlasts the watcher, so that it gets the result
             async with watcher:
                 show(serving.enter_context(serve_viewer(watcher.shown, port)), no_browser)
@@ -55,12 +53,3 @@ def watch(
     with tempfile.TemporaryDirectory() as scratch:
         asyncio.run(run(Path(scratch)))
     raise typer.Exit(1 if any(summary["problems"] for summary in summaries) else 0)
-
-
-def _on_signals(end: Callable[[], None]) -> None:
-    """Call `end` on Ctrl-C, on `kill`, and when the terminal is closed, unless `nohup` has ruled that out."""
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
-        numbers.append(signal.SIGHUP)
-    for number in numbers:
-        asyncio.get_running_loop().add_signal_handler(number, end)

@@ -1,7 +1,7 @@
-"""The operator's requests to all boards at once, each with a deadline."""
+"""The operator sends each request to all of a site's boards at once, with a deadline for each board."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path
@@ -10,32 +10,33 @@ from typing import Any, TypeVar
 from agent_client.link import NodeError, UnknownRequestError
 from agent_client.network.node_finder import Found
 from agent_client.network.site import SiteDirectory, open_site
-from deploy.fleet.control.waiting_robots import Waiting, heard_at, still_waiting
+from deploy.fleet.control.waiting_robots import WaitingRobot, heard_at, still_waiting
 from deploy.fleet.site.inventory import OPERATOR, Inventory, InventoryFile
 from deploy.fleet.site.keys import Keyring
-from deploy.fleet.site.trial_records import Trials
-from node_daemon.protocol.errors import WaycairnError
+from deploy.fleet.site.trial_records import TrialRecords
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import Routing, Status
 from node_daemon.protocol.site import fingerprint
 from sim_harness.system.open_file_limit import raise_descriptor_limit
 
-_AT_ONCE = 1000
-_LISTEN_S = 2.0  # for boards that are not listed, and for second ones of a node
-_OLD_TRIALS = 16
+_MAX_OPEN_REQUESTS = 1000
+_LISTEN_S = 2.0  # for boards that are not listed, and for a second board of a node
+_MAX_OLD_TRIALS = 16  # to stop on a board that stops one trial at a time
 _Answer = TypeVar("_Answer")
 
 
 class Operator:
+    """The operator knows how the boards stand once `survey` has asked them. Most of its methods rely on that."""
+
     def __init__(self, site: Path, inventory: Inventory, directory: SiteDirectory) -> None:
-        self.inventory, self.keys, self.trials = inventory, Keyring(site), Trials(site)
-        self.boards: dict[EUI64, list[Found[Status]]] = {
-            EUI64.parse(each.eui64): [] for each in inventory.in_use
-        }
-        """After `survey`: the daemons of every listed or heard node, the one furthest on first."""
+        self.site, self.inventory = site, inventory
+        self.keys, self.trials = Keyring(site), TrialRecords(site)
+        self.finder, self.link = directory.finder, directory.link
+        nodes = (EUI64.parse(board.eui64) for board in inventory.in_use)
+        self.boards: dict[EUI64, list[Found[Status]]] = {node: [] for node in nodes}
+        """These are the daemons that answer for each listed or heard node, the most advanced first."""
         self.errors: dict[EUI64, str] = {}
-        self._finder, self.link = directory.finder, directory.link
-        self._slots = asyncio.Semaphore(_AT_ONCE)
+        self._slots = asyncio.Semaphore(_MAX_OPEN_REQUESTS)
 
     @property
     def missing(self) -> list[EUI64]:
@@ -46,139 +47,105 @@ class Operator:
         return {node: daemons[0].answer for node, daemons in self.boards.items() if daemons}
 
     @property
-    def newest_trial(self) -> int:
-        return max(self.trials.newest or 1, *(status["trial"] for status in self.statuses.values()), 1)
-
-    @property
     def warnings(self) -> list[str]:
-        return [
-            f"{self.names([node])}: {each['warning']}"
-            for node, each in self.statuses.items()
-            if each["warning"]
-        ]
+        warnings = {node: status["warning"] for node, status in self.statuses.items()}
+        return [f"{self.inventory.name_of(node)}: {text}" for node, text in warnings.items() if text]
 
     @property
-    def waiting(self) -> list[Waiting]:
-        daemons = [daemon for found in self.boards.values() for daemon in found]
-        heard = [
-            each for daemon in daemons for each in heard_at(daemon.node, daemon.answer.get("waiting", ()), 0)
-        ]
+    def waiting(self) -> list[WaitingRobot]:
+        """List the robots that are waiting for a start, but for those that are revoked."""
+        heard = []
+        for node, daemons in self.boards.items():
+            for daemon in daemons:
+                heard += heard_at(node, daemon.answer.get("waiting", ()), now_s=0)
         revoked = {robot.number for robot in self.inventory.robot if robot.revoked}
         return [each for each in still_waiting(heard) if each.robot not in revoked]
 
     @property
-    def stray_trials(self) -> list[int]:
-        """List the trials that nobody has started, and that nodes hold all the same, as a robot's `--trial` makes."""
+    def newest_trial(self) -> int:
+        return max(1, self.trials.newest or 1, *(status["trial"] for status in self.statuses.values()))
+
+    @property
+    def stray_trials(self) -> set[int]:
+        """Return the trials that nodes hold although nobody has started them, as a robot's `--trial` causes."""
         newest = self.newest_trial
-        return sorted(
-            {trial for status in self.statuses.values() for trial in status["trials"] if trial > newest}
-        )
+        return {trial for status in self.statuses.values() for trial in status["trials"] if trial > newest}
 
     @property
     def next_trial(self) -> int:
-        """A trial must begin empty and not stopped, so the stray ones are passed over."""
-        strays = set(self.stray_trials)
+        """Return the number of the next trial. It must begin empty and not stopped, so stray ones are skipped."""
+        strays = self.stray_trials
         return next(trial for trial in count(self.newest_trial + 1) if trial not in strays)
 
     @property
-    def with_other_robot_keys(self) -> list[EUI64]:
-        """List the nodes that do not admit just the inventory's robots."""
+    def nodes_with_stale_keys(self) -> list[EUI64]:
+        """List the nodes that do not admit exactly the inventory's robots."""
         expected = fingerprint(self.keys.robot_keys(self.inventory))
         return [node for node, status in self.statuses.items() if status["robot_keys"] != expected]
 
-    def robot_name(self, number: int) -> str:
-        return next(
-            (robot.name for robot in self.inventory.robot if robot.number == number), f"robot {number}"
-        )
-
-    def names(self, nodes: Iterable[EUI64]) -> str:
-        return ", ".join(map(self.inventory.name_of, nodes))
-
-    def excuses(self, nodes: Iterable[EUI64]) -> str:
-        return "; ".join(
-            f"{self.names([node])} did not confirm: {self.errors.get(node, 'no answer')}" for node in nodes
-        )
-
-    async def find(self, take: Callable[[EUI64, str], Awaitable[None]], seconds: float) -> None:
-        """Offer each address that is listed or heard of in this time, with its route."""
-        await self._finder.search(None, take, lambda *_: False, seconds)
+    def why_unconfirmed(self, *nodes: EUI64) -> str:
+        reasons = {self.inventory.name_of(node): self.errors.get(node, "no answer") for node in nodes}
+        return "; ".join(f"{name} did not confirm: {reason}" for name, reason in reasons.items())
 
     async def survey(self) -> None:
-        found = await self._everywhere(
-            lambda node, route: self.link.request(route, {"op": "inspect", "node": node})
-        )
-        for each in sorted(found, key=lambda each: (-each.answer["trial"], -each.answer["visits"])):
-            daemons = self.boards.setdefault(each.node, [])
-            if all(
-                each.answer["instance"] != other.answer["instance"] for other in daemons
-            ):  # else a second address
-                daemons.append(each)
+        """Find every board and ask for its status."""
+        found = await self._search_and_ask(self._inspect)
+        for daemon in sorted(found, key=lambda each: (-each.answer["trial"], -each.answer["visits"])):
+            known = self.boards.setdefault(daemon.node, [])
+            # One daemon may answer at two addresses.
+            if all(daemon.answer["instance"] != other.answer["instance"] for other in known):
+                known.append(daemon)
 
     async def halt(self) -> set[EUI64]:
-        """Stop every trial. It needs no survey, so that a dead board delays no other."""
+        """Stop every trial, and return the nodes that confirm. It needs no survey, so a dead board delays no other."""
+        newest = self.trials.newest
 
         async def halt_at(node: EUI64, route: str) -> Routing | None:
             try:
                 return await self.link.request(route, {"op": "halt", "node": node, "trial": newest})
             except UnknownRequestError:  # a release before 0.4 stops one trial at a time
-                status, reply = await self.link.request(route, {"op": "inspect", "node": node}), None
-                for trial in (
-                    {newest or 1, status["trial"], *status["trials"][-_OLD_TRIALS:]} if status else ()
-                ):
-                    reply = await self.link.request(route, {"op": "stop", "node": node, "trial": trial})
+                reply = None
+                if status := await self._inspect(node, route):
+                    for trial in {newest or 1, status["trial"], *status["trials"][-_MAX_OLD_TRIALS:]}:
+                        reply = await self.link.request(route, {"op": "stop", "node": node, "trial": trial})
                 return reply
 
-        newest = self.trials.newest
-        return {each.node for each in await self._everywhere(halt_at)}
+        return {each.node for each in await self._search_and_ask(halt_at)}
 
-    async def read(self, trial: int) -> dict[EUI64, Routing]:
-        return await self.ask_all(lambda node: {"op": "read", "node": node, "trial": trial})
+    async def ask_all(self, op: str, nodes: set[EUI64] | None = None, **fields: Any) -> dict[EUI64, Any]:
+        """Send a request to every surveyed daemon of these nodes, or of all. Return each node's first confirmation.
 
-    async def forget(self, trial: int, collected: Mapping[str, int]) -> dict[EUI64, Routing]:
-        """Nowhere, if any node may hold visits that `collected` lacks: the trial could never be collected whole."""
-        nodes = await self.read(trial)
-        if unread := [node for node, daemons in self.boards.items() if node not in nodes or len(daemons) > 1]:
-            raise WaycairnError(
-                f"nothing was forgotten: {self.names(unread)} could not be read. Every board must answer, and only "
-                "once; take one that is gone for good out of the inventory"
-            )
-        for node, held in nodes.items():
-            if (more := held["revision"] - collected.get(str(node), 0)) > 0:
-                reason = f"{self.names([node])} holds {more} visits that the run folder lacks"
-                raise WaycairnError(f"nothing was forgotten: {reason}; collect trial {trial} again")
-        return await self.ask_all(lambda node: {"op": "forget", "node": node, "trial": trial})
+        A field that differs from node to node is given as a function of the node.
+        """
 
-    async def ask_all(
-        self, request_to: Callable[..., Any], nodes: Collection[EUI64] | None = None
-    ) -> dict[EUI64, Any]:
-        """Every daemon of the survey is asked. For each node, the answer of the first that confirms."""
-        daemons = [
-            each for node, found in self.boards.items() if nodes is None or node in nodes for each in found
-        ]
-        answers = await asyncio.gather(
-            *(
-                self._guarded(each.node, self.link.request(each.route, request_to(each.node)))
-                for each in daemons
-            )
-        )
-        return {
-            each.node: answer for each, answer in zip(daemons[::-1], answers[::-1], strict=True) if answer
-        }
+        async def ask(daemon: Found[Status]) -> tuple[EUI64, Any]:
+            node = daemon.node
+            request: Any = {"op": op, "node": node}
+            for key, value in fields.items():
+                request[key] = value(node) if callable(value) else value
+            return node, await self._catch_refusal(node, self.link.request(daemon.route, request))
 
-    async def _everywhere(
-        self, ask: Callable[[EUI64, str], Awaitable[_Answer | None]]
-    ) -> list[Found[_Answer]]:
+        asked = [daemons for node, daemons in self.boards.items() if nodes is None or node in nodes]
+        answers = await asyncio.gather(*(ask(daemon) for daemons in asked for daemon in daemons))
+        return {node: answer for node, answer in reversed(answers) if answer}
+
+    async def _inspect(self, node: EUI64, route: str) -> Status | None:
+        return await self.link.request(route, {"op": "inspect", "node": node})
+
+    async def _search_and_ask(self, ask: Callable[..., Awaitable[_Answer | None]]) -> list[Found[_Answer]]:
+        """Call `ask(node, route)` for each address that turns up, until all nodes have answered or time is up."""
+
         def is_enough(found: list[Found[_Answer]], spent_s: float) -> bool:
             has_listened = spent_s >= _LISTEN_S or not self.inventory.mdns
             return has_listened and self.boards.keys() <= {each.node for each in found} | self.errors.keys()
 
-        async def guarded(node: EUI64, route: str) -> _Answer | None:
-            return await self._guarded(node, ask(node, route))
+        async def ask_safely(node: EUI64, route: str) -> _Answer | None:
+            return await self._catch_refusal(node, ask(node, route))
 
-        return await self._finder.search(None, guarded, is_enough, self.link.patience_s + _LISTEN_S)
+        return await self.finder.search(None, ask_safely, is_enough, self.link.patience_s + _LISTEN_S)
 
-    async def _guarded(self, node: EUI64, request: Awaitable[_Answer]) -> _Answer | None:
-        """One board's refusal must not hide the others' answers."""
+    async def _catch_refusal(self, node: EUI64, request: Awaitable[_Answer]) -> _Answer | None:
+        """Await a request, and note a refusal in `errors`, so that it does not hide the other boards' answers."""
         async with self._slots:
             try:
                 return await request
@@ -189,11 +156,11 @@ class Operator:
 
 @asynccontextmanager
 async def operate(site: Path, deadline_s: float) -> AsyncIterator[Operator]:
-    """`deadline_s` is how long one board may take over one request."""
+    """Connect to a site as its operator. `deadline_s` is how long one board may take over one request."""
     inventory = InventoryFile(site).read()
     if len(inventory.node) > 30:
         raise_descriptor_limit()
-    tries = max(1, round(deadline_s))
+    tries = max(1, round(deadline_s))  # about one a second
     bundle, connections = site / "bundles" / OPERATOR, 32 + len(inventory.node)
     async with open_site(
         bundle, timeout_s=deadline_s / tries, tries=tries, connections=connections, eager=False

@@ -1,60 +1,73 @@
-"""Starting a trial: every board begins it and gets its notice, and only then do the waiting robots go."""
+"""A trial starts in two rounds: every board begins it, and then each is told to release the robots that wait there."""
 
 import secrets
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Sequence
 
+from deploy.fleet.control.health_check import describe_shared_bundles, describe_skipped_trial
 from deploy.fleet.control.operator import Operator
 from deploy.fleet.site.inventory import UNLISTED
-from deploy.fleet.site.trial_records import Started
-from node_daemon.protocol.errors import WaycairnError
+from deploy.fleet.site.trial_records import TrialRecord
+from node_daemon.protocol.errors import InputError, WaycairnError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.notices import goal_token, notice_of
 
 
-async def start_trial(
-    operator: Operator, trial: int, starts: set[EUI64], goals: set[EUI64]
-) -> Collection[EUI64]:
-    """The boards that have begun it. Raises unless the starts and goals are among them."""
-    inventory, keys = operator.inventory, operator.keys
+def choose_ends(
+    operator: Operator, trial: int | None, start_names: Sequence[str], goal_names: Sequence[str]
+) -> tuple[set[EUI64], set[EUI64]]:
+    """Return the starts and goals: those named, or else those of this trial's earlier start, or the inventory's."""
+    record = operator.trials.read(trial) if trial else None
+    defaults = record or operator.inventory
+    goals = set(map(operator.inventory.find_end, goal_names or defaults.goal))
+    starts = set(map(operator.inventory.find_end, start_names or defaults.start))
+    if not (goals and starts):
+        raise InputError("name the nodes at both ends, as in --start n01 --goal n20")
+    return starts, goals
+
+
+def choose_trial(operator: Operator, wanted: int | None, warn: Callable[[str], object]) -> int:
+    """Return the number of the trial to start: the `wanted` one, if that can be started, or else the next."""
+    trial = wanted or operator.next_trial
+    if trial in operator.stray_trials:
+        raise InputError(f"--trial: {describe_skipped_trial(trial, operator.next_trial)}")
+    if not wanted and trial != operator.newest_trial + 1:
+        warn(describe_skipped_trial(operator.newest_trial + 1, trial))
+    for problem in describe_shared_bundles(operator):
+        warn(problem)
+    if any(status["stopped"] and status["trial"] == wanted for status in operator.statuses.values()):
+        raise InputError(f"trial {trial} has been stopped; `waycairn fleet start` alone begins the next")
+    return trial
+
+
+async def start_trial(operator: Operator, trial: int, starts: set[EUI64], goals: set[EUI64]) -> set[EUI64]:
+    """Start the trial, and return the nodes that have begun it. Raise unless the starts and goals are among them."""
+    inventory, keys, why = operator.inventory, operator.keys, operator.why_unconfirmed
     if absent := sorted((goals | starts) - set(operator.statuses)):
-        raise WaycairnError(
-            f"NO TRIAL WAS STARTED: the start or goal is missing ({operator.excuses(absent)})"
-        )
-    earlier = operator.trials.read(trial)
+        raise WaycairnError(f"NO TRIAL WAS STARTED: the start or goal is missing ({why(*absent)})")
     robots = Counter(each.robot for each in operator.waiting if each.node in starts)
-    robots |= Counter(earlier.robots if earlier else ())
-    behind = set(
-        operator.with_other_robot_keys
-    )  # they were off at the time, or have an old bundle and a new store
+    if earlier := operator.trials.read(trial):
+        robots |= Counter(earlier.robots)
+    # These nodes were off when a key was revoked, or have an old bundle and a new store.
+    stale = set(operator.nodes_with_stale_keys)
     for key in keys.revoked(inventory):
-        await operator.ask_all(lambda node, key=key: {"op": "revoke", "node": node, "key": key}, behind)
-    record = Started(trial=trial, start=sorted(map(str, starts)), goal=sorted(map(str, goals)))
-    begun = await operator.ask_all(
-        lambda node: {"op": "begin", "node": node, "trial": trial, "goal": node in goals}
-    )
+        await operator.ask_all("revoke", stale, key=key)
+
+    begun = await operator.ask_all("begin", trial=trial, goal=lambda node: node in goals)
     if absent := sorted((goals | starts) - set(begun)):
-        raise WaycairnError(f"TRIAL {trial} IS NOT READY: {operator.excuses(absent)}")
-    if stopped := [node for node, routing in begun.items() if routing["stopped"]]:
-        raise WaycairnError(
-            f"TRIAL {trial} IS NOT READY: it is stopped on {operator.names(stopped)}; run `waycairn fleet start` again"
-        )
-    operator.trials.keep(record.model_copy(update={"robots": sorted(robots.elements())}))
+        raise WaycairnError(f"TRIAL {trial} IS NOT READY: {why(*absent)}")
+    if stopped := inventory.names_of(node for node, routing in begun.items() if routing["stopped"]):
+        reason = f"it is stopped on {stopped}; run `waycairn fleet start` again"
+        raise WaycairnError(f"TRIAL {trial} IS NOT READY: {reason}")
+    start, goal = sorted(map(str, starts)), sorted(map(str, goals))
+    operator.trials.save(TrialRecord(trial=trial, start=start, goal=goal, robots=sorted(robots.elements())))
 
     names = {EUI64.parse(board.eui64): board.name for board in inventory.node}
-    tokens = (goal_token(keys.secret(names.get(goal, UNLISTED)), goal, trial) for goal in sorted(goals))
+    tokens = (goal_token(keys.secret(names.get(node, UNLISTED)), node, trial) for node in sorted(goals))
     notice = notice_of(tokens, secrets.token_bytes)
-    for nodes in (set(begun) - starts, starts):
-        released = await operator.ask_all(
-            lambda node: {
-                "op": "release",
-                "node": node,
-                "trial": trial,
-                "start": node in starts,
-                "notice": notice,
-            },
-            nodes,
-        )
+    # The starts come last, so that every other node has the notice before a robot sets off.
+    await operator.ask_all("release", set(begun) - starts, trial=trial, start=False, notice=notice)
+    released = await operator.ask_all("release", starts, trial=trial, start=True, notice=notice)
     if robots and (absent := sorted(starts - set(released))):
-        raise WaycairnError(f"trial {trial} has begun, but the robots still wait: {operator.excuses(absent)}")
-    return begun
+        raise WaycairnError(f"trial {trial} has begun, but the robots still wait: {why(*absent)}")
+    return set(begun)

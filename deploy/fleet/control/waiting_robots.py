@@ -1,4 +1,4 @@
-"""Who is waiting where, from what the nodes list. A node goes on listing a robot for some seconds after it has gone."""
+"""This module works out who is waiting where. A node goes on listing a robot for some seconds after it has gone."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,29 +8,30 @@ from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import Waiter
 
 
-class Waiting(NamedTuple):
+class WaitingRobot(NamedTuple):
+    """A robot has been asking this node for the start, from `first_s` until `last_s`."""
+
     robot: int
     run: int | None
     node: EUI64
     battery: float | None
     first_s: float
-    """This is when it began to ask at this node."""
     last_s: float
 
 
-def heard_at(node: EUI64, waiters: Iterable[Waiter], now_s: float) -> list[Waiting]:
-    """Put the list that a node has just given on the caller's clock."""
+def heard_at(node: EUI64, listed: Iterable[Waiter], now_s: float) -> list[WaitingRobot]:
+    """Convert the list of waiting robots that a node has just given, with their ages, to the caller's clock."""
     heard = []
-    for each in waiters:
+    for each in listed:
         last_s = now_s - each["age_s"]
         first_s = last_s - each.get("waited_s", 0)
-        heard.append(Waiting(each["robot"], each.get("run"), node, each["battery"], first_s, last_s))
+        heard.append(WaitingRobot(each["robot"], each.get("run"), node, each["battery"], first_s, last_s))
     return heard
 
 
-def still_waiting(heard: Iterable[Waiting]) -> list[Waiting]:
-    """Leave out what is out of date. A number that still stands twice is of two robots with one bundle."""
-    latest = defaultdict[int, dict[int | None, Waiting]](dict)
+def still_waiting(heard: Iterable[WaitingRobot]) -> list[WaitingRobot]:
+    """Leave out the entries that are out of date. A number that remains twice means two robots with one bundle."""
+    latest = defaultdict[int, dict[int | None, WaitingRobot]](dict)  # by robot, and then by run
     for each in sorted(heard, key=lambda each: each.last_s):  # a robot that is carried asks at several nodes
         latest[each.robot][each.run] = each
     waiting = []

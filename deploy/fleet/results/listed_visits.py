@@ -1,95 +1,80 @@
-"""Turning the visits that nodes list into the runs that the robots' journals would give."""
+"""This module turns the visits that nodes list into the runs that the robots' journals would give."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import msgpack
 
 from agent_client.operator_report import Ending, Report
 from agent_client.trial.journal import Entry
 from agent_client.visit_record import written_note
-from deploy.fleet.results.distances import Ruler
-from deploy.fleet.results.journals import RobotRun, bare_header
+from deploy.fleet.results.journals import RobotRun, minimal_header
+from deploy.fleet.results.trial_setup import TrialSetup
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import Listed
 
 
-@dataclass(frozen=True)
-class Seen:
-    """A visit as a node has listed it."""
+class ListedVisit:
+    """This is a visit as the daemon `instance` of a node has listed it. `at_s` is by the watcher's clock."""
 
-    node: EUI64
-    instance: int
-    listed: Listed
-    at_s: float
-    """This is by the watcher's clock."""
-
-    @property
-    def trial(self) -> int:
-        return self.listed["depart"]["trial"]
-
-    @property
-    def robot(self) -> int:
-        return self.listed["depart"]["robot"]
-
-    @property
-    def seq(self) -> int:
-        return self.listed["depart"]["seq"]
+    def __init__(self, node: EUI64, instance: int, listed: Listed, at_s: float) -> None:
+        self.node, self.instance, self.listed, self.at_s = node, instance, listed, at_s
+        self.depart = depart = listed["depart"]
+        self.trial = depart["trial"]
+        self.robot, self.run, self.seq = depart["robot"], depart["run"], depart["seq"]
 
     @cached_property
     def report(self) -> Report:
         try:
-            return Report.model_validate(msgpack.unpackb(self.listed["depart"].get("report", b"")))
-        except ValueError:
+            return Report.model_validate(msgpack.unpackb(self.depart.get("report", b"")))
+        except ValueError:  # a robot need not send one
             return Report()
 
-    def exit_with(self, vector: Sequence[int]) -> int | None:
-        """Give the exit that the departure's r or e names."""
-        return next(
-            (label for label, value in zip(self.listed["depart"]["exits"], vector, strict=False) if value),
-            None,
-        )
+    def exit_marked_in(self, vector: Sequence[int]) -> int | None:
+        """Return the exit at which one of the departure's vectors is set: `e` for leaving, `r` for returning."""
+        return next(compress(self.depart["exits"], vector), None)
 
 
-def run_of(name: str, visits: Sequence[Seen], ruler: Ruler) -> RobotRun:
-    """`visits` are those of one run that the watcher has heard of, in their order."""
+def run_of(visits: Sequence[ListedVisit], setup: TrialSetup) -> RobotRun:
+    """Make a run from those of its visits that the watcher has heard of, which are given in their order."""
     first = visits[0]
-    report = next((each.report for each in visits if each.report.policy), first.report)
-    header = bare_header(name, first.robot, first.listed["depart"]["run"])
-    header["policy"], header["counts_cells"] = report.policy, report.counts_cells
-    header["serial"], header["history"] = report.serial, report.history
-    header["trial"] = first.trial
+    report = next((visit.report for visit in visits if visit.report.policy), first.report)
+    header = minimal_header(setup.inventory, first.robot, first.run)
+    header.update({"policy": report.policy, "counts_cells": report.counts_cells, "trial": first.trial})
+    header.update({"serial": report.serial, "history": report.history})
 
     entries, gaps = [], set()
-    seq, travelled, began_s = 0, 0.0, first.at_s
-    for index, (before, seen) in enumerate(zip([None, *visits], visits, strict=False)):
-        is_after_gap = seen.seq > seq + 1
-        entry = entry_of(seen, None if is_after_gap else before, ruler)
+    previous: ListedVisit | None = None
+    began_s = first.at_s
+    for index, visit in enumerate(visits):
+        is_after_gap = visit.seq > (previous.seq if previous else 0) + 1
+        entry = entry_of(visit, None if is_after_gap else previous, setup)
         if is_after_gap:
             gaps.add(index)
-            if seen.report.travelled:  # the distance then covers the visits that no node told of
-                entry["distance"] = max(seen.report.distance, seen.report.travelled - travelled)
-        if seen.report.restarted:
-            began_s = seen.at_s
-        entry["time_s"] = round(max(0, seen.at_s - began_s), 3)
-        seq, travelled = seen.seq, seen.report.travelled or 0
+        if is_after_gap and visit.report.travelled:  # the distance then covers the visits that no node listed
+            travelled_before = previous.report.travelled if previous else None
+            entry["distance"] = max(visit.report.distance, visit.report.travelled - (travelled_before or 0))
+        if visit.report.restarted:
+            began_s = visit.at_s
+        entry["time_s"] = round(max(0, visit.at_s - began_s), 3)
         entries.append(entry)
+        previous = visit
     return RobotRun(header, entries, gaps=gaps)
 
 
-def entry_of(seen: Seen, before: Seen | None, ruler: Ruler) -> Entry:
-    """Make the journal's entry of a visit. `before` is the robot's visit just before it, if that is known."""
-    listed, depart, report = seen.listed, seen.listed["depart"], seen.report
+def entry_of(visit: ListedVisit, previous: ListedVisit | None, setup: TrialSetup) -> Entry:
+    """Make the journal's entry of a visit. `previous` is the robot's visit just before it, if that is known."""
+    listed, depart, report = visit.listed, visit.depart, visit.report
     at_goal = listed["goal"] if report.at_goal is None else report.at_goal
-    left = seen.exit_with(depart["e"])
+    left = visit.exit_marked_in(depart["e"])
     entry: Entry = {
         "node": depart["node"].hex(":"),
         "exits": depart["exits"],
         "entry": report.entry,
         "distance": report.distance,
         "blocked": report.blocked,
-        "returned": seen.exit_with(depart["r"]),
+        "returned": visit.exit_marked_in(depart["r"]),
         "left": left,
         "reason": report.reason,
         "marks": depart["marks"],
@@ -98,7 +83,7 @@ def entry_of(seen: Seen, before: Seen | None, ruler: Ruler) -> Entry:
         "acknowledged": True,
         "receipt": listed["receipt"],
         "at_goal": at_goal,
-        "ending": _ending(seen, at_goal) if left is None else None,
+        "ending": _ending(visit, at_goal) if left is None else None,
         "trial": depart["trial"],
         "time_s": 0,
         "restarted": report.restarted,
@@ -106,24 +91,21 @@ def entry_of(seen: Seen, before: Seen | None, ruler: Ruler) -> Entry:
     }
     if "note" in depart:
         entry["note"] = written_note(depart["note"])
-    if before and "entry" not in report.model_fields_set:
-        _infer_way_in(entry, before, ruler)
+    if previous and "entry" not in report.model_fields_set:
+        # The robot does not report the exit that it came in by, so the maze and its last departure must tell.
+        origin = str(previous.node)
+        destination = setup.destination(origin, previous.exit_marked_in(previous.depart["e"]))
+        if origin == entry["node"] and entry["returned"] is None:  # a blocked passage earns no r
+            entry["blocked"] = True
+        elif destination and destination.node == entry["node"]:
+            entry["entry"] = destination.entry
     return entry
 
 
-def _ending(seen: Seen, at_goal: bool) -> Ending:
-    if seen.report.ending:
-        return seen.report.ending
+def _ending(visit: ListedVisit, at_goal: bool) -> Ending:
+    """Say why a robot left by no exit."""
+    if visit.report.ending:
+        return visit.report.ending
     if at_goal:
         return "arrived"
-    return "stopped" if seen.listed.get("stopped", True) else "halted"
-
-
-def _infer_way_in(entry: Entry, before: Seen, ruler: Ruler) -> None:
-    """For a robot that does not report its way in, take it from the maze and from its last departure."""
-    origin = str(before.node)
-    passage = ruler.passage(origin, before.exit_with(before.listed["depart"]["e"]))
-    if origin == entry["node"] and entry["returned"] is None:  # a way that was blocked earns no r
-        entry["blocked"] = True
-    elif passage and passage.to == entry["node"]:
-        entry["entry"] = passage.entry
+    return "stopped" if visit.listed.get("stopped", True) else "halted"

@@ -1,4 +1,4 @@
-"""Which robots took part in a trial, given the runs of their programs.
+"""The roster says which robots took part in a trial, given the runs of their programs.
 
 Runs under one robot's number are normally one robot that was put back and started again, and its distances add up.
 But a bundle may have been copied to a second robot. Such twins are told apart, so that neither hides the other.
@@ -9,17 +9,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, pairwise
 
+from agent_client.trial.journal import Entry
 from deploy.fleet.results.journals import RobotRun
 
 
 @dataclass
 class TrialRobot:
+    """This is one physical robot. Its runs' distances add up in their order, and the last tells how it ended."""
+
     number: int
     name: str
     runs: list[RobotRun]
-    """These are in the order in which their distances add up. The last tells how the robot ended."""
-    twin_of: str | None = None
-    """This names the robot whose bundle it shares."""
+    twin_of: str | None = None  # the name of the robot whose bundle it shares
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for run in self.runs for entry in run.entries]
 
     @property
     def halt_reason(self) -> str | None:
@@ -42,38 +47,34 @@ class TrialRobot:
 
 
 def robots_of(runs: Sequence[RobotRun], expected: Sequence[tuple[int, str]]) -> list[TrialRobot]:
-    """`expected` has the number and name of each robot that was waiting. A twin gets a number that is unused."""
+    """List the robots that made these runs or were `expected`, by number and name. A twin gets an unused number."""
     names = dict(expected) | {run.header["robot"]: run.header["name"] for run in runs}
     waiting = Counter(number for number, _ in expected)
     unused_numbers = count(max(names, default=0) + 1)
     robots = []
     for number, name in sorted(names.items()):
         own = [run for run in runs if run.header["robot"] == number]
-        first, *others = _share_out(own, max(1, waiting[number]))
+        first, *others = _split_among_robots(own, max(1, waiting[number]))
         robots.append(TrialRobot(number, name, first))
         for copy, twins_runs in enumerate(others, 2):
             robots.append(TrialRobot(next(unused_numbers), f"{name} ({copy})", twins_runs, twin_of=name))
     return robots
 
 
-def shared_bundles(robots: Sequence[TrialRobot]) -> Iterator[str]:
+def bundle_problems(robots: Sequence[TrialRobot]) -> Iterator[str]:
     """Name the bundles that several robots have used, or may have."""
     for name, twins in Counter(robot.twin_of for robot in robots if robot.twin_of).items():
-        yield (
-            f"{twins + 1} robots used the bundle of {name}, or one robot ran twice from start to end; they count "
-            "apart. Give each robot its own bundle"
-        )
+        cause = f"{twins + 1} robots used the bundle of {name}, or one robot ran twice from start to end"
+        yield f"{cause}; they count apart. Give each robot its own bundle"
     for robot in robots:
         starts = sum(bool(run.entries) for run in robot.runs)
         if starts > 1 and not _are_consecutive(robot.runs):
-            yield (
-                f"{robot.name} was started {starts} times, and counts as one robot that was put back; "
-                "or do several robots share its bundle?"
-            )
+            doubt = "or do several robots share its bundle?"
+            yield f"{robot.name} was started {starts} times, and counts as one robot that was put back; {doubt}"
 
 
-def _share_out(runs: list[RobotRun], fewest: int) -> list[list[RobotRun]]:
-    """Deal one number's runs to as few robots as can have made them."""
+def _split_among_robots(runs: list[RobotRun], fewest: int) -> list[list[RobotRun]]:
+    """Split one number's runs among as few robots as can have made them, but at least `fewest`."""
     shares: list[list[RobotRun]] = [[] for _ in range(fewest)]
     for run in sorted(runs, key=lambda run: (not run.entries, run.header["serial"] or 0, run.header["run"])):
         possible = [share for share in shares if all(_may_be_one_robot(run, other) for other in share)]
@@ -107,7 +108,7 @@ def _may_follow(earlier: RobotRun, later: RobotRun) -> bool:
 
 
 def _revisions(run: RobotRun) -> dict[object, list[int]]:
-    """List the turns in which each daemon counted the run's visits. They show who was there first, with no clock."""
+    """List the revisions at which each daemon counted the run's visits. They show who came first, with no clock."""
     revisions: dict[object, list[int]] = defaultdict(list)
     for entry in run.entries:
         if receipt := entry["receipt"]:
@@ -117,6 +118,7 @@ def _revisions(run: RobotRun) -> dict[object, list[int]]:
 
 def _are_consecutive(runs: Sequence[RobotRun]) -> bool:
     """Tell whether each run found the journal of the one before in its folder, as on one robot."""
+    # A header's `history` is the XOR of the ids of the runs whose journals were there already.
     headers = sorted((run.header for run in runs), key=lambda header: header["serial"] or 0)
     return all(
         before["history"] is not None and after["history"] == before["history"] ^ before["run"]

@@ -1,4 +1,4 @@
-"""A printable sheet of labels: each node's short name, a QR code of its EUI-64, and an arrow to point north."""
+"""A node's printed label shows its short name, a QR code of its EUI-64, and an arrow to point north."""
 
 from html import escape
 
@@ -25,16 +25,14 @@ _ARROW = '<svg viewBox="0 0 10 16"><path d="M5 0 10 8H6.3V16H3.7V8H0z"/></svg>'
 
 
 def label_sheet(inventory: Inventory) -> str:
+    """Return an HTML page with a label for each board that is in use."""
     return _PAGE % "".join(map(_label, inventory.in_use))
 
 
 def _label(node: Board) -> str:
     code = segno.make_qr(node.eui64.upper(), error="q").svg_data_uri(scale=4)
-    details = [
-        f"{word} {value}"
-        for word, value in (("marker", node.marker), ("at", node.place))
-        if value is not None
-    ]
+    facts = {"marker": node.marker, "at": node.place}
+    details = [f"{word} {value}" for word, value in facts.items() if value is not None]
     return (
         f'<figure><header><span>{escape(node.name)}</span><span>N{_ARROW}</span></header><img src="{code}" alt="">'
         f"<figcaption>{node.eui64}<br>{escape(', '.join(details))}</figcaption></figure>"

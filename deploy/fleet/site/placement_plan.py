@@ -1,4 +1,4 @@
-"""A plan of where the boards go: a table that `waycairn fleet init` reads, and a picture."""
+"""A plan shows where the boards go, as a table that `waycairn fleet init` reads and as a picture."""
 
 import csv
 import io
@@ -16,101 +16,105 @@ from sim_harness.mazes.readers.formats import lines_of
 from sim_harness.system.spreadsheets import csv_cell
 from sim_harness.viewer.floor import floor_of
 
-_COLOURS = {"": "#0072b2", "start": INK, "goal": "#009e73"}
-_MAX_SPREAD = 1000  # past this many nodes, numbers stay where they fall
+_COLOURS = {"": "#0072b2", "start": INK, "start goal": INK, "goal": "#009e73"}
+_MAX_SPREAD = 1000  # past this many nodes, numbers stay where they fall, even if they overlap
+_GOLDEN_ANGLE_RAD = 2.4
 
 
-def role_of(layout: Layout, node: int) -> str:
+def placements_of(maze: Maze, layout: Layout) -> list[Placement]:
+    return [Placement(maze.place(cell), _role_of(layout, node)) for node, cell in enumerate(layout.cell)]
+
+
+def _role_of(layout: Layout, node: int) -> str:
     return " ".join(role for role, ends in (("start", layout.starts), ("goal", layout.goals)) if node in ends)
 
 
 def plan_table(maze: Maze, layout: Layout) -> bytes:
+    """Return the plan as CSV, with a row for each board."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(["node", "place", "exits", "role"])
-    for node, cell in enumerate(layout.cell):
-        writer.writerow(
-            [
-                node + 1,
-                csv_cell(maze.place(cell)),
-                " ".join(map(str, layout.labels(node))),
-                role_of(layout, node),
-            ]
-        )
+    for node, placement in enumerate(placements_of(maze, layout)):
+        exits = " ".join(map(str, layout.labels(node)))
+        writer.writerow([node + 1, csv_cell(placement.place), exits, placement.role])
     return text.getvalue().encode()
 
 
 def read_plan(path: Path) -> list[Placement]:
-    """By rising number, or in the table's order if it has no column `node`."""
+    """Read a plan's table. The result is in the order of its column `node`, or of its rows if it has none."""
     try:
-        return _placements(split_rows(lines_of(path.read_bytes())))
+        return _parse_plan(split_rows(lines_of(path.read_bytes())))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def _placements(rows: list[Row]) -> list[Placement]:
-    header, *rows = list(dropwhile(lambda row: "place" not in map(str.lower, row[1]), rows)) or [(1, [])]
-    columns, placements = [name.lower() for name in header[1]], dict[str, Placement]()
-    lines = dict[int, int]()  # of each node
-    for line, fields in (row for row in rows if not row[1][0].startswith("# ")):
-        facts = dict(zip(columns, fields, strict=False))
-        place, role = facts.get("place", "").removeprefix("'"), facts.get("role", "").lower()
+def _parse_plan(rows: list[Row]) -> list[Placement]:
+    """Parse the rows below the header, which is the first row that has a field `place`."""
+    rows = list(dropwhile(lambda row: "place" not in map(str.lower, row[1]), rows))
+    columns = [name.lower() for name in rows[0][1]] if rows else []
+    placements: dict[str, Placement] = {}
+    line_of_number: dict[int, int] = {}
+    for line, fields in rows[1:]:
+        if fields[0].startswith("# "):
+            continue
+        cells = dict(zip(columns, fields, strict=False))
+        place = cells.get("place", "").removeprefix("'")
+        role = cells.get("role", "").lower()
         if not place or place in placements or len(fields) > len(columns):
             raise InputError(f"line {line}: expected a place of its own, under the heading `place`")
         if re.fullmatch(r"#(NAME\?|[A-Z/0]+!|N/A)|Err:\d+", place):
-            raise InputError(
-                f"line {line}: a spreadsheet has turned the place into {place}; type it with a ' in front"
-            )
+            reason = f"a spreadsheet has turned the place into {place}; type it with a ' in front"
+            raise InputError(f"line {line}: {reason}")
         if set(role.split()) - {"start", "goal"}:
             raise InputError(f"line {line}: a role is start, goal, both or nothing")
-        number = None
-        if "node" in columns:
-            if not (match := re.fullmatch(r"[nN]?0*([1-9]\d{0,8})([.,]0+)?", facts.get("node", ""))):
-                raise InputError(
-                    f"line {line}: expected the board's number, from 1, under the heading `node`"
-                )
-            number = int(match[1])
-            if lines.setdefault(number, line) != line:
-                raise InputError(f"lines {lines[number]} and {line} are both for node {number}")
+        number = _parse_number(cells.get("node", ""), line) if "node" in columns else None
+        if number and line_of_number.setdefault(number, line) != line:
+            raise InputError(f"lines {line_of_number[number]} and {line} are both for node {number}")
         placements[place] = Placement(place, role, number)
     if not placements:
         raise InputError("the plan lists nothing under a heading `place`")
     return sorted(placements.values(), key=lambda each: each.number or 0)
 
 
+def _parse_number(text: str, line: int) -> int:
+    """Parse a board's number, which may be written as 7, n07 or, by a spreadsheet, 7.0."""
+    if match := re.fullmatch(r"[nN]?0*([1-9]\d{0,8})([.,]0+)?", text):
+        return int(match[1])
+    raise InputError(f"line {line}: expected the board's number, from 1, under the heading `node`")
+
+
 def plan_picture(maze: Maze, layout: Layout, placement: NodePlacement) -> Picture:
+    """Draw the maze with its passages, and a numbered disc for each board."""
     floor = floor_of(maze, placement)
     picture = Picture.round(floor.outline, 1.5 * floor.unit)
     picture.title = f"{len(layout):,} boards. The start is black and the goal green."
     picture.shapes += floor.shapes()
-    size = min(
-        max(picture.width, picture.height) / 55, 0.42 * floor.unit if len(layout) > 150 else 0.6 * floor.unit
-    )
+    largest_radius = (0.42 if len(layout) > 150 else 0.6) * floor.unit
+    radius = min(max(picture.width, picture.height) / 55, largest_radius)
     for node, cell in enumerate(layout.cell):
-        ways = (floor.way(maze.place(cell), label) for label in layout.labels(node))
-        picture.shapes += [Stroke(way, "#9fd0f0", size / 3) for way in ways if way]
-    taken: list[Point] = []
-    for node in sorted(range(len(layout)), key=lambda node: not role_of(layout, node)):
+        passages = (floor.way(maze.place(cell), label) for label in layout.labels(node))
+        picture.shapes += [Stroke(points, "#9fd0f0", radius / 3) for points in passages if points]
+    spots: list[Point] = []
+    # The start and the goal come first, so that their discs are not the ones that move aside.
+    for node in sorted(range(len(layout)), key=lambda node: not _role_of(layout, node)):
         if point := floor.point(maze.place(layout.cell[node])):
-            colour, number = _COLOURS[role_of(layout, node).partition(" ")[0]], str(node + 1)
-            shown = _clear_of(taken, point, size) if len(layout) <= _MAX_SPREAD else point
-            if shown != point:
-                picture.shapes += [Stroke([point, shown], colour, size / 6), Disc(point, size / 4, colour)]
-            point = shown
-            picture.shapes += [
-                Disc(point, size, colour),
-                Label(point, number, size * min(1.3, 2.7 / len(number)), "#ffffff"),
-            ]
+            colour, number = _COLOURS[_role_of(layout, node)], str(node + 1)
+            spot = _free_spot(point, radius, spots) if len(layout) <= _MAX_SPREAD else point
+            spots.append(spot)
+            if spot != point:
+                picture.shapes += [Stroke([point, spot], colour, radius / 6), Disc(point, radius / 4, colour)]
+            font_size = radius * min(1.3, 2.7 / len(number))
+            picture.shapes += [Disc(spot, radius, colour), Label(spot, number, font_size, "#ffffff")]
     return picture
 
 
-def _clear_of(taken: list[Point], point: Point, radius: float) -> Point:
-    """The nearest spot, on a spiral, where a number hides no other. It is added to `taken`."""
+def _free_spot(point: Point, radius: float, taken: list[Point]) -> Point:
+    """Return the first spot, on a spiral out from `point`, where a disc hides none of those at the `taken` spots."""
     nearby = [other for other in taken if math.dist(other, point) < 9 * radius]
     for turn in range(40):
         reach = radius * (1.5 + turn / 8) if turn else 0
-        spot = point[0] + reach * math.cos(2.4 * turn), point[1] + reach * math.sin(2.4 * turn)
+        angle = _GOLDEN_ANGLE_RAD * turn
+        spot = point[0] + reach * math.cos(angle), point[1] + reach * math.sin(angle)
         if all(math.dist(other, spot) >= 1.9 * radius for other in nearby):
             break
-    taken.append(spot)
     return spot

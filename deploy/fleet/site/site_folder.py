@@ -1,92 +1,95 @@
-"""Making or growing a site's folder. Whatever exists keeps its identity and its key."""
+"""This module writes a site's folder, with a bundle for each board and robot. Each keeps its identity and key."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from deploy.fleet.site.bundles import write_bundles
-from deploy.fleet.site.inventory import Inventory, InventoryFile, Placement
-from deploy.fleet.site.keys import Keyring
+from deploy.fleet.site.inventory import OPERATOR, UNLISTED, Inventory, InventoryFile, Placement
+from deploy.fleet.site.keys import PRIVATE, Keyring
 from deploy.fleet.site.labels import label_sheet
-from deploy.fleet.site.trial_records import Trials
+from deploy.fleet.site.trial_records import TrialRecords
 from node_daemon.protocol.errors import InputError
-from node_daemon.protocol.site import DEFAULT_DIRECTIONS
+from node_daemon.protocol.site import DEFAULT_DIRECTIONS, SECRET_FILE, KnownNode, NodeBundle, RobotBundle
 from sim_harness.mazes.graph import Graph
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.load import load_maze
 from sim_harness.mazes.saving import saved_maze_in, whole_file
+from sim_harness.runs.options import RunOptions
+from sim_harness.runs.plan import Plan
 from sim_harness.system.atomic_write import write_atomically
 
 
-class Wishes(NamedTuple):
-    boards: int = 0
-    robots: int = 0
-    new_keys: bool = False
-    unit: str | None = None
-    scale: float | None = None
-    hosted_at: str | None = None
+class SiteOptions(NamedTuple):
+    """These are the options of `fleet init`. The counts of boards and robots are minimums."""
+
+    boards: int
+    robots: int
+    new_keys: bool
+    unit: str | None
+    scale: float | None
+    hosted_at: str | None
 
 
-def set_up(
-    site: Path, maze: Maze | None, placements: Sequence[Placement], wishes: Wishes
+def plan_site(maze: str, placements: Sequence[Placement], options: dict[str, Any]) -> Plan:
+    """Load a site's maze and plan its nodes. The start and goal are the placements', unless `options` give others."""
+    ends = {role: options[role] or _places_with(role, placements) for role in ("start", "goal")}
+    plan = Plan.of(RunOptions.checked(maze=maze, engine="memory", **options | ends), boards=True)
+    if plan.maze.shortest is None:
+        reason = f"{maze}: the goal cannot be reached from the start"
+        raise InputError(". Note: ".join([reason, *plan.maze.notes]))
+    return plan
+
+
+def write_site(
+    site: Path, maze: Maze | None, placements: Sequence[Placement], options: SiteOptions
 ) -> tuple[Inventory, bool]:
-    """Also tells whether the maze has been rebuilt, so that the boards have new places."""
+    """Make or update the folder. Return its inventory, and whether the maze was rebuilt, so that boards must move."""
     file = InventoryFile(site, create=True)
     if not file.path.exists() and (site / "bundles").exists():
         raise InputError(
             f"{file.path} is missing, and a new one would give the boards in {site / 'bundles'} other identities; "
             "restore it, or use a new folder"
         )
-    before, earlier = file.read(), saved_maze_in(site)
-    name, content = whole_file(maze) if maze else ("", b"")
-    is_rebuilt = False
-    if maze and earlier:
-        is_rebuilt = _walls(maze) != _walls(load_maze(str(earlier), needs_ends=False))
-    elif maze:
-        is_rebuilt = not {each.place for each in before.node} <= {None, *(each.place for each in placements)}
-    if (
-        maze
-        and (not file.read().node or is_rebuilt)
-        and (isinstance(maze, Graph) or not file.read().directions)
-    ):
-        file.document["directions"] = [] if isinstance(maze, Graph) else list(DEFAULT_DIRECTIONS)
+    old_inventory, old_maze_file = file.read(), saved_maze_in(site)
+    old_maze = load_maze(str(old_maze_file), needs_ends=False) if old_maze_file else None
+    maze_name, maze_content = whole_file(maze) if maze else ("", b"")
+    is_rebuilt = maze is not None and _is_rebuilt(maze, placements, old_maze, old_inventory)
+    if maze and (is_rebuilt or not old_inventory.node):
+        if isinstance(maze, Graph):
+            file.document["directions"] = []
+        elif not old_inventory.directions:
+            file.document["directions"] = list(DEFAULT_DIRECTIONS)
     if is_rebuilt:
-        file.place_anew(placements)
-    file.grow_boards(wishes.boards, () if is_rebuilt else placements)
-    file.grow_robots(wishes.robots)
-    if placements:
-        names = {board.place: board.name for board in file.read().node}
-        for role in ("start", "goal"):
-            file.document[role] = [names[each.place] for each in placements if role in each.role]
-    file.document.update(
-        {key: value for key in ("unit", "scale") if (value := getattr(wishes, key)) is not None}
-    )
-    if wishes.hosted_at:
-        file.host_at(wishes.hosted_at)
-    elif not before.mdns:
-        file.host_beside(before.node)
+        file.reassign_places(placements)
+    file.grow_boards(options.boards, () if is_rebuilt else placements)
+    file.grow_robots(options.robots)
+    _apply_settings(file, placements, options, old_inventory)
     inventory = file.read()
-    floor = maze or (load_maze(str(earlier), needs_ends=False) if earlier else None)
-    places = {board.eui64: board.place for board in inventory.node}
-    for role, ends in (("start", inventory.start), ("goal", inventory.goal)):
-        try:
-            for node in map(inventory.find_end, ends):
-                if floor and (place := places.get(str(node))):
-                    floor.cell_at(place, "place")
-        except InputError as error:
-            raise InputError(f"{file.path}: {role}: {error}") from None
-    secrets = Keyring(site).gather(inventory, wishes.new_keys)
-    if is_rebuilt or (maze and earlier and earlier.read_bytes() != content):
-        Trials(site).keep_floor(earlier, before)
+    _check_ends(inventory, maze or old_maze, file.path)
+    secrets = Keyring(site).find_or_make_secrets(inventory, options.new_keys)
+
+    # Nothing is written until everything has been checked.
+    if is_rebuilt or (maze and old_maze_file and old_maze_file.read_bytes() != maze_content):
+        TrialRecords(site).archive_maze(old_maze_file, old_inventory)
     file.save()
     if maze:
-        write_atomically(site / name, content)
-        if earlier and earlier.name != name:
-            earlier.unlink()
-    write_bundles(site, inventory, secrets)
+        write_atomically(site / maze_name, maze_content)
+        if old_maze_file and old_maze_file.name != maze_name:
+            old_maze_file.unlink()
+    _write_bundles(site, inventory, secrets)
     write_atomically(site / "labels.html", label_sheet(inventory))
     return inventory, is_rebuilt
+
+
+def revoke_robot(site: Path, name: str) -> None:
+    """Mark a robot as revoked in the inventory, and take its key out of the nodes' bundles."""
+    file = InventoryFile(site)
+    file.revoke(name)
+    secrets = Keyring(site).find_or_make_secrets(file.read())
+    file.save()
+    _write_bundles(site, file.read(), secrets)
 
 
 def has_earlier_skeleton(site: Path, maze: Maze, placements: Sequence[Placement]) -> bool:
@@ -101,6 +104,82 @@ def has_earlier_skeleton(site: Path, maze: Maze, placements: Sequence[Placement]
     is_same_map = (earlier.solid, earlier.frame) == (maze.solid, maze.frame)
     has_same_ends = (earlier.starts, earlier.goals) == (maze.starts, maze.goals)
     return is_same_map and has_same_ends and all(each.place in places for each in placements)
+
+
+def _write_bundles(site: Path, inventory: Inventory, secrets: Mapping[str, bytes]) -> None:
+    """Save the secret keys, and write every bundle and Ansible's list of hosts."""
+    keys, folder = Keyring(site), site / "bundles"
+    if not (site / ".gitignore").exists():
+        write_atomically(site / ".gitignore", "/keys/\n/bundles/\n/stores/\n")
+    keys.save(inventory, secrets)
+    folder.mkdir(mode=0o700, exist_ok=True)
+
+    def write(file: str, bundle: NodeBundle | RobotBundle) -> None:
+        (folder / bundle.name).mkdir(mode=0o700, exist_ok=True)
+        write_atomically(folder / bundle.name / file, bundle.model_dump_json(indent=1) + "\n", PRIVATE)
+        write_atomically(folder / bundle.name / SECRET_FILE, secrets[bundle.name] + b"\n", PRIVATE)
+
+    operators, robots = [keys.public(OPERATOR)], keys.robot_keys(inventory)
+    known = []
+    for node in inventory.node:
+        write("node.json", NodeBundle(name=node.name, eui64=node.eui64, operators=operators, robots=robots))
+        key = keys.public(node.name)
+        known.append(KnownNode(eui64=node.eui64, tags=node.tags, key=key, address=node.address))
+    write("node.json", NodeBundle(name=UNLISTED, eui64=None, operators=operators, robots=robots))
+
+    operator = RobotBundle(
+        name=OPERATOR,
+        swarm_size=len(robots),
+        directions=inventory.directions,
+        mdns=inventory.mdns,
+        nodes=known,
+        unlisted_key=keys.public(UNLISTED),
+    )
+    write("robot.json", operator)
+    for robot in inventory.active_robots:
+        write("robot.json", operator.model_copy(update={"name": robot.name, "number": robot.number}))
+
+    hosts = {node.name: {"ansible_host": node.host or f"{node.name}.local"} for node in inventory.in_use}
+    write_atomically(folder / "hosts.json", json.dumps({"nodes": {"hosts": hosts}}, indent=1) + "\n", PRIVATE)
+
+
+def _is_rebuilt(maze: Maze, placements: Sequence[Placement], old_maze: Maze | None, old: Inventory) -> bool:
+    """Tell whether the walls have changed or, for a site without a maze, whether some board's place is gone."""
+    if old_maze:
+        return _walls(maze) != _walls(old_maze)
+    return not {board.place for board in old.node} <= {None, *(each.place for each in placements)}
+
+
+def _apply_settings(
+    file: InventoryFile, placements: Sequence[Placement], options: SiteOptions, old: Inventory
+) -> None:
+    """Set the inventory's start, goal, unit, scale and addresses."""
+    if placements:
+        names = {board.place: board.name for board in file.read().node}
+        for role in ("start", "goal"):
+            file.document[role] = [names[place] for place in _places_with(role, placements)]
+    for key, value in (("unit", options.unit), ("scale", options.scale)):
+        if value is not None:
+            file.document[key] = value
+    if options.hosted_at:
+        file.host_at(options.hosted_at)
+    elif not old.mdns:
+        file.host_beside(old.node)
+
+
+def _check_ends(inventory: Inventory, maze: Maze | None, source: Path) -> None:
+    """Refuse a start or goal that is unknown, idle or outside the maze."""
+    for role, names in (("start", inventory.start), ("goal", inventory.goal)):
+        try:
+            for node in map(inventory.find_end, names):
+                if maze and (place := inventory.place_of(node)):
+                    maze.cell_at(place, "place")
+        except InputError as error:
+            raise InputError(f"{source}: {role}: {error}") from None
+
+
+def _places_with(role: str, placements: Sequence[Placement]) -> list[str]:
+    return [each.place for each in placements if role in each.role]
 
 
 def _walls(maze: Maze) -> object:
