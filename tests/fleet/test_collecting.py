@@ -1,7 +1,6 @@
 """Collected results are true, with a site's nodes hosted on loopback."""
 
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -9,9 +8,9 @@ import pytest
 
 from deploy.fleet.site.inventory import InventoryFile
 from deploy.fleet.site.placement_plan import read_plan
-from deploy.rehearsal.robot_process import play
 from deploy.rehearsal.simulated_firmware import JsonBody, MmsBody
 from sim_harness.mazes.load import load_maze
+from tests.fleet.forking import Forked, play_forked
 
 MAZE = "example:tiny"
 
@@ -20,9 +19,15 @@ def robot(name):
     return [sys.executable, "-m", "agent_client", "--bundle", f"site/bundles/{name}"]
 
 
+def fail_before_the_first_visit(name):
+    with Forked("agent_client", "--bundle", f"site/bundles/{name}") as program:
+        program.stdin.close()
+        assert program.wait() == 1
+
+
 def drive(name, scale=1.0, start=()):
     body = JsonBody(load_maze(MAZE, starts=start), scale=scale)
-    assert play(body, robot(name)) == 0
+    assert play_forked(body, "--bundle", f"site/bundles/{name}") == 0
     return body.distance
 
 
@@ -54,7 +59,7 @@ def test_a_wrong_scale_and_an_arrival_that_is_too_soon_are_problems(hosted, cli)
 
 
 def test_a_robot_that_failed_before_its_first_visit_counts_in_that_trial_alone(hosted, cli):
-    assert subprocess.run(robot("r2"), input=b"", capture_output=True).returncode == 1
+    fail_before_the_first_visit("r2")
     drive("r1")
     assert [collect(cli)[key] for key in ("robots", "arrived", "lost")] == [2, 1, 1]
     cli("fleet", "start", "site")
@@ -98,7 +103,7 @@ def test_other_ends_in_the_same_maze_leave_the_boards_where_they_are(cli):
 def test_an_mms_robot_counts_cells_whatever_the_scale(hosted, cli):
     cli("fleet", "init", "site", "--scale", 0.18)
     body = MmsBody(load_maze(MAZE))
-    assert play(body, [*robot("r1"), "--driver", "mms"]) == 0
+    assert play_forked(body, "--bundle", "site/bundles/r1", "--driver", "mms") == 0
     assert [collect(cli)[key] for key in ("last_arrival", "problems")] == [body.distance, []]
 
 
@@ -119,7 +124,7 @@ def test_a_stopped_trial_is_not_started_again(hosted, cli):
 def test_one_wrong_odometer_and_a_journal_that_breaks_off_are_problems(hosted, cli):
     cli("fleet", "init", "site", "--scale", 0.18)
     drive("r1", 0.18), drive("r2", 0.27)
-    assert subprocess.run(robot("r3"), input=b"", capture_output=True).returncode == 1
+    fail_before_the_first_visit("r3")
     broken, odometer = collect(cli)["problems"]
     assert "the journal of r3 breaks off" in broken
     assert "the distances of r2 fit 0.27" in odometer
@@ -130,7 +135,7 @@ def test_swapped_labels_are_a_problem(hosted, cli):
     first, second = list(tags)[:2]
     tags[first], tags[second] = tags[second], tags[first]
     for name in "r1", "r2":
-        play(JsonBody(load_maze(MAZE), tags=tags), robot(name))
+        play_forked(JsonBody(load_maze(MAZE), tags=tags), "--bundle", f"site/bundles/{name}")
     assert sum("no robot saw the maze's exits" in each for each in collect(cli)["problems"]) == 2
 
 

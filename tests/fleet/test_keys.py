@@ -10,6 +10,7 @@ import zmq
 from agent_client.link import NodeError
 from agent_client.network.site import open_site
 from deploy.fleet.site.inventory import InventoryFile
+from tests.fleet.forking import Forked
 from tests.frames import depart
 from tests.programs import NODE_COMMAND, finish
 
@@ -42,16 +43,17 @@ async def test_an_unlisted_key_is_refused(site):
     assert await state() == before
 
 
-async def test_a_revoked_key_is_refused_on_old_connections_and_after_a_restart(site, start_node):
+async def test_a_revoked_key_is_refused_on_old_connections_and_after_a_restart(site, start_board):
     async with opened("r1") as robot:
         assert (await visit(robot))["n"] == [1]
         shutil.copytree("site/bundles/n01", "old-bundle")
-        assert finish(*NODE_COMMAND[:2], "waycairn", "fleet", "revoke", "site", "r1").status == 0
+        with Forked("waycairn", "fleet", "revoke", "site", "r1") as command:
+            assert command.wait() == 0
         with pytest.raises(NodeError, match=r"key .* has been revoked"):
             await visit(robot, seq=2)
         eui64 = robot.identify("n01")
-    site["n01"].close()
-    start_node("--bundle", "old-bundle", eui64=eui64, listen=site["n01"].address)
+    site["n01"].kill()
+    start_board("--bundle", "old-bundle", eui64=eui64, listen=site["n01"].address)
     async with opened("r1") as robot, opened("r2") as other:
         with pytest.raises(NodeError, match="refused the key in"):
             await visit(robot, seq=3)
@@ -154,7 +156,7 @@ def public_key_in(bundle):
 @pytest.mark.parametrize(
     "edit", ["deleted", "deleted before release 0.7", "deleted, with a rest", "unflagged"]
 )
-def test_a_revoked_key_is_never_issued_again(site, cli, start_node, edit):
+def test_a_revoked_key_is_never_issued_again(site, cli, start_board, edit):
     shutil.copytree("site/bundles/r2", "lost-robot")
     shutil.copytree("site/bundles/n01", "old-bundle")
     cli("fleet", "revoke", "site", "r2")
@@ -178,9 +180,9 @@ def test_a_revoked_key_is_never_issued_again(site, cli, start_node, edit):
         async with open_site(Path("lost-robot"), timeout_s=0.2, tries=100) as robot:
             await visit(robot)
 
-    site["n01"].close()
+    site["n01"].kill()
     eui64 = file.read().node[0].eui64
-    start_node("--bundle", "old-bundle", "--store", "fresh.sqlite", eui64=eui64, listen=site["n01"].address)
+    start_board("--bundle", "old-bundle", "--store", "fresh.sqlite", eui64=eui64, listen=site["n01"].address)
     assert cli("fleet", "start", "site", "--start", "n01", "--goal", "n02").status == 0
     with pytest.raises(NodeError, match="refused the key"):
         asyncio.run(visit_as_lost_robot())

@@ -2,25 +2,24 @@
 
 import json
 import signal
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from deploy.fleet.site.inventory import InventoryFile
+from tests.fleet.forking import Forked, output_of
 from tests.fleet.namespaces import await_line
 from tests.fleet.robots import Body, Ground, drive
 from tests.fleet.test_collecting import collect
 from tests.fleet.test_results import waiting
 from tests.fleet.test_watching import watching
 from tests.fleet.watching import address_of, result_of, told_by
-from tests.programs import HARNESS_COMMAND, finish
 
 
 def command(*arguments):
     """The browser has this process's event loop, so the command gets a process of its own."""
-    return finish(*HARNESS_COMMAND, *arguments)
+    return output_of("waycairn", *arguments)
 
 
 def drive_apart(name):
@@ -50,27 +49,22 @@ def test_between_trials_the_page_follows_boards_and_robots_and_tells_when_the_wa
     command("fleet", "start", "site", "--start", "n01", "--goal", "n02")
     with watching() as watcher:
         viewer = open_viewer(address_of(watcher), loaded="part")
-        finish(
-            *HARNESS_COMMAND[:1], Path(__file__).parents[2] / "docs/examples/my_robot.py", "site/bundles/r1"
-        )
+        output_of(Path(__file__).parents[2] / "docs/examples/my_robot.py", "site/bundles/r1")
         command("fleet", "stop", "site")
         result_of(watcher)
-        site["n02"].close()
+        site["n02"].kill()
         viewer.page.wait_for_selector(".trouble:has-text('n02 is silent')")
         board = InventoryFile(Path("site")).read().node[1]
-        mended = ("--bundle", "site/bundles/n02", "--listen", board.address)
-        with subprocess.Popen(
-            [*HARNESS_COMMAND[:2], "node_daemon", *mended], stdout=subprocess.DEVNULL
-        ) as node:
-            try:
-                viewer.page.wait_for_selector("#boards:has-text('3 of 3')")
-            finally:
-                node.kill()
+        with Forked("node_daemon", "--bundle", "site/bundles/n02", "--listen", board.address):
+            viewer.page.wait_for_selector("#boards:has-text('3 of 3')")
         watcher.kill()
         viewer.page.wait_for_selector("#notice:has-text('The watcher has ended')")
         assert viewer.text("#boards") == "The boards are no longer watched."
 
 
+@pytest.mark.parametrize(
+    "hosted", [{"node_daemon.start_and_halt._HEARD_S": 1.0}], indirect=True, ids=["brief"]
+)
 @pytest.mark.parametrize("is_between_trials", [False, True])
 def test_a_robot_that_is_switched_off_is_no_longer_waiting(hosted, open_viewer, is_between_trials):
     with watching() as watcher:

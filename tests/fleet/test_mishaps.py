@@ -13,7 +13,7 @@ import pytest
 
 from deploy.fleet.control.operator import operate
 from deploy.fleet.control.trial_start import start_trial
-from deploy.fleet.results.collect import collect
+from deploy.fleet.results.collect import collect_trial
 from deploy.fleet.results.watcher import Watcher
 from deploy.fleet.site.inventory import InventoryFile
 from node_daemon.board import read_bundle
@@ -24,6 +24,7 @@ from tests.fleet.robots import Body, Ground, stalled
 from tests.programs import waycairn
 
 SITE, SERIES, TRIALS = Path("site"), 4, 25
+FEW_TRIALS = 6  # outside the system tests
 # For each mishap, the words of a problem that names it. Those with None must leave the result true.
 CAUSES = {
     "false goal": "sensed the goal",
@@ -195,9 +196,12 @@ def judge(summary, bodies, mishaps):
     return "named"
 
 
-@pytest.mark.parametrize("series", range(SERIES))
-def test_each_result_is_true_or_names_the_cause(series, short_dir, monkeypatch, record_property):
-    for name in ("_PATIENCE_S", "_SETTLE_S"):  # the robots have all halted when the watcher is asked
+@pytest.mark.parametrize(
+    ("series", "trials"),
+    [(0, FEW_TRIALS), *(pytest.param(series, TRIALS, marks=pytest.mark.system) for series in range(SERIES))],
+)
+def test_each_result_is_true_or_names_the_cause(series, trials, short_dir, monkeypatch, record_property):
+    for name in ("_PATIENCE_S", "_LINGER_S"):  # the robots have all halted when the watcher is asked
         monkeypatch.setattr(f"deploy.fleet.results.watcher.{name}", 0)
     draw = random.Random(series)
     monkeypatch.setattr("agent_client.trial.run.random", random.Random(series))
@@ -221,7 +225,7 @@ def test_each_result_is_true_or_names_the_cause(series, short_dir, monkeypatch, 
             asyncio.TaskGroup() as tasks,
         ):
             tasks.create_task(watcher.run())
-            for index in range(TRIALS):
+            for index in range(trials):
                 names = list(CAUSES)
                 mishaps = {
                     names[(series * TRIALS + index) % len(names)],
@@ -232,7 +236,7 @@ def test_each_result_is_true_or_names_the_cause(series, short_dir, monkeypatch, 
                 trial, bodies = await play(draw, mishaps, wipe)
                 async with operate(SITE, 8) as operator:
                     await operator.survey()
-                    folder, collected = await collect(operator, SITE, [Path("journals")], trial, None)
+                    folder, collected = await collect_trial(operator, [Path("journals")], trial, None)
                 while (seen := await watched.get())["trial"] != trial:
                     pass
                 verdicts += [

@@ -6,12 +6,12 @@ import re
 import resource
 import shutil
 import socket
-import sys
 from pathlib import Path
 
 import pytest
 
 from agent_client.drivers.interface import Sighting
+from agent_client.link import Link
 from agent_client.network.site import open_site
 from agent_client.trial.run import run_trial
 from deploy.fleet.control.hosting import choose_boards
@@ -19,7 +19,7 @@ from deploy.fleet.site.inventory import InventoryFile
 from node_daemon.board import eui64_from_mac
 from node_daemon.protocol.codec import decode_reply
 from node_daemon.protocol.eui64 import EUI64
-from tests.programs import finish
+from tests.fleet.forking import output_of
 from tests.test_docs import ROOT
 
 QUICK = ("--deadline", 2)
@@ -27,7 +27,17 @@ ENDS = ("--start", "n01", "--goal", "n02")
 
 
 def drive(name):
-    return finish(sys.executable, ROOT / "docs/examples/my_robot.py", f"site/bundles/{name}").out.strip()
+    return output_of(ROOT / "docs/examples/my_robot.py", f"site/bundles/{name}").strip()
+
+
+def skip_timeouts_of(name, monkeypatch):
+    """Make each request to a board that is off go unanswered at once."""
+    node, request = InventoryFile(Path("site")).read().find(name), Link.request
+
+    async def request_unless_off(link, route, message, **options):
+        return None if message["node"] == node else await request(link, route, message, **options)
+
+    monkeypatch.setattr(Link, "request", request_unless_off)
 
 
 def test_init_again_keeps_identities_keys_and_comments(cli):
@@ -102,10 +112,11 @@ def test_a_trial_from_check_to_collection(site, cli):
     ] == [[3]] * 3
 
 
-def test_missing_boards_are_named_and_a_missing_goal_stops_the_start(site, cli):
-    site["n02"].close()
+def test_missing_boards_are_named_and_a_missing_goal_stops_the_start(site, cli, monkeypatch):
+    site["n02"].kill()
     status = cli("fleet", "status", "site", *QUICK)
     assert (status.status, status.out.splitlines()[-1]) == (1, "2 of 3 boards answer; missing: n02")
+    skip_timeouts_of("n02", monkeypatch)
     refused = cli("fleet", "start", "site", *ENDS, *QUICK)
     assert (refused.status, refused.out) == (1, "")
     assert "NO TRIAL WAS STARTED" in refused.err
@@ -114,12 +125,12 @@ def test_missing_boards_are_named_and_a_missing_goal_stops_the_start(site, cli):
     assert "trial 2" in started.out
 
 
-def test_check_sees_a_board_that_is_behind(site, cli, start_node):
+def test_check_sees_a_board_that_is_behind(site, cli, start_board):
     cli("fleet", "start", "site", *ENDS)
-    site["n03"].close()
+    site["n03"].kill()
     cli("fleet", "init", "site", "--robots", 3)
     eui64 = json.loads(Path("site/bundles/n03/node.json").read_text())["eui64"]
-    start_node("--bundle", "site/bundles/n03", "--no-store", eui64=eui64, listen=site["n03"].address)
+    start_board("--bundle", "site/bundles/n03", "--no-store", eui64=eui64, listen=site["n03"].address)
     outcome = cli("fleet", "check", "site")
     assert outcome.status == 1
     assert "trial 1 on n03, but the newest is 2" in outcome.out
@@ -178,10 +189,11 @@ def test_nothing_is_forgotten_while_any_board_holds_more_and_other_sites_journal
     assert cli("fleet", "collect", "site", "journals", "--trial", 2).status == 0
 
 
-def test_nothing_is_forgotten_while_a_board_is_off(site, cli):
+def test_nothing_is_forgotten_while_a_board_is_off(site, cli, monkeypatch):
     cli("fleet", "start", "site", *ENDS)
     drive("r1")
-    site["n02"].close()
+    site["n02"].kill()
+    skip_timeouts_of("n02", monkeypatch)
     assert cli("fleet", "collect", "site", "journals", "--out", "run", *QUICK).status == 1
     cli("fleet", "start", "site", "--start", "n01", "--goal", "n03", *QUICK)
     outcome = cli("fleet", "forget", "site", "run", *QUICK)
@@ -194,7 +206,7 @@ def test_nothing_is_forgotten_while_a_board_is_off(site, cli):
 
 def test_a_full_disk_shows_in_status_check_and_collect(site, cli):
     def limit_files(size):
-        resource.prlimit(site["n01"].process.pid, resource.RLIMIT_FSIZE, (size, -1))
+        resource.prlimit(site["n01"].pid, resource.RLIMIT_FSIZE, (size, -1))
 
     async def visit_in_vain():
         async with open_site(Path("site/bundles/r1"), timeout_s=2, tries=1) as robot:

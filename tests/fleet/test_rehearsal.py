@@ -1,9 +1,11 @@
 """Robots' programs against simulated bodies and local daemons."""
 
 import json
+import signal
 import subprocess
 import sys
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -13,26 +15,28 @@ from deploy.rehearsal.robot_process import play
 from deploy.rehearsal.simulated_firmware import JsonBody, MmsBody
 from sim_harness.mazes.load import load_maze
 from sim_harness.runs.folder import RunFolder
+from tests.fleet.forking import Forked, play_forked
 from tests.programs import HARNESS_COMMAND, finish
 from tests.sim_harness.test_engines import stored_counts
 
-ROBOT = [sys.executable, "-m", "agent_client", "--bundle", "rehearsal/r1"]
+BUNDLE = ["--bundle", "rehearsal/r1"]
+ROBOT = [sys.executable, "-m", "agent_client", *BUNDLE]
 
 
 @pytest.fixture
 def serve():
     started = []
+    with ExitStack() as stack:
 
-    def start(maze):
-        started.append(subprocess.Popen([*HARNESS_COMMAND, "serve", maze], stdout=subprocess.PIPE, text=True))
-        assert "daemons are up" in started[-1].stdout.readline()
-        return started[-1]
+        def start(maze):
+            started.append(stack.enter_context(Forked("waycairn", "serve", maze)))
+            assert "daemons are up" in started[-1].stdout.readline()
+            return started[-1]
 
-    yield start
-    for server in started:
-        server.terminate()
-        assert server.wait() == 0
-        server.stdout.close()
+        yield start
+        for server in started:
+            server.send_signal(signal.SIGTERM)
+            assert (server.wait(), server.stdout.read()) == (0, "stopped\n")
 
 
 def journal_entries():
@@ -53,6 +57,12 @@ def test_both_protocols_finish_a_contest_maze(shared, serve, cli, protocol, port
         == f"the body is at the goal after {sum(entry['distance'] for entry in entries):.0f} steps\n"
     )
     assert all(entry["acknowledged"] for entry in entries)
+
+
+def test_a_maze_with_more_nodes_than_open_files_allow_is_not_served(cli, monkeypatch):
+    monkeypatch.setattr("deploy.fleet.control.hosting.raise_descriptor_limit", lambda: 80)
+    assert "allows 8 nodes; raise `ulimit -Hn`" in cli("serve", "example:tiny").complaint
+    assert not Path("rehearsal").exists()
 
 
 def test_the_mms_body_answers_as_the_real_simulator_did(shared):
@@ -93,14 +103,14 @@ def test_a_restarted_program_and_a_robot_put_back_leave_exact_counts(serve):
         return json.dumps({"id": json.loads(line)["id"], "error": "brown-out"})
 
     assert play(Interrupted(body, 15, fail), ROBOT) == 1
-    assert play(body, ROBOT) == 0
+    assert play_forked(body, *BUNDLE) == 0
     mouse = MmsBody(maze)
     pressed = Interrupted(mouse, 100, lambda _: setattr(mouse, "reset_pressed", True))
-    assert play(pressed, [*ROBOT, "--driver", "mms"]) == 0
+    assert play_forked(pressed, *BUNDLE, "--driver", "mms") == 0
     assert body.at_goal
     assert mouse.at_goal
 
-    server.terminate()
+    server.send_signal(signal.SIGTERM)
     server.wait()
     entries = journal_entries()
     assert sum(entry["restarted"] for entry in entries) == 1

@@ -2,18 +2,18 @@
 
 import asyncio
 import json
-import subprocess
+import random
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
 
 from deploy.fleet.site.inventory import InventoryFile
+from tests.fleet.forking import Forked
 from tests.fleet.namespaces import await_line
 from tests.fleet.robots import Body, Ground, drive, stalled
 from tests.fleet.test_collecting import robot
 from tests.fleet.watching import WATCH
-from tests.programs import HARNESS_COMMAND, finish
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def ground(hosted):
 def results(cli, monkeypatch):
     """Stops trial 2, and gives what `collect` and `watch` make of it. Each exits with 1 if it names a problem."""
     monkeypatch.setattr("deploy.fleet.results.watcher._PATIENCE_S", 0)
-    monkeypatch.setattr("deploy.fleet.results.watcher._SETTLE_S", 0)
+    monkeypatch.setattr("deploy.fleet.results.watcher._LINGER_S", 0)
 
     def both():
         cli("fleet", "stop", "site")
@@ -43,10 +43,9 @@ def waiting(*options_of_each):
     with ExitStack() as stack:
         robots = []
         for options in options_of_each:
-            command = [*HARNESS_COMMAND, "body", "site", "--", *robot(*options[:1]), "--wait", *options[1:]]
-            pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-            robots.append(stack.enter_context(subprocess.Popen(command, **pipes)))
-            stack.callback(robots[-1].kill)  # its program ends once the body's pipes have closed
+            # The robot's program ends once the body's pipes have closed.
+            command = ["body", "site", "--", *robot(*options[:1]), "--wait", *options[1:]]
+            robots.append(stack.enter_context(Forked("waycairn", *command, merged=True)))
         for each in robots:
             await_line(each, "waiting at")
         yield robots
@@ -190,10 +189,13 @@ def test_the_distance_of_a_robot_that_sends_no_reports_is_taken_from_the_maze(gr
         assert (summary["last_arrival"], summary["problems"]) == (body.distance, [])
 
 
-def test_swapped_labels_and_a_wrong_odometer_are_problems_for_both(ground, results, cli):
+def test_swapped_labels_and_a_wrong_odometer_are_problems_for_both(ground, results, cli, monkeypatch):
+    # On some routes, the swapped labels hide the odometer's error.
+    monkeypatch.setattr("agent_client.trial.run.random", random.Random(0))
     cli("fleet", "init", "site", "--scale", 1)
     ground.labels[0], ground.labels[1] = ground.labels[1], ground.labels[0]
-    drive(Body(ground, "r1"), Body(ground, "r2"), Body(ground, "r3", odometer=1.5))
+    for body in Body(ground, "r1"), Body(ground, "r2"), Body(ground, "r3", odometer=1.5):
+        drive(body)
     collected, watched = results()
     assert collected["problems"] == watched["problems"]
     assert "no robot saw the maze's exits at n01" in watched["said"]
@@ -213,7 +215,7 @@ def test_a_robot_that_halted_with_a_reason_is_not_lost(ground, cli, results, mis
     assert (summary["lost"], summary["gave_up"], summary["last_arrival"]) == (0, 1, None)
     (problem,) = summary["problems"]
     assert problem.startswith(f"r1 halted: {reason}")
-    assert finish(*HARNESS_COMMAND, "view", summary["folder"], "--export", "end.svg").status == 0
+    assert cli("view", summary["folder"], "--export", "end.svg").status == 0
     assert "lost" not in Path("end.svg").read_text().replace("0 lost", "")
     for summary in results():
         assert (summary["outcome"], summary["lost"], summary["halted"]) == ("halted", 0, ["r1"])
@@ -282,10 +284,10 @@ def test_a_robot_that_is_started_after_the_stop_is_named(ground, cli, results):
 
 def test_a_missing_journal_does_not_bury_another_cause(ground, cli, monkeypatch):
     drive(Body(ground, "r1"))
-    found = [(node, "it counted 1; is a journal missing?") for node in range(9, 0, -1)]
-    found.append((9, "it counted 0; has it lost its store?"))
-    monkeypatch.setattr("deploy.fleet.results.collect.disagreements", lambda *_: found)
-    monkeypatch.setattr("deploy.fleet.control.operator.Operator.names", lambda _, nodes: f"n0{nodes[0]}")
+    nodes = [board.eui64 for board in InventoryFile(Path("site")).read().node]
+    found = [(node, "it counted 1; is a journal missing?") for node in reversed(nodes)]
+    found.append((nodes[-1], "it counted 0; has it lost its store?"))
+    monkeypatch.setattr("deploy.fleet.results.collect._disagreements", lambda *_: found)
     problems = cli("fleet", "collect", "site", "journals", "--json").json["problems"]
     assert [each[:6] for each in problems] == ["n01, i", "n02, i", "n03, i", "n04, i", "5 more", "n09, i"]
     assert problems[-1].endswith("has it lost its store?")

@@ -1,9 +1,7 @@
 """`fleet watch` shows a trial from the nodes alone, and agrees with the robots' journals."""
 
 import json
-import os
 import signal
-import subprocess
 from collections import Counter
 from contextlib import contextmanager
 from itertools import pairwise
@@ -19,6 +17,7 @@ from sim_harness.runs.summary import written_step
 from sim_harness.viewer.outcome import outcome_of
 from tests.browser import Viewer, chromium_in
 from tests.fleet.floor import MAZE, ROBOTS, Floor, journal_lines
+from tests.fleet.forking import Forked, output_of
 from tests.fleet.namespaces import await_line
 from tests.fleet.test_collecting import collect, drive, robot
 from tests.fleet.watching import WATCH, address_of, result_of, told_by, visits_in
@@ -26,14 +25,10 @@ from tests.programs import HARNESS_COMMAND, finish
 from tests.viewer.runs import recorded
 
 
-@contextmanager
 def watching(*options):
-    command = [*HARNESS_COMMAND, *WATCH, *map(str, options)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as watcher:
-        try:
-            yield watcher
-        finally:
-            watcher.kill()
+    return Forked(
+        "waycairn", *WATCH, *options, merged=True, patches={"deploy.fleet.results.watcher._LINGER_S": 0.1}
+    )
 
 
 @pytest.mark.system
@@ -78,11 +73,14 @@ def test_a_watcher_that_comes_late_gets_what_the_nodes_still_list(hosted, cli):
     assert "no node lists its visits" in cli(*WATCH, "--trial", 1).err
 
 
+@contextmanager
 def leave_one_under_way():
-    command = [*HARNESS_COMMAND, "body", "site", "--step-time", "60", "--", *robot("r2")]
-    return subprocess.Popen(
-        command, start_new_session=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
+    """Let r2 leave its first node, and switch it off at the end, before it has reached the next."""
+    body = JsonBody(load_maze("example:tiny"))
+    with Forked("agent_client", "--bundle", "site/bundles/r2") as program:
+        while json.loads(request := program.stdout.readline())["op"] != "follow":
+            print(body.answer(request), file=program.stdin)
+        yield
 
 
 @pytest.mark.parametrize(
@@ -91,15 +89,13 @@ def leave_one_under_way():
 def test_a_robot_under_way_is_named_and_is_lost_only_if_the_trial_is_over(
     hosted, open_viewer, ending, outcome, lost
 ):
-    with watching() as watcher, leave_one_under_way() as body:
-        try:
-            viewer = open_viewer(address_of(watcher), loaded="part")
+    with watching() as watcher:
+        viewer = open_viewer(address_of(watcher), loaded="part")
+        with leave_one_under_way():
             drive("r1")
             viewer.page.wait_for_selector("#robots tr:has-text('r2'):has-text('s ago')")
-        finally:
-            os.killpg(body.pid, signal.SIGKILL)
         if ending == "start":
-            finish(*HARNESS_COMMAND, "fleet", "start", "site")
+            output_of("waycairn", "fleet", "start", "site")
         else:
             watcher.send_signal(signal.SIGINT)
         seen = result_of(watcher)
@@ -118,11 +114,8 @@ def test_a_robot_under_way_is_named_and_is_lost_only_if_the_trial_is_over(
 
 def test_a_robot_that_does_not_halt_after_the_stop_is_given_up_on(hosted, cli, monkeypatch):
     monkeypatch.setattr("deploy.fleet.results.watcher._PATIENCE_S", 0)
-    with leave_one_under_way() as body:
-        try:
-            assert any(cli("fleet", "status", "site") and journal_lines(2) for _ in range(2000))
-        finally:
-            os.killpg(body.pid, signal.SIGKILL)
+    with leave_one_under_way():
+        assert any(cli("fleet", "status", "site") and journal_lines(2) for _ in range(2000))
     cli("fleet", "stop", "site")
     seen = json.loads(cli(*WATCH, "--trial", 2).out.splitlines()[-1])
     assert (seen["outcome"], seen["lost"]) == ("stopped", 1)
