@@ -1,4 +1,4 @@
-"""Waycairn from Python: simulate a swarm, write a routing rule, or drive a robot. docs/python.md explains each.
+"""From Python, Waycairn simulates a swarm, takes your routing rule, or drives a robot. docs/python.md explains each.
 
 A name is imported when it is first used, so a robot never loads the simulator.
 """
@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from agent_client.trial.run import run_trial
     from node_daemon.protocol.errors import InputError, WaycairnError
     from sim_harness.simulate import Result
-    from sim_harness.study.api import Study, read_study, study
-    from waycairn.api import run, swarm_env
+    from sim_harness.study.run import Study
+    from waycairn.api import read_study, run, study, swarm_env
 
 __all__ = [
     "FAR",
@@ -62,46 +62,27 @@ __all__ = [
     "swarm_env",
 ]
 
-_HOMES = {
-    "agent_client.drivers.interface": ("Sighting",),
-    "agent_client.policies.interface": (
-        "FAR",
-        "NO_GOAL",
-        "NONE",
-        "REST",
-        "Exit",
-        "LabelledExit",
-        "Policy",
-        "Prospect",
-        "Visit",
-    ),
-    "agent_client.policies.state": (
-        "Between",
-        "Means",
-        "Note",
-        "Numbers",
-        "Private",
-        "Shown",
-        "Size",
-        "State",
-    ),
-    "agent_client.network.site": ("open_site",),
-    "agent_client.trial.run": ("run_trial",),
-    "node_daemon.protocol.errors": ("InputError", "WaycairnError"),
-    "waycairn.api": ("run", "swarm_env"),
-    "agent_client.fields": ("Fields",),
-    "sim_harness.simulate": ("Result",),
-    "sim_harness.study.api": ("Study", "read_study", "study"),
+_NAMES_BY_MODULE = {
+    "agent_client.drivers.interface": "Sighting",
+    "agent_client.fields": "Fields",
+    "agent_client.network.site": "open_site",
+    "agent_client.policies.interface": "FAR NO_GOAL NONE REST Exit LabelledExit Policy Prospect Visit",
+    "agent_client.policies.state": "Between Means Note Numbers Private Shown Size State",
+    "agent_client.trial.run": "run_trial",
+    "node_daemon.protocol.errors": "InputError WaycairnError",
+    "sim_harness.simulate": "Result",
+    "sim_harness.study.run": "Study",
+    "waycairn.api": "read_study run study swarm_env",
 }
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 
-if not TYPE_CHECKING:  # which would then allow any name
+if not TYPE_CHECKING:  # a type checker that saw __getattr__ would allow any name
 
     def __getattr__(name: str) -> object:
-        for home, names in _HOMES.items():
-            if name in names:
-                globals()[name] = getattr(import_module(home), name)
-                return globals()[name]
-        raise AttributeError(f"module 'waycairn' has no attribute {name!r}")
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'waycairn' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_MODULE_OF[name]), name)
+        return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,7 @@
-"""`waycairn.run` and `waycairn.swarm_env`."""
+"""These functions simulate from Python. Each imports its own part of the harness, so that none loads another's."""
 
 import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -8,15 +9,15 @@ from agent_client.catalog import DEFAULT_POLICY, name_of
 from agent_client.fields import Fields
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, bad_paths
-from sim_harness.runs.folder import check_unused
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
 from sim_harness.runs.policies import resolve_policy
 from sim_harness.runs.python_arguments import MazeLike, PathLike, maze_name, options_from, path_from
-from sim_harness.runs.summary import Tally
-from sim_harness.simulate import Result, open_run, record
+from sim_harness.runs.summary import Summary, Tally
 from sim_harness.system.extras import needs
 
 if TYPE_CHECKING:
+    from sim_harness.simulate import Result
+    from sim_harness.study.run import Study
     from sim_harness.swarm_env.environment import SwarmEnv
 
 
@@ -28,17 +29,50 @@ def run(
     out: PathLike | None = None,
     events: bool = True,
     **options: Any,
-) -> Result:
+) -> "Result":
     """Send a swarm through a maze, as `waycairn run` does, and with its options."""
+    from sim_harness.runs.folder import check_unused
+    from sim_harness.simulate import open_run, record
+
     name, graph = maze_name(maze)
-    settled = options_from(maze=name, policy=name_of(policy), **options)
+    run_options = options_from(maze=name, policy=name_of(policy), **options)
     folder = None if out is None else path_from(out, "out")
     check_unused(folder)
-    plan = Plan.of(
-        settled, None if graph is None else load_named_maze(settled, graph), resolve_policy(policy)
-    )
+    graph_maze = None if graph is None else load_named_maze(run_options, graph)
+    plan = Plan.of(run_options, graph_maze, resolve_policy(policy))
     log_notes(name, plan.notes)
     return record(plan, open_run(plan, folder), Tally(), events)
+
+
+@bad_paths()
+def study(
+    mazes: MazeLike | Sequence[MazeLike],
+    *,
+    policies: str | Policy | Sequence[str | Policy] = (),
+    params: Mapping[str, float | Sequence[float]] | None = None,
+    faults: Mapping[str, float | Sequence[float]] | None = None,
+    seeds: int = 1,
+    pairs: int | None = None,
+    arrivals: bool = False,
+    csv: PathLike | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    watch: Callable[[Iterable[Summary], int], Iterable[Summary]] = lambda rows, _: rows,
+    **options: Any,
+) -> "Study":
+    """Run every combination, as `waycairn study` does, and with its options. An existing `csv` is continued."""
+    from sim_harness.study.run import StudyRunner
+
+    options.update(params=params, faults=faults, seeds=seeds, pairs=pairs, arrivals=arrivals)
+    return StudyRunner(mazes, policies, csv, workers=workers, scheduler=scheduler, **options).run(watch)
+
+
+@bad_paths()
+def read_study(*files: PathLike | Sequence[PathLike]) -> "Study":
+    """Return a study of the rows in these CSV files, of this release or an earlier one. Nothing is run."""
+    from sim_harness.study.run import load_study
+
+    return load_study(files)
 
 
 def swarm_env(
@@ -50,7 +84,7 @@ def swarm_env(
     render_mode: str | None = None,
     **options: Any,
 ) -> "SwarmEnv":
-    """A PettingZoo environment in which each step is one visit. It takes the options of `run`."""
+    """Make a PettingZoo environment in which each step is one visit. It takes the options of `run`."""
     if sys.version_info >= (3, 15) and not find_spec("pettingzoo"):
         raise InputError("swarm_env needs PettingZoo, which the sim extra installs only up to Python 3.14")
     with needs("swarm_env"):

@@ -1,1 +1,1 @@
-"""The second paper's single-robot solvers: tabular learners and the wall follower, which use no nodes."""
+"""The second paper's solvers are single robots that use no nodes: tabular learners and a wall follower."""

@@ -1,4 +1,4 @@
-"""The learners' world as a Gymnasium environment. Importing this module registers `waycairn/Maze-v0`."""
+"""Importing this module registers the learners' world as the Gymnasium environment `waycairn/Maze-v0`."""
 
 from typing import Any
 
@@ -33,8 +33,8 @@ _Number = int | np.integer[Any]
 class MazeEnv(gymnasium.Env[_Number, _Number]):
     """Actions 0 to 3 are north, east, south and west, and `info["action_mask"]` says which are open.
 
-    A move into a wall costs a step and moves nothing, not even the projectile: it is no way to wait, which
-    the built-in learners cannot do either.
+    A move into a wall costs a step and moves nothing, not even the projectile: the built-in learners
+    cannot wait for it to pass, so an agent cannot either.
     """
 
     metadata = METADATA
@@ -49,7 +49,7 @@ class MazeEnv(gymnasium.Env[_Number, _Number]):
         render_mode: str | None = None,
         **maze_options: Any,
     ) -> None:
-        self.world = World(_maze_of(maze, maze_seed, maze_options), projectile)
+        self.world = World(_load_maze(maze, maze_seed, maze_options), projectile)
         if self.world.shortest is None:
             raise InputError("the goal cannot be reached from the start")
         self.render_mode = checked_mode(render_mode)
@@ -63,8 +63,9 @@ class MazeEnv(gymnasium.Env[_Number, _Number]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[int, dict[str, Any]]:
         super().reset(seed=seed)
-        self._state, self._steps = self.world.first_state(self.np_random), 0
-        return self._state // self.world.blur, self._info(self._state)
+        self._state = self.world.first_state(self.np_random)
+        self._steps = 0
+        return self.world.observe(self._state), self._info(self._state)
 
     def step(self, action: _Number) -> tuple[int, float, bool, bool, dict[str, Any]]:
         if self._state is None:
@@ -72,52 +73,49 @@ class MazeEnv(gymnasium.Env[_Number, _Number]):
         if not self.action_space.contains(action):
             raise InvalidAction(f"an action is 0, 1, 2 or 3, not {action!r}")
         ending = UNDER_WAY
-        if (state := int(self.world.after[self._state, int(action)])) != WALL:
-            self._state, ending = state, int(self.world.ending[state])
+        if (state := int(self.world.next_state[self._state, int(action)])) != WALL:
+            self._state = state
+            ending = int(self.world.ending[state])
         self._steps += 1
         terminated = ending != UNDER_WAY
         truncated = not terminated and self._steps >= self.max_steps
         info = self._info(self._state)
         if terminated or truncated:
             info["ending"] = ENDINGS[ending]
-        return self._state // self.world.blur, REWARDS[ending], terminated, truncated, info
+        return self.world.observe(self._state), REWARDS[ending], terminated, truncated, info
 
     def render(self) -> Any:
-        world, state = self.world, self.world.start if self._state is None else self._state
-        ends = {"S": world.maze.starts, "G": world.maze.goals}
-        signs = {
-            letter: [square_of(cell, world.maze.width) for cell in cells] for letter, cells in ends.items()
-        }
-        signs |= {
-            "R": [world.place(state)],
-            "*": [world.projectile_place(state)] * (world.projectile != "none"),
-        }
-        return rendered(self.render_mode, world.open, signs) if self.render_mode else None
+        if not self.render_mode:
+            return None
+        world, maze = self.world, self.world.maze
+        state = world.start if self._state is None else self._state
+        signs = {"S": [square_of(cell, maze.width) for cell in maze.starts]}
+        signs["G"] = [square_of(cell, maze.width) for cell in maze.goals]
+        signs["R"] = [world.place(state)]
+        if world.projectile != "none":
+            signs["*"] = [world.projectile_place(state)]
+        return rendered(self.render_mode, world.open, signs)
 
     def _info(self, state: int) -> dict[str, Any]:
+        """Return the info of a reset or a step, and print the maze if it is rendered for a human."""
         if self.render_mode == "human":
             self.render()
-        mask = (self.world.after[state] != WALL).astype(np.int8)
+        mask = (self.world.next_state[state] != WALL).astype(np.int8)
         return {"action_mask": mask, "square": self.world.place(state)}
 
 
-def _maze_of(maze: PathLike | Grid, seed: int, given: dict[str, Any]) -> Maze:
-    """A learner walks on every open cell, or on the skeleton if that or a robot's radius is asked for."""
+def _load_maze(maze: PathLike | Grid, seed: int, given: dict[str, Any]) -> Maze:
+    """Load the maze with all its open cells, or only its skeleton if that or a robot's radius is asked for."""
     if unknown := given.keys() - _MAZE_OPTIONS:
-        raise InputError(
-            f"there is no option {min(unknown)!r}; those of the maze are {', '.join(_MAZE_OPTIONS)}"
-        )
+        known = ", ".join(_MAZE_OPTIONS)
+        raise InputError(f"there is no option {min(unknown)!r}; those of the maze are {known}")
     options = options_from(seed=seed, **given)
     if len(options.start) > 1:
         raise InputError("a learner has one start")
     if isinstance(maze, Grid):
         loaded: Maze = with_ends(maze, options.start, options.goal)
     else:
-        ends = {"starts": options.start, "goals": options.goal, "scenario": options.scenario}
-        source = str(path_from(maze, "maze"))
-        loaded = load_for_learners(
-            source, seed=options.seed, loops=options.loops, kind=options.format, **ends
-        )
+        loaded = load_for_learners(str(path_from(maze, "maze")), options.seed, options)
     return course_of(loaded, options).maze if options.nodes == "skeleton" or options.robot_radius else loaded
 
 

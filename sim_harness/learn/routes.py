@@ -1,4 +1,4 @@
-"""Walks without chance: a table's greedy route and the wall follower's. Both stop where they would repeat."""
+"""A table's greedy route and the wall follower's route involve no chance. Both stop where they would repeat."""
 
 from dataclasses import dataclass
 
@@ -25,13 +25,13 @@ class Route:
 
 
 def greedy_route(world: World, table: NDArray[np.float64], phase: int = 0) -> Route:
-    """Of equally good moves it takes the first, clockwise from north."""
+    """Always take the table's best move. Among equally good ones, take the first, clockwise from north."""
     state = world.start + phase
-    states, passed = [state], set()
-    while state // world.blur not in passed and (world.after[state] != WALL).any():
-        passed.add(state // world.blur)
-        values = np.where(world.after[state] == WALL, -np.inf, table[state // world.blur])
-        state = int(world.after[state, values.argmax()])
+    states, observed = [state], set()
+    while world.observe(state) not in observed and (world.next_state[state] != WALL).any():
+        observed.add(world.observe(state))
+        values = np.where(world.next_state[state] == WALL, -np.inf, table[world.observe(state)])
+        state = int(world.next_state[state, values.argmax()])
         states.append(state)
         if world.ending[state] != UNDER_WAY:
             return Route(states, ENDINGS[world.ending[state]])
@@ -39,16 +39,19 @@ def greedy_route(world: World, table: NDArray[np.float64], phase: int = 0) -> Ro
 
 
 def follow_wall(world: World, phase: int = 0) -> Route:
-    """The left hand on the wall, facing north at first. A square left twice the same way proves a circle."""
-    state, heading = world.start + phase, 0
-    states, taken = [state], set()
+    """Keep the left hand on the wall, facing north at first. Leaving a square twice in one direction is a circle."""
+    state = world.start + phase
+    heading = 0
+    states, moves_made = [state], set()
     while True:
-        onward = world.after[state].tolist()
-        ways = [way for turn in _LEFT_FIRST if onward[way := (heading + turn) % 4] != WALL]
-        if not ways or (state // world.period, ways[0]) in taken:
+        onward = world.next_state[state].tolist()
+        directions = [(heading + turn) % 4 for turn in _LEFT_FIRST]
+        open_directions = [direction for direction in directions if onward[direction] != WALL]
+        square = state // world.period
+        if not open_directions or (square, open_directions[0]) in moves_made:
             return Route(states, "circle")
-        heading = ways[0]
-        taken.add((state // world.period, heading))
+        heading = open_directions[0]
+        moves_made.add((square, heading))
         state = onward[heading]
         states.append(state)
         if world.ending[state] != UNDER_WAY:

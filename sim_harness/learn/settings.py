@@ -1,17 +1,15 @@
-"""How to train. The defaults are the paper's."""
+"""The settings say how to train. Their defaults are the paper's."""
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from node_daemon.protocol.errors import InputError, first_problem
 
 Merge = Literal["max", "average", "weighted"]
 
 
-class Settings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
+class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     method: Literal["q-learning", "sarsa", "multi-sarsa", "wall-follower"] = "q-learning"
     alpha: Annotated[float, Field(gt=0, le=1)] = 0.2
     discount: Annotated[float, Field(ge=0, le=1)] = 0.95
@@ -25,14 +23,9 @@ class Settings(BaseModel):
 
     @classmethod
     def checked(cls, **given: Any) -> Self:
-        """From a command's options, where None asks for the default."""
+        """Make settings from a command's options. None means the default, and a complaint names the option."""
         try:
             return cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
             name, _, problem = first_problem(error).partition(":")
             raise InputError(f"--{name.replace('_', '-')}:{problem}") from error
-
-    @property
-    def team(self) -> int:
-        """How many learners train."""
-        return self.learners if self.method == "multi-sarsa" else 1

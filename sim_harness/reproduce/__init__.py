@@ -1,1 +1,1 @@
-"""The experiments of both papers, run again and set beside the published figures."""
+"""This package runs the experiments of both papers again, and sets our figures beside the published ones."""

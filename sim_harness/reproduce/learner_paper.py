@@ -1,24 +1,21 @@
-"""The second paper's part of the report. Its numbers are those in its text; ours come from the run."""
+"""This module reproduces the second paper's experiments, and compares them with the numbers in its text.
+
+Each section of the report has a function, which returns sentences about the results that differ from the paper's.
+"""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from operator import eq
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sim_harness.drawing.plots import COLOURS, new_figure
-from sim_harness.learn.grid_world import GOAL, HIT, UNDER_WAY
+from sim_harness.learn.grid_world import GOAL, HIT, UNDER_WAY, Projectile, World
+from sim_harness.learn.routes import follow_wall, greedy_route
 from sim_harness.learn.settings import Settings
-from sim_harness.reproduce.learner_experiments import (
-    PROJECTILE_MAX_STEPS,
-    Run,
-    experiment,
-    found_shortest,
-    running_totals,
-    shares,
-    table_1_runs,
-    wall_routes,
-)
+from sim_harness.learn.training import Training, train
+from sim_harness.mazes.generators import generate
 from sim_harness.reproduce.report import Report
 from sim_harness.study.intervals import FEWEST_MAZES, estimate
 
@@ -30,6 +27,8 @@ PUBLISHED_TOTALS = (("1", "q-learning", 3, 25.4), ("2", "sarsa", 5, 19.2), ("3",
 PUBLISHED_STEPS = {"wall-follower": 19.7, "q-learning": 11.7, "sarsa": 11.7, "multi-sarsa": 23.8}
 SHORTEST_TARGET = 0.95
 LATE = 100  # the last episodes, which stand for a trained learner
+# SARSA can learn to avoid the projectile for good, and would then spend the paper's million steps on every episode.
+PROJECTILE_MAX_STEPS = 10_000
 
 _READINGS = (
     "A passage is a square like a cell, so a move between cells takes two steps. We infer this from the size "
@@ -55,6 +54,41 @@ _DEPARTURES = (
 )
 
 
+class Run(NamedTuple):
+    world: World
+    training: Training
+
+
+def run_experiment(sizes: Sequence[int], projectile: Projectile = "none", **changes: Any) -> list[Run]:
+    """Train on a depth-first maze of each size, with `changes` to the paper's settings. Run k has both seeds k."""
+    if projectile != "none":
+        changes.setdefault("max_steps", PROJECTILE_MAX_STEPS)
+    worlds = [World(generate("dfs", size, size, seed), projectile) for seed, size in enumerate(sizes)]
+    return [Run(world, train(world, Settings(seed=seed, **changes))) for seed, world in enumerate(worlds)]
+
+
+def table_1_runs(mazes: int) -> dict[str, list[Run]]:
+    """Return the runs of each method. Half of the mazes are 3×3 and half 4×4."""
+    sizes = [3] * (mazes // 2) + [4] * (mazes // 2)
+    return {method: run_experiment(sizes, method=method, merge_every=1) for method in NAMES}
+
+
+def ending_shares(runs: Sequence[Run], ending: int, last: int | None = None) -> NDArray[np.float64]:
+    """Return each run's share of episodes with this ending, among all or among the last so many."""
+    return np.array([run.training.share(ending, last) for run in runs])
+
+
+def count_shortest(runs: Sequence[Run]) -> int:
+    """Count the runs whose greedy route is a shortest one."""
+    return sum(_greedy_steps(run) == run.world.shortest for run in runs)
+
+
+def _greedy_steps(run: Run) -> int | None:
+    """Return the steps of the trained learner's greedy route, or None if that does not arrive."""
+    route = greedy_route(run.world, run.training.table)
+    return route.steps if route.arrived else None
+
+
 def write(report: Report, quick: bool = False) -> None:
     mazes = 4 if quick else 30
     paper = Settings()
@@ -65,36 +99,35 @@ def write(report: Report, quick: bool = False) -> None:
         f"{paper.episodes} episodes. Brackets and shaded bands give 95% intervals, from {FEWEST_MAZES} mazes up."
         + (" This is a quick run, on fewer and smaller mazes than the paper's." if quick else "")
     )
-    differences = [
-        *_learning_curves(report, mazes),
-        *_merging(report, mazes, (9, 2) if quick else (35, FEWEST_MAZES)),
-        *_table_1(report, mazes),
-        *_projectile(report, mazes),
-    ]
-    _phase(report, mazes, 200 if quick else 1000)
+    differences = _report_learning_curves(report, mazes)
+    large_size, large_mazes = (9, 2) if quick else (35, FEWEST_MAZES)
+    differences += _report_merging(report, mazes, large_size, large_mazes)
+    differences += _report_table_1(report, mazes)
+    differences += _report_projectile(report, mazes)
+    _report_phase(report, mazes, 200 if quick else 1000)
     report.heading("Readings that we had to choose", 3)
     report.items(_READINGS)
     report.heading("Where we differ", 3)
     report.items([*differences, *_DEPARTURES])
 
 
-def _learning_curves(report: Report, mazes: int) -> list[str]:
-    """Like the other sections, it returns the results that differ from the paper's."""
+def _report_learning_curves(report: Report, mazes: int) -> list[str]:
     report.heading("Figures 1 to 3: Q-learning and SARSA", 3)
     figure, panels = new_figure(columns=3, width=3.4, height=3.2)
     rows, differences = [], []
     for panel, (number, method, size, published) in zip(panels, PUBLISHED_TOTALS, strict=True):
-        totals = running_totals(runs := experiment([size] * mazes, method=method))
+        runs = run_experiment([size] * mazes, method=method)
+        totals = _running_totals(runs)
         _plot_mean(panel, totals, "ours")
         panel.plot(totals.shape[1], published, "D", color=COLOURS[3], label="published")
         panel.set(title=f"{number}: {NAMES[method]}, {size}×{size}", ylabel="running total of reward")
         ends = totals[:, -1]
         spread = f"{ends.min():.1f} to {ends.max():.1f}"
-        rows.append([number, f"{NAMES[method]}, {size}×{size}", published, _total(runs), spread])
-        if not _covers(ends, published):
+        rows.append([number, f"{NAMES[method]}, {size}×{size}", published, _format_total(runs), spread])
+        if not _agrees_with(ends, published):
             where = "inside" if ends.min() <= published <= ends.max() else "outside"
             differences.append(
-                f"Figure {number} ends at {published:g} and ours at {_interval(ends)}. The published value is "
+                f"Figure {number} ends at {published:g} and ours at {_format_mean(ends)}. The published value is "
                 f"{where} the range of our single runs, {spread}."
             )
     panels[0].legend(frameon=False)
@@ -103,33 +136,32 @@ def _learning_curves(report: Report, mazes: int) -> list[str]:
     return differences
 
 
-def _merging(report: Report, mazes: int, large: tuple[int, int]) -> list[str]:
+def _report_merging(report: Report, mazes: int, large_size: int, large_mazes: int) -> list[str]:
     report.heading("Figures 4.1 and 4.2: four SARSA learners that share the maximum", 3)
     figure, panels = new_figure(2, 2)
     rows, swings, verdicts = [], [], []
-    cases = ("4.1", 5, mazes, 10, 0.3, "unstable"), ("4.2", *large, 1, 0.1, "more stable")
+    cases = ("4.1", 5, mazes, 10, 0.3, "unstable"), ("4.2", large_size, large_mazes, 1, 0.1, "more stable")
     for column, (number, size, count, interval, epsilon, published) in enumerate(cases):
-        sizes = [size] * count
-        team = experiment(sizes, method="multi-sarsa", merge_every=interval, epsilon=epsilon)
-        alone = experiment(sizes, method="sarsa", epsilon=epsilon)
+        team = run_experiment([size] * count, method="multi-sarsa", merge_every=interval, epsilon=epsilon)
+        alone = run_experiment([size] * count, method="sarsa", epsilon=epsilon)
         for label, runs in (("four learners", team), ("one learner", alone)):
-            _plot_mean(panels[column], running_totals(runs), label)
+            _plot_mean(panels[column], _running_totals(runs), label)
             steps = np.mean([run.training.steps.mean(axis=1) for run in runs], axis=0)
             panels[column + 2].plot(np.arange(1, len(steps) + 1), steps)
         setting = f"{size}×{size}, merged every {interval}, ε {epsilon}"
         panels[column].set(title=f"{number}: {setting}", ylabel="running total of reward")
         panels[column + 2].set(xlabel="episode", ylabel="steps in the episode", yscale="log")
         swings.append(_swing(team))
-        totals = [_total(runs) for runs in (team, alone)]
-        verdicts.append(_team_beside_one(number, team, alone))
+        totals = [_format_total(runs) for runs in (team, alone)]
+        verdicts.append(_compare_team_with_one(number, team, alone))
         rows.append([number, f"{setting}, {count} mazes", published, f"{swings[-1]:.2f}", *totals])
     panels[0].legend(frameon=False)
     report.figure(figure, "Means per learner. The single learner is our control, and is not in the paper.")
     report.table(["Figure", "Experiment", "Published", "Our swing", "Total, four", "Total, one"], rows)
-    steadier = swings[1] < swings[0]
+    is_steadier = swings[1] < swings[0]
+    comparison = "steadier" if is_steadier else "no steadier"
     verdict = (
-        f"Our figure 4.2 is {'steadier' if steadier else 'no steadier'} than 4.1, with a swing of "
-        f"{swings[1]:.2f} against {swings[0]:.2f}."
+        f"Our figure 4.2 is {comparison} than 4.1, with a swing of {swings[1]:.2f} against {swings[0]:.2f}."
     )
     report.text(
         "The paper gives no number for stability. Our swing is the standard deviation of a learner's steps "
@@ -137,89 +169,86 @@ def _merging(report: Report, mazes: int, large: tuple[int, int]) -> list[str]:
         "and ε as well, so they cannot show the effect of merging more often."
     )
     report.items(verdicts)
-    return [*verdicts, *([] if steadier else [f"{verdict} The paper finds 4.2 the more stable."])]
+    return verdicts if is_steadier else [*verdicts, f"{verdict} The paper finds 4.2 the more stable."]
 
 
-def _total(runs: Sequence[Run]) -> str:
-    """An episode that was cut would have gone on losing reward."""
-    return ("<" if shares(runs, UNDER_WAY).any() else "") + _interval(running_totals(runs)[:, -1])
+def _format_total(runs: Sequence[Run]) -> str:
+    """Format the mean total reward. It is an upper bound if an episode was cut, which would have gone on losing."""
+    return ("<" if ending_shares(runs, UNDER_WAY).any() else "") + _format_mean(_running_totals(runs)[:, -1])
 
 
-def _team_beside_one(number: str, team: Sequence[Run], alone: Sequence[Run]) -> str:
-    ratio = estimate(*([run.training.steps.mean() for run in runs] for runs in (team, alone)))
+def _compare_team_with_one(number: str, team: Sequence[Run], alone: Sequence[Run]) -> str:
+    ratio = estimate(
+        [run.training.steps.mean() for run in team], [run.training.steps.mean() for run in alone]
+    )
     verdict = "do worse than" if ratio.value > 1 else "do better than"
     if ratio.low is not None and not ratio.excludes(1):
         verdict = "do not clearly differ from"
-    four, one = (shares(runs, UNDER_WAY).mean() for runs in (team, alone))
-    cut = f" The step limit cut {four:.1%} of their episodes and {one:.1%} of its, so both counts are lower bounds."
-    return (
-        f"Figure {number}: four learners that share the maximum {verdict} one. Each takes {ratio.written('.2f')} "
-        f"times its steps, and ends with a total of {_total(team)} against {_total(alone)}.{cut if four or one else ''}"
+    text = (
+        f"Figure {number}: four learners that share the maximum {verdict} one. Each takes {ratio.format('.2f')} "
+        f"times its steps, and ends with a total of {_format_total(team)} against {_format_total(alone)}."
     )
+    four, one = (ending_shares(runs, UNDER_WAY).mean() for runs in (team, alone))
+    cut = f"The step limit cut {four:.1%} of their episodes and {one:.1%} of its, so both counts are lower bounds."
+    return f"{text} {cut}" if four or one else text
 
 
-def _table_1(report: Report, mazes: int) -> list[str]:
+def _report_table_1(report: Report, mazes: int) -> list[str]:
     report.heading("Table 1: steps to the goal", 3)
     runs = table_1_runs(mazes)
-    walls = [route.steps for route in wall_routes(runs["sarsa"])]
     shortest = [run.world.shortest or 0 for run in runs["sarsa"]]
-    measured = [("Wall follower", "wall-follower", walls, int(np.equal(walls, shortest).sum()))]
+    # Each entry has its label, its method, and its steps on each maze, or None where it does not arrive.
+    wall_steps: list[int | None] = [follow_wall(run.world).steps for run in runs["sarsa"]]
+    entries = [("Wall follower", "wall-follower", wall_steps)]
     for method, trained in runs.items():
-        steps = [run.route.steps for run in trained if run.route.arrived]
-        measured.append((f"{NAMES[method]}, greedy route", method, steps, found_shortest(trained)))
-    best = [int(run.training.steps[-1].min()) for run in runs["multi-sarsa"]]
-    name = "Multi-agent SARSA, best learner's last episode"
-    measured.append((name, "multi-sarsa", best, int(np.equal(best, shortest).sum())))
-    rows: list[list[object]] = [
-        [name, PUBLISHED_STEPS[method], _interval(steps), f"{len(steps)} of {mazes}", f"{found} of {mazes}"]
-        for name, method, steps, found in measured
-    ]
-    rows.append(["The shortest route", "", _interval(shortest), "", ""])
+        entries.append((f"{NAMES[method]}, greedy route", method, list(map(_greedy_steps, trained))))
+    best: list[int | None] = [int(run.training.steps[-1].min()) for run in runs["multi-sarsa"]]
+    entries.append(("Multi-agent SARSA, best learner's last episode", "multi-sarsa", best))
+    rows, differences = [], []
+    for label, method, all_steps in entries:
+        steps = [each for each in all_steps if each is not None]
+        published, ours = PUBLISHED_STEPS[method], _format_mean(steps)
+        found = sum(map(eq, all_steps, shortest))
+        rows.append([label, published, ours, f"{len(steps)} of {mazes}", f"{found} of {mazes}"])
+        if not _agrees_with(steps, published):
+            context = f"where the shortest route averages {np.mean(shortest):.1f}"
+            differences.append(f"Table 1, {label}: {published} steps published and {ours} here, {context}.")
+    rows.append(["The shortest route", "", _format_mean(shortest), "", ""])
     report.table(["Method", "Published", "Ours", "Arrived", "By the shortest route"], rows)
-    worst = min(found_shortest(runs[method]) for method in ("q-learning", "sarsa")) / mazes
+    worst = min(count_shortest(runs[method]) for method in ("q-learning", "sarsa")) / mazes
+    verdict = "meets" if worst >= SHORTEST_TARGET else "misses"
     report.text(
-        f"Half of the mazes are 3×3 and half 4×4. The worse of Q-learning and SARSA finds the shortest "
-        f"route in {worst:.0%} of them, which {'meets' if worst >= SHORTEST_TARGET else 'misses'} our target of "
-        f"{SHORTEST_TARGET:.0%}."
+        "Half of the mazes are 3×3 and half 4×4. The worse of Q-learning and SARSA finds the shortest route in "
+        f"{worst:.0%} of them, which {verdict} our target of {SHORTEST_TARGET:.0%}."
     )
-    return [
-        f"Table 1, {name}: {PUBLISHED_STEPS[method]} steps published and {_interval(steps)} here, where the "
-        f"shortest route averages {np.mean(shortest):.1f}."
-        for name, method, steps, _ in measured
-        if not _covers(steps, PUBLISHED_STEPS[method])
-    ]
+    return differences
 
 
-def _projectile(report: Report, mazes: int) -> list[str]:
+def _report_projectile(report: Report, mazes: int) -> list[str]:
     report.heading("Figures 5 to 7: the projectile", 3)
     figure, panels = new_figure(columns=3, width=3.4, height=3.2)
     rows, differences = [], []
-    for number, (panel, method) in enumerate(zip(panels, NAMES, strict=True), start=5):
-        small, large = (experiment([size] * mazes, "unseen", method=method) for size in (3, 6))
-        totals = running_totals(small)
+    for number, panel, (method, name) in zip((5, 6, 7), panels, NAMES.items(), strict=True):
+        small, large = (run_experiment([size] * mazes, "unseen", method=method) for size in (3, 6))
+        totals = _running_totals(small)
         _plot_mean(panel, totals, "mean")
         episodes = np.arange(1, totals.shape[1] + 1)
         panel.plot(episodes, small[0].training.rewards[:, 0].cumsum(), color=COLOURS[1], label="first maze")
-        panel.set(title=f"{number}: {NAMES[method]}, 3×3", ylabel="running total of reward")
+        panel.set(title=f"{number}: {name}, 3×3", ylabel="running total of reward")
         for size, runs in ((3, small), (6, large)):
-            arrived = f"{np.count_nonzero(shares(runs, GOAL))} of {mazes}"
-            rows.append([NAMES[method], f"{size}×{size}", arrived, *_endings(runs)])
-        if not shares(small, GOAL).all():
-            differences.append(
-                f"Figure {number}: in some of our mazes {NAMES[method]} never reaches the goal."
-            )
-        easy, hard = shares(small, GOAL).mean(), shares(large, GOAL).mean()
+            arrived = f"{np.count_nonzero(ending_shares(runs, GOAL))} of {mazes}"
+            rows.append([name, f"{size}×{size}", arrived, *_format_endings(runs)])
+        if not ending_shares(small, GOAL).all():
+            differences.append(f"Figure {number}: in some of our mazes {name} never reaches the goal.")
+        easy, hard = ending_shares(small, GOAL).mean(), ending_shares(large, GOAL).mean()
         if hard >= easy:
             differences.append(
-                f"The paper finds the projectile harder in larger mazes. Here {NAMES[method]} reaches the goal "
+                f"The paper finds the projectile harder in larger mazes. Here {name} reaches the goal "
                 f"in {easy:.0%} of episodes at 3×3 and {hard:.0%} at 6×6."
             )
     panels[0].legend(frameon=False)
-    report.figure(
-        figure,
-        f"The mean of {mazes} mazes, and one learner in the first. The phase is not seen. An episode that was cut "
-        "counts only as far as the cut.",
-    )
+    caveats = "The phase is not seen. An episode that was cut counts only as far as the cut."
+    report.figure(figure, f"The mean of {mazes} mazes, and one learner in the first. {caveats}")
     report.text(
         "The paper gives no numbers here. It says that each method reaches the goal in some episodes, and "
         "less easily in larger mazes."
@@ -228,27 +257,23 @@ def _projectile(report: Report, mazes: int) -> list[str]:
     return differences
 
 
-def _phase(report: Report, mazes: int, longer: int) -> None:
+def _report_phase(report: Report, mazes: int, more_episodes: int) -> None:
     report.heading("Beyond the paper: the projectile's phase in the state", 3)
     rows, verdicts = [], []
     for method in ("q-learning", "sarsa"):
-        for episodes in (Settings().episodes, longer):
-            unseen = experiment([4] * mazes, "unseen", method=method, episodes=episodes)
-            seen = experiment([4] * mazes, "seen", method=method, episodes=episodes)
+        for episodes in (Settings().episodes, more_episodes):
+            unseen = run_experiment([4] * mazes, "unseen", method=method, episodes=episodes)
+            seen = run_experiment([4] * mazes, "seen", method=method, episodes=episodes)
             for label, runs in (("no", unseen), ("yes", seen)):
-                rows.append([NAMES[method], episodes, label, *_endings(runs, LATE)])
-            change = estimate(100 * (shares(seen, HIT, LATE) - shares(unseen, HIT, LATE)))
-            effect = (
-                "does not clearly change"
-                if not change.excludes(0)
-                else "lowers"
-                if change.value < 0
-                else "raises"
-            )
+                rows.append([NAMES[method], episodes, label, *_format_endings(runs, LATE)])
+            change = estimate(100 * (ending_shares(seen, HIT, LATE) - ending_shares(unseen, HIT, LATE)))
+            effect = "does not clearly change"
+            if change.excludes(0):
+                effect = "lowers" if change.value < 0 else "raises"
+            before, after = (ending_shares(runs, GOAL, LATE).mean() for runs in (unseen, seen))
             verdicts.append(
-                f"{NAMES[method]}, {episodes:,} episodes: the phase {effect} the hit rate: {change.written('+.1f')} "
-                f"points, paired by maze. Arrivals go from "
-                f"{shares(unseen, GOAL, LATE).mean():.0%} to {shares(seen, GOAL, LATE).mean():.0%}."
+                f"{NAMES[method]}, {episodes:,} episodes: the phase {effect} the hit rate: {change.format('+.1f')} "
+                f"points, paired by maze. Arrivals go from {before:.0%} to {after:.0%}."
             )
     report.text(
         f"The paper proposes this as future work. Shares are of the last {LATE} episodes on {mazes} mazes of "
@@ -257,6 +282,11 @@ def _phase(report: Report, mazes: int, longer: int) -> None:
     )
     report.table(["Method", "Episodes", "Phase seen", "Goal", "Hit", "Cut"], rows)
     report.items(verdicts)
+
+
+def _running_totals(runs: Sequence[Run]) -> NDArray[np.float64]:
+    """Return the reward so far, by [run, episode]. Several learners count by their mean."""
+    return np.array([run.training.rewards.mean(axis=1).cumsum() for run in runs])
 
 
 def _plot_mean(panel: "Axes", curves: NDArray[np.float64], label: str) -> None:
@@ -268,19 +298,20 @@ def _plot_mean(panel: "Axes", curves: NDArray[np.float64], label: str) -> None:
 
 
 def _swing(runs: Sequence[Run]) -> float:
+    """Return the mean coefficient of variation of a learner's steps, over the second half of training."""
     halves = [run.training.steps[len(run.training.steps) // 2 :] for run in runs]
     return float(np.mean([steps.std(axis=0) / steps.mean(axis=0) for steps in halves]))
 
 
-def _endings(runs: Sequence[Run], last: int | None = None) -> list[str]:
-    return [f"{shares(runs, ending, last).mean():.1%}" for ending in (GOAL, HIT, UNDER_WAY)]
+def _format_endings(runs: Sequence[Run], last: int | None = None) -> list[str]:
+    return [f"{ending_shares(runs, ending, last).mean():.1%}" for ending in (GOAL, HIT, UNDER_WAY)]
 
 
-def _interval(values: NDArray[Any] | Sequence[float]) -> str:
-    return estimate(values).written(".1f")
+def _format_mean(values: NDArray[Any] | Sequence[float]) -> str:
+    return estimate(values).format(".1f")
 
 
-def _covers(values: NDArray[Any] | Sequence[float], published: float) -> bool:
-    """Without an interval, only the range of the values can tell."""
+def _agrees_with(values: NDArray[Any] | Sequence[float], published: float) -> bool:
+    """Tell whether the published value lies in the mean's interval or, without one, in the range of the values."""
     mean = estimate(values)
     return bool(min(values) <= published <= max(values)) if mean.low is None else not mean.excludes(published)

@@ -1,4 +1,4 @@
-"""One HTML file with its figures inside. Everything given to it is plain text."""
+"""A report is one HTML file with its figures inside. All text that is given to it is escaped."""
 
 import base64
 import io
@@ -49,4 +49,5 @@ class Report:
 
 
 def _tagged(tag: str, texts: Iterable[object]) -> str:
+    """Wrap each text in an element of its own."""
     return "".join(f"<{tag}>{escape(str(text))}</{tag}>" for text in texts)

@@ -1,4 +1,4 @@
-"""The swarm paper's two theorems, checked on what the nodes of real runs hold.
+"""The swarm paper's two theorems are checked on what the nodes of real runs hold.
 
 In a perfect maze exactly one exit of each node leads to the goal, so both theorems make claims that can be counted.
 """
@@ -16,7 +16,9 @@ from sim_harness.runs.plan import Plan
 from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.runs.summary import Tally
 
-_POLICIES, _STEPS, _SIDE, _ROBOTS = ("random", "paper", "paper-no-uturn"), (30, 300, 3000), 5, 50
+_POLICIES = ("random", "paper", "paper-no-uturn")
+_STEPS = (30, 300, 3000)
+_SIDE, _ROBOTS = 5, 50
 _DEPARTURES = {"1": range(1, 2), "2 to 4": range(2, 5), "5 or more": range(5, 2**62)}
 
 
@@ -27,48 +29,47 @@ class Exit(NamedTuple):
 
 
 def nodes_after(policy: str, steps: int, mazes: int) -> Iterator[list[Exit]]:
-    """The exits of each node that robots reached, other than the goal and dead ends."""
+    """Run for so many steps, and yield the exits of each node that robots reached, but for the goal and dead ends."""
     snapshot = Snapshot.take(policy)
     for kind, seed in product(("dfs", "kruskal"), range(mazes)):
-        settings = {"policy": policy, "robots": _ROBOTS, "seed": seed, "max_steps": steps}
-        options = RunOptions.checked(
-            maze=f"{kind}:{_SIDE}x{_SIDE}", nodes="cells", engine="compiled", **settings
-        )
+        run = {"policy": policy, "robots": _ROBOTS, "seed": seed, "max_steps": steps}
+        options = RunOptions.checked(maze=f"{kind}:{_SIDE}x{_SIDE}", nodes="cells", engine="compiled", **run)
         plan = Plan.of(options, policy=snapshot)
-        toward = _toward_goal(plan.layout)
+        toward = _exits_toward_goal(plan.layout)
         for node, routing in run_engine(plan, Tally(), None, None).items():
             if node in toward and len(routing["n"]) > 1:
                 rows = zip(plan.layout.exits(node), routing["n"], routing["gamma"], strict=True)
                 yield [Exit(n, -gamma, each == toward[node]) for each, n, gamma in rows]
 
 
-def _toward_goal(layout: Layout) -> dict[int, int]:
-    found = nearest_first(
-        len(layout),
-        ((goal, -1) for goal in layout.goals),
-        lambda node, _: [(1, layout.target[each], layout.back[each]) for each in layout.exits(node)],
-    )
-    return {node: each for _, node, each in found if each >= 0}
+def _exits_toward_goal(layout: Layout) -> dict[int, int]:
+    """Map each node but the goal to its exit that leads to the goal."""
+
+    def neighbours(node: int, _: int) -> list[tuple[int, int, int]]:
+        return [(1, layout.target[each], layout.back[each]) for each in layout.exits(node)]
+
+    found = nearest_first(len(layout), ((goal, -1) for goal in layout.goals), neighbours)
+    return {node: exit for _, node, exit in found if exit >= 0}
 
 
 def theorem_1(nodes: Iterable[list[Exit]]) -> dict[str, list[bool]]:
-    """Whether each exit that nobody has come back from leads to the goal, by its departures."""
+    """Tell whether each exit that nobody has come back from leads to the goal, grouped by its number of departures."""
     verdicts: dict[str, list[bool]] = {name: [] for name in _DEPARTURES}
     for exits, (name, departures) in product(nodes, _DEPARTURES.items()):
-        verdicts[name] += [
-            each.leads_to_goal for each in exits if not each.returns and each.departures in departures
-        ]
+        unreturned = [each for each in exits if not each.returns and each.departures in departures]
+        verdicts[name] += [each.leads_to_goal for each in unreturned]
     return verdicts
 
 
 def theorem_2(nodes: Iterable[list[Exit]]) -> tuple[list[float], list[float]]:
-    """At each node whose exits were all taken: the chance that one with the lowest ratio is right, and that any is."""
+    """Return the chances that the exit with the lowest share of returns is right, and that a guess is, by node."""
     lowest, guessed = [], []
-    for exits in (exits for exits in nodes if all(each.departures for each in exits)):
-        ratio = min(each.returns / each.departures for each in exits)
-        best = [each.leads_to_goal for each in exits if each.returns / each.departures == ratio]
-        lowest.append(sum(best) / len(best))
-        guessed.append(1 / len(exits))
+    for exits in nodes:
+        if all(each.departures for each in exits):
+            ratio = min(each.returns / each.departures for each in exits)
+            best = [each.leads_to_goal for each in exits if each.returns / each.departures == ratio]
+            lowest.append(sum(best) / len(best))
+            guessed.append(1 / len(exits))
     return lowest, guessed
 
 
@@ -85,18 +86,14 @@ def write(report: Report, mazes: int) -> None:
         shares = []
         for steps in _STEPS:
             nodes = list(nodes_after(policy, steps, mazes))
-            first, (second, guessed) = theorem_1(nodes), theorem_2(nodes)
-            counted: list[Sequence[float]] = [*first.values(), second]
-            rows.append(
-                [
-                    policy,
-                    steps,
-                    *(f"{_share(each)} of {len(each):,}" if each else "none" for each in counted),
-                    _share(guessed),
-                ]
-            )
-            shares.append([_share(each) for each in (first["5 or more"], second, guessed)])
-        (early_1, early_2, early_guess), *_, (late_1, late_2, late_guess) = shares
+            first = theorem_1(nodes)
+            second, guessed = theorem_2(nodes)
+            samples: list[Sequence[float]] = [*first.values(), second]
+            cells = [f"{_share(sample)} of {len(sample):,}" if sample else "none" for sample in samples]
+            rows.append([policy, steps, *cells, _share(guessed)])
+            shares.append([_share(first["5 or more"]), _share(second), _share(guessed)])
+        early_1, early_2, early_guess = shares[0]
+        late_1, late_2, late_guess = shares[-1]
         findings.append(
             f"{policy}: Theorem 1 holds for {early_1} of the much-used exits at step {_STEPS[0]}, and for {late_1} at "
             f"step {_STEPS[-1]:,}. Theorem 2's exit is right at {early_2} of the nodes and then at {late_2}, where a "

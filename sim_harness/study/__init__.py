@@ -1,1 +1,5 @@
-"""Many runs at once: what to sweep, running it, and what the rows come to."""
+"""A study makes many runs and compares them.
+
+`sweep` lists the runs, `batches` turns them into rows, `csv_file` stores the rows, and `run` drives all three.
+`grouping` and `table` summarise the rows, and `output` and `plot` show that summary.
+"""

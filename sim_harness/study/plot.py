@@ -1,4 +1,4 @@
-"""A study's table as a figure: a swept value along the x axis, and a line with its band for each policy."""
+"""A study's plot has a swept value along the x axis, and for each policy a curve with its interval as a band."""
 
 import math
 from collections.abc import Sequence
@@ -9,210 +9,202 @@ import numpy as np
 
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.drawing.plots import COLOURS, MARKERS, new_figure
-from sim_harness.study.grouping import written
-from sim_harness.study.ledger import ARRIVALS
-from sim_harness.study.table import Line
-from sim_harness.study.variants import FAULT, PARAM
-from sim_harness.study.wording import (
-    MEASURES,
-    about_intervals,
-    about_yardstick,
-    measured,
-    set_names,
-    short_name,
-)
+from sim_harness.study.grouping import ARRIVALS, format_value
+from sim_harness.study.sweep import FAULT_PREFIX, PARAM_PREFIX
+from sim_harness.study.table import MEASURES, Line, interval_note, set_labels, short_name, yardstick_notes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_MOST_SETS, _MOST_SERIES = 24, 60
+_MAX_SETS, _MAX_SERIES = 24, 60
 _DASHES = ("-", "--", ":", "-.")
-_PANEL_IN = 3.6, 2.9
-_TICK_LETTERS, _TITLE_LETTERS = 30, 34
-_LETTER_IN, _LEGEND_ROW_IN = 0.068, 0.19
+_TICK_LETTERS, _TITLE_LETTERS = 30, 34  # longer text is wrapped
+# These are in inches.
+_PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 3.6, 2.9
+_LETTER_WIDTH_IN, _LEGEND_ROW_IN = 0.068, 0.19
 
 
 class _Series(NamedTuple):
+    """A series is one curve: a policy, with the swept values that are not on the x axis."""
+
     policy: str
-    others: str
-    """The swept values that are not on the x axis."""
+    other_values: str
+
+
+_Style = dict[str, Any]  # keyword arguments of Matplotlib's Line2D
+_Styles = dict[_Series, _Style]
 
 
 def plot_study(lines: Sequence[Line], x: str | None = None, measures: Sequence[str] = ()) -> "Figure":
-    """By default `x` is the column with the most values, or with none the set."""
-    swept, measures = lines[0].swept, measures or ARRIVALS
-    x = x or max(swept, key=lambda name: len({line.swept[name] for line in lines} - {None}), default="set")
-    names, styles = set_names(lines), _styles([_series(line, x) for line in lines])
-    sets = [None] if x == "set" else list(names)
-    if len(sets) > _MOST_SETS or len(styles) > _MOST_SERIES:
-        raise InputError(
-            f"a plot holds at most {_MOST_SETS} sets and {_MOST_SERIES} lines; mazes in one folder are one set"
-        )
-    shown = [(name, measure) for name in sets for measure in measures]
+    """Draw a panel for each set and measure. By default `x` is the column with the most values, or else the set."""
+    measures = measures or ARRIVALS
+    if not x:
+        counts = {name: len({line.swept[name] for line in lines} - {None}) for name in lines[0].swept}
+        x = max(counts, key=counts.__getitem__, default="set")
+    labels = set_labels(lines)
+    styles = _choose_styles([_series_of(line, x) for line in lines])
+    sets = [None] if x == "set" else list(labels)  # None stands for all sets in one panel
+    if len(sets) > _MAX_SETS or len(styles) > _MAX_SERIES:
+        hint = "mazes in one folder are one set"
+        raise InputError(f"a plot holds at most {_MAX_SETS} sets and {_MAX_SERIES} lines; {hint}")
+
+    subjects = [(set_name, measure) for set_name in sets for measure in measures]
     columns = len(measures) if len(measures) > 1 else min(len(sets), 3)
-    width = (
-        max(_PANEL_IN[0], (0.3 + 0.2 * (max(map(len, names.values())) // _TICK_LETTERS)) * len(names) + 1)
-        if x == "set"
-        else _PANEL_IN[0]
-    )
-    ticks = [*names.values()] if x == "set" else [""]
-    height = _PANEL_IN[1] + _are_slanted(ticks) * _LETTER_IN * 0.8 * min(max(map(len, ticks)), _TICK_LETTERS)
-    figure, panels = new_figure(math.ceil(len(shown) / columns), columns, width, height)
-    for panel in panels[len(shown) :]:
+    size = _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN
+    if x == "set":
+        size = _panel_size_for(list(labels.values()))
+    figure, panels = new_figure(math.ceil(len(subjects) / columns), columns, *size)
+    for panel in panels[len(subjects) :]:
         panel.remove()
-    for panel, (name, measure) in zip(panels, shown, strict=False):
-        own = [line for line in lines if name in (None, line.set)]
-        _draw_panel(panel, own, x, measure, styles, names)
-        _scale_y(panel, lines, measure)
-        panel.set_title(
-            fill(_plain(names[name]), _TITLE_LETTERS) if name and len(sets) > 1 else "", fontsize="medium"
-        )
+    for panel, (set_name, measure) in zip(panels, subjects, strict=False):
+        _draw_panel(panel, [line for line in lines if set_name in (None, line.set)], x, measure, styles)
+        _choose_y_scale(panel, lines, measure)
+        title = labels[set_name] if set_name and len(sets) > 1 else ""
+        panel.set_title(fill(_escape(title), _TITLE_LETTERS), fontsize="medium")
     _add_legend(figure, styles)
-    notes = [about_intervals(lines), *about_yardstick(lines)]
+    notes = [interval_note(lines), *yardstick_notes(lines)]
     if any(line.bounds.intersection(measures) for line in lines):
         notes.append("Hollow marks are lower bounds: some runs timed out.")
     figure.supxlabel(fill(" ".join(notes), int(15 * figure.get_figwidth())), fontsize="x-small")
     return figure
 
 
-def _series(line: Line, x: str) -> _Series:
-    others = (
-        f"{short_name(name)} {written(value)}"
-        for name, value in line.swept.items()
-        if name != x and value is not None
-    )
-    return _Series(line.policy_name, ", ".join(others))
+def _panel_size_for(ticks: Sequence[str]) -> tuple[float, float]:
+    """Return the width and height, in inches, of a panel with room for these labels along its x axis."""
+    longest = max(map(len, ticks))
+    tick_width = 0.3 + 0.2 * (longest // _TICK_LETTERS)  # each wrapped line widens a label
+    tick_height = _LETTER_WIDTH_IN * 0.8 * min(longest, _TICK_LETTERS) if _are_crowded(ticks) else 0
+    return max(_PANEL_WIDTH_IN, tick_width * len(ticks) + 1), _PANEL_HEIGHT_IN + tick_height
 
 
-def _styles(series: Sequence[_Series]) -> dict[_Series, dict[str, Any]]:
-    """Where each policy has a few lines, they share its colour. Else each line has its own."""
-    series = list(dict.fromkeys(series))
-    policies, others = (list(dict.fromkeys(each)) for each in zip(*series, strict=True))
-    is_grid = len(policies) > 1 and 1 < len(others) <= len(_DASHES)
+def _series_of(line: Line, x: str) -> _Series:
+    others = {name: value for name, value in line.swept.items() if name != x and value is not None}
+    words = (f"{short_name(name)} {format_value(value)}" for name, value in others.items())
+    return _Series(line.policy_name, ", ".join(words))
+
+
+def _choose_styles(all_series: Sequence[_Series]) -> _Styles:
+    """Give each series a look. Where each policy has a few series they share its colour, and else each has its own."""
+    policies = list(dict.fromkeys(series.policy for series in all_series))
+    other_values = list(dict.fromkeys(series.other_values for series in all_series))
     styles = {}
-    for index, each in enumerate(series):
-        colour, dash = (
-            (policies.index(each.policy), others.index(each.others))
-            if is_grid
-            else (index, index // len(COLOURS))
-        )
-        styles[each] = {
+    for index, series in enumerate(dict.fromkeys(all_series)):
+        if len(policies) > 1 and 1 < len(other_values) <= len(_DASHES):
+            colour = policies.index(series.policy)
+            dash = marker = other_values.index(series.other_values)
+        else:
+            colour = marker = index
+            dash = index // len(COLOURS)
+        styles[series] = {
             "color": COLOURS[colour % len(COLOURS)],
             "linestyle": _DASHES[dash % len(_DASHES)],
-            "marker": MARKERS[(dash if is_grid else index) % len(MARKERS)],
+            "marker": MARKERS[marker % len(MARKERS)],
             "markersize": 4.5,
             "linewidth": 1.3,
         }
     return styles
 
 
-def _draw_panel(
-    panel: "Axes",
-    lines: Sequence[Line],
-    x: str,
-    measure: str,
-    styles: dict[_Series, dict[str, Any]],
-    names: dict[str, str],
-) -> None:
-    def value_of(line: Line) -> Any:
-        return names[line.set] if x == "set" else line.swept[x]
+def _draw_panel(panel: "Axes", lines: Sequence[Line], x: str, measure: str, styles: _Styles) -> None:
+    """Draw one measure against `x`: as curves if its values are numbers, and else as points side by side."""
+    labels = set_labels(lines)
 
-    may_be_lacking = x.startswith((PARAM, FAULT))
-    values = list(
-        dict.fromkeys(value_of(line) for line in lines if value_of(line) is not None or not may_be_lacking)
-    )
-    is_scale = bool(values) and all(type(each) in (int, float) for each in values)
+    def x_of(line: Line) -> Any:
+        return labels[line.set] if x == "set" else line.swept[x]
+
+    values = list(dict.fromkeys(map(x_of, lines)))
+    if x.startswith((PARAM_PREFIX, FAULT_PREFIX)) and None in values:  # it does not apply to some policy
+        values.remove(None)
+    is_numeric = bool(values) and all(type(value) in (int, float) for value in values)
     for index, (series, style) in enumerate(styles.items()):
-        own = [line for line in lines if _series(line, x) == series and measured(line, measure)]
-        if is_scale and own and value_of(own[0]) is None:  # it does not apply to the policy, which is level
-            _draw_line(panel, [min(values), max(values)], own * 2, measure, style)
-        elif is_scale:
-            own.sort(key=value_of)
-            _draw_line(panel, list(map(value_of, own)), own, measure, style)
-        else:
-            aside = 0.6 * ((index + 0.5) / len(styles) - 0.5)
-            for line in own:
-                at = values.index(value_of(line)) if value_of(line) in values else 0
-                _draw_line(panel, [at + aside], [line], measure, style)
-    _mark_x(panel, values, is_scale)
-    panel.set_xlabel("" if x == "set" else _plain(short_name(x)) + " rate" * x.startswith(FAULT))
+        points = [line for line in lines if _series_of(line, x) == series and line.measure(measure)]
+        if not is_numeric:
+            offset = 0.6 * ((index + 0.5) / len(styles) - 0.5)
+            for line in points:
+                place = values.index(x_of(line)) if x_of(line) in values else 0
+                _draw_curve(panel, [place + offset], [line], measure, style)
+        elif points and x_of(points[0]) is None:  # such a policy is drawn level
+            _draw_curve(panel, [min(values), max(values)], points * 2, measure, style)
+        elif points:
+            points.sort(key=x_of)
+            _draw_curve(panel, list(map(x_of, points)), points, measure, style)
+    _set_x_ticks(panel, values, is_numeric)
+    if x != "set":
+        panel.set_xlabel(_escape(short_name(x)) + (" rate" if x.startswith(FAULT_PREFIX) else ""))
     panel.set_ylabel(MEASURES[measure])
     panel.grid(axis="y", alpha=0.25)
 
 
-def _draw_line(
-    panel: "Axes", xs: list[float], lines: list[Line], measure: str, style: dict[str, Any]
-) -> None:
-    if not lines:
-        return
-    means, lows, highs = np.array([measured(line, measure) for line in lines], np.float64).T
+def _draw_curve(panel: "Axes", xs: list[float], lines: list[Line], measure: str, style: _Style) -> None:
+    """Draw a curve with a point for each line of the table. A point that is a lower bound is hollow."""
+    means, lows, highs = np.array([line.measure(measure) for line in lines], np.float64).T
     panel.plot(xs, means, markevery=[], **style)
     panel.fill_between(xs, lows, highs, color=style["color"], alpha=0.16, linewidth=0)
-    has_band = np.pad(~np.isnan(lows), 1)
+    has_interval = np.pad(~np.isnan(lows), 1)  # a point's neighbours are then at index and index + 2
     for index, line in enumerate(lines):
-        if not (has_band[index] or has_band[index + 2]):
+        if not (has_interval[index] or has_interval[index + 2]):  # a band needs two points, so draw a bar
             panel.vlines(xs[index], lows[index], highs[index], style["color"])
-        panel.plot(
-            xs[index],
-            means[index],
-            **style,
-            markerfacecolor="white" if measure in line.bounds else style["color"],
-            zorder=3,
-        )
+        face = "white" if measure in line.bounds else style["color"]
+        panel.plot(xs[index], means[index], **style, markerfacecolor=face, zorder=3)
 
 
-def _scale_y(panel: "Axes", lines: Sequence[Line], measure: str) -> None:
-    means = [each.value for line in lines if (each := measured(line, measure))]
+def _choose_y_scale(panel: "Axes", lines: Sequence[Line], measure: str) -> None:
+    """Make the axis logarithmic if arrivals lie far apart. Its minor ticks are then labelled at 2, 5, 20 and so on."""
+    means = [result.value for line in lines if (result := line.measure(measure))]
     if measure in ARRIVALS and means and max(means) > 8 * min(means):
         panel.set_yscale("log")
         panel.yaxis.set_major_formatter("{x:g}")
         panel.yaxis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:g}"[0] in "25" else "")
 
 
-def _are_slanted(ticks: Sequence[str]) -> bool:
+def _are_crowded(ticks: Sequence[str]) -> bool:
+    """Tell whether these labels must be slanted to fit along an x axis."""
     return len(ticks) * max(map(len, ticks), default=0) > _TITLE_LETTERS
 
 
-def _mark_x(panel: "Axes", values: list[Any], is_scale: bool) -> None:
-    ticks = [_plain(written(each) or "default") for each in values]
-    if not is_scale:
-        is_crowded, ticks = _are_slanted(ticks), [fill(each, _TICK_LETTERS) for each in ticks]
-        panel.set_xticks(
-            range(len(ticks)), ticks, rotation=50 * is_crowded, ha="right" if is_crowded else "center"
-        )
+def _set_x_ticks(panel: "Axes", values: list[Any], is_numeric: bool) -> None:
+    """Put a tick at each value, except at numbers that lie too close together to be labelled."""
+    ticks = [_escape(format_value(value) or "default") for value in values]
+    if not is_numeric:
+        rotation, alignment = (50, "right") if _are_crowded(ticks) else (0, "center")
+        wrapped = [fill(tick, _TICK_LETTERS) for tick in ticks]
+        panel.set_xticks(range(len(ticks)), wrapped, rotation=rotation, ha=alignment)
         panel.set_xlim(-0.5, max(len(ticks), 1) - 0.5)
         return
     places = np.sort(values)
-    if (
-        places[0] > 0 and len(places) > 2 and np.diff(places)[-1] >= 4 * np.diff(places)[0]
-    ):  # as in 1, 10, 100
+    gaps = np.diff(places)
+    if places[0] > 0 and len(gaps) > 1 and gaps[-1] >= 4 * gaps[0]:  # as in 1, 10, 100
         panel.set_xscale("log")
         panel.xaxis.set_major_formatter("{x:g}")
         panel.set_xticks([], minor=True)
         places = np.log(places)
-    if len(places) < 2 or np.diff(places).min() >= np.ptp(places) * (1 + max(map(len, ticks))) / 40:
+    label_width = np.ptp(places) * (1 + max(map(len, ticks))) / 40  # the axis holds about 40 letters
+    if len(places) < 2 or np.diff(places).min() >= label_width:
         panel.set_xticks(values, ticks)
 
 
-def _add_legend(figure: "Figure", styles: dict[_Series, dict[str, Any]]) -> None:
-    """Above the panels if one row holds it, and else beside them. The figure grows by its size."""
+def _add_legend(figure: "Figure", styles: _Styles) -> None:
+    """Put the legend above the panels if one row holds it, and else beside them. The figure grows by its size."""
     from matplotlib.lines import Line2D
 
-    labels = [_plain(", ".join(filter(None, each))) for each in styles]
+    labels = [_escape(", ".join(filter(None, series))) for series in styles]
     width, height = figure.get_size_inches()
-    entry_in = 0.6 + _LETTER_IN * max(map(len, labels))
-    if entry_in * len(labels) <= width:
-        place, columns = "outside upper center", len(labels)
+    entry_width = 0.6 + _LETTER_WIDTH_IN * max(map(len, labels))
+    if entry_width * len(labels) <= width:
+        place: Any = "outside upper center"
+        columns = len(labels)
         figure.set_size_inches(width, height + 2 * _LEGEND_ROW_IN)
     else:
-        place, columns = "outside right upper", math.ceil(len(labels) / int(height / _LEGEND_ROW_IN - 1))
-        figure.set_size_inches(width + columns * entry_in, height)
+        place = "outside right upper"
+        columns = math.ceil(len(labels) / int(height / _LEGEND_ROW_IN - 1))
+        figure.set_size_inches(width + columns * entry_width, height)
     handles = [Line2D([], [], **style) for style in styles.values()]
     figure.legend(
         handles, labels, loc=place, ncols=columns, frameon=False, fontsize="small", handlelength=2.8
-    )  # type: ignore[call-overload]
+    )
 
 
-def _plain(text: str) -> str:
+def _escape(text: str) -> str:
+    """Keep Matplotlib from reading a name as mathematics."""
     return printable(text).replace("$", r"\$")

@@ -1,17 +1,22 @@
-"""The runs that a study consists of."""
+"""A sweep lists a study's runs: every combination of maze, pair of ends, seed and variant.
+
+A variant is one choice of policy, parameters, fault rates and other options.
+"""
 
 import logging
+import math
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from hashlib import blake2b
-from itertools import chain, count
+from itertools import chain, count, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent_client.catalog import name_of
 from agent_client.fields import LearnedRule
 from agent_client.policies.interface import Policy
+from agent_client.policies.state import fields_of
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.engines.proving import objection_to_compiling
 from sim_harness.engines.repeatability import check_repeatable
@@ -19,213 +24,272 @@ from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.load import is_generator, scenario_file, walls_only, with_ends
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
-from sim_harness.runs.policies import check_suits, wants_compiling
+from sim_harness.runs.policies import YARDSTICK, check_suits, wants_compiling
 from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.runs.python_arguments import MazeLike, NetworkxGraph, maze_name
-from sim_harness.study.cases import Case, Setup, columns_of
+from sim_harness.study.batches import Case, Setup, row_columns
 from sim_harness.study.pairs import Pair, random_pairs, scenario_pairs
-from sim_harness.study.variants import Swept
 
-MAX_RUNS, MAX_VARIANTS, MAX_PAIRS = 10_000_000, 100_000, 100_000
-_TRIED_VARIANTS = 8
+FAULT_PREFIX, PARAM_PREFIX = "fault_", "param_"
+_MAX_RUNS, _MAX_VARIANTS, _MAX_PAIRS = 10_000_000, 100_000, 100_000
+_SAMPLED_VARIANTS = 8
+_Lists = Mapping[str, Sequence[Any]]
 _log = logging.getLogger(__name__)
 
 
-class _Source(NamedTuple):
+def column_name(prefix: str, name: str) -> str:
+    """Return the column that a fault or a parameter has in a row, such as fault_dead_nodes."""
+    return prefix + name.replace("-", "_")
+
+
+@dataclass(frozen=True)
+class SweptValues:
+    """A study runs these lists of values, each under the name of its option, parameter or fault."""
+
+    options: _Lists = field(default_factory=dict)
+    params: _Lists = field(default_factory=dict)
+    faults: _Lists = field(default_factory=dict)
+
+    def by_column(self) -> dict[str, Sequence[Any]]:
+        faults = {column_name(FAULT_PREFIX, kind): rates for kind, rates in self.faults.items()}
+        params = {column_name(PARAM_PREFIX, name): values for name, values in self.params.items()}
+        return {**faults, **params, **self.options}
+
+    def extra_columns(self, variant: RunOptions) -> dict[str, float | None]:
+        """Return the variant's value of each listed fault and parameter, by its column."""
+        faults = {column_name(FAULT_PREFIX, kind): variant.faults.get(kind) for kind in self.faults}
+        return faults | {column_name(PARAM_PREFIX, name): variant.params.get(name) for name in self.params}
+
+    def variants(self, base: RunOptions, policies: Mapping[str, Snapshot]) -> list[RunOptions]:
+        """Return each distinct combination of values. The swarm's size varies fastest, and the policy slowest."""
+        if math.prod(map(len, self.by_column().values())) > _MAX_VARIANTS:
+            raise InputError(f"the study is past the limit of {_MAX_VARIANTS:,} combinations of values")
+        lists = dict(sorted(self.options.items(), key=lambda item: item[0] == "robots"))
+        variants = {}
+        for policy, params in self._policies_with_params(policies):
+            all_faults = [base.faults | rates for rates in _combinations(self.faults)]
+            if policy == YARDSTICK and len(policies) > 1:  # it knows no faults, so it runs once, without them
+                all_faults = [{}]
+            for faults, options in product(all_faults, _combinations(lists)):
+                chosen = dict(base) | options | {"policy": policy, "params": params, "faults": faults}
+                variant = RunOptions.checked(**chosen)
+                variants[variant.model_dump_json()] = variant
+        return list(variants.values())
+
+    def _policies_with_params(
+        self, policies: Mapping[str, Snapshot]
+    ) -> Iterator[tuple[str, dict[str, float]]]:
+        """Yield each policy's name with each combination of values for those parameters that it has."""
+        declared = {name: fields_of(snapshot.declared().params) for name, snapshot in policies.items()}
+        for param in self.params:
+            if not any(param in params for params in declared.values()):
+                raise InputError(f"none of these policies has a parameter {param!r}")
+        for name, snapshot in policies.items():
+            lists = {param: values for param, values in self.params.items() if param in declared[name]}
+            for given in _combinations(lists):
+                yield name, snapshot.declared().settle(given)
+
+
+class _LoadedMaze(NamedTuple):
     set: str
     name: str
-    maze: Maze | None
+    maze: Maze | None  # None for a generator
     digest: str
-    pairs: Sequence[Pair | None]
+    pairs: Sequence[Pair | None]  # [None] if the maze keeps its own start and goal
 
 
 class Sweep:
-    """Every combination of maze, pair of ends, seed and variant.
-
-    It holds the files and the policies as they are when it is made.
-    """
+    """A sweep yields a case for each run. It holds the mazes and the policies as they were when it was made."""
 
     def __init__(
         self,
         mazes: Sequence[MazeLike],
         base: RunOptions,
         policies: Sequence[str | Policy] = (),
-        swept: Swept | None = None,
+        swept: SweptValues | None = None,
         seeds: int = 1,
-        *,
         scenarios: Sequence[str] = (),
         pairs: int | None = None,
         arrivals: bool = False,
     ) -> None:
         if seeds < 1:
             raise InputError("--seeds must be at least 1")
-        if pairs is not None and (scenarios or not 1 <= pairs <= MAX_PAIRS):
+        if pairs is not None and (scenarios or not 1 <= pairs <= _MAX_PAIRS):
             raise InputError(
-                f"--pairs takes a number from 1 to {MAX_PAIRS:,}, and does not go with --scenario"
+                f"--pairs takes a number from 1 to {_MAX_PAIRS:,}, and does not go with --scenario"
             )
-        given = _by_name(mazes, lambda maze: maze_name(maze)[0])
-        graphs = {name: maze for name, maze in given.items() if isinstance(maze, NetworkxGraph)}
-        files = [(name, each) for name in dict.fromkeys(_with_sizes(list(given))) for each in _mazes_in(name)]
-        self.policies = {
-            name: Snapshot.take(each, name)
-            for name, each in _by_name(policies or [base.policy], name_of).items()
-        }
-        self.folders = {Path(name).resolve() for name, each in files if name != each}
-        self.swept, self.seeds = swept or Swept(), range(base.seed, base.seed + seeds)
-        self._variants = self.swept.variants(base, self.policies, MAX_VARIANTS)
-        self._scenarios, self._pairs, self._arrivals = scenarios, pairs, arrivals
-        if not files or not self._variants:
+        self._scenarios = scenarios
+        self._pair_count = pairs
+        self._has_arrivals = arrivals
+        self.swept = swept or SweptValues()
+        self.seeds = range(base.seed, base.seed + seeds)
+
+        named_mazes = _by_name(mazes, lambda maze: maze_name(maze)[0])
+        graphs = {name: maze for name, maze in named_mazes.items() if isinstance(maze, NetworkxGraph)}
+        set_names = dict.fromkeys(chain.from_iterable(map(_split_sizes, named_mazes)))
+        members = [(set_name, name) for set_name in set_names for name in _mazes_in(set_name)]
+        self.folders = {Path(set_name).resolve() for set_name, name in members if set_name != name}
+
+        named_policies = _by_name(policies or [base.policy], name_of)
+        self.policies = {name: Snapshot.take(policy, name) for name, policy in named_policies.items()}
+        self._variants = self.swept.variants(base, self.policies)
+        if not members or not self._variants:
             raise InputError("the study has no runs: a list of mazes or of values is empty")
-        _check_count(len(files) * (pairs or 1) * len(self._variants) * seeds)
+        _check_run_count(len(members) * (pairs or 1) * len(self._variants) * seeds)
         for variant in self._variants:
             check_suits(self.policies[variant.policy].declared(), variant)
-        self._sources = [self._load(name, each, graphs.get(name)) for name, each in files]
-        _check_count(len(self))
-        used = {
-            scenario_file(pair.scenario)
-            for each in self._sources
-            for pair in each.pairs
-            if pair and pair.scenario
-        }
-        if unused := [each for each in scenarios if scenario_file(each) not in used]:
+
+        self._mazes = [self._load(set_name, name, graphs.get(name)) for set_name, name in members]
+        _check_run_count(len(self))
+        self._check_scenarios_used()
+
+    def _check_scenarios_used(self) -> None:
+        all_pairs = chain.from_iterable(maze.pairs for maze in self._mazes)
+        used = {scenario_file(pair.scenario) for pair in all_pairs if pair and pair.scenario}
+        if unused := [scenario for scenario in self._scenarios if scenario_file(scenario) not in used]:
             raise InputError(f"the scenario {unused[0]} is for none of these maps")
+
+    def __len__(self) -> int:
+        return sum(len(maze.pairs) for maze in self._mazes) * len(self._variants) * len(self.seeds)
+
+    def __iter__(self) -> Iterator[Case]:
+        for maze in self._mazes:
+            for pair in maze.pairs:
+                setups = [self._setup(maze, pair, variant) for variant in self._variants]
+                yield from ((setup, seed) for seed in self.seeds for setup in setups)
+
+    def setups(self) -> Iterator[Setup]:
+        for maze in self._mazes:
+            for pair, variant in product(maze.pairs, self._variants):
+                yield self._setup(maze, pair, variant)
 
     @property
     def columns(self) -> list[str]:
-        """The keys of a row."""
-        has_wheels = any(each.engine == "physics" for each in self._variants)
-        return columns_of(next(self.setups()), has_wheels)
+        has_wheels = any(variant.engine == "physics" for variant in self._variants)
+        return row_columns(next(self.setups()), has_wheels)
 
-    def try_policies(self, must_compile: bool) -> None:
-        """Make short runs of each user's policy, and refuse one that cannot be repeated."""
-        source = self._sources[0]
+    def check_user_policies(self, must_compile: bool) -> None:
+        """Try each user's policy in short runs. Refuse one that cannot be repeated, and see whether it compiles."""
         for name, snapshot in self.policies.items():
             if snapshot.is_built_in:
                 continue
-            own = [each for each in self._variants if each.policy == name]
-            for variant in _some_of(own):
-                check_repeatable(self._first_plan(source, variant), snapshot)
-            compiled = [each for each in own if wants_compiling(snapshot.declared(), each)]
-            if compiled and not self._compiles(compiled, must_compile):
+            variants = [variant for variant in self._variants if variant.policy == name]
+            for variant in _sample(variants):
+                check_repeatable(self._first_plan(self._mazes[0], variant), snapshot)
+            to_compile = [variant for variant in variants if wants_compiling(snapshot.declared(), variant)]
+            if to_compile and not self._compiles(to_compile, must_compile):
                 for index, variant in enumerate(self._variants):
-                    if (variant.policy, variant.engine) == (name, "compiled"):
+                    if variant.policy == name and variant.engine == "compiled":
                         self._variants[index] = variant.model_copy(update={"engine": "memory"})
 
     def _compiles(self, variants: Sequence[RunOptions], must_compile: bool) -> bool:
-        """Find out once for all runs of a user's policy. If it does not compile, say so or refuse it."""
+        """Tell whether the policy of these variants compiles. If it does not, warn of that or refuse it."""
         is_learned = isinstance(self.policies[variants[0].policy].declared().choose, LearnedRule)
         if is_learned and not must_compile:
             return False
-        for variant in _some_of(variants):
-            if objection := objection_to_compiling(self._first_plan(self._sources[0], variant)):
+        for variant in _sample(variants):
+            if objection := objection_to_compiling(self._first_plan(self._mazes[0], variant)):
                 if must_compile:
                     raise InputError(objection)
                 _log.warning("%s. It runs on the slower memory engine.", printable(objection))
                 return False
         return True
 
-    def _first_plan(self, source: _Source, variant: RunOptions) -> Plan:
-        return self._setup(source, source.pairs[0], variant).plan(self.seeds[0])
-
-    def _load(self, set_name: str, name: str, graph: NetworkxGraph | None) -> _Source:
-        """A bad file, place or option stops the study before it starts."""
-        probe = max(self._variants, key=lambda each: each.loops).model_copy(update={"maze": name})
-        has_pairs = bool(self._pairs or self._scenarios)
+    def _load(self, set_name: str, name: str, graph: NetworkxGraph | None) -> _LoadedMaze:
+        """Load a maze and plan runs on it, so that a bad file, place or option stops the study before it starts."""
+        options = max(self._variants, key=lambda variant: variant.loops).model_copy(update={"maze": name})
         if is_generator(name):
-            maze: Maze = walls_only(name, probe.start, probe.goal, probe.format)
+            maze: Maze = walls_only(name, options.start, options.goal, options.format)
         else:
-            maze = load_named_maze(probe, graph, needs_ends=not has_pairs)
-        pairs: Sequence[Pair | None] = [None]
+            maze = load_named_maze(options, graph, needs_ends=not (self._pair_count or self._scenarios))
+        pairs, first_maze = self._find_pairs(maze, options)
+
+        # Variants that agree in these options lay the maze out alike, so one of each is planned.
+        distinct = {(v.nodes, v.robot_radius, v.is_physical, v.engine): v for v in self._variants}
+        notes = []
+        for variant in distinct.values():
+            policy = self.policies[variant.policy]
+            plan = Plan.of(variant.model_copy(update={"maze": name}), first_maze, policy)
+            if not is_generator(name):
+                notes += plan.notes
+        loaded = _LoadedMaze(set_name, name, None, "", pairs)
+        if not is_generator(name):
+            content = repr([getattr(maze, each.name) for each in fields(maze)])
+            loaded = loaded._replace(maze=maze, digest=blake2b(content.encode()).hexdigest())
+        # Whether `blocked` has a loop to close shows only in a maze that has really been generated.
+        if blocking := [variant for variant in self._variants if variant.faults.get("blocked")]:
+            notes += self._first_plan(loaded, min(blocking, key=lambda variant: variant.loops)).notes
+        log_notes(name, dict.fromkeys(notes))
+        return loaded
+
+    def _find_pairs(self, maze: Maze, options: RunOptions) -> tuple[Sequence[Pair | None], Maze]:
+        """Return the maze's pairs, all of them checked, and the maze with the ends of the first."""
         try:
-            if self._pairs:
-                pairs = random_pairs(self._pairs, maze, self._variants)
+            if self._pair_count:
+                pairs = random_pairs(self._pair_count, maze, self._variants)
             elif self._scenarios:
-                pairs = scenario_pairs(self._scenarios, name, maze)
-            ended = [
-                with_ends(maze, probe.start or [each.start], probe.goal or [each.goal])
-                for each in pairs
-                if each
+                pairs = scenario_pairs(self._scenarios, options.maze, maze)
+            else:
+                return [None], maze
+            mazes = [
+                with_ends(maze, options.start or [pair.start], options.goal or [pair.goal]) for pair in pairs
             ]
         except InputError as error:
-            raise InputError(f"{name}: {error}") from error
-        grounds = {
-            (each.nodes, each.robot_radius, each.is_physical, each.engine): each for each in self._variants
-        }
-        plans = [
-            Plan.of(
-                each.model_copy(update={"maze": name}),
-                ended[0] if ended else maze,
-                self.policies[each.policy],
-            )
-            for each in grounds.values()
-        ]
-        if is_generator(name):
-            source = _Source(set_name, name, None, "", pairs)
-        else:
-            content = repr([getattr(maze, each.name) for each in fields(maze)])
-            source = _Source(set_name, name, maze, blake2b(content.encode()).hexdigest(), pairs)
-        notes = [] if is_generator(name) else [note for plan in plans for note in plan.notes]
-        # Whether `blocked` has a loop to close shows only in a maze that has really been generated.
-        if blocking := [each for each in self._variants if each.faults.get("blocked")]:
-            notes += self._first_plan(source, min(blocking, key=lambda each: each.loops)).notes
-        log_notes(name, dict.fromkeys(notes))
-        return source
+            raise InputError(f"{options.maze}: {error}") from error
+        return pairs, mazes[0]
 
-    def _setup(self, source: _Source, pair: Pair | None, variant: RunOptions) -> Setup:
-        options = variant.model_copy(update={"maze": source.name, "scenario": pair and pair.scenario})
-        plain = ({"pair": pair.number} if pair else {}) | self.swept.plain_values(variant)
+    def _first_plan(self, maze: _LoadedMaze, variant: RunOptions) -> Plan:
+        """Plan the variant's run on this maze with the first pair and the first seed."""
+        return self._setup(maze, maze.pairs[0], variant).plan(self.seeds[0])
+
+    def _setup(self, maze: _LoadedMaze, pair: Pair | None, variant: RunOptions) -> Setup:
+        options = variant.model_copy(update={"maze": maze.name, "scenario": pair.scenario if pair else None})
+        columns = self.swept.extra_columns(variant)
+        if pair:
+            columns = {"pair": pair.number, **columns}
         policy = self.policies[variant.policy]
-        return Setup(source.set, options, policy, source.maze, source.digest, pair, plain, self._arrivals)
-
-    def _rounds(self) -> Iterator[list[Setup]]:
-        for source in self._sources:
-            for pair in source.pairs:
-                yield [self._setup(source, pair, variant) for variant in self._variants]
-
-    def setups(self) -> Iterator[Setup]:
-        return chain.from_iterable(self._rounds())
-
-    def __len__(self) -> int:
-        return sum(len(each.pairs) for each in self._sources) * len(self._variants) * len(self.seeds)
-
-    def __iter__(self) -> Iterator[Case]:
-        return (Case(setup, seed) for setups in self._rounds() for seed in self.seeds for setup in setups)
+        return Setup(maze.set, options, policy, maze.maze, maze.digest, pair, columns, self._has_arrivals)
 
 
-def _some_of(variants: Sequence[RunOptions]) -> Sequence[RunOptions]:
-    """Pick a few, evenly spread."""
-    return variants[:: 1 + len(variants) // _TRIED_VARIANTS]
+def _combinations(lists: _Lists) -> list[dict[str, Any]]:
+    """Return every choice of one value for each name."""
+    return [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
 
 
-def _check_count(runs: int) -> None:
-    if runs > MAX_RUNS:
-        raise InputError(f"the study is past the limit of {MAX_RUNS:,} runs")
+def _sample(variants: Sequence[RunOptions]) -> Sequence[RunOptions]:
+    """Pick a few of the variants, evenly spread."""
+    return variants[:: 1 + len(variants) // _SAMPLED_VARIANTS]
+
+
+def _check_run_count(runs: int) -> None:
+    if runs > _MAX_RUNS:
+        raise InputError(f"the study is past the limit of {_MAX_RUNS:,} runs")
 
 
 def _by_name(things: Sequence[Any], name_of: Callable[[Any], str]) -> dict[str, Any]:
-    """A repeat counts once. Graphs or policies that only share a name are numbered."""
+    """Map names to mazes or policies. A repeat counts once, and objects that only share a name are numbered."""
     named: dict[str, Any] = {}
     for thing in things:
-        name, is_text = name_of(thing), isinstance(thing, str | os.PathLike)
-        names = chain([name], (f"{name} #{number}" for number in count(2)))
-        key = name if is_text else next(each for each in names if named.get(each, thing) in (thing, each))
+        key = name = name_of(thing)
+        is_object = not isinstance(thing, str | os.PathLike)
+        numbers = count(2)
+        while is_object and key in named and named[key] not in (thing, key):
+            key = f"{name} #{next(numbers)}"
         named[key] = thing
     return named
 
 
-def _with_sizes(names: Sequence[str]) -> Iterator[str]:
-    """dfs:10x10,20x20 stands for two sets."""
-    for name in names:
-        kind, _, sizes = name.partition(":")
-        yield from (f"{kind}:{size}" for size in sizes.split(",")) if is_generator(name) else [name]
+def _split_sizes(name: str) -> list[str]:
+    """Return the sets that an argument stands for: dfs:10x10,20x20 is two, and a path is one."""
+    kind, _, sizes = name.partition(":")
+    return [f"{kind}:{size}" for size in sizes.split(",")] if is_generator(name) else [name]
 
 
-def _mazes_in(name: str) -> list[str]:
-    if not Path(name).is_dir():
-        return [name]
-    files = [
-        str(path) for path in sorted(Path(name).iterdir()) if path.is_file() and not path.name.startswith(".")
-    ]
+def _mazes_in(set_name: str) -> list[str]:
+    """Return the files of a set that is a folder. Any other set is its own one maze."""
+    if not Path(set_name).is_dir():
+        return [set_name]
+    files = [path for path in Path(set_name).iterdir() if path.is_file() and not path.name.startswith(".")]
     if not files:
-        raise InputError(f"{name}: the folder holds no files")
-    return files
+        raise InputError(f"{set_name}: the folder holds no files")
+    return list(map(str, sorted(files)))

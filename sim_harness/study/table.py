@@ -1,36 +1,41 @@
-"""What a study's rows come to, per set of mazes, policy and swept value. It needs nothing but the rows.
+"""A study's table has a line for each set of mazes, policy and swept value. It needs nothing but the rows.
 
 Runs on one maze are not independent, so intervals resample whole mazes. On a single maze they resample its pairs of
 start and goal, and with a single pair the seeds.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
 from operator import itemgetter, ne
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sim_harness.study.grouping import Group, grouped
-from sim_harness.study.intervals import Estimate, estimate
-from sim_harness.study.ledger import ARRIVALS, MISSED, Ledger, Name
+from node_daemon.protocol.errors import InputError
+from sim_harness.study.grouping import ARRIVALS, Group, RunId, RunMetrics, group_runs
+from sim_harness.study.intervals import FEWEST_MAZES, Estimate, estimate
+from sim_harness.study.sweep import FAULT_PREFIX, PARAM_PREFIX
+
+MEASURES = {  # what --y can name, and the label of its axis
+    **{name: f"{name} arrival / shortest route" for name in ARRIVALS},
+    "coverage": "share of the passages walked",
+    "arrived": "share of runs in which all arrived",
+}
 
 
 @dataclass(frozen=True)
-class _Arrivals:
+class Entry:
+    """An entry of a table is a `Line` or a `Difference`. Each arrival is a mean over the mean shortest route."""
+
     set: str
-    policy: str
-    """With the values of those of its parameters that were swept."""
+    policy: str  # with the values of those of its parameters that were swept
     robots: int
-    faults: str
-    """The rates of those that were swept."""
-    swept: Mapping[str, Any] = field(hash=False)
-    """The value of all that was swept, by its column. None where a policy lacks the parameter."""
-    arrivals: tuple[Estimate, ...]
-    """First, mean and last, each a mean over the mean shortest route. Empty if no maze has a route."""
-    bounds: frozenset[str]
-    """This names the arrivals (first, mean, last, last_wave) in which some runs count at their step limit."""
+    faults: str  # the rates that were swept
+    swept: Mapping[str, Any] = field(hash=False)  # by column; None where a policy lacks the parameter
+    arrivals: tuple[Estimate, ...]  # first, mean and last; empty if no maze has a route
+    bounds: frozenset[str]  # those of first, mean, last and last_wave in which a run counts at its step limit
 
     @property
     def first_arrival(self) -> Estimate | None:
@@ -46,27 +51,31 @@ class _Arrivals:
 
 
 @dataclass(frozen=True)
-class Line(_Arrivals):
+class Line(Entry):
+    """A line summarises the runs of one policy on one set, with one value of all that was swept."""
+
     policy_name: str
     runs: int
     arrived_share: float
-    escapes_faults: bool
-    """It is the yardstick's, which ran without the faults that other policies met."""
-    routeless: int
-    """The runs that count only for the share, since they have no route to drive or no survivor."""
+    escapes_faults: bool  # whether it is the yardstick's, which ran without the faults that others met
+    routeless: int  # the runs that count only for the share, since they have no route or no survivor
     coverage: Estimate | None
-    over: str
-    """What the intervals resample: mazes, pairs or seeds."""
+    over: str  # what the intervals resample: mazes, pairs or seeds
     last_wave: float | None
     bytes_per_visit: float | None
     bytes_per_node: float | None
-    mishaps: tuple[int, int] | None
-    """With wheels: the contacts, and the visits with wrong exits."""
+    mishaps: tuple[int, int] | None  # with wheels: the contacts, and the visits with wrong exits
+
+    def measure(self, name: str) -> Estimate | None:
+        """Return the value of one of MEASURES, if the line has it."""
+        if name in ARRIVALS:
+            return self.arrivals[ARRIVALS.index(name)] if self.arrivals else None
+        return self.coverage if name == "coverage" else Estimate(self.arrived_share)
 
 
 @dataclass(frozen=True)
-class Difference(_Arrivals):
-    """`policy` minus `baseline`, on the same mazes and seeds."""
+class Difference(Entry):
+    """A difference has the arrivals of `policy` minus those of `baseline`, on the same mazes and seeds."""
 
     baseline: str
 
@@ -76,95 +85,151 @@ class Table(NamedTuple):
     differences: list[Difference]
 
 
-def tabulate(ledger: Ledger) -> Table:
-    """Each policy is compared with the first one, on the runs in which all else is the same."""
-    groups = grouped(ledger)
-    baselines = {each.conditions: each for each in groups if each.policy == groups[0].policy}
+def tabulate(runs: RunMetrics) -> Table:
+    """Make the table. Each policy is compared with the first one, on the runs in which all else is the same."""
+    groups = group_runs(runs)
+    baselines = {group.conditions(): group for group in groups if group.policy == groups[0].policy}
     differences = []
     for group in groups:
-        conditions = group.without_faults if groups[0].escapes_faults else group.conditions
-        if (baseline := baselines.get(conditions, group)) is not group:
-            differences.append(_difference(group, baseline))
-    return Table(list(map(_line, groups)), [each for each in differences if each.arrivals])
+        baseline = baselines.get(group.conditions(ignore_faults=groups[0].escapes_faults))
+        if baseline and baseline is not group:
+            differences.append(_make_difference(group, baseline))
+    return Table(list(map(_make_line, groups)), [each for each in differences if each.arrivals])
 
 
 def _heading(group: Group) -> tuple[str, str, int, str, Mapping[str, Any]]:
-    return group.set, group.policy, group.settings["robots"], group.faults, group.swept
+    """Return the first fields of the group's `Entry`."""
+    return str(group.settings["set"]), group.policy, group.settings["robots"], group.faults, group.swept
 
 
-def _line(group: Group) -> Line:
-    figures, settings = group.figures, group.settings
-    has_route = _has_arrivals(figures)
-    routed, has_coverage = figures[has_route], has_route & ~np.isnan(figures["coverage"])
-    sample = _Sample(list(compress(group.names, has_route.tolist())))
+def _make_line(group: Group) -> Line:
+    metrics = group.metrics
+    has_arrivals = _has_arrivals(metrics)
+    counted = metrics[has_arrivals]
+    sample = _Sample(group.ids, has_arrivals)
+    arrivals = sample.estimate([counted[name] for name in ARRIVALS], counted["shortest"])
     soonest, latest = _possible_arrivals(group)
-    arrivals = sample.estimates([routed[name] for name in ARRIVALS], routed["shortest"])
-    covered = (
-        sample if (has_coverage == has_route).all() else _Sample(list(compress(group.names, has_coverage)))
-    )
-    coverage = covered.estimates([figures["coverage"][has_coverage]])
-    mishaps = figures["contacts"].sum(), figures["wrong_exits"].sum()
+    has_coverage = has_arrivals & ~np.isnan(metrics["coverage"])
+    coverage_sample = sample if (has_coverage == has_arrivals).all() else _Sample(group.ids, has_coverage)
+    coverage = coverage_sample.estimate([metrics["coverage"][has_coverage]])
+    contacts, wrong_exits = metrics["contacts"].sum(), metrics["wrong_exits"].sum()
     return Line(
         *_heading(group),
-        tuple(each.within(soonest, latest) for each in arrivals),
-        _bounds(routed),
-        policy_name=settings["policy"],
-        runs=len(figures),
-        arrived_share=float(figures["all_arrived"].mean()),
+        arrivals=tuple(arrival.clipped(soonest, latest) for arrival in arrivals),
+        bounds=_lower_bounds(counted),
+        policy_name=group.settings["policy"],
+        runs=len(metrics),
+        arrived_share=float(metrics["all_arrived"].mean()),
         escapes_faults=group.escapes_faults,
-        routeless=len(figures) - len(routed),
-        coverage=coverage[0].within(0, 1) if coverage else None,
-        over=sample.over,
-        last_wave=_ratio(routed, "last_wave", "shortest") if settings["waves"] > 1 else None,
-        bytes_per_visit=_ratio(figures, "message_bytes", "visits"),
-        bytes_per_node=_ratio(figures, "stored_bytes", "node_count"),
-        mishaps=None if np.isnan(mishaps).any() else (int(mishaps[0]), int(mishaps[1])),
+        routeless=len(metrics) - len(counted),
+        coverage=coverage[0].clipped(0, 1) if coverage else None,
+        over=sample.unit,
+        last_wave=_ratio(counted, "last_wave", "shortest") if group.settings["waves"] > 1 else None,
+        bytes_per_visit=_ratio(metrics, "message_bytes", "visits"),
+        bytes_per_node=_ratio(metrics, "stored_bytes", "node_count"),
+        mishaps=None if np.isnan(contacts + wrong_exits) else (int(contacts), int(wrong_exits)),
     )
 
 
-def _difference(group: Group, baseline: Group) -> Difference:
-    places = {run: place for place, run in enumerate(zip(baseline.names, baseline.grounds, strict=True))}
-    matches = np.array([places.get(run, -1) for run in zip(group.names, group.grounds, strict=True)])
-    is_paired = (matches >= 0) & _has_arrivals(group.figures) & _has_arrivals(baseline.figures[matches])
-    ours, theirs = group.figures[is_paired], baseline.figures[matches[is_paired]]
-    sample = _Sample(list(compress(group.names, is_paired.tolist())))
-    arrivals = sample.estimates([ours[name] - theirs[name] for name in ARRIVALS], ours["shortest"])
+def _make_difference(group: Group, baseline: Group) -> Difference:
+    """Pair each of the group's runs with the same run of the baseline, and estimate how much later it arrives."""
+    places = {run: place for place, run in enumerate(zip(baseline.ids, baseline.filled_in, strict=True))}
+    partners = np.array([places.get(run, -1) for run in zip(group.ids, group.filled_in, strict=True)])
+    is_paired = (partners >= 0) & _has_arrivals(group.metrics) & _has_arrivals(baseline.metrics[partners])
+    ours, theirs = group.metrics[is_paired], baseline.metrics[partners[is_paired]]
+    delays = [ours[name] - theirs[name] for name in ARRIVALS]
+    arrivals = _Sample(group.ids, is_paired).estimate(delays, ours["shortest"])
     soonest, latest = _possible_arrivals(group)
-    arrivals = tuple(each.within(soonest - latest, latest - soonest) for each in arrivals)
-    return Difference(*_heading(group), arrivals, _bounds(ours) | _bounds(theirs), baseline.policy)
+    arrivals = tuple(arrival.clipped(soonest - latest, latest - soonest) for arrival in arrivals)
+    return Difference(
+        *_heading(group), arrivals, _lower_bounds(ours) | _lower_bounds(theirs), baseline.policy
+    )
 
 
-def _has_arrivals(figures: Any) -> Any:
-    return (figures["shortest"] > 0) & (figures["all_lost"] == 0)
+def _has_arrivals(metrics: Any) -> Any:
+    """Mark the runs whose arrivals count: those with a route to drive and a surviving robot."""
+    return (metrics["shortest"] > 0) & (metrics["all_lost"] == 0)
 
 
 def _possible_arrivals(group: Group) -> tuple[float, float]:
-    """Give the soonest and the latest that an arrival can be, over the shortest route."""
-    routed = group.figures[group.figures["shortest"] > 0]
+    """Return the soonest and the latest that an arrival can be, over the shortest route."""
+    with_route = group.metrics[group.metrics["shortest"] > 0]
     at_full_speed = 1 / (1 + group.settings["speed_spread"])
-    return at_full_speed, float(np.max(routed["max_steps"] / routed["shortest"], initial=0))
+    return at_full_speed, float(np.max(with_route["max_steps"] / with_route["shortest"], initial=0))
 
 
-def _bounds(figures: Any) -> frozenset[str]:
-    return frozenset(name for name, flag in MISSED.items() if figures[flag].any())
+def _lower_bounds(metrics: Any) -> frozenset[str]:
+    """Name the arrivals that did not happen in some run, and so count at its step limit."""
+    missed = {name for name in ("first", "last", "last_wave") if metrics[f"{name}_missed"].any()}
+    if "last" in missed:
+        missed.add("mean")
+    return frozenset(missed)
+
+
+def _ratio(metrics: Any, numerator: str, denominator: str) -> float | None:
+    """Divide the sum of one metric by the sum of another, over the runs that have both."""
+    counted = metrics[(metrics[numerator] > 0) & (metrics[denominator] > 0)]
+    return float(counted[numerator].sum() / counted[denominator].sum()) if len(counted) else None
 
 
 class _Sample:
-    """Runs, in the order of their names, as the mazes, pairs or seeds that are resampled."""
+    """A sample sorts the chosen runs into the units that an interval resamples: mazes, pairs or seeds."""
 
-    def __init__(self, names: Sequence[Name]) -> None:
-        part = next((part for part in range(3) if names and names[0][part] != names[-1][part]), 0)
-        self.over, values = ("mazes", "pairs", "seeds")[part], list(map(itemgetter(part), names))
-        self._units = np.cumsum([False, *map(ne, values, values[1:])][: len(names)])
+    def __init__(self, sorted_ids: Sequence[RunId], is_chosen: Any) -> None:
+        ids = list(compress(sorted_ids, is_chosen.tolist()))
+        # The unit is the first part of the id that varies.
+        part = next((part for part in range(3) if ids and ids[0][part] != ids[-1][part]), 0)
+        self.unit = ("mazes", "pairs", "seeds")[part]
+        keys = list(map(itemgetter(part), ids))
+        starts_a_unit = [False, *map(ne, keys, keys[1:])] if ids else []
+        self._unit_numbers = np.cumsum(starts_a_unit)  # for each run
 
-    def estimates(self, figures: Sequence[Any], below: Any = None) -> tuple[Estimate, ...]:
-        """The sum of each figure over that of `below`, or else its mean."""
-        if not len(self._units):
+    def estimate(self, numerators: Sequence[Any], denominator: Any = None) -> tuple[Estimate, ...]:
+        """Estimate each array's sum over the sum of `denominator`, or else its mean. Each has a value per run."""
+        if not len(self._unit_numbers):
             return ()
-        weights = np.bincount(self._units, below)
-        return tuple(estimate(np.bincount(self._units, each), weights) for each in figures)
+        weights = np.bincount(self._unit_numbers, denominator)
+        return tuple(estimate(np.bincount(self._unit_numbers, values), weights) for values in numerators)
 
 
-def _ratio(figures: Any, above: str, below: str) -> float | None:
-    counted = figures[(figures[above] > 0) & (figures[below] > 0)]
-    return float(counted[above].sum() / counted[below].sum()) if len(counted) else None
+def parse_measures(arguments: Iterable[str]) -> list[str]:
+    """Return the MEASURES that the values of --y name."""
+    typed = (name for argument in arguments for name in str(argument).split(","))
+    chosen = [name.strip().lower().replace("-", "_").removesuffix("_arrival") for name in typed]
+    if unknown := [name for name in chosen if name not in MEASURES]:
+        raise InputError(f"--y: there is no {unknown[0]!r}; choose from {', '.join(MEASURES)}")
+    return list(dict.fromkeys(chosen))
+
+
+def parse_column(name: str, swept: Collection[str]) -> str:
+    """Return the column that --x names, by its full or else its short name."""
+    for spelling in (str, short_name):
+        for column in ("set", *swept):
+            if spelling(column).replace("-", "_") == name.replace("-", "_"):
+                return column
+    raise InputError(f"--x: {name} was not swept; choose from {', '.join(map(short_name, ['set', *swept]))}")
+
+
+def short_name(column: str) -> str:
+    """Return a column's name as a user types it, such as dead-nodes for fault_dead_nodes."""
+    if column.startswith(PARAM_PREFIX):
+        return column.removeprefix(PARAM_PREFIX)
+    return column.removeprefix(FAULT_PREFIX).replace("_", "-")
+
+
+def set_labels(lines: Sequence[Line]) -> dict[str, str]:
+    """Map each set to its name without folders, unless two would then be the same."""
+    labels = {line.set: PurePath(line.set).name or line.set for line in lines}
+    return labels if len(set(labels.values())) == len(labels) else {name: name for name in labels}
+
+
+def interval_note(lines: Sequence[Line]) -> str:
+    units = dict.fromkeys(line.over for line in lines if any(each.low is not None for each in line.arrivals))
+    if not units:
+        return f"Intervals need {FEWEST_MAZES} mazes, or on one maze {FEWEST_MAZES} pairs or seeds."
+    return f"Intervals are 95%, over {' or '.join(units)}."
+
+
+def yardstick_notes(lines: Sequence[Line]) -> list[str]:
+    names = dict.fromkeys(line.policy_name for line in lines if line.escapes_faults)
+    return [f"The yardstick {name} runs without faults." for name in names]

@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.learn.episode import play
 from sim_harness.learn.grid_world import GOAL, HIT, UNDER_WAY, WALL, World
 from sim_harness.learn.routes import follow_wall, greedy_route
 from sim_harness.learn.settings import Settings
-from sim_harness.learn.training import merged, train
+from sim_harness.learn.training import merge_tables, run_episode, train
 from sim_harness.mazes.grid import EAST, WEST, Grid
 from sim_harness.mazes.load import load_maze
 
@@ -18,8 +17,8 @@ def corridor_episode(sarsa, epsilon, seed, max_steps=2):
     world = World(load_maze("dfs:2x1"))
     table = np.full((3, 4), 99.0)
     table[0, TO_EAST], table[1, TO_EAST], table[1, TO_WEST] = 0.1, 0.5, -0.3
-    rule = sarsa, 0.2, 0.95, epsilon, max_steps
-    result = play(table, world.after, world.ending, 1, world.start, *rule, np.random.default_rng(seed))
+    rule, random = (sarsa, 0.2, 0.95, epsilon), np.random.default_rng(seed)
+    result = run_episode(table, world.next_state, world.ending, 1, world.start, rule, max_steps, random)
     return result, (table[0, TO_EAST], table[1, TO_EAST], table[1, TO_WEST])
 
 
@@ -67,7 +66,7 @@ def test_q_learning_converges_on_the_discounted_return():
 )
 def test_merges(how, returns, expected):
     tables = np.array([[[0.0, 0]], [[4, 4]], [[8, -1]]])
-    assert merged(tables, np.array(returns, float), how)[0] == pytest.approx(expected)
+    assert merge_tables(tables, np.array(returns, float), how)[0] == pytest.approx(expected)
 
 
 def test_merging_begins_at_the_interval_and_follows_the_seed():
@@ -89,7 +88,7 @@ def test_the_projectile_bounces_along_the_middle_column():
     assert hits == {
         phase: (3, row) for phase, row in enumerate([0, 1, 2, 3, 4, 5, 6, 5, 4, 3, 2, 1]) if row % 6
     }
-    for state, onward in enumerate(world.after):
+    for state, onward in enumerate(world.next_state):
         assert set(onward[onward != WALL] % 12) == {(state + 1) % 12}
 
 

@@ -4,22 +4,22 @@ import pytest
 
 from sim_harness.learn.grid_world import GOAL, HIT
 from sim_harness.reproduce import learner_paper
-from sim_harness.reproduce.learner_experiments import experiment, found_shortest, shares, table_1_runs
+from sim_harness.reproduce.learner_paper import count_shortest, ending_shares, run_experiment, table_1_runs
 from sim_harness.reproduce.report import Report
 
 
 def test_greedy_routes_are_the_shortest_in_table_1():
-    runs = table_1_runs()
+    runs = table_1_runs(30)
     for method in ("q-learning", "sarsa"):
-        assert found_shortest(runs[method]) >= 0.95 * 30
+        assert count_shortest(runs[method]) >= 0.95 * 30
 
 
 @pytest.mark.parametrize("method", ["q-learning", "sarsa"])
 def test_the_phase_lowers_the_hit_rate_of_a_trained_learner(method):
-    unseen = experiment([4] * 10, "unseen", method=method, episodes=1000, max_steps=2000)
-    seen = experiment([4] * 10, "seen", method=method, episodes=1000, max_steps=2000)
-    assert shares(seen, HIT, 100).mean() < shares(unseen, HIT, 100).mean()
-    assert shares(seen, GOAL, 100).mean() > shares(unseen, GOAL, 100).mean()
+    unseen = run_experiment([4] * 10, "unseen", method=method, episodes=1000, max_steps=2000)
+    seen = run_experiment([4] * 10, "seen", method=method, episodes=1000, max_steps=2000)
+    assert ending_shares(seen, HIT, 100).mean() < ending_shares(unseen, HIT, 100).mean()
+    assert ending_shares(seen, GOAL, 100).mean() > ending_shares(unseen, GOAL, 100).mean()
 
 
 def test_the_report_holds_the_published_figures():

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sim_harness.study.api import study
+from sim_harness.study.grouping import RunMetrics
 from sim_harness.study.intervals import FEWEST_MAZES, estimate
-from sim_harness.study.ledger import Ledger
 from sim_harness.study.table import tabulate
+from waycairn import study
 
 
 def test_the_maze_is_the_unit_and_differences_are_paired():
@@ -26,12 +26,12 @@ def test_the_maze_is_the_unit_and_differences_are_paired():
                         **figures,
                     }
 
-    once, often = (tabulate(Ledger(rows(seeds))).lines[0].arrivals[2] for seeds in (1, 50))
+    once, often = (tabulate(RunMetrics(rows(seeds))).lines[0].arrivals[2] for seeds in (1, 50))
     assert once == pytest.approx(often)
     assert once == pytest.approx(
         (1.95, *stats.t.interval(0.99, 19, 1.95, stats.sem(range(20)) / 10)), abs=0.05
     )
-    assert tabulate(Ledger(rows(1))).differences[0].arrivals[2] == pytest.approx(
+    assert tabulate(RunMetrics(rows(1))).differences[0].arrivals[2] == pytest.approx(
         (0.55, 0.517, 0.583), abs=0.01
     )
 
@@ -64,7 +64,7 @@ def test_differences_of_one_sign_exclude_zero(sign):
 @pytest.mark.parametrize("policy", ["cairn", "lrv", "walk", "paper-no-uturn"])
 def test_the_smallest_sets_hold_the_true_mean(policy):
     rows = study(["kruskal:8x8"], policies=[policy], seeds=600, workers=1).rows
-    truth, draw = tabulate(Ledger(rows)).lines[0].arrivals[2].value, np.random.default_rng(0)
+    truth, draw = tabulate(RunMetrics(rows)).lines[0].arrivals[2].value, np.random.default_rng(0)
     last, shortest = np.array([(row["last_arrival"] or row["max_steps"], row["shortest"]) for row in rows]).T
     samples = draw.integers(len(rows), size=(400, FEWEST_MAZES))
     intervals = [estimate(last[each], shortest[each]) for each in samples]

@@ -13,11 +13,11 @@ from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.simulate import run
-from sim_harness.study.api import study
 from tests.node_daemon.test_hardship import SAMPLES
 from tests.programs import HARNESS_COMMAND, finish
 from tests.sim_harness.test_compiled import outcome
 from tests.test_docs import ROOT
+from waycairn import study
 
 POLICY = """
 import numpy as np

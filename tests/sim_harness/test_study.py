@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from sim_harness.runs.options import RunOptions
-from sim_harness.study.ledger import Ledger
-from sim_harness.study.runner import run_cases
+from sim_harness.study.batches import run_cases
+from sim_harness.study.grouping import RunMetrics
 from sim_harness.study.sweep import Sweep
 from sim_harness.study.table import tabulate
 from tests.programs import HARNESS_COMMAND, finish
@@ -17,7 +17,7 @@ from tests.test_docs import ROOT
 
 def lines(mazes, seeds=10, policies=(), **options):
     sweep = Sweep(mazes, RunOptions(engine="memory", **options), policies, seeds=seeds)
-    return tabulate(Ledger(run_cases(sweep, workers=1))).lines
+    return tabulate(RunMetrics(run_cases(sweep, workers=1))).lines
 
 
 def read_csv(path):

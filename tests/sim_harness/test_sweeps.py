@@ -64,7 +64,7 @@ def test_what_follows_from_the_maze_or_another_option_is_not_swept():
 
 
 def test_each_lane_count_gets_its_own_cell_size(monkeypatch):
-    monkeypatch.setattr("sim_harness.study.cases.run_engine", lambda *_: None)
+    monkeypatch.setattr("sim_harness.study.batches.run_engine", lambda *_: None)
     rows = waycairn.study("dfs:2x2", engine="physics", bodies=[1, 2], robots=1, workers=1).rows
     assert [row["cell_size"] for row in rows] == [0.5, 0.75]
 

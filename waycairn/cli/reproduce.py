@@ -1,4 +1,4 @@
-"""`waycairn reproduce`."""
+"""`waycairn reproduce` runs the experiments of both papers again, and writes a report."""
 
 from pathlib import Path
 from typing import Annotated
