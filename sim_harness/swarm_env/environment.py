@@ -8,7 +8,7 @@ then carries out that action.
 import types
 from collections.abc import Coroutine, Generator
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -35,6 +35,14 @@ from sim_harness.world.body import Body
 from sim_harness.world.memory_network import MemoryNetwork
 
 _REFUSED_OPTIONS = ("policy", "engine", "processes", "prestart", "free_running", "step_time")
+
+
+class _PendingChoice(NamedTuple):
+    """The paused run yields this. It is no plain tuple, which the swarm's clock would take for a robot's wait."""
+
+    robot: int
+    body: Body
+    view: View
 
 
 class SwarmEnv(AECEnv):  # type: ignore[misc]
@@ -190,8 +198,9 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         if not (self.render_mode and isinstance(maze := self._plan.maze, Grid)):
             return None
         robots = [self._plan.layout.cell[body.node] for body in self._bodies.values()] if self._run else []
-        cells = {"S": maze.starts, "G": maze.goals, "R": robots}
-        signs = {letter: [square_of(cell, maze.width) for cell in own] for letter, own in cells.items()}
+        signs = {}
+        for letter, cells in ("S", maze.starts), ("G", maze.goals), ("R", robots):
+            signs[letter] = [square_of(cell, maze.width) for cell in cells]
         return rendered(self.render_mode, squares_of(maze), signs)
 
     def close(self) -> None:
@@ -249,10 +258,8 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         return self.fields.carry_out(self._decided, visit, exits, node, carried)
 
     @types.coroutine
-    def before_choice(
-        self, robot: int, body: Body, view: View
-    ) -> Generator[tuple[int, Body, View], None, None]:
-        yield robot, body, view
+    def before_choice(self, robot: int, body: Body, view: View) -> Generator[_PendingChoice, None, None]:
+        yield _PendingChoice(robot, body, view)
 
     def after_ending(self, robot: int, body: Body, ending: str) -> None:
         self._ended.append((robot, body.step, ending))
