@@ -59,7 +59,7 @@ def test_policies_that_share_a_name_stay_apart():
     assert [line.arrived_share for line in study.lines] == [1, 0]
 
 
-@pytest.mark.parametrize("source", ["cell", "script"])
+@pytest.mark.parametrize("source", [pytest.param("cell", marks=pytest.mark.system), "script"])
 def test_a_policy_of_the_running_program_reaches_the_workers(source):
     Path("script.py").write_text(CELLS)
     outcome = finish(sys.executable, *(["-c", CELLS] if source == "cell" else ["script.py"]))

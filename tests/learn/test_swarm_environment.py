@@ -82,6 +82,9 @@ def play(env, act, seed=0):
 
 @pytest.mark.filterwarnings("ignore:Action space for each agent probably")
 @pytest.mark.parametrize(
+    ("cycles", "seeded_cycles"), [(40, 40), pytest.param(300, 500, marks=pytest.mark.system)]
+)
+@pytest.mark.parametrize(
     "options",
     [
         {},
@@ -91,16 +94,19 @@ def play(env, act, seed=0):
         {"maze": networkx.wheel_graph(8), "start": 1, "goal": 4},
     ],
 )
-def test_pettingzoos_own_tests(options):
+def test_pettingzoos_own_tests(options, cycles, seeded_cycles):
     def make():
         return waycairn.swarm_env(**{"maze": "kruskal:4x4", "robots": 3, "max_steps": 150, **options})
 
-    api_test(make(), num_cycles=300)
-    seed_test(make)
+    api_test(make(), num_cycles=cycles)
+    seed_test(make, num_cycles=seeded_cycles)
 
 
 @pytest.mark.parametrize("faults", [{}, FAULTS])
-@pytest.mark.parametrize("policy", BUILT_IN)
+@pytest.mark.parametrize(
+    "policy",
+    [pytest.param(name, marks=() if name in ("cairn", "paper") else pytest.mark.system) for name in BUILT_IN],
+)
 def test_a_built_in_rule_makes_its_own_moves(policy, faults, monkeypatch):
     visits, observe = [], Swarm._observe
 
@@ -212,10 +218,11 @@ def test_bad_input(options, words):
         waycairn.swarm_env(**options)
 
 
-def test_new_weights_are_not_taken_for_the_old():
+@pytest.mark.parametrize("workers", [1, pytest.param(2, marks=pytest.mark.system)])
+def test_new_weights_are_not_taken_for_the_old(workers):
     stop = np.array([True])
     policy = waycairn.Fields().policy(lambda seen: 4 if stop[0] or seen["action_mask"][-1] else 0)
-    options = {"policies": policy, "engine": "memory", "csv": "rows.csv", "seeds": 10, "workers": 2}
+    options = {"policies": policy, "engine": "memory", "csv": "rows.csv", "seeds": 10, "workers": workers}
     assert [waycairn.study("dfs:2x1", **options).reused for _ in "ab"] == [0, 10]
     stop[0] = False
     assert waycairn.study("dfs:2x1", **options).lines[0].arrived_share == 1

@@ -61,7 +61,10 @@ def test_differences_of_one_sign_exclude_zero(sign):
     assert estimate(sign * sample).excludes(0)
 
 
-@pytest.mark.parametrize("policy", ["cairn", "lrv", "walk", "paper-no-uturn"])
+@pytest.mark.parametrize(
+    "policy",
+    ["cairn", *(pytest.param(each, marks=pytest.mark.system) for each in ("lrv", "walk", "paper-no-uturn"))],
+)
 def test_the_smallest_sets_hold_the_true_mean(policy):
     rows = study(["kruskal:8x8"], policies=[policy], seeds=600, workers=1).rows
     truth, draw = tabulate(RunMetrics(rows)).lines[0].arrivals[2].value, np.random.default_rng(0)

@@ -10,12 +10,14 @@ import pytest
 
 from agent_client.catalog import BUILT_IN
 from node_daemon.protocol.errors import InputError
+from sim_harness.engines.run_plan import run_engine
 from sim_harness.runs.options import RunOptions
+from sim_harness.runs.plan import Plan
 from sim_harness.runs.policy_snapshot import Snapshot
+from sim_harness.runs.summary import Tally, summarise
 from sim_harness.simulate import run
 from tests.node_daemon.test_hardship import SAMPLES
 from tests.programs import HARNESS_COMMAND, finish
-from tests.sim_harness.test_compiled import outcome
 from tests.test_docs import ROOT
 from waycairn import study
 
@@ -47,6 +49,19 @@ def write_policy(monkeypatch, tmp_path):
     yield write
     for name in ("mine", "helper"):
         sys.modules.pop(name, None)
+
+
+@pytest.fixture
+def report_of_repeat(cli, caplog):
+    """Run a study's command with the policy imported afresh, and return its status and what it says of reuse."""
+
+    def repeat(*options):
+        sys.modules.pop("mine", None)
+        caplog.clear()
+        status = cli("study", "dfs:3x3", *options, "--engine", "memory", "--csv", "rows.csv", "--json").status
+        return status, caplog.messages
+
+    return repeat
 
 
 def arrived(**options):
@@ -82,26 +97,17 @@ def test_an_interrupted_study_resumes_to_the_same_file(cli):
     assert Path("rows.csv").read_text() == "my,own\ndata,here\n"
 
 
-def test_an_edited_policy_is_run_again_and_the_others_rows_are_reused(write_policy):
-    command = [
-        *HARNESS_COMMAND,
-        "study",
-        "dfs:3x3",
-        "--policy",
-        "mine:Mine,lrv",
-        "--seeds",
-        3,
-        "--engine",
-        "memory",
-    ]
-    command += ["--csv", "rows.csv", "--json"]
+def test_an_edited_policy_is_run_again_and_the_others_rows_are_reused(write_policy, report_of_repeat):
+    options = "--policy", "mine:Mine,lrv", "--seeds", 3
     write_policy(moves="1")
-    assert finish(*command).status == 0
+    assert report_of_repeat(*options) == (0, [])
     before = Path("rows.csv").read_bytes()
-    assert finish(*command).err == "reused 6 of 6 rows from rows.csv\n"
+    # In a process of its own, so that a fingerprint is seen to hold from one process to the next.
+    command = "study", "dfs:3x3", *options, "--engine", "memory", "--csv", "rows.csv", "--json"
+    assert finish(*HARNESS_COMMAND, *command).err == "reused 6 of 6 rows from rows.csv\n"
     write_policy(moves="0")
-    edited = finish(*command)
-    assert (edited.status, edited.err.startswith("reused 3 of 6 rows")) == (1, True)
+    status, (report,) = report_of_repeat(*options)
+    assert (status, report.startswith("reused 3 of 6 rows")) == (1, True)
     with Path("rows.csv").open(newline="") as file:
         assert [row["arrived"] for row in csv.DictReader(file)] == ["0", "10"] * 3
     assert Path("rows-earlier-1.csv").read_bytes() == before
@@ -148,7 +154,10 @@ def test_a_second_study_on_one_file_is_refused():
     assert len(Path("rows.csv").read_text().splitlines()) == 3
 
 
-@pytest.mark.parametrize(("engine", "workers"), [("compiled", 1), ("compiled", 2), ("memory", 2)])
+@pytest.mark.parametrize(
+    ("engine", "workers"),
+    [("compiled", 1), pytest.param("compiled", 2, marks=pytest.mark.system), ("memory", 2)],
+)
 def test_changed_data_counts(write_policy, engine, workers):
     write_policy()
     assert arrived(engine=engine, workers=workers, csv="rows.csv") == 1
@@ -231,20 +240,22 @@ def goes():
         "module by its name",
     ],
 )
-def test_wherever_the_data_is_kept(write_policy, top, moves, change):
+# By default the policy is compiled twice, or found not to compile, which takes most of the time.
+@pytest.mark.parametrize("engine", ["memory", pytest.param(None, marks=pytest.mark.system, id="default")])
+def test_wherever_the_data_is_kept(write_policy, top, moves, change, engine):
     Path("helper.py").write_text("import numpy as np\nGO = np.ones(1)\ndef go():\n    return GO[0]\n")
     write_policy(f"{top}\ndef late():\n    import helper as late\n    return late.go()", moves)
-    options = {"workers": 1, "seeds": 1, "csv": "rows.csv"}
+    options = {"workers": 1, "seeds": 1, "csv": "rows.csv", "engine": engine}
     assert arrived(**options) == 1
     exec(change, vars(sys.modules["mine"]))
     assert arrived(**options) == 0
 
 
-def test_an_edited_setting_that_is_only_matched_counts(write_policy):
+def test_an_edited_setting_that_is_only_matched_counts(write_policy, report_of_repeat):
     def reused(top):
         write_policy(top, "goes()")
-        command = "study", "dfs:3x3", "--policy", "mine:Mine", "--engine", "memory", "--csv", "rows.csv"
-        return finish(*HARNESS_COMMAND, *command, "--json").err[:13]
+        _, messages = report_of_repeat("--policy", "mine:Mine")
+        return "".join(messages)[:13]
 
     reused(MATCHING)
     assert reused(MATCHING) == "reused 1 of 1"
@@ -316,8 +327,22 @@ def test_a_file_that_was_edited_after_its_import_is_not_passed_over(write_policy
 
 def test_each_robot_edits_its_own_params_on_every_engine(write_policy):
     write_policy(more="params.bias += 1; node.mark = params.bias")
-    options = {"maze": "dfs:4x4", "policy": "mine:Mine"}
-    assert outcome("compiled", **options) == outcome("memory", **options)
+
+    def outcome(engine):
+        plan, tally, events = (
+            Plan.of(RunOptions(maze="dfs:4x4", policy="mine:Mine", engine=engine)),
+            Tally(),
+            [],
+        )
+        nodes = run_engine(plan, tally, events.append, None)
+        summary = summarise(plan, tally)
+        assert summary.pop("engine") == engine
+        counts = {
+            node: (routing["n"], routing["gamma"], routing["revision"]) for node, routing in nodes.items()
+        }
+        return events, {key: value for key, value in summary.items() if not key.endswith("_bytes")}, counts
+
+    assert outcome("compiled") == outcome("memory")
 
 
 @pytest.mark.parametrize("engine", ["compiled", "memory"])

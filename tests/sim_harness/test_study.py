@@ -16,7 +16,7 @@ from tests.test_docs import ROOT
 
 
 def lines(mazes, seeds=10, policies=(), **options):
-    sweep = Sweep(mazes, RunOptions(engine="memory", **options), policies, seeds=seeds)
+    sweep = Sweep(mazes, RunOptions(engine="compiled", **options), policies, seeds=seeds)
     return tabulate(RunMetrics(run_cases(sweep, workers=1))).lines
 
 
@@ -97,10 +97,9 @@ def test_robots_find_out_that_the_goal_is_walled_off(shared, cli, policy):
     assert (summary["outcome"], summary["gave_up"]) == ("unreachable", 10)
 
 
-def test_free_running_robots_all_arrive(cli):
-    summary = cli(
-        "run", "example:rooms", "--free-running", "--step-time", 0.0005, "--robots", 30, "--json"
-    ).json
+@pytest.mark.parametrize("maze", ["example:tiny", pytest.param("example:rooms", marks=pytest.mark.system)])
+def test_free_running_robots_all_arrive(cli, maze):
+    summary = cli("run", maze, "--free-running", "--step-time", 0.0005, "--robots", 30, "--json").json
     assert summary["arrived"] == 30
 
 
@@ -109,10 +108,11 @@ def test_robots_released_one_by_one(cli):
     assert (summary["first_arrival"], summary["last_arrival"], summary["distance"]) == (4, 18, 12)
 
 
-def test_a_users_policy_keeps_its_own_mark_on_unchanged_daemons():
+@pytest.mark.parametrize("maze", ["kruskal:4x4", pytest.param("kruskal:8x8", marks=pytest.mark.system)])
+def test_a_users_policy_keeps_its_own_mark_on_unchanged_daemons(maze):
     shutil.copy(ROOT / "docs/examples/dead_ends.py", ".")
     script = Path(HARNESS_COMMAND[0]).with_name("waycairn")
-    outcome = finish(script, "run", "kruskal:8x8", "--policy", "dead_ends:DeadEnds", "--out", "run", "--json")
+    outcome = finish(script, "run", maze, "--policy", "dead_ends:DeadEnds", "--out", "run", "--json")
     assert outcome.json["arrived"] == 10
     nodes = [json.loads(line) for line in Path("run/nodes.jsonl").read_text().splitlines()]
     assert any(1 in node["marks"].get("dead", []) for node in nodes)

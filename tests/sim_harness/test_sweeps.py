@@ -132,7 +132,8 @@ def test_random_pairs_are_connected_and_stay_as_they_are(cli, map_file):
     assert few == many[:10:2]
     assert all(row["shortest"] for row in many)
     assert len({(*row["start"], *row["goal"]) for row in many}) > 50
-    again = cli("run", map_file, "--start", *few[3]["start"], "--goal", *few[3]["goal"], "--json").json
+    ends = "--start", *few[3]["start"], "--goal", *few[3]["goal"]
+    again = cli("run", map_file, *ends, "--engine", "memory", "--json").json
     assert again["distance"] == few[3]["distance"]
 
 
