@@ -64,7 +64,7 @@ def test_what_follows_from_the_maze_or_another_option_is_not_swept():
 
 
 def test_each_lane_count_gets_its_own_cell_size(monkeypatch):
-    monkeypatch.setattr("sim_harness.study.cases.run_engine", lambda *_: None)
+    monkeypatch.setattr("sim_harness.study.batches.run_engine", lambda *_: None)
     rows = waycairn.study("dfs:2x2", engine="physics", bodies=[1, 2], robots=1, workers=1).rows
     assert [row["cell_size"] for row in rows] == [0.5, 0.75]
 
@@ -132,7 +132,8 @@ def test_random_pairs_are_connected_and_stay_as_they_are(cli, map_file):
     assert few == many[:10:2]
     assert all(row["shortest"] for row in many)
     assert len({(*row["start"], *row["goal"]) for row in many}) > 50
-    again = cli("run", map_file, "--start", *few[3]["start"], "--goal", *few[3]["goal"], "--json").json
+    ends = "--start", *few[3]["start"], "--goal", *few[3]["goal"]
+    again = cli("run", map_file, *ends, "--engine", "memory", "--json").json
     assert again["distance"] == few[3]["distance"]
 
 
