@@ -1,1 +1,1 @@
-"""Pictures and plots are laid out here, and written as files."""
+"""This package lays out pictures and plots, and writes them as files."""

@@ -1,4 +1,4 @@
-"""Matplotlib figures in one style, without pyplot's global state."""
+"""This module makes Matplotlib figures in one style, without pyplot's global state."""
 
 import io
 from pathlib import Path
@@ -16,14 +16,14 @@ COLOURS = (*_OKABE_ITO, "#882255", "#999933", "#332288", "#8c510a")
 MARKERS = "os^DvPX*<>hp"
 FORMATS = ("pdf", "svg", "png")
 # Publishers refuse the Type 3 fonts of the default. Without a date or random names, the same figure is the same file.
-_FOR_PRINT: Any = {"pdf.fonttype": 42, "svg.hashsalt": "waycairn"}
+_PRINT_SETTINGS: Any = {"pdf.fonttype": 42, "svg.hashsalt": "waycairn"}
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 def new_figure(
     rows: int = 1, columns: int = 1, width: float = 4.5, height: float = 3.4
 ) -> tuple["Figure", list["Axes"]]:
-    """The size is each panel's, in inches."""
+    """Make a figure with a grid of panels, each of which has this width and height in inches."""
     with needs("a plot"):
         from matplotlib.figure import Figure
 
@@ -38,7 +38,7 @@ def new_figure(
 def figure_bytes(figure: "Figure", kind: str, dpi: int | None = None) -> bytes:
     from matplotlib import rc_context
 
-    with rc_context(_FOR_PRINT):
+    with rc_context(_PRINT_SETTINGS):
         figure.savefig(file := io.BytesIO(), format=kind, dpi=dpi or figure.dpi, metadata=_UNDATED.get(kind))
     return file.getvalue()
 

@@ -1,4 +1,4 @@
-"""Pictures as lists of shapes. sheets.py lays them out, and picture_files.py writes that."""
+"""A picture is a list of shapes. panels.py lays pictures out on a sheet, and image_files.py writes that."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -31,8 +31,7 @@ class Label(NamedTuple):
     text: str
     size: float
     colour: str
-    is_flush_left: bool = False
-    """`centre` is then the middle of its left edge."""
+    is_flush_left: bool = False  # `centre` is then the middle of the left edge
 
 
 Shape = Stroke | Disc | Box | Label
@@ -49,6 +48,11 @@ class Picture:
 
     @classmethod
     def round(cls, points: Sequence[Point], unit: float = 1) -> Self:
+        """Make an empty picture that holds the points, with a margin of half a unit."""
         xs, ys = zip(*(points or [(0, 0)]), strict=True)
         margin = unit / 2
         return cls(min(xs) - margin, min(ys) - margin, max(xs) - min(xs) + unit, max(ys) - min(ys) + unit)
+
+
+def interpolate(start: Point, end: Point, share: float) -> Point:
+    return start[0] + (end[0] - start[0]) * share, start[1] + (end[1] - start[1]) * share

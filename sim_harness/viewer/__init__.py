@@ -1,1 +1,1 @@
-"""Watching a run: the recording, the page that plays it, its server, and pictures."""
+"""The viewer reads a run into a history, and shows that as a page, live or saved, or as pictures."""

@@ -1,7 +1,7 @@
-"""Recordings as a file, whose kind its name tells."""
+"""This module exports recordings as a page, a picture or an animation."""
 
-import io
 from collections.abc import Sequence
+from io import BytesIO
 from itertools import chain
 from pathlib import Path
 
@@ -14,38 +14,40 @@ from sim_harness.viewer.outcome import labels_of, time_in_words
 from sim_harness.viewer.page import render_page
 from sim_harness.viewer.recording import Recording
 
-_MAX_FRAMES, _FRAME_MS = 200, 60
+_MAX_FRAMES = 200
 _MAX_PICTURED_CELLS = 1_000_000
 
 
 def export(recordings: Sequence[Recording], path: Path, step: float | None = None, pixels: int = 640) -> None:
-    """`step` is the moment of a still, or the end of an animation. The default is the end of the run."""
-    kind, content = path.suffix.lower(), io.BytesIO()
-    if kind not in (".html", ".svg", ".png", ".gif"):
+    """Write the kind of file that `path` names. A still shows `step`, or the run's end, and an animation ends there."""
+    suffix = path.suffix.lower()
+    if suffix not in (".html", ".svg", ".png", ".gif"):
         raise InputError(f"{path}: the name must end in .html, .svg, .png or .gif")
     if path.exists():
         raise InputError(f"{path} already exists, and an export overwrites nothing")
-    if kind != ".html" and any(each.maze and each.maze.cells > _MAX_PICTURED_CELLS for each in recordings):
+    if suffix != ".html" and any(each.maze and each.maze.cells > _MAX_PICTURED_CELLS for each in recordings):
         raise InputError(f"the maze is past the limit of {_MAX_PICTURED_CELLS:,} cells for a picture")
     for recording in recordings:
         recording.catch_up()
     longest = max(recordings, key=lambda recording: recording.last_step)
-    if step is not None and not step < longest.last_step + longest.tick:  # the page rounds the end up
-        raise InputError(
-            f"--step {step:g} is past the end, which is at {time_in_words(longest, longest.last_step)}"
-        )
+    end, tick = longest.last_step if step is None else step, longest.tick
+    if not end < longest.last_step + tick:  # the page rounds the end up
+        when = time_in_words(longest, longest.last_step)
+        raise InputError(f"--step {step:g} is past the end, which is at {when}")
+    if suffix == ".html":
+        write_atomically(path, render_page(recordings).encode())
+        return
 
-    if kind == ".html":
-        content.write(render_page(recordings).encode())
+    runs = list(map(Frames, recordings, labels_of(recordings)))
+    last_frame = [run.at(end) for run in runs]
+    layout = Arrangement(last_frame, pixels, runs[0].legend() | runs[-1].legend())
+    content = BytesIO()
+    if suffix == ".gif":
+        count = max(1, min(_MAX_FRAMES, int(end / tick)))
+        steps = [round(end * index / count / tick) * tick for index in range(count)]
+        frames = ([run.at(each) for run in runs] for each in steps)
+        write_gif(map(layout.sheet, chain(frames, [last_frame])), content)
     else:
-        runs = list(map(Frames, recordings, labels_of(recordings)))
-        end, key = longest.last_step if step is None else step, runs[0].key() | runs[-1].key()
-        last = [run.at(end) for run in runs]
-        if kind == ".gif":
-            count = max(1, min(_MAX_FRAMES, int(end / longest.tick)))
-            moments = [round(end * index / count / longest.tick) * longest.tick for index in range(count)]
-            frames = chain(([run.at(moment) for run in runs] for moment in moments), [last])
-            write_gif(map(Arrangement(last, pixels, key).sheet, frames), _FRAME_MS, content)
-        else:
-            (write_svg if kind == ".svg" else write_png)(Arrangement(last, pixels, key).sheet(last), content)
+        write = write_svg if suffix == ".svg" else write_png
+        write(layout.sheet(last_frame), content)
     write_atomically(path, content.getvalue())

@@ -1,137 +1,219 @@
-"""A recording at one step, as a picture with its title and key. static/scene.js draws the same on the page."""
+"""This module draws a recording at one step, with a title and a legend. static/scene.js draws the same on the page."""
 
+import cmath
 import math
-from collections import defaultdict
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from sim_harness.drawing.shapes import INK, PAPER, Disc, Label, Picture, Point, Shape, Stroke
-from sim_harness.viewer.history import BODY_STATES
-from sim_harness.viewer.moment import Moments, Robot
+from agent_client.pilot.build import BURGER_RADIUS_M
+from sim_harness.drawing.shapes import INK, PAPER, Disc, Label, Picture, Point, Shape, Stroke, interpolate
+from sim_harness.viewer.history import SEALED, TRAIL
+from sim_harness.viewer.motion import (
+    AT_THE_GOAL,
+    BACKING_OFF,
+    LOST,
+    STATES,
+    STOPPED,
+    UNDER_WAY,
+    WAITING,
+    Span,
+)
 from sim_harness.viewer.outcome import outcome_of, time_in_words
 from sim_harness.viewer.recording import Recording
-from sim_harness.viewer.style import KINDS, SIZES, UNKNOWN_KIND
-from sim_harness.viewer.wheels import wheeled_robot
+from sim_harness.viewer.style import EVENT_KINDS, SIZES, UNKNOWN_KIND
 
-_ROBOT, _FAULT, _STOPPED = "#e69f00", "#b0276e", "#9aa7b3"
-_LAYERS = {"sealed": "#d9dde3", "traffic": "#9fd0f0", "trail": "#009e73"}
-_CORES = {"waiting": PAPER, "backing off": INK}
-_MOST_NAMED = 40
-_IN_THE_KEY = 3.2  # the mark at which a robot fills its box
+_ROBOT_COLOUR, _FAULT_COLOUR, _STOPPED_COLOUR = "#e69f00", "#b0276e", "#9aa7b3"
+_LAYER_COLOURS = {"sealed": "#d9dde3", "traffic": "#9fd0f0", "trail": "#009e73"}  # from the bottom up
+_CORE_COLOURS = {WAITING: PAPER, BACKING_OFF: INK}
+_MAX_NAMED_NODES = 40
+_LEGEND_MARKER = 3.2  # at this size a robot fills its square in the legend
+_GOLDEN_ANGLE = 2.4
+
+
+class Robot(NamedTuple):
+    number: int
+    state: int
+    point: Point
+    covered: Sequence[Point] = ()
+    """The robot has covered this part of its passage."""
+    heading: float | None = None
 
 
 class Frames:
+    """This class draws one run at any step."""
+
     def __init__(self, recording: Recording, label: str) -> None:
-        self._recording, self._label, self._mark = recording, label, recording.floor.mark
-        self._moments, self._outcome = Moments(recording), outcome_of(recording)
+        self._recording, self._label = recording, label
+        self._marker = recording.floor.marker
+        self._outcome = outcome_of(recording)
         self._walls = recording.floor.shapes()
+        tracks = recording.history.tracks
+        self._spans = {number: tracks[number].spans() for number in dict.fromkeys(recording.columns["robot"])}
 
     def at(self, step: float) -> Picture:
-        """Past its end, a run stays as it was then."""
-        recording, floor, mark = self._recording, self._recording.floor, self._mark
-        step = min(step, self._outcome["end"])
-        nodes = [node for node in recording.tables["nodes"] if node["point"]]
+        """Draw the run at a step. Past its end, it stays as it was then."""
+        floor, step = self._recording.floor, min(step, self._outcome["end"])
+        nodes = [node for node in self._recording.tables["nodes"] if node["point"]]
+        met = [node for node in nodes if node["met_at"] is not None and node["met_at"] <= max(step, 0)]
+        robots, icon_marker = self.robots(step), max(self._marker, 0.7 * floor.unit)
         picture = Picture.round([*floor.outline, *(node["point"] for node in nodes)], floor.unit)
-        robots, shapes = self._moments.robots(step), picture.shapes
-        shapes += [*self._walls, *self._passages(step, robots)]
-        met = [node for node in nodes if node["dropped"] is not None and node["dropped"] <= max(step, 0)]
-        shapes += [Disc(node["point"], SIZES["node"] * mark, INK) for node in met]
-        for letter, points in (("S", floor.starts), ("G", floor.goals)):
+        picture.title = f"{self._label}\n{self._caption(step, robots)}"
+        shapes = picture.shapes
+        shapes += [*self._walls, *self._passage_strokes(step, robots)]
+        shapes += [Disc(node["point"], SIZES["node"] * self._marker, INK) for node in met]
+        for letter, points, colour in (("S", floor.starts, INK), ("G", floor.goals, _LAYER_COLOURS["trail"])):
             for point in [*points, *(node["point"] for node in met if node.get("letter") == letter)]:
-                shapes += _end(point, letter, max(mark, 0.7 * floor.unit))
-        if recording.names_nodes and len(nodes) <= _MOST_NAMED:
-            shapes += [_name(node["point"], node.get("name", node["place"]), mark, picture) for node in met]
+                shapes.append(Disc(point, SIZES["end"] * icon_marker, colour))
+                shapes.append(Label(point, letter, 0.5 * icon_marker, PAPER))
+        if self._recording.shows_node_names and len(nodes) <= _MAX_NAMED_NODES:
+            shapes += [_node_name(node, self._marker, picture) for node in met]
         for robot in robots:
-            shapes += self._robot(robot)
-        kinds_at, size = defaultdict[Point, dict[str, None]](dict), max(mark, 0.7 * floor.unit)
-        for sign in self._moments.signs(step):
-            kinds_at[sign["point"] or (0, 0)][sign["kind"]] = None
-        for (x, y), kinds in kinds_at.items():
-            for rank, kind in enumerate(kinds):  # side by side
-                shapes += _sign((x + (2 * rank + 1 - len(kinds)) * SIZES["sign"] * size, y), kind, size)
-        arrived, outcome = sum(robot.state == "at the goal" for robot in robots), self._outcome
-        tally = f"{arrived:,} of {outcome['size']:,} at the goal"
-        if step < outcome["end"] or recording.is_growing:
-            picture.title = f"{self._label}\n{time_in_words(recording, step).capitalize()}: {tally}"
-        else:
-            picture.title = f"{self._label}\n{outcome['words']}" + f": {tally}" * (
-                "arrived" not in outcome["words"]
-            )
+            shapes += self._robot_shapes(robot)
+        shapes += _icons_side_by_side(self.events(step), icon_marker)
         return picture
 
-    def key(self) -> dict[str, list[Shape]]:
-        """Only what this run has."""
+    def legend(self) -> dict[str, list[Shape]]:
+        """Return a sample, by name, of each thing that this run has."""
         columns, middle = self._recording.columns, (0, 0)
-        key = {"robot": _plain_robot(middle, "under way", _IN_THE_KEY)}
-        key["node"] = [Disc(middle, 0.35, INK)]
-        for state, name in (("waits", "waiting"), ("backs", "backing off")):
-            if BODY_STATES.index(state) in columns["body_state"]:
-                key[name] = _plain_robot(middle, name, _IN_THE_KEY)
-        for layer, kind, width in (("traffic", None, 0.7), ("sealed", 0, 1.2), ("trail", 1, 0.8)):
-            if kind is None or kind in columns["paint_kind"]:
-                key["travelled" if kind is None else layer] = [
-                    Stroke([(-0.6, 0), (0.6, 0)], _LAYERS[layer], width)
-                ]
-        kinds = {each["kind"] for each in self._recording.tables["happenings"]}
-        key |= {"gave up": _plain_robot(middle, "stopped", _IN_THE_KEY)} if "gave-up" in kinds else {}
-        faults = (kind for kind in KINDS if kind in kinds and KINDS[kind].is_fault)
-        return key | {KINDS[kind].name: _sign(middle, kind, _IN_THE_KEY) for kind in faults}
+        legend = {"robot": _round_robot(middle, UNDER_WAY, _LEGEND_MARKER)}
+        legend["node"] = [Disc(middle, 0.35, INK)]
+        for state in (WAITING, BACKING_OFF):
+            if state in columns["body_state"]:
+                legend[STATES[state]] = _round_robot(middle, state, _LEGEND_MARKER)
+        line = [(-0.6, 0), (0.6, 0)]
+        legend["travelled"] = [Stroke(line, _LAYER_COLOURS["traffic"], 0.7)]
+        for layer, paint, width in (("sealed", SEALED, 1.2), ("trail", TRAIL, 0.8)):
+            if paint in columns["paint_kind"]:
+                legend[layer] = [Stroke(line, _LAYER_COLOURS[layer], width)]
+        kinds = {event["kind"] for event in self._recording.tables["timeline"]}
+        if "gave-up" in kinds:
+            legend["gave up"] = _round_robot(middle, STOPPED, _LEGEND_MARKER)
+        faults = [kind for kind in EVENT_KINDS if kind in kinds and EVENT_KINDS[kind].is_fault]
+        return legend | {EVENT_KINDS[kind].name: _icon(middle, kind, _LEGEND_MARKER) for kind in faults}
 
-    def _passages(self, step: float, robots: list[Robot]) -> list[Stroke]:
-        layers: dict[str, list[Stroke]] = {layer: [] for layer in _LAYERS}
-        for passage, (layer, count) in sorted(self._moments.passages(step).items()):
+    def robots(self, step: float) -> list[Robot]:
+        """Return the robots that have been released by this step."""
+        robots = []
+        for number, spans in self._spans.items():
+            if started := bisect_right(spans, step, key=lambda span: span.start):
+                robots.append(self._interpolate(number, spans[started - 1], step))
+        return robots
+
+    def _interpolate(self, number: int, span: Span, step: float) -> Robot:
+        recording, progress = self._recording, span.progress_at(step)
+        path = recording.chart.points(span.leg) if span.leg >= 0 else ()
+        if span.from_body >= 0:
+            xs, ys, headings = (recording.columns[name] for name in ("body_x", "body_y", "body_heading"))
+            old, new = span.from_body, span.to_body
+            point = interpolate((xs[old], ys[old]), (xs[new], ys[new]), progress)
+            heading = None
+            if headings:
+                heading = headings[old] + math.remainder(headings[new] - headings[old], 360) * progress
+            nearest = min(range(len(path)), key=lambda index: math.dist(path[index], point), default=0)
+            return Robot(number, span.state, point, path[: nearest + 1] if nearest else (), heading)
+        if not path:
+            return Robot(number, span.state, recording.tables["nodes"][span.node]["point"])
+        segments = progress * (len(path) - 1)
+        index = min(int(segments), len(path) - 2)
+        point = interpolate(path[index], path[index + 1], segments - index)
+        return Robot(number, span.state, point, [*path[: index + 1], point])
+
+    def passages(self, step: float) -> dict[int, tuple[str, int]]:
+        """Return the layer and the count of journeys of each passage that has been travelled or is painted."""
+        columns = self._recording.columns
+        legs = columns["came_by"][: bisect_right(columns["step"], step)]
+        traffic = Counter(leg // 2 for leg in legs if leg >= 0)
+        paint = {SEALED: Counter[int](), TRAIL: Counter[int]()}
+        for row in range(bisect_right(columns["paint_step"], step)):
+            paint[columns["paint_kind"][row]][columns["paint_passage"][row]] += columns["paint_change"][row]
+        layers = dict.fromkeys(traffic, "traffic")
+        layers |= dict.fromkeys(+paint[SEALED], "sealed") | dict.fromkeys(+paint[TRAIL], "trail")
+        return {passage: (layer, traffic[passage]) for passage, layer in layers.items()}
+
+    def events(self, step: float) -> list[dict[str, Any]]:
+        """Return the timeline's events that have an icon on the map at this step."""
+        timeline = self._recording.tables["timeline"]
+        begun = (each for each in timeline if each["point"] and each["step"] <= step)
+        return [each for each in begun if each["until"] is None or step < each["until"]]
+
+    def _caption(self, step: float, robots: list[Robot]) -> str:
+        arrived, verdict = sum(robot.state == AT_THE_GOAL for robot in robots), self._outcome["verdict"]
+        tally = f"{arrived:,} of {self._outcome['robot_count']:,} at the goal"
+        if step < self._outcome["end"] or self._recording.is_growing:
+            return f"{time_in_words(self._recording, step).capitalize()}: {tally}"
+        return verdict if "arrived" in verdict else f"{verdict}: {tally}"
+
+    def _passage_strokes(self, step: float, robots: list[Robot]) -> list[Stroke]:
+        lines: dict[str, list[tuple[Sequence[Point], float]]] = {layer: [] for layer in _LAYER_COLOURS}
+        for passage, (layer, journeys) in sorted(self.passages(step).items()):
             width = SIZES[layer]
-            width += (
-                SIZES["growth"] * min(SIZES["doublings"], count.bit_length() - 1) if layer == "traffic" else 0
-            )
-            points = self._recording.tables["passages"][passage]
-            layers[layer].append(Stroke(points, _LAYERS[layer], width * self._mark))
-        width = SIZES["traffic"] * self._mark
-        layers["traffic"] += [
-            Stroke(robot.behind, _LAYERS["traffic"], width) for robot in robots if robot.behind
+            if layer == "traffic":
+                width += SIZES["growth"] * min(SIZES["doublings"], int(math.log2(journeys)))
+            lines[layer].append((self._recording.tables["passages"][passage], width))
+        lines["traffic"] += [(robot.covered, SIZES["traffic"]) for robot in robots if robot.covered]
+        return [
+            Stroke(points, colour, width * self._marker)
+            for layer, colour in _LAYER_COLOURS.items()
+            for points, width in lines[layer]
         ]
-        return [stroke for strokes in layers.values() for stroke in strokes]
 
-    def _robot(self, robot: Robot) -> list[Shape]:
-        options, (x, y) = self._recording.options, robot.point
-        if robot.state == "at the goal":
+    def _robot_shapes(self, robot: Robot) -> list[Shape]:
+        options = self._recording.options
+        if robot.state == AT_THE_GOAL:
             return []
-        if robot.state == "lost":
-            return _sign(robot.point, "lost-robots", self._mark)
+        if robot.state == LOST:
+            return _icon(robot.point, "lost-robots", self._marker)
         if robot.heading is not None:
-            core = _CORES.get(robot.state, _ROBOT)
-            return [*wheeled_robot(robot.point, robot.heading, options["cell_size"], _ROBOT, core)]
-        apart = 0 if options.get("bodies") else SIZES["apart"] * self._mark  # so that a crowd looks like one
-        point = x + apart * math.cos(robot.number * 2.4), y + apart * math.sin(robot.number * 2.4)
-        return _plain_robot(point, robot.state, self._mark)
+            radius = BURGER_RADIUS_M / options["cell_size"]
+            return _wheeled_robot(robot.point, robot.heading, robot.state, radius)
+        scatter = 0 if options.get("bodies") else SIZES["scatter"] * self._marker  # so that a crowd shows
+        centre = complex(*robot.point) + cmath.rect(scatter, robot.number * _GOLDEN_ANGLE)
+        return _round_robot((centre.real, centre.imag), robot.state, self._marker)
 
 
-def _plain_robot(point: Point, state: str, mark: float) -> list[Shape]:
-    hull = Disc(point, SIZES["robot"] * mark, _STOPPED if state == "stopped" else _ROBOT)
-    core = [Disc(point, SIZES["core"] * mark, _CORES[state])] if state in _CORES else []
-    return [Disc(point, (SIZES["robot"] + SIZES["outline"]) * mark, INK), hull, *core]
+def _round_robot(centre: Point, state: int, marker: float) -> list[Shape]:
+    outline = Disc(centre, (SIZES["robot"] + SIZES["outline"]) * marker, INK)
+    hull = Disc(centre, SIZES["robot"] * marker, _STOPPED_COLOUR if state == STOPPED else _ROBOT_COLOUR)
+    core = [Disc(centre, SIZES["core"] * marker, _CORE_COLOURS[state])] if state in _CORE_COLOURS else []
+    return [outline, hull, *core]
 
 
-def _end(point: Point, letter: str, mark: float) -> list[Shape]:
-    disc = Disc(point, SIZES["end"] * mark, INK if letter == "S" else _LAYERS["trail"])
-    return [disc, Label(point, letter, 0.5 * mark, PAPER)]
+def _wheeled_robot(centre: Point, heading: float, state: int, radius: float) -> list[Shape]:
+    """Draw a robot of the physics engine. `heading` is in degrees clockwise from north."""
+
+    def at(ahead: float, right: float) -> Point:
+        offset = complex(ahead, right) * cmath.rect(radius, math.radians(heading - 90))
+        return centre[0] + offset.real, centre[1] + offset.imag
+
+    wheels = [Stroke([at(-0.35, side), at(0.35, side)], INK, 0.36 * radius) for side in (0.78, -0.78)]
+    nose = Stroke([centre, at(0.9, 0)], INK, 0.2 * radius)
+    core = Disc(centre, 0.4 * radius, _CORE_COLOURS.get(state, _ROBOT_COLOUR))
+    return [Disc(centre, radius, _ROBOT_COLOUR), *wheels, nose, core]
 
 
-def _name(point: Point, name: str, mark: float, picture: Picture) -> Label:
-    """On the side toward the middle, where there is room."""
+def _node_name(node: dict[str, Any], marker: float, picture: Picture) -> Label:
+    """Write a node's name on its side toward the middle, where there is room."""
+    (x, y), name = node["point"], node.get("name", node["place"])
     size = max(picture.width, picture.height) / 45
-    side = 1 if point[0] < picture.left + picture.width / 2 else -1
-    return Label(
-        (point[0] + side * (0.3 * mark + 0.3 * size * len(name)), point[1] + 0.3 * mark), name, size, INK
-    )
+    side = 1 if x < picture.left + picture.width / 2 else -1
+    return Label((x + side * (0.3 * marker + 0.3 * size * len(name)), y + 0.3 * marker), name, size, INK)
 
 
-def _sign(point: Point, kind: str, mark: float) -> list[Shape]:
-    size = SIZES["sign"] * mark
-    lines = [
-        [(point[0] + size * x, point[1] + size * y) for x, y in line]
-        for line in KINDS.get(kind, UNKNOWN_KIND).sign
-    ]
-    return [
-        Stroke(line, colour, width * size)
-        for colour, width in ((PAPER, 0.8), (_FAULT, 0.36))
-        for line in lines
-    ]
+def _icons_side_by_side(events: list[dict[str, Any]], marker: float) -> list[Shape]:
+    kinds_at = defaultdict[Point, list[str]](list)
+    for point, kind in dict.fromkeys((event["point"], event["kind"]) for event in events):
+        kinds_at[point].append(kind)
+    shapes: list[Shape] = []
+    for (x, y), kinds in kinds_at.items():
+        for rank, kind in enumerate(kinds):
+            shapes += _icon((x + (2 * rank + 1 - len(kinds)) * SIZES["icon"] * marker, y), kind, marker)
+    return shapes
+
+
+def _icon(centre: Point, kind: str, marker: float) -> list[Shape]:
+    size, icon = SIZES["icon"] * marker, EVENT_KINDS.get(kind, UNKNOWN_KIND).icon()
+    lines = [[(centre[0] + size * x, centre[1] + size * y) for x, y in line] for line in icon]
+    halo: list[Shape] = [Stroke(line, PAPER, 0.8 * size) for line in lines]
+    return halo + [Stroke(line, _FAULT_COLOUR, 0.36 * size) for line in lines]

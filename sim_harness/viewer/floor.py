@@ -1,9 +1,8 @@
-"""Where things are drawn. Coordinates run right and down, and a cell is one unit wide."""
+"""A floor says where a maze's places and walls are drawn. Coordinates run right and down, and a cell is 1 wide."""
 
 import base64
 import math
 from collections.abc import Callable, Iterable
-from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -15,48 +14,42 @@ from sim_harness.drawing.shapes import INK, PAPER, Box, Point, Stroke
 from sim_harness.mazes.graph import Graph
 from sim_harness.mazes.grid import EAST, NORTH, Grid
 from sim_harness.mazes.layout import Maze, NodePlacement, Passage, passages_from, stops_of
-from sim_harness.viewer.graph_layout import lines_of, positions_of, usual_gap
+from sim_harness.viewer.graph_layout import edge_lines, median_gap, positions_of
 
-_SOLID = "#5b6773"
-MAX_DRAWN_CELLS = 4_200_000
+_SOLID_COLOUR = "#5b6773"
+_MAX_CELLS_ON_PAGE = 4_200_000
 
 
 class Floor:
-    """A floor that nobody has drawn, as for a collected trial without a maze. The robots' moves lay it out."""
+    """This floor is blank, as for a collected trial without a maze. The robots' moves lay it out."""
+
+    unit: float = 1  # the size of a cell, or of what stands for one
+    marker: float = 1  # the size to which robots and their paths are drawn
+    has_compass = True  # whether the labels of exits are directions
 
     def __init__(self) -> None:
         self.starts: list[Point] = []
         self.goals: list[Point] = []
-        self.outline: list[Point] = []
-        """Points that must be in view."""
-        self.unit: float = 1
-        """The size of a cell, or what stands for one."""
-        self.has_compass = True
-        """Whether labels may be taken for directions."""
-
-    @property
-    def mark(self) -> float:
-        """The size that robots and their paths are drawn to."""
-        return self.unit
+        self.outline: list[Point] = []  # the top left and bottom right corners
 
     def point(self, place: str) -> Point | None:
         return None
 
     def way(self, place: str, label: int) -> list[Point] | None:
-        """From a node to the next, or into a dead end and back."""
+        """Return the points from a node's exit to the next node, or into a dead end and back."""
         return None
 
     def shapes(self) -> list[Stroke | Box]:
-        """The walls, or for a graph the passages."""
+        """Draw the walls, or a graph's passages."""
         return []
 
     def for_page(self) -> dict[str, Any]:
+        """Return the data from which the page draws the same as `shapes`."""
         return {}
 
 
 class MazeFloor(Floor):
     def __init__(self, maze: Maze, placement: NodePlacement, centre: Callable[[int], Point]) -> None:
-        super().__init__()
         self._maze, self._stops, self.centre = maze, stops_of(maze, placement), centre
         self.starts, self.goals = list(map(centre, maze.starts)), list(map(centre, maze.goals))
 
@@ -71,42 +64,35 @@ class MazeFloor(Floor):
 
     def way(self, place: str, label: int) -> list[Point] | None:
         if (cell := self._cell(place)) is not None:
-            for way in passages_from(self._maze, cell, self._stops):
-                if way.label == label:
-                    points = [self.centre(cell), *self._along(cell, way)]
-                    return points + points[-2::-1] if way.dead_end else points
+            for passage in passages_from(self._maze, cell, self._stops):
+                if passage.label == label:
+                    points = [self.centre(cell), *self._points_along(cell, passage)]
+                    return points + points[-2::-1] if passage.dead_end else points
         return None
 
-    def _along(self, origin: int, way: Passage) -> Iterable[Point]:
-        return map(self.centre, way.cells)
+    def _points_along(self, origin: int, passage: Passage) -> Iterable[Point]:
+        return map(self.centre, passage.cells)
 
 
 class _GridFloor(MazeFloor):
     def __init__(self, grid: Grid, placement: NodePlacement) -> None:
-        super().__init__(
-            grid, placement, lambda cell: (cell % grid.width + 0.5, grid.height - cell // grid.width - 0.5)
-        )
+        width, height = grid.width, grid.height
+        super().__init__(grid, placement, lambda cell: (cell % width + 0.5, height - cell // width - 0.5))
         self._grid = grid
-        self.outline = [(0, 0), (grid.width, grid.height)]
-        if grid.thinned:
+        self.outline = [(0, 0), (width, height)]
+        if grid.thinned:  # a map is cropped to its open cells, which are too small to draw robots by
             rows, columns = (np.flatnonzero(grid.open_cells[::-1].any(axis=axis)).tolist() for axis in (1, 0))
             self.outline = [(columns[0] - 1, rows[0] - 1), (columns[-1] + 2, rows[-1] + 2)]
-            self.unit = max(1, (columns[-1] - columns[0]) / 36, (rows[-1] - rows[0]) / 36)
-
-    @cached_property
-    def mark(self) -> float:
-        """On a map, a robot fits all but the narrowest twentieth of the way."""
-        grid = self._grid
-        if not grid.thinned:
-            return self.unit
-        on_the_way = np.frombuffer(grid.sides, np.uint8).reshape(grid.height, grid.width) > 0
-        widths = np.minimum(_run_lengths(grid.open_cells), _run_lengths(grid.open_cells.T).T)[on_the_way]
-        return min(self.unit, 1.3 * float(np.percentile(widths, 5))) if len(widths) else self.unit
+            self.unit = self.marker = max(1, (columns[-1] - columns[0]) / 36, (rows[-1] - rows[0]) / 36)
+            is_skeleton = np.frombuffer(grid.sides, np.uint8).reshape(height, width) > 0
+            widths = np.minimum(_run_lengths(grid.open_cells), _run_lengths(grid.open_cells.T).T)[is_skeleton]
+            if len(widths):  # a robot fits all but the narrowest twentieth of the passages
+                self.marker = min(self.unit, 1.3 * float(np.percentile(widths, 5)))
 
     def shapes(self) -> list[Stroke | Box]:
         grid = self._grid
         if grid.solid:
-            return [Box(self.outline[0], self.outline[1], _SOLID), *boxes_of(grid.open_cells, PAPER)]
+            return [Box(self.outline[0], self.outline[1], _SOLID_COLOUR), *boxes_of(grid.open_cells, PAPER)]
         walls: list[list[Point]] = [[(0, 0), (0, grid.height), (grid.width, grid.height)]]
         for cell, sides in enumerate(grid.sides):
             x, y = self.centre(cell)
@@ -118,63 +104,56 @@ class _GridFloor(MazeFloor):
 
     def for_page(self) -> dict[str, Any]:
         grid = self._grid
-        if len(grid.sides) > MAX_DRAWN_CELLS:
+        if len(grid.sides) > _MAX_CELLS_ON_PAGE:
             return {}
-        top_down = np.frombuffer(grid.solid or grid.sides, dtype=np.uint8).reshape(grid.height, grid.width)[
-            ::-1
-        ]
-        return {
-            "width": grid.width,
-            "solid" if grid.solid else "sides": base64.b64encode(top_down.tobytes()).decode(),
-        }
+        rows = np.frombuffer(grid.solid or grid.sides, dtype=np.uint8).reshape(grid.height, grid.width)
+        top_down = base64.b64encode(rows[::-1].tobytes()).decode()
+        return {"width": grid.width, "solid" if grid.solid else "sides": top_down}
 
 
 class _GraphFloor(MazeFloor):
+    has_compass = False
+
     def __init__(self, graph: Graph, placement: NodePlacement) -> None:
         points = positions_of(graph)
         super().__init__(graph, placement, points.__getitem__)
-        self.has_compass = False
-        self._graph, self._lines = graph, lines_of(graph, points)
+        self._graph, self._lines = graph, edge_lines(graph, points)
         xs, ys = zip(*chain(points, *self._lines), strict=True)
         self.outline = [(min(xs), min(ys)), (max(xs), max(ys))]
         self.unit = max(1, max(map(max, points)) / 70)
-        self._gap = usual_gap(points)
+        # Markers shrink where the points are crowded, as the leaves of a large tree are.
+        self.marker = min(self.unit, max(self.unit / 3, 3 * median_gap(points)))
 
-    @property
-    def mark(self) -> float:
-        """Smaller where the points are crowded, as the leaves of a large tree are."""
-        return min(self.unit, max(self.unit / 3, 3 * self._gap))
-
-    def _along(self, origin: int, way: Passage) -> Iterable[Point]:
-        for half in self._graph.corridor(self._graph.leaving[origin][way.label], self._stops):
-            yield from self._lines[half // 2][:: -1 if half % 2 else 1][1:]
+    def _points_along(self, origin: int, passage: Passage) -> Iterable[Point]:
+        for half_edge in self._graph.corridor(self._graph.leaving[origin][passage.label], self._stops):
+            line = self._lines[half_edge // 2]
+            yield from line[-2::-1] if half_edge % 2 else line[1:]
 
     def shapes(self) -> list[Stroke | Box]:
-        return [Stroke(line, _SOLID, 0.05 * self.mark) for line in self._lines]
+        return [Stroke(line, _SOLID_COLOUR, 0.05 * self.marker) for line in self._lines]
 
     def for_page(self) -> dict[str, Any]:
         return {"lines": self._lines}
-
-
-def _run_lengths(cells: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """For each of them, the length of its run in its row."""
-    padded = np.pad(cells, ((0, 0), (1, 0)))
-    runs = np.cumsum(~padded).reshape(padded.shape)
-    lengths: NDArray[np.intp] = np.bincount(runs.ravel())[runs] - 1
-    return lengths[:, 1:]
-
-
-def boxes_of(cells: NDArray[np.bool_], colour: str) -> list[Box]:
-    """A box for each run of them in a row. Row 0 is the bottom one."""
-    edges = np.argwhere(np.diff(np.pad(cells[::-1], ((0, 0), (1, 1))), axis=1)).reshape(-1, 2, 2)
-    return [Box((left, y), (right, y + 1), colour) for (y, left), (_, right) in edges.tolist()]
 
 
 def floor_of(maze: Maze, placement: NodePlacement) -> MazeFloor:
     return _GridFloor(maze, placement) if isinstance(maze, Grid) else _GraphFloor(maze, placement)
 
 
-def toward(origin: Point, label: int, length: float) -> Point:
-    """Labels are taken for compass directions. Floor numbers, which are small, are spread round the circle."""
+def _run_lengths(cells: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Return, for each true cell, the length of the unbroken run of true cells that it has in its row."""
+    padded = np.pad(cells, ((0, 0), (1, 0)))
+    run_numbers = np.cumsum(~padded).reshape(padded.shape)
+    return np.asarray(np.bincount(run_numbers.ravel())[run_numbers[:, 1:]] - 1)
+
+
+def boxes_of(cells: NDArray[np.bool_], colour: str) -> list[Box]:
+    """Return a box for each unbroken run of true cells in a row. Row 0 is the bottom one."""
+    edges = np.argwhere(np.diff(np.pad(cells[::-1], ((0, 0), (1, 1))), axis=1)).reshape(-1, 2, 2)
+    return [Box((left, y), (right, y + 1), colour) for (y, left), (_, right) in edges.tolist()]
+
+
+def point_toward(origin: Point, label: int, length: float) -> Point:
+    """Go from a point by an exit, whose label is a bearing. Small labels only number exits, so they are fanned out."""
     angle = math.radians(label * 137.5 if 0 < label < 20 else label)
     return round(origin[0] + length * math.sin(angle), 3), round(origin[1] - length * math.cos(angle), 3)

@@ -1,8 +1,8 @@
-"""How a run ended, in words and figures, and what tells two runs apart."""
+"""This module tells how a run ended, in words and figures, and labels two runs by how they differ."""
 
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any, TypedDict
+from typing import Any
 
 from sim_harness.runs.summary import written_step
 from sim_harness.viewer.recording import Recording, robots_named
@@ -10,57 +10,45 @@ from sim_harness.viewer.recording import Recording, robots_named
 _NOT_IN_A_LABEL = ("maze", "policy", "params", "faults", "max_steps", "names", "scale", "unit", "processes")
 
 
-class Outcome(TypedDict):
-    words: str
-    end: float
-    size: int
-    touch: float | None
-    """When a robot first stood at the goal. This and the next three are of the first wave, and those who arrived."""
-    first: float | None
-    mean: float | None
-    last: float | None
-    is_whole: bool
-    """Every robot of the first wave has arrived or is lost."""
-    later_waves: list[float | None]
-    lost: list[str]
-
-
 def time_in_words(recording: Recording, step: float) -> str:
     return f"{written_step(step)} s" if recording.is_watched else f"step {written_step(step)}"
 
 
-def robot_name(recording: Recording, robot: int) -> str:
-    return str(recording.options.get("names", {}).get(str(robot), f"robot {robot}"))
+def outcome_of(recording: Recording) -> dict[str, Any]:
+    """Return the run's verdict and figures. The times are of those robots of the first wave that arrived.
 
-
-def outcome_of(recording: Recording) -> Outcome:
-    summary, happenings = recording.summary or {}, recording.tables["happenings"]
-    first_wave = recording.size if recording.is_real else recording.options["robots"]
-    arrivals = {each["robot"]: each["step"] for each in happenings if each["kind"] == "arrival"}
-    rests = [step for robot, step in arrivals.items() if recording.is_real or robot < first_wave]
-    lost = {each["robot"] for each in happenings if each["kind"] == "lost-robots"}
+    `touch` is when a robot first stood at the goal. `is_whole` says that all of the first wave arrived or are lost.
+    """
+    summary, events = recording.summary or {}, recording.tables["timeline"]
+    arrivals = {each["robot"]: each["step"] for each in events if each["kind"] == "arrival"}
+    lost = {each["robot"] for each in events if each["kind"] == "lost-robots"}
     if recording.is_real and summary.get("lost", 0) > len(lost):  # some were never heard of
         lost |= set(map(int, summary.get("names", ()))) - set(recording.columns["robot"])
         lost -= robots_named(summary, summary.get("halted", ()))
-    touch = next((each["step"] for each in happenings if each["kind"] == "touch"), None)
+    wave_size = recording.robot_count if recording.is_real else recording.options["robots"]
+    finished = [robot for robot in [*arrivals, *lost] if recording.is_real or robot < wave_size]
+    steps = [step for robot, step in arrivals.items() if recording.is_real or robot < wave_size]
+    touch = next((each["step"] for each in events if each["kind"] == "touch"), None)
+    names = recording.options.get("names", {})
     return {
-        "words": _words(recording, [*arrivals.values()], len(lost)),
+        "verdict": _verdict(recording, list(arrivals.values()), len(lost)),
         "end": recording.last_step,
-        "size": recording.size,
+        "robot_count": recording.robot_count,
         "touch": touch if recording.is_watched else summary.get("first_arrival", touch),
-        "first": min(rests, default=None),
-        "mean": fmean(rests) if rests else None,
-        "last": max(rests, default=None),
-        "is_whole": len(rests) + sum(recording.is_real or robot < first_wave for robot in lost) >= first_wave,
+        "first": min(steps, default=None),
+        "mean": fmean(steps) if steps else None,
+        "last": max(steps, default=None),
+        "is_whole": len(finished) >= wave_size,
         "later_waves": summary.get("wave_last_arrivals", [])[1:],
-        "lost": [robot_name(recording, robot) for robot in sorted(lost)],
+        "lost": [str(names.get(str(robot), f"robot {robot}")) for robot in sorted(lost)],
     }
 
 
-def _words(recording: Recording, arrivals: list[float], lost: int) -> str:
-    arrived = len(arrivals)
-    summary, size, when = recording.summary, recording.size, time_in_words(recording, recording.last_step)
-    if recording.cut_short:
+def _verdict(recording: Recording, arrivals: list[float], lost: int) -> str:
+    """Say in one sentence how the run ended, or how it stands."""
+    summary, robots = recording.summary, recording.robot_count
+    when = time_in_words(recording, recording.last_step)
+    if recording.is_cut_short:
         return f"Shown up to {when}"
     if not summary:
         if not recording.is_growing:
@@ -71,51 +59,53 @@ def _words(recording: Recording, arrivals: list[float], lost: int) -> str:
             return "The nodes no longer list the visits of this trial"
         return "No robot has set off yet"
     if summary["outcome"] == "arrived":
-        who = f"All {size:,} robots" if size > 1 else "The robot"
-        when = time_in_words(recording, max(arrivals, default=recording.last_step))
-        return f"{f'{arrived:,} of {size:,} robots' if lost else who} arrived by {when}"
+        everyone = f"All {robots:,} robots" if robots > 1 else "The robot"
+        who = f"{len(arrivals):,} of {robots:,} robots" if lost else everyone
+        return f"{who} arrived by {time_in_words(recording, max(arrivals, default=recording.last_step))}"
     if summary["outcome"] == "interrupted":
         return f"Watching ended at {when}, before the trial did"
     if summary["outcome"] == "unreachable":
         return "No way leads to the goal"
     if summary["outcome"] == "stopped":
-        stops = [each["step"] for each in recording.tables["happenings"] if each["kind"] == "stop"]
+        stops = [each["step"] for each in recording.tables["timeline"] if each["kind"] == "stop"]
         return "Stopped by the operator" + (f" at {time_in_words(recording, stops[0])}" if stops else "")
-    if recording.is_real or arrived + lost + summary["gave_up"] >= size:
+    if recording.is_real or len(arrivals) + lost + summary["gave_up"] >= robots:
         return f"Ended at {when}, with {summary['gave_up']:,} given up and {lost:,} lost"
     return f"Time ran out at {when}"
 
 
 def labels_of(recordings: Sequence[Recording]) -> list[str]:
-    """The policy, and each option in which the runs differ. If there is none, the folder."""
+    """Label each run by its policy and the options in which the runs differ, or by its folder if they do not."""
     policies = [str(each.options["policy"]) for each in recordings]
-    facts = [_facts(each, with_params=len(set(policies)) == 1) for each in recordings]
+    options = [_comparable_options(each, with_params=len(set(policies)) == 1) for each in recordings]
     if len({each.is_real for each in recordings}) > 1:
-        facts = [{"on": "the floor"} if each.is_real else {"in": "simulation"} for each in recordings]
-    differing = [name for name in facts[0] | facts[-1] if facts[0].get(name) != facts[-1].get(name)]
+        options = [{"on": "the floor"} if each.is_real else {"in": "simulation"} for each in recordings]
+    differing = [name for name in options[0] | options[-1] if options[0].get(name) != options[-1].get(name)]
     labels = [
         ", ".join([policy, *(f"{name} {own[name]}" for name in differing if name in own)])
-        for policy, own in zip(policies, facts, strict=True)
+        for policy, own in zip(policies, options, strict=True)
     ]
     if len(set(labels)) < len(labels):
         return [f"{label} ({each.folder.path})" for label, each in zip(labels, recordings, strict=True)]
     return labels
 
 
-def _facts(recording: Recording, with_params: bool) -> dict[str, str]:
+def _comparable_options(recording: Recording, with_params: bool) -> dict[str, str]:
+    """Return the options that a label may show, as text."""
     options = recording.options
-    facts = {name.replace("_", " "): value for name, value in options.items() if name not in _NOT_IN_A_LABEL}
+    shown = {name.replace("_", " "): value for name, value in options.items() if name not in _NOT_IN_A_LABEL}
     if (recording.folder.summary() or {}).get("outcome") == "timeout":
-        facts["max steps"] = options.get("max_steps")
-    facts["bodies"] = options.get("bodies") or None
-    facts |= options.get("params", {}) if with_params else {}
-    facts |= {f"fault {kind}": rate for kind, rate in (options.get("faults") or {}).items()}
-    return {name: _written(value) for name, value in facts.items() if value is not None}
+        shown["max steps"] = options.get("max_steps")
+    shown["bodies"] = options.get("bodies") or None
+    if with_params:
+        shown |= options.get("params", {})
+    shown |= {f"fault {kind}": rate for kind, rate in (options.get("faults") or {}).items()}
+    return {name: _format_option(value) for name, value in shown.items() if value is not None}
 
 
-def _written(value: Any) -> str:
+def _format_option(value: Any) -> str:
     if isinstance(value, list):
-        return " and ".join(map(str, value if len(value) < 3 else [value[0], f"{len(value) - 1} more"]))
+        return " and ".join(map(str, value)) if len(value) < 3 else f"{value[0]} and {len(value) - 1} more"
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,4 +1,4 @@
-"""What the page says that the built-in rules' reasons mean. A user's own reason is shown as it is."""
+"""The page explains each reason of a built-in rule in these words. It shows a user's own reason as it is."""
 
 REASONS = {
     "after others": "the nearest open exit, which others have taken and not come back from",

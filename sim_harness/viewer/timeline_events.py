@@ -1,103 +1,68 @@
-"""What the timeline marks: arrivals, back-offs, faults and boards in trouble. looks.py names the kinds."""
+"""The timeline lists a run's arrivals, back-offs, faults and boards in trouble. style.py describes each kind."""
 
 from collections import Counter
-from typing import TypedDict
+from typing import Any
 
-from sim_harness.drawing.shapes import Point
-from sim_harness.runs.events import Event, VisitEvent
-from sim_harness.viewer.node_graph import Chart
+from sim_harness.drawing.shapes import interpolate
+from sim_harness.runs.events import Event
+from sim_harness.viewer.node_graph import NodeGraph
 
-_LASTING = ("dead-nodes", "blocked", "wipe", "no-tag", "lost-robots", "silent", "unwell")
-_PLENTIFUL, _MOST_OF_A_KIND = ("drop", "duplicate", "delay", "back-off"), 10_000
-_TICKS_IN_SIGHT = 4
-
-
-class Happening(TypedDict):
-    step: float
-    until: float | None
-    """From then on it is off the map. None if it lasts."""
-    kind: str
-    robot: int | None
-    node: int | None
-    point: Point | None
-    """Of its sign on the map, if it has one."""
-    detail: str
-    """A board's warning, or the exit that a wrong turn took."""
+_LASTING_KINDS = ("dead-nodes", "blocked", "wipe", "no-tag", "lost-robots", "silent", "unwell")
+_FREQUENT_KINDS = ("drop", "duplicate", "delay", "back-off")
+_MAX_OF_A_FREQUENT_KIND = 10_000
+_TICKS_SHOWN = 4
 
 
-class Happenings:
-    def __init__(self, chart: Chart, tick: float) -> None:
-        self.rows: list[Happening] = []
-        self._chart, self._tick = chart, tick
+class Timeline:
+    def __init__(self, graph: NodeGraph, tick: float) -> None:
+        self.events: list[dict[str, Any]] = []
+        self._graph, self._tick = graph, tick
         self._counts = Counter[str]()
-        self._backing: set[int] = set()
-        self._troubles: dict[int, Happening] = {}
+        self._backing_robots: set[int] = set()
+        self._trouble_by_node: dict[int, dict[str, Any]] = {}
 
-    def add_visit(self, visit: VisitEvent, node: int, has_body: bool) -> None:
+    def add(self, step: float, kind: str, robot: int | None, node: int | None, **more: Any) -> None:
+        """Add an event. With a `point`, its icon is on the map from `step` to `until`, or for good if that is None.
+
+        A `detail` is a board's warning, or the exit that a wrong turn took.
+        """
+        self._counts[kind] += 1
+        if kind not in _FREQUENT_KINDS or self._counts[kind] <= _MAX_OF_A_FREQUENT_KIND:
+            until = None if kind in _LASTING_KINDS else step + _TICKS_SHOWN * self._tick
+            event = {"step": float(step), "until": until, "kind": kind, "robot": robot, "node": node}
+            self.events.append({**event, "point": None, "detail": "", **more})
+
+    def add_visit(self, visit: Event, node: int, has_body: bool) -> None:
         step, robot = visit["step"], visit["robot"]
         if visit["at_goal"] and not self._counts["touch"]:
-            self._add(step, "touch", robot, node)
+            self.add(step, "touch", robot, node)
         if visit["ending"]:
-            self._add(step, "arrival" if visit["ending"] == "arrived" else "gave-up", robot, node)
+            self.add(step, "arrival" if visit["ending"] == "arrived" else "gave-up", robot, node)
         if visit.get("blocked") and not has_body:
-            self._add(step, "back-off", robot, node)
+            self.add(step, "back-off", robot, node)
 
-    def add_move(self, event: Event) -> None:
-        """Backing off lasts until the robot moves forward again."""
-        if event["state"] == "backs" and event["robot"] not in self._backing:
-            self._backing.add(event["robot"])
-            self._add(event["step"], "back-off", event["robot"], None)
+    def add_body_move(self, event: Event) -> None:
+        """Note when a robot begins to back off, which lasts until it moves forward again."""
+        if event["state"] == "backs" and event["robot"] not in self._backing_robots:
+            self._backing_robots.add(event["robot"])
+            self.add(event["step"], "back-off", event["robot"], node=None)
         elif event["state"] == "moves":
-            self._backing.discard(event["robot"])
+            self._backing_robots.discard(event["robot"])
 
     def add_fault(self, event: Event, node: int) -> None:
-        floor, known = self._chart.floor, self._chart.nodes[node]
-        point = known["point"]
-        if event["kind"] == "blocked" and (way := floor.way(known["place"], event["exit"])):
-            beyond = min(int(event["depth"]) + 1, len(way) - 1)
-            point = (way[beyond - 1][0] + way[beyond][0]) / 2, (way[beyond - 1][1] + way[beyond][1]) / 2
-        is_at_robot = event["kind"] == "lost-robots"
-        detail = str(event["exit"]) if event["kind"] == "wrong-turn" else ""
-        self._add(
-            event["step"],
-            str(event["kind"]),
-            event.get("robot"),
-            node,
-            None if is_at_robot else point,
-            detail,
-        )
-
-    def add_stop(self, event: Event) -> None:
-        self._add(event["step"], "stop", None, None)
+        kind, known = str(event["kind"]), self._graph.nodes[node]
+        point = None if kind == "lost-robots" else known["point"]  # a lost robot is itself drawn as the icon
+        if kind == "blocked" and (path := self._graph.floor.way(known["place"], event["exit"])):
+            beyond = min(int(event["depth"]) + 1, len(path) - 1)
+            point = interpolate(path[beyond - 1], path[beyond], 0.5)
+        detail = str(event["exit"]) if kind == "wrong-turn" else ""
+        self.add(event["step"], kind, event.get("robot"), node, point=point, detail=detail)
 
     def add_board(self, event: Event, node: int) -> None:
-        if earlier := self._troubles.pop(node, None):
+        """End the board's earlier trouble, and add its new one unless it is well."""
+        if earlier := self._trouble_by_node.pop(node, None):
             earlier["until"] = float(event["step"])
         if event["state"] != "well":
-            point, warning = self._chart.nodes[node]["point"], str(event["warning"] or "")
-            self._add(event["step"], str(event["state"]), None, node, point, warning)
-            self._troubles[node] = self.rows[-1]
-
-    def _add(
-        self,
-        step: float,
-        kind: str,
-        robot: int | None,
-        node: int | None,
-        point: Point | None = None,
-        detail: str = "",
-    ) -> None:
-        self._counts[kind] += 1
-        if kind not in _PLENTIFUL or self._counts[kind] <= _MOST_OF_A_KIND:
-            until = None if kind in _LASTING else step + _TICKS_IN_SIGHT * self._tick
-            self.rows.append(
-                Happening(
-                    step=float(step),
-                    until=until,
-                    kind=kind,
-                    robot=robot,
-                    node=node,
-                    point=point,
-                    detail=detail,
-                )
-            )
+            point, warning = self._graph.nodes[node]["point"], str(event["warning"] or "")
+            self.add(event["step"], str(event["state"]), robot=None, node=node, point=point, detail=warning)
+            self._trouble_by_node[node] = self.events[-1]

@@ -10,7 +10,7 @@ from sim_harness.drawing.shapes import INK
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import FAULT_KINDS
 from sim_harness.viewer.export_frames import Frames
-from sim_harness.viewer.moment import Moments
+from sim_harness.viewer.motion import STATES
 from tests.fleet.test_collecting import collect, drive
 from tests.viewer.runs import CONTEST, events_of, recorded, simulate
 
@@ -22,7 +22,7 @@ MEMORIES = """Object.fromEntries(await Promise.all(scene.run.tables.nodes.map(as
 ON_THE_MAP = """({
   robots: scene.robots.map(({ robot }) => scene.run.robotAt(robot)),
   passages: [...scene.run.traffic].map((count, passage) => [scene.run.layerOf(passage), count]),
-  signs: scene.signs,
+  events: scene.events,
 })"""
 FAULTS = dict.fromkeys(FAULT_KINDS, 0.03)
 
@@ -48,15 +48,15 @@ def held_by(folder):
 
 def check_map(viewer, recording, step):
     viewer.seek(step)
-    page, moments = viewer.scene(ON_THE_MAP), Moments(recording)
+    page, frames = viewer.scene(ON_THE_MAP), Frames(recording, "")
     assert {
         each["robot"]: (each["state"], pytest.approx(each["point"], abs=1e-6)) for each in page["robots"]
-    } == {each.number: (each.state, list(each.point)) for each in moments.robots(step)}
+    } == {each.number: (STATES[each.state], list(each.point)) for each in frames.robots(step)}
     assert {
         number: tuple(each) for number, each in enumerate(page["passages"]) if each[0]
-    } == moments.passages(step)
-    assert sorted((each["kind"], *each["point"]) for each in page["signs"]) == sorted(
-        (each["kind"], *each["point"]) for each in moments.signs(step)
+    } == frames.passages(step)
+    assert sorted((each["kind"], *each["point"]) for each in page["events"]) == sorted(
+        (each["kind"], *each["point"]) for each in frames.events(step)
     )
 
 
@@ -135,4 +135,4 @@ def test_an_export_draws_the_states_and_the_short_faults_of_the_page(cli, open_v
     viewer = open_viewer("faulty/replay.html")
     viewer.seek(step)
     strokes = [shape for shape in frames.at(step).shapes if shape.colour == "#b0276e"]
-    assert len(strokes) == 2 * viewer.scene("scene.signs.length") > 0  # an arrow has two
+    assert len(strokes) == 2 * viewer.scene("scene.events.length") > 0  # an arrow has two

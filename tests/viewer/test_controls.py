@@ -28,12 +28,16 @@ def test_the_keyboard_selects_pans_and_plays(open_viewer):
     viewer.press("Enter")
     zoom = viewer.scene("scene.view.zoom")
     viewer.press("Space")
-    assert (viewer.scene(MODE), viewer.scene("scene.view.zoom")) == ("plays", zoom)
+    assert (viewer.scene(MODE), viewer.scene("scene.view.zoom")) == ("playing", zoom)
     viewer.press("Space")
-    assert (viewer.scene(MODE), zoom) == ("stands", pytest.approx(1.5**4))
+    assert (viewer.scene(MODE), zoom) == ("paused", pytest.approx(1.5**4))
 
 
-@pytest.mark.parametrize("size", [(390, 664), (750, 340), (320, 568)], ids=str)
+@pytest.mark.parametrize(
+    "size",
+    [(320, 568), *(pytest.param(size, marks=pytest.mark.system) for size in [(390, 664), (750, 340)])],
+    ids=str,
+)
 def test_a_phone_has_all_on_one_screen_and_pinches_and_keeps_the_maze(open_viewer, size):
     simulate(maze=CONTEST, faults={"drop": 0.05})
     width, height = size

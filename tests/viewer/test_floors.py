@@ -28,16 +28,16 @@ def test_a_tree_has_separate_nodes_and_zoom_parts_their_marks(open_viewer):
     assert viewer.scene("scene.robotRadius * scene.scale") == pytest.approx(pixels)
 
 
-def longest_path_behind(viewer):
+def longest_covered_path(viewer):
     """Each must run from the robot's last node to the robot."""
     longest = 0
     for step in (100, 200, 300):
         viewer.seek(step)
         for robot in viewer.scene("[0, 1, 2, 3].map((robot) => scene.run.robotAt(robot))"):
             if robot["state"] == "under way":
-                node = viewer.scene(f"scene.run.tables.nodes[scene.run.placeOf({robot['last']})].point")
-                assert (robot["behind"][0], robot["behind"][-1]) == (node, pytest.approx(robot["point"]))
-                longest = max(longest, len(robot["behind"]))
+                node = viewer.scene(f"scene.run.tables.nodes[scene.run.placeOf({robot['lastVisit']})].point")
+                assert (robot["covered"][0], robot["covered"][-1]) == (node, pytest.approx(robot["point"]))
+                longest = max(longest, len(robot["covered"]))
     return longest
 
 
@@ -51,13 +51,13 @@ def test_in_a_warehouse_robots_fit_the_aisles_and_their_paths_reach_them(open_vi
     viewer = open_viewer("run/replay.html")
     viewer.press(*"++++")
     assert 2 * viewer.scene("scene.robotRadius") <= 2
-    assert longest_path_behind(viewer) > 100
+    assert longest_covered_path(viewer) > 100
 
 
 def test_on_a_real_ros_map_paths_reach_the_robots(open_viewer, shared):
     (maze,) = shared.glob("**/ros/ergodic/maze.yaml")
     simulate(maze=str(maze), start=["3.4,2.4"], goal=["-5,-10"], nodes="skeleton", robots=4)
-    assert longest_path_behind(open_viewer("run/replay.html")) > 10
+    assert longest_covered_path(open_viewer("run/replay.html")) > 10
 
 
 def test_a_graph_shows_its_loops_its_parallel_edges_and_its_names(open_viewer):

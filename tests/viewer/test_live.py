@@ -13,10 +13,12 @@ from pathlib import Path
 import pytest
 
 from sim_harness.runs.folder import RunFolder
+from sim_harness.viewer.export import export
+from sim_harness.viewer.motion import Span
 from sim_harness.viewer.recording import Recording
 from sim_harness.viewer.server import serve_viewer
-from tests.programs import HARNESS_COMMAND, finish
-from tests.viewer.runs import events_of, simulate
+from tests.programs import HARNESS_COMMAND
+from tests.viewer.runs import events_of, recorded, simulate
 
 
 @contextmanager
@@ -75,6 +77,41 @@ def test_a_live_page_follows_the_present_also_after_a_reload_or_a_look_back(open
                 urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
 
 
+def current_spans(recording):
+    """Return each robot's spans, without those that later rows have replaced."""
+    by_robot = {}
+    columns = [recording.columns[f"span_{name}"] for name in ("robot", *Span._fields)]
+    for robot, *fields in zip(*columns, strict=True):
+        span = Span(*fields)
+        by_robot[robot] = [*(each for each in by_robot.get(robot, ()) if each.start < span.start), span]
+    return by_robot
+
+
+@pytest.mark.parametrize("bodies", [1, pytest.param(0, marks=pytest.mark.system)])
+def test_robots_move_the_same_whether_the_log_is_read_line_by_line_or_at_once(open_viewer, bodies):
+    folder = simulate(maze="example:tiny", robots=5, bodies=bodies, faults={"lost-robots": 0.5}).folder
+    assert events_of(folder, "fault")
+    whole, lines = recorded(folder), Path("run/events.jsonl").read_bytes().splitlines(True)
+    growing = Recording(folder)
+    with Path("run/events.jsonl").open("wb", 0) as log:
+        for line in lines:
+            log.write(line)
+            growing.catch_up()
+    assert len(growing.columns["span_robot"]) > len(whole.columns["span_robot"])
+    assert current_spans(growing) == current_spans(whole)
+
+    export([growing], Path("grown.html"))
+    every_half_step = f"""Array.from({{ length: {2 * int(whole.last_step)} }}, (_, index) => {{
+      scene.run.seek(index / 2);
+      return [0, 1, 2, 3, 4].map((robot) => scene.run.robotAt(robot));
+    }})"""
+    grown, replay = (
+        open_viewer(name).scene(f"JSON.stringify({every_half_step})")
+        for name in ("grown.html", "run/replay.html")
+    )
+    assert grown == replay
+
+
 def test_run_view_serves_until_ctrl_c(open_viewer):
     with run_with_view() as (harness, address):
         viewer = open_viewer(address)
@@ -83,12 +120,12 @@ def test_run_view_serves_until_ctrl_c(open_viewer):
         assert json.loads(harness.stdout.readline())["arrived"] == 10
 
 
-def test_ctrl_c_leaves_every_step_on_the_page_and_says_where_it_ended(open_viewer):
+def test_ctrl_c_leaves_every_step_on_the_page_and_says_where_it_ended(open_viewer, cli):
     with run_with_view("--step-time", "0.2") as (_, address):
         viewer = open_viewer(address, loaded="part")
         viewer.page.wait_for_selector("#step:text-matches('of [1-9]')")
     visits = events_of(RunFolder(Path("run")), "visit")
-    assert finish(*HARNESS_COMMAND, "view", "run", "--export", "again.html").status == 0
+    assert cli("view", "run", "--export", "again.html").status == 0
     viewer.await_loaded()
     for each in (viewer, open_viewer("again.html")):
         assert each.text("#notice") == f"Interrupted at step {max(visit['step'] for visit in visits):g}."

@@ -72,12 +72,12 @@ def test_replay_goes_by_revision_and_by_what_the_node_accepted(open_viewer):
 
 
 def painted(recording):
-    coats = Counter()
+    paint = Counter()
     for passage, kind, change in zip(
         *(recording.columns[f"paint_{x}"] for x in ("passage", "kind", "change")), strict=True
     ):
-        coats[recording.tables["passages"][passage], kind] += change
-    return set(+coats)
+        paint[recording.tables["passages"][passage], kind] += change
+    return set(+paint)
 
 
 def test_a_policy_says_which_of_its_marks_are_painted():
@@ -192,10 +192,11 @@ def test_a_nodes_sketch_and_a_robots_plan_are_shown(open_viewer):
     viewer.select("scene.run.tables.nodes[11].point", f"Node {node['eui64']}")
     assert f"{sketch.places} nodes" in viewer.text("#note")
     plans = viewer.scene(
-        f"""await Promise.all(scene.run.robots.get(3).slice(0, -1).map(async (visit) => {{
+        f"""await Promise.all(scene.run.visits.get(3).slice(0, -1).map(async (visit) => {{
           const {{ sketchIn, planIn }} = {library};
           const {{ legs, end }} = planIn(sketchIn(scene.run, {memory}.noteOf(scene.run, visit).bytes), 3);
-          return (legs[0] ?? end.leg) === scene.run.columns.went_by[visit];
+          const taken = scene.run.legsFrom(scene.run.placeOf(visit)).get(scene.run.columns.left[visit]);
+          return (legs[0] ?? end.leg) === taken;
         }}))"""
     )
     assert set(plans) == {True}

@@ -1,4 +1,4 @@
-"""`waycairn view`."""
+"""The command `waycairn view` replays runs in the browser, or exports them."""
 
 import threading
 import webbrowser
@@ -19,6 +19,7 @@ Port = Annotated[int, typer.Option(metavar="N", min=0, max=65_535, help="Default
 
 
 def show(address: str, no_browser: bool) -> None:
+    """Print the viewer's address, and open it in the browser."""
     typer.echo(f"The viewer is at {address} until Ctrl-C.", err=True)
     if not no_browser:
         threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
@@ -34,7 +35,7 @@ def view(
     runs: Annotated[
         list[Path], typer.Argument(metavar="RUN_DIR [RUN_DIR]", help="Two runs play side by side.")
     ],
-    to: Annotated[
+    output: Annotated[
         Path | None,
         typer.Option("--export", metavar="FILE", help="Write a .html, .svg, .png or .gif instead."),
     ] = None,
@@ -59,10 +60,10 @@ def view(
         )
     for recording in recordings:
         recording.catch_up()
-    if to:
-        export(recordings, to, step, size)
-        if any(recording.cut_short for recording in recordings):
-            typer.echo(f"{to} shows only the first {MAX_VISITS:,} visits, which is the limit.", err=True)
+    if output:
+        export(recordings, output, step, size)
+        if any(recording.is_cut_short for recording in recordings):
+            typer.echo(f"{output} shows only the first {MAX_VISITS:,} visits, which is the limit.", err=True)
         return
     with serve_viewer(recordings, port) as address:
         show(address, no_browser)

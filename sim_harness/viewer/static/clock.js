@@ -1,21 +1,21 @@
-// The moment that the page shows. It stands, plays, or follows the present of a run that is under way.
+// The clock holds the time that the page shows. It is paused, playing, or live: following a run that is under way.
 
 import { byId } from "waycairn/dom.js";
 
 const PLAY_SECONDS = 20, CATCH_UP_S = 0.15;
-export const isCalm = matchMedia("(prefers-reduced-motion: reduce)").matches;
+const prefersReducedMotion = matchMedia("(prefers-reduced-motion: reduce)").matches;
 
 export class Clock {
   time = 0;
-  mode = "stands";
+  mode = "paused";
   #lastMs = 0;
 
   constructor(runs, redraw) {
     Object.assign(this, { runs, redraw, tick: runs[0].header.tick }); // a graph in kilometres is crossed in less than a step
-    this.speeds = [2, 4, 10, 20, 50, 100, 200, 500, 2000, 10000].map((speed) => this.#rounded(speed * this.tick, Math.round));
+    this.speeds = [2, 4, 10, 20, 50, 100, 200, 500, 2000, 10000].map((speed) => this.#toTick(speed * this.tick, Math.round));
     const unit = runs[0].header.watched ? "× real time" : " steps/s";
-    byId("speed").append(...this.speeds.map((speed) => new Option(`${this.#written(speed)}${unit}`, speed)));
-    byId("time").oninput = ({ target }) => this.seek(target.valueAsNumber >= this.end ? this.end : this.#rounded(target.valueAsNumber, Math.round));
+    byId("speed").append(...this.speeds.map((speed) => new Option(`${this.#format(speed)}${unit}`, speed)));
+    byId("time").oninput = ({ target }) => this.seek(target.valueAsNumber >= this.end ? this.end : this.#toTick(target.valueAsNumber, Math.round));
     byId("play").onclick = () => this.togglePlay();
     byId("live").onclick = () => this.toEnd();
   }
@@ -28,61 +28,62 @@ export class Clock {
     return this.runs.some((run) => run.growing);
   }
 
-  #rounded(step, round) {
+  #toTick(step, round) {
     return +(round(+(step / this.tick).toFixed(6)) * this.tick).toPrecision(12);
   }
 
-  #written(step) {
+  #format(step) {
     return step.toLocaleString("en", { maximumSignificantDigits: 12 });
   }
 
   start() {
     const { runs: [{ header }], speeds } = this;
     const span = this.growing ? 3 * (header.shortest ?? 0) : Math.min(...this.runs.map((run) => run.outcome.end));
-    byId("speed").value = speeds.slice(+!!header.watched).find((speed) => span / speed <= PLAY_SECONDS) ?? speeds.at(-1);
-    if (this.growing) Object.assign(this, { time: this.end, mode: "follows" });
-    else if (!isCalm) this.mode = "plays";
+    byId("speed").value = speeds.slice(header.watched ? 1 : 0).find((speed) => span / speed <= PLAY_SECONDS) ?? speeds.at(-1);
+    if (this.growing) Object.assign(this, { time: this.end, mode: "live" });
+    else if (!prefersReducedMotion) this.mode = "playing";
     requestAnimationFrame((ms) => this.#frame(ms));
   }
 
-  // After the runs have grown. A real trial is shown at once, and a simulation glides.
+  // Call this after the runs have grown. A real trial is shown at once, and a simulation glides.
   catchUp() {
-    if (this.mode === "follows" && (isCalm || this.runs[0].header.watched || !this.growing)) this.time = this.end;
-    if (this.mode === "follows" && !this.growing) this.mode = "stands";
+    if (this.mode !== "live") return;
+    if (prefersReducedMotion || this.runs[0].header.watched || !this.growing) this.time = this.end;
+    if (!this.growing) this.mode = "paused";
   }
 
   #frame(ms) {
     const seconds = Math.min(Math.max(ms - this.#lastMs, 0), 250) / 1000, behind = this.end - this.time;
     this.#lastMs = ms;
-    if (this.mode === "plays" && seconds * byId("speed").value >= behind) this.toEnd();
-    else if (this.mode === "plays") this.seek(this.time + seconds * byId("speed").value, "plays");
-    else if (this.mode === "follows" && behind) this.seek(behind < this.tick / 50 ? this.end : this.time + behind * Math.min(1, seconds / CATCH_UP_S), "follows");
+    if (this.mode === "playing" && seconds * byId("speed").value >= behind) this.toEnd();
+    else if (this.mode === "playing") this.seek(this.time + seconds * byId("speed").value, "playing");
+    else if (this.mode === "live" && behind) this.seek(behind < this.tick / 50 ? this.end : this.time + behind * Math.min(1, seconds / CATCH_UP_S), "live");
     requestAnimationFrame((next) => this.#frame(next));
   }
 
-  seek(step, mode = "stands") {
+  seek(step, mode = "paused") {
     Object.assign(this, { time: Math.max(0, Math.min(step, this.end)), mode });
     this.redraw();
   }
 
-  stride(ticks) {
-    this.seek(this.#rounded(this.time + ticks * this.tick, ticks > 0 ? Math.floor : Math.ceil));
+  stepBy(ticks) {
+    this.seek(this.#toTick(this.time + ticks * this.tick, ticks > 0 ? Math.floor : Math.ceil));
   }
 
   toEnd() {
-    this.seek(this.end, this.growing ? "follows" : "stands");
+    this.seek(this.end, this.growing ? "live" : "paused");
   }
 
   togglePlay() {
-    if (this.mode !== "stands") this.seek(this.time);
-    else this.seek(this.time >= this.end && !this.growing ? 0 : this.time, "plays");
+    if (this.mode !== "paused") this.seek(this.time);
+    else this.seek(this.time >= this.end && !this.growing ? 0 : this.time, "playing");
   }
 
   draw() {
-    const last = this.#rounded(this.end, Math.ceil), now = this.time >= this.end ? last : this.#rounded(this.time, Math.floor);
+    const last = this.#toTick(this.end, Math.ceil), now = this.time >= this.end ? last : this.#toTick(this.time, Math.floor);
     Object.assign(byId("time"), { max: this.end, value: this.time });
-    byId("step").value = this.runs[0].header.watched ? `${this.time.toFixed(1)} of ${this.end.toFixed(1)} s` : `step ${this.#written(now)} of ${this.#written(last)}`;
-    byId("play").textContent = this.mode === "stands" ? "Play" : "Pause";
-    Object.assign(byId("live"), { hidden: !this.growing, ariaPressed: String(this.mode === "follows") });
+    byId("step").value = this.runs[0].header.watched ? `${this.time.toFixed(1)} of ${this.end.toFixed(1)} s` : `step ${this.#format(now)} of ${this.#format(last)}`;
+    byId("play").textContent = this.mode === "paused" ? "Play" : "Pause";
+    Object.assign(byId("live"), { hidden: !this.growing, ariaPressed: String(this.mode === "live") });
   }
 }

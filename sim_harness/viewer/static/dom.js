@@ -1,4 +1,4 @@
-// Everything from a run goes into the page as text, never as markup.
+// These helpers build the page's elements and canvases. Everything from a run goes into the page as text, never as markup.
 
 export const byId = (id) => document.getElementById(id);
 export const data = JSON.parse(byId("data").textContent);
@@ -10,36 +10,37 @@ export function element(tag, content = [], properties = {}) {
   return made;
 }
 
-export const soft = (text, properties) => element("p", text, { className: "soft", ...properties });
-export const capital = (text) => text[0].toUpperCase() + text.slice(1);
-export const written = (number) => number.toLocaleString("en", number < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 });
+export const between = (start, end, share) => start.map((from, axis) => from + (end[axis] - from) * share);
+export const softText = (text, properties) => element("p", text, { className: "soft", ...properties });
+export const capitalise = (text) => text[0].toUpperCase() + text.slice(1);
+export const formatNumber = (number) => number.toLocaleString("en", number < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 });
 
 export function table(id, [head, ...rows]) {
   const row = (tag, [name, ...cells]) => element("tr", [name instanceof Node ? name : element("th", name), ...cells.map((cell) => element(tag, cell))]);
   return element("table", [row("th", head), ...rows.map((each) => row("td", each))], { id });
 }
 
-export function signOf(name) {
+export function iconOf(name) {
   const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   svg.setAttribute("viewBox", "-1.3 -1.3 2.6 2.6");
-  svg.setAttribute("class", kindOf(name).is_fault ? "sign fault" : `sign ${name}`);
-  path.setAttribute("d", kindOf(name).sign.map((line) => `M${line.join(" ")}`).join(""));
+  svg.setAttribute("class", kindOf(name).is_fault ? "icon fault" : `icon ${name}`);
+  path.setAttribute("d", kindOf(name).icon.map((line) => `M${line.join(" ")}`).join(""));
   svg.append(path);
   return svg;
 }
 
-// Only when `key` has changed, so that a click, the focus or a tooltip outlasts a frame.
-export function render(panel, key, content) {
-  if (panel.key !== (key = JSON.stringify(key))) Object.assign(panel, { key }).replaceChildren(...content());
+// Fill the panel again only when `key` has changed, so that a click, the focus or a tooltip outlasts a frame.
+export function renderIfChanged(panel, key, content) {
+  if (panel.key !== JSON.stringify(key)) Object.assign(panel, { key: JSON.stringify(key) }).replaceChildren(...content());
 }
 
-export function sized(canvas) {
-  const { clientWidth: width, clientHeight: height } = canvas, ratio = devicePixelRatio;
-  [canvas.width, canvas.height] = [width * ratio, height * ratio];
-  const pen = canvas.getContext("2d");
-  pen.scale(ratio, ratio);
+// Clear the canvas and fit it to its size on the screen. `colour` looks up a colour of the theme by name.
+export function resetCanvas(canvas) {
+  const { clientWidth: width, clientHeight: height } = canvas;
+  const ctx = Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio }).getContext("2d");
+  ctx.scale(devicePixelRatio, devicePixelRatio);
   const style = getComputedStyle(canvas);
-  return { pen, width, height, colour: (name) => style.getPropertyValue(`--${name}`) };
+  return { ctx, width, height, colour: (name) => style.getPropertyValue(`--${name}`) };
 }
 
 export function trace(path, points) {

@@ -1,4 +1,4 @@
-// Moving about the maze with a mouse or with fingers: drag, wheel, pinch, tap and double tap.
+// This module turns drags, pinches, taps and the wheel into moves about the maze.
 
 const TAP_PX = 8, DOUBLE_TAP_MS = 300;
 

@@ -1,14 +1,13 @@
-// The page: loading, what is selected, and the keys.
+// This module loads the runs, keeps the selection, and handles the keys and buttons.
 
 import { Clock } from "waycairn/clock.js";
 import { byId, data, element } from "waycairn/dom.js";
 import { showFleet } from "waycairn/fleet.js";
 import { onGestures } from "waycairn/gestures.js";
 import { inspect } from "waycairn/inspector.js";
-import { showOutcome } from "waycairn/outcome.js";
-import { plot } from "waycairn/plot.js";
+import { plotArrivals, showOutcome } from "waycairn/outcome.js";
 import { Run } from "waycairn/run.js";
-import { Scene, isSame } from "waycairn/scene.js";
+import { Scene, isSameChoice } from "waycairn/scene.js";
 import { Timeline } from "waycairn/timeline.js";
 
 const POLL_MS = 200, PAN_PX = 80;
@@ -26,18 +25,25 @@ export const scenes = runs.map((run) => {
   return scene;
 });
 
+function captionOf({ run, robots }) {
+  const { robot_count, end, verdict } = run.outcome;
+  const tally = `${robots.filter((robot) => robot.state === "at the goal").length} of ${robot_count} robots at the goal`;
+  if (!run.visits.size) return verdict;
+  if (run.growing || clock.time < end) return tally;
+  return verdict.includes("arrived") ? verdict : `${tally}. ${verdict}`;
+}
+
 function draw() {
   if (!ready) return;
   for (const scene of scenes) {
-    const { run } = scene, { size, end, words } = run.outcome;
+    const { run } = scene;
     run.seek(clock.time);
-    scene.draw(selection?.run === run ? selection : null, timeline.hidden);
-    const arrived = scene.robots.filter((robot) => robot.state === "at the goal").length, tally = `${arrived} of ${size} robots at the goal`;
-    scene.tally.textContent = !run.robots.size ? words : run.growing || clock.time < end ? tally : words.includes("arrived") ? words : `${tally}. ${words}`;
+    scene.draw(selection?.run === run ? selection : null, timeline.hiddenKinds);
+    scene.tally.textContent = captionOf(scene);
   }
   clock.draw();
   timeline.draw(clock.time, clock.end);
-  plot(byId("plot"), runs, clock.time, clock.end);
+  plotArrivals(byId("plot"), runs, clock.time, clock.end);
   inspect(selection);
   if (header.watched) showFleet(runs[0], select);
 }
@@ -61,19 +67,19 @@ function pick(scene, x, y, within) {
   select(picked ? { ...picked, run: scene.run } : null);
 }
 
-function selectNext(kind, way) {
+function selectNext(kind, offset) {
   const all = scenes.flatMap((scene) => scene.choices().filter((each) => kind in each).map((each) => ({ ...each, run: scene.run })));
-  const at = all.findIndex((each) => each.run === selection?.run && isSame(each, selection));
-  select(all.at((at < 0 ? Math.min(way, 0) : at + way) % all.length));
+  const at = all.findIndex((each) => each.run === selection?.run && isSameChoice(each, selection));
+  select(all.at((at < 0 ? Math.min(offset, 0) : at + offset) % all.length));
 }
 
-function jump(mark) {
-  if (!mark) return;
-  clock.seek(mark.step);
-  select({ run: mark.run, happening: mark.happening }, document.body.dataset.tab === "events" ? "events" : "inspect");
+function jump({ run, event } = {}) {
+  if (!event) return;
+  clock.seek(event.step);
+  select({ run, event }, document.body.dataset.tab === "events" ? "events" : "inspect");
 }
 
-// The point of the floor that is `x`, `y` pixels from the middle stays where it is.
+// Zoom about the point that is `x`, `y` pixels from the middle.
 function zoom(factor, x = 0, y = 0) {
   const wanted = Math.max(1, Math.min(view.zoom * factor, 2000)), shift = (view.zoom / wanted - 1) / scenes[0].scale;
   if (ready) Object.assign(view, { zoom: wanted, x: view.x + x * shift, y: view.y + y * shift });
@@ -87,11 +93,11 @@ function pan(x, y) {
 
 const KEYS = {
   " ": () => clock.togglePlay(),
-  arrowright: ({ shiftKey }) => clock.stride(shiftKey ? 10 : 1),
-  arrowleft: ({ shiftKey }) => clock.stride(shiftKey ? -10 : -1),
+  arrowright: ({ shiftKey }) => clock.stepBy(shiftKey ? 10 : 1),
+  arrowleft: ({ shiftKey }) => clock.stepBy(shiftKey ? -10 : -1),
   home: () => clock.seek(0),
   end: () => clock.toEnd(),
-  e: ({ shiftKey }) => jump(timeline.beside(selection, clock.time, shiftKey ? -1 : 1)),
+  e: ({ shiftKey }) => jump(timeline.adjacent(selection, clock.time, shiftKey ? -1 : 1)),
   r: ({ shiftKey }) => selectNext("robot", shiftKey ? -1 : 1),
   n: ({ shiftKey }) => selectNext("node", shiftKey ? -1 : 1),
   escape: () => select(null),
@@ -105,15 +111,15 @@ const KEYS = {
   0: () => zoom(0),
 };
 // Space plays whichever button was pressed last. Enter presses a button.
-const ownsKey = ({ key, target }) => (key === " " ? target.matches("[type=checkbox], summary") : target.matches("select") && key.length > 1);
+const belongsToControl = ({ key, target }) => (key === " " ? target.matches("[type=checkbox], summary") : target.matches("select") && key.length > 1);
 document.onkeydown = (event) => {
   const scene = scenes.find((each) => each.canvas === event.target), action = KEYS[event.key.toLowerCase()];
   if (scene && event.key === "Enter") pick(scene, scene.canvas.clientWidth / 2, scene.canvas.clientHeight / 2, Infinity);
-  if (!ready || !action || event.ctrlKey || event.metaKey || event.altKey || ownsKey(event)) return;
+  if (!ready || !action || event.ctrlKey || event.metaKey || event.altKey || belongsToControl(event)) return;
   event.preventDefault();
   action(event);
 };
-document.onkeyup = (event) => void (event.key === " " && !ownsKey(event) && event.preventDefault());
+document.onkeyup = (event) => void (event.key === " " && !belongsToControl(event) && event.preventDefault());
 byId("zoom-in").onclick = KEYS["+"];
 byId("zoom-out").onclick = KEYS["-"];
 byId("fit").onclick = KEYS[0];
@@ -132,15 +138,15 @@ showTab(header.watched ? "fleet" : "outcome");
 
 async function updateOf(run, index) {
   if (!data.live) return run.header.update;
-  const response = await fetch(`${index}?${new URLSearchParams(run.have)}`);
+  const response = await fetch(`${index}?${new URLSearchParams(run.rowCounts)}`);
   if (!response.ok) throw new Error(await response.text());
   const update = await response.json();
   if (update.live !== data.live) await new Promise(() => location.reload()); // the next trial has begun
   return update;
 }
 
-async function follow() {
-  do {
+async function loadAndPoll() {
+  while (true) {
     await Promise.all(runs.map(async (run, index) => run.extend(await updateOf(run, index))));
     for (const run of runs) run.growing &&= Boolean(data.live);
     byId("notice").textContent = runs.map((run) => run.notice).find(Boolean) ?? "";
@@ -151,10 +157,12 @@ async function follow() {
     showOutcome(runs);
     draw();
     document.body.dataset.loaded = clock.growing ? "part" : "all";
-  } while (data.live && (clock.growing || header.watched) && (await new Promise((resume) => setTimeout(resume, POLL_MS, true))));
+    if (!data.live || !(clock.growing || header.watched)) return;
+    await new Promise((resume) => setTimeout(resume, POLL_MS));
+  }
 }
 
-follow().catch((error) => {
+loadAndPoll().catch((error) => {
   const isGone = ready && error instanceof TypeError; // which is how a fetch fails
   if (isGone && !clock.growing && !runs[0].present) return;
   const ended = runs[0].present ? "The watcher has ended, so nothing here is up to date" : "The viewer's program has ended";

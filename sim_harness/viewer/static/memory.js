@@ -1,5 +1,6 @@
-// What the nodes hold, from the receipts of their visits.
+// This module works out what the nodes hold, from the receipts of their visits.
 
+// Yield each mark that a visit sent: its exit, name and value, and whether the node kept it.
 export function* writesOf({ columns, tables }, visit) {
   const { marks_end, mark_exit, mark_name, mark_value, mark_kept } = columns;
   for (let at = visit ? marks_end[visit - 1] : 0; at < marks_end[visit]; at++) {
@@ -12,19 +13,19 @@ export function noteOf({ columns }, visit) {
   return at < 0 ? undefined : { bytes: note_bytes.subarray(note_end[at - 1] ?? 0, note_end[at]), kept: note_kept[at] };
 }
 
-// What a node holds now, or held when `visitor` came. `labels` are all that robots have seen there.
-export function memoryOf(run, number, visitor) {
+// Return what a node holds now, or held just before the visit `before`. `labels` are all the exits seen there.
+export function memoryOf(run, number, before) {
   const { step, node, exits, left, returned, revision, n_left, gamma_returned } = run.columns;
-  const counted = run.columns.counted.length ? run.columns.counted : step, time = counted[visitor] ?? run.time;
-  const wipes = run.ofKind("wipe").filter((wipe) => wipe.node === number);
-  const since = wipes.findLast((wipe) => wipe.step <= time)?.step ?? -Infinity;
-  const isEarlier = (visit) => visitor === undefined || (revision[visitor] ? revision[visit] < revision[visitor] : visit < visitor);
-  const visits = [], memory = { exits: new Map(), marks: new Map(), labels: new Set(), unsure: 0 };
+  const counted = run.columns.counted.length ? run.columns.counted : step, time = counted[before] ?? run.time;
+  const wipes = run.eventsOfKind("wipe").filter((wipe) => wipe.node === number);
+  const wipedAt = wipes.findLast((wipe) => wipe.step <= time)?.step ?? -Infinity;
+  const isEarlier = (visit) => before === undefined || (revision[before] ? revision[visit] < revision[before] : visit < before);
+  const visits = [], memory = { exits: new Map(), marks: new Map(), labels: new Set(), uncounted: 0 };
   for (let visit = node.indexOf(number); visit >= 0; visit = node.indexOf(number, visit + 1)) {
     if (counted[visit] > time) continue;
-    if (!run.astray.has(visit)) run.tables.exit_lists[exits[visit]].forEach((label) => memory.labels.add(label));
-    if (counted[visit] < since) continue;
-    if (!revision[visit]) memory.unsure++;
+    if (run.placeOf(visit) === number) run.tables.exit_lists[exits[visit]].forEach((label) => memory.labels.add(label));
+    if (counted[visit] < wipedAt) continue;
+    if (!revision[visit]) memory.uncounted++;
     else if (isEarlier(visit)) visits.push(visit);
   }
   for (const visit of visits.sort((a, b) => revision[a] - revision[b])) {

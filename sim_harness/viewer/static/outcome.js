@@ -1,22 +1,22 @@
-// How each run ended.
+// The Outcome tab tells how each run ended, and plots its arrivals.
 
-import { byId, element, render, soft, table, written } from "waycairn/dom.js";
+import { byId, element, formatNumber, renderIfChanged, resetCanvas, softText, table } from "waycairn/dom.js";
 
-const MOST_NAMED = 12;
+const MAX_NAMED = 12;
 
-function about(run, which) {
-  const { words, lost, is_whole, last, later_waves } = run.outcome, more = lost.length - MOST_NAMED;
+function describe(run, which) {
+  const { verdict, lost, is_whole, last, later_waves } = run.outcome, more = lost.length - MAX_NAMED;
   return [
-    element("p", [...(which ? [element("b", `${which} run (${run.header.label}): `)] : []), `${words}.`], { className: "words" }),
-    ...(lost.length ? [element("p", `Lost: ${lost.slice(0, MOST_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}.`)] : []),
-    ...(!is_whole && last !== null ? [soft("The figures are of those that have arrived.")] : []),
-    ...(later_waves.length ? [soft(`The figures are of the first wave. Later waves took ${later_waves.map((each) => (each === null ? "too long" : `${written(each)} steps`)).join(", ")}.`)] : []),
+    element("p", [...(which ? [element("b", `${which} run (${run.header.label}): `)] : []), `${verdict}.`], { className: "words" }),
+    ...(lost.length ? [element("p", `Lost: ${lost.slice(0, MAX_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}.`)] : []),
+    ...(!is_whole && last !== null ? [softText("The figures are of those that have arrived.")] : []),
+    ...(later_waves.length ? [softText(`The figures are of the first wave. Later waves took ${later_waves.map((each) => (each === null ? "too long" : `${formatNumber(each)} steps`)).join(", ")}.`)] : []),
   ];
 }
 
 export function showOutcome(runs) {
-  render(byId("figures"), runs.map((run) => run.outcome), () => {
-    const row = (name, title, valueOf) => [element("th", name, { title }), ...runs.map(valueOf).map((value) => (value === null ? "–" : written(value)))];
+  renderIfChanged(byId("figures"), runs.map((run) => run.outcome), () => {
+    const row = (name, title, valueOf) => [element("th", name, { title }), ...runs.map(valueOf).map((value) => (value === null ? "–" : formatNumber(value)))];
     const rows = [
       [runs[0].header.watched ? "In seconds" : "In steps", ...(runs[1] ? ["first run", "second run"] : [""])],
       row("First touch of the goal", "The finder may leave again, to tell the others", (run) => run.outcome.touch),
@@ -25,6 +25,46 @@ export function showOutcome(runs) {
       row("Last arrival", "", (run) => run.outcome.last),
       ...(runs[0].header.watched ? [] : [row("Shortest route", "", (run) => run.header.shortest)]),
     ];
-    return [...runs.flatMap((run, index) => about(run, runs[1] && ["First", "Second"][index])), table("arrivals", rows)];
+    return [...runs.flatMap((run, index) => describe(run, runs[1] && ["First", "Second"][index])), table("arrivals", rows)];
   });
+}
+
+// Plot the robots at the goal over time, against the shortest route. A second run's line is dashed.
+export function plotArrivals(canvas, runs, time, end) {
+  const { ctx, width, height, colour } = resetCanvas(canvas), routes = [...new Set(runs.map((run) => run.header.shortest).filter(Boolean))];
+  if (!width) return;
+  const most = Math.max(1, ...runs.map((run) => run.outcome.robot_count)), span = Math.max(runs[0].header.tick, end, ...routes);
+  Object.assign(ctx, { font: "11px system-ui", textBaseline: "middle" });
+  const left = 8 + ctx.measureText(most.toLocaleString("en")).width, top = 32, bottom = height - 18;
+  const x = (step) => left + ((width - left - 2) * step) / span, y = (count) => bottom - ((bottom - top) * count) / most;
+  const line = (points, name, lineWidth, dashes = []) => {
+    Object.assign(ctx, { strokeStyle: colour(name), lineWidth });
+    ctx.setLineDash(dashes);
+    ctx.beginPath();
+    points.forEach((point) => ctx.lineTo(...point));
+    ctx.stroke();
+  };
+  const text = (words, atX, atY, textAlign, name = "soft") => {
+    Object.assign(ctx, { fillStyle: colour(name), textAlign }).fillText(words.length > 26 ? `…${words.slice(-25)}` : words, atX, atY, width / 2 - 26);
+  };
+
+  for (const count of [0, most]) {
+    line([[x(0), y(count)], [x(span), y(count)]], "rule", 1);
+    text(count.toLocaleString("en"), left - 5, y(count), "right");
+  }
+  text("0", x(0), height - 7, "left");
+  text(`${span.toLocaleString("en", span < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 })} ${runs[0].header.watched ? "s" : "steps"}`, x(span), height - 7, "right");
+  if (routes.length) {
+    for (const shortest of routes) line([[x(shortest), bottom], [x(shortest), top - 4]], "trail", 1.5, [2, 3]);
+    text(`shortest route${routes[1] ? "s" : ""}`, Math.min(Math.max(x(routes[0]), 52), width - 52), top - 10, "center");
+  }
+  runs.forEach((run, index) => {
+    const style = [index ? "robot" : "accent", 2, index ? [6, 3] : []], key = (index * width) / 2;
+    const arrivals = [...new Map(run.eventsOfKind("arrival").map((each) => [each.robot, each.step])).values()].sort((a, b) => a - b);
+    const corners = arrivals.flatMap((step, count) => [[x(step), y(count)], [x(step), y(count + 1)]]);
+    line([[x(0), y(0)], ...corners, [x(run.outcome.end), y(arrivals.length)]], ...style);
+    line([[key, 7], [key + 18, 7]], ...style);
+    text(run.header.label, key + 23, 7, "left", "ink");
+  });
+  line([[x(time), bottom], [x(time), top]], "ink", 1);
 }

@@ -1,18 +1,18 @@
-// The marks along the slider, and the list that jumps to each. Both show the kinds that are ticked.
+// The timeline marks events along the slider, and lists them in the Events tab. Both show the kinds that are ticked.
 
-import { byId, data, element, kindOf, render, signOf, sized } from "waycairn/dom.js";
+import { byId, data, element, kindOf, renderIfChanged, iconOf, resetCanvas } from "waycairn/dom.js";
 import { whoAndWhere } from "waycairn/inspector.js";
 import { countUpTo } from "waycairn/run.js";
 
-const LISTED = 200, THUMB_PX = 16;
-const LANES = [["trail", (kind) => kind === "touch" || kind === "arrival"], ["accent", (kind) => kind === "back-off"], ["fault", () => true]];
-const laneOf = (kind) => LANES.findIndex(([, has]) => has(kind));
+const MAX_LISTED = 200, THUMB_PX = 16;
+const LANE_COLOURS = ["trail", "accent", "fault"], LANES = new Map([["touch", 0], ["arrival", 0], ["back-off", 1]]);
+const laneOf = (kind) => LANES.get(kind) ?? 2;
 
 export class Timeline {
-  hidden = new Set();
-  #edition = 0;
-  #first = 0; // of those listed
-  #drawn;
+  hiddenKinds = new Set();
+  #listKey = 0;
+  #firstListed = 0;
+  #drawnKey;
 
   constructor(runs, jump, redraw) {
     Object.assign(this, { runs, jump, redraw });
@@ -23,66 +23,68 @@ export class Timeline {
     };
   }
 
-  // After the runs have grown, or a kind has been ticked.
+  // Call this after the runs have grown, or a kind has been ticked.
   refresh() {
-    const all = this.runs.flatMap((run) => run.happenings.map((happening) => ({ run, happening, step: happening.step })));
+    const all = this.runs.flatMap((run) => run.events.map((event) => ({ run, event, step: event.step })));
     const counts = new Map(Object.keys(data.kinds).map((kind) => [kind, 0]));
-    for (const { happening } of all) counts.set(happening.kind, (counts.get(happening.kind) ?? 0) + 1);
+    for (const { event } of all) counts.set(event.kind, (counts.get(event.kind) ?? 0) + 1);
     this.kinds = [...counts].filter(([, count]) => count);
-    this.shown = all.filter((each) => !this.hidden.has(each.happening.kind)).sort((a, b) => a.step - b.step);
-    this.#edition = [this.shown.length, ...this.hidden, ...this.runs.map((run) => run.edition)].join();
-    render(byId("kinds"), this.kinds, () => this.kinds.map(([kind, count]) => this.#checkbox(kind, count)));
+    this.shown = all.filter((each) => !this.hiddenKinds.has(each.event.kind)).sort((a, b) => a.step - b.step);
+    this.#listKey = [this.shown.length, ...this.hiddenKinds, ...this.runs.map((run) => run.generation)].join();
+    renderIfChanged(byId("kinds"), this.kinds, () => this.kinds.map(([kind, count]) => this.#checkbox(kind, count)));
     const faults = this.kinds.map(([kind]) => kind).filter((kind) => kindOf(kind).is_fault);
     for (const list of document.querySelectorAll(".faults")) {
-      render(list, faults, () => faults.map((kind) => element("li", [signOf(kind), kindOf(kind).name], { title: kindOf(kind).meaning })));
+      renderIfChanged(list, faults, () => faults.map((kind) => element("li", [iconOf(kind), kindOf(kind).name], { title: kindOf(kind).meaning })));
     }
   }
 
   #checkbox(kind, count) {
     const onchange = ({ target }) => {
-      this.hidden[target.checked ? "delete" : "add"](kind);
+      this.hiddenKinds[target.checked ? "delete" : "add"](kind);
       this.refresh();
       this.redraw();
     };
-    const box = element("input", [], { type: "checkbox", checked: !this.hidden.has(kind), value: kind, onchange });
-    return element("label", [box, signOf(kind), `${kindOf(kind).name} (${count})`], { title: kindOf(kind).meaning });
+    const box = element("input", [], { type: "checkbox", checked: !this.hiddenKinds.has(kind), value: kind, onchange });
+    return element("label", [box, iconOf(kind), `${kindOf(kind).name} (${count})`], { title: kindOf(kind).meaning });
   }
 
   #countUpTo(time) {
     return countUpTo(this.shown, (each) => each.step, time);
   }
 
-  // The one after or before the selected happening, or else from or before this time.
-  beside(selection, time, way) {
-    const at = this.shown.findIndex((each) => each.happening === selection?.happening && each.step === time);
-    return at >= 0 ? this.shown[at + way] : way > 0 ? this.shown.find((each) => each.step >= time) : this.shown.findLast((each) => each.step < time);
+  // Return the event after (`offset` 1) or before (-1) the selected one, or else after or before this time.
+  adjacent(selection, time, offset) {
+    const at = this.shown.findIndex((each) => each.event === selection?.event && each.step === time);
+    if (at >= 0) return this.shown[at + offset];
+    return offset > 0 ? this.shown.find((each) => each.step >= time) : this.shown.findLast((each) => each.step < time);
   }
 
   draw(time, end) {
     this.end = end;
     this.#drawMarks();
-    const passed = this.#countUpTo(time), list = byId("happenings");
+    const passed = this.#countUpTo(time), list = byId("event-list");
     if (!list.checkVisibility()) return;
-    if (passed < this.#first + 10 || passed > this.#first + LISTED - 10) this.#first = Math.max(0, Math.min(passed - LISTED / 2, this.shown.length - LISTED));
-    render(list, [this.#edition, this.#first], () => this.shown.slice(this.#first, this.#first + LISTED).map((each) => this.#item(each)));
-    [...list.children].forEach((item, index) => item.classList.toggle("ahead", this.#first + index >= passed));
-    byId("more").textContent = this.shown.length > LISTED ? `These are the ${LISTED} nearest to this moment, of ${this.shown.length.toLocaleString("en")}.` : this.shown.length ? "" : "Nothing so far.";
+    if (passed < this.#firstListed + 10 || passed > this.#firstListed + MAX_LISTED - 10) this.#firstListed = Math.max(0, Math.min(passed - MAX_LISTED / 2, this.shown.length - MAX_LISTED));
+    renderIfChanged(list, [this.#listKey, this.#firstListed], () => this.shown.slice(this.#firstListed, this.#firstListed + MAX_LISTED).map((each) => this.#item(each)));
+    [...list.children].forEach((item, index) => item.classList.toggle("ahead", this.#firstListed + index >= passed));
+    byId("more").textContent = this.shown.length ? "" : "Nothing so far.";
+    if (this.shown.length > MAX_LISTED) byId("more").textContent = `These are the ${MAX_LISTED} nearest to this moment, of ${this.shown.length.toLocaleString("en")}.`;
   }
 
   #item(each) {
-    const { run, happening } = each, which = this.runs[1] ? ` (${this.runs.indexOf(run) ? "second" : "first"} run)` : "";
-    const words = [kindOf(happening.kind).name, whoAndWhere(run, happening)].filter(Boolean).join(": ") + which;
-    return element("li", element("button", [element("time", run.timeName(happening.step)), signOf(happening.kind), words], { onclick: () => this.jump(each) }));
+    const { run, event } = each, which = this.runs[1] ? [" (first run)", " (second run)"][this.runs.indexOf(run)] : "";
+    const words = [kindOf(event.kind).name, whoAndWhere(run, event)].filter(Boolean).join(": ") + which;
+    return element("li", element("button", [element("time", run.timeName(event.step)), iconOf(event.kind), words], { onclick: () => this.jump(each) }));
   }
 
   #drawMarks() {
-    const canvas = byId("marks"), key = [this.#edition, this.end, canvas.clientWidth, document.documentElement.className].join();
-    if (key === this.#drawn) return;
-    this.#drawn = key;
-    const { pen, width, height, colour } = sized(canvas), lane = height / LANES.length, colours = LANES.map(([name]) => colour(name));
-    for (const { step, happening } of this.shown) {
-      pen.fillStyle = colours[laneOf(happening.kind)];
-      pen.fillRect(THUMB_PX / 2 + ((width - THUMB_PX) * step) / (this.end || 1) - 1, laneOf(happening.kind) * lane, 2, lane - 1);
+    const canvas = byId("marks"), key = [this.#listKey, this.end, canvas.clientWidth, document.documentElement.className].join();
+    if (key === this.#drawnKey) return;
+    this.#drawnKey = key;
+    const { ctx, width, height, colour } = resetCanvas(canvas), lane = height / LANE_COLOURS.length, colours = LANE_COLOURS.map(colour);
+    for (const { step, event } of this.shown) {
+      ctx.fillStyle = colours[laneOf(event.kind)];
+      ctx.fillRect(THUMB_PX / 2 + ((width - THUMB_PX) * step) / (this.end || 1) - 1, laneOf(event.kind) * lane, 2, lane - 1);
     }
   }
 }

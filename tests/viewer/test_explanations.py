@@ -9,7 +9,7 @@ import pytest
 from agent_client.catalog import BUILT_IN
 from sim_harness.runs.options import FAULT_KINDS
 from sim_harness.viewer.reason_texts import REASONS
-from sim_harness.viewer.style import KINDS
+from sim_harness.viewer.style import EVENT_KINDS
 from tests.viewer.runs import COMPASS, CONTEST, events_of, simulate
 
 
@@ -68,21 +68,21 @@ def test_the_outcome_tells_first_touch_from_rest_and_names_the_lost(open_viewer)
     assert f"Lost: {', '.join(f'robot {robot}' for robot in lost)}." in viewer.text("#figures")
 
 
-def test_each_kind_has_its_own_sign_and_can_be_listed_jumped_to_and_selected(open_viewer):
-    assert KINDS.keys() >= {*FAULT_KINDS}
-    assert len({repr(kind.sign) for kind in KINDS.values()}) == len(KINDS)
+def test_each_kind_has_its_own_icon_and_can_be_listed_jumped_to_and_selected(open_viewer):
+    assert EVENT_KINDS.keys() >= {*FAULT_KINDS}
+    assert len({repr(kind.icon()) for kind in EVENT_KINDS.values()}) == len(EVENT_KINDS)
     folder = simulate(bodies=1, robots=6, faults={"wipe": 0.05, "drop": 0.05}).folder
     wipes = [each for each in events_of(folder, "fault") if each["kind"] == "wipe"]
     viewer = open_viewer("run/replay.html")
     viewer.page.click("#tabs [value=events]")
     for kind in ("touch", "arrival", "back-off", "drop"):
         viewer.page.uncheck(f"#kinds [value={kind}]")
-    assert viewer.page.locator("#happenings li").count() == len(wipes) > 1
-    viewer.page.locator("#happenings button").nth(1).click()
+    assert viewer.page.locator("#event-list li").count() == len(wipes) > 1
+    viewer.page.locator("#event-list button").nth(1).click()
     assert viewer.scene("scene.run.time") == wipes[1]["step"]
-    assert viewer.scene("scene.signs.map((each) => each.kind)") == ["wipe", "wipe"]
+    assert viewer.scene("scene.events.map((each) => each.kind)") == ["wipe", "wipe"]
     viewer.press("Escape")
-    viewer.select("scene.signs[0].point", "Wiped node")
+    viewer.select("scene.events[0].point", "Wiped node")
     viewer.page.click("#marks", position={"x": 1, "y": 5})
     assert viewer.scene("scene.run.time") == wipes[0]["step"]
 
