@@ -1,23 +1,76 @@
-"""The viewer's page in the system's Chromium."""
+"""Tests drive the viewer's page in the system's Chromium."""
 
 import shutil
-from contextlib import contextmanager
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+DESKTOP = {"width": 1280, "height": 720}
 SCENE = "(await import('waycairn/main.js')).scenes[0]"
+
+
+class OnThread:
+    """This proxy makes every use of a Playwright object on the thread that owns it."""
+
+    def __init__(self, thread, target):
+        self._thread, self._target = thread, target
+
+    def __getattr__(self, name):
+        return self._run(getattr, self._target, name)
+
+    def __call__(self, *arguments, **options):
+        arguments = [each._target if isinstance(each, OnThread) else each for each in arguments]
+        return self._run(self._target, *arguments, **options)
+
+    def _run(self, function, *arguments, **options):
+        result = self._thread.submit(function, *arguments, **options).result()
+        if callable(result) or type(result).__module__.startswith("playwright."):
+            return OnThread(self._thread, result)
+        return result
 
 
 @contextmanager
 def chromium(program=CHROMIUM):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    """Yield a browser. Playwright takes its thread's event loop, which async tests need, so it gets its own thread."""
+    with ThreadPoolExecutor(1) as thread:
+        stack = OnThread(thread, ExitStack())
+        try:
+            yield stack.enter_context(sync_playwright()).chromium.launch(executable_path=program)
+        finally:
+            stack.close()
+
+
+class PagePool:
+    """A pool lends a browser's pages, and keeps them for later tests, since a new one costs a second of CPU."""
+
+    def __init__(self, browser):
+        self._browser = browser
+        self._idle = defaultdict(list)  # by the options that a page cannot change
+        self._lent = []
+
+    def new_page(self, viewport=DESKTOP, color_scheme="light", reduced_motion="reduce", **fixed):
+        idle = self._idle[frozenset(fixed.items())]
+        page = idle.pop() if idle else self._browser.new_page(**fixed)
+        self._lent.append((page, idle))
+        if page.viewport_size != viewport:
+            page.set_viewport_size(viewport)
+        page.emulate_media(color_scheme=color_scheme, reduced_motion=reduced_motion)
+        return page
+
+    def take_back(self):
+        """Blank the lent pages. The viewer stores nothing in the browser, so that leaves nothing of it behind."""
+        while self._lent:
+            page, idle = self._lent.pop()
+            page.goto("about:blank")
+            idle.append(page)
 
 
 def chromium_in(namespace):
-    """It can then reach that network namespace's loopback."""
+    """Start a browser that can reach a network namespace's loopback."""
     program = Path("chromium-in-namespace").absolute()
     program.write_text(f'#!/bin/sh\nexec ip netns exec {namespace} {CHROMIUM} "$@"\n')
     program.chmod(0o755)
@@ -28,10 +81,18 @@ class Viewer:
     def __init__(self, browser, address, loaded="all", **options):
         self.page = browser.new_page(**{"reduced_motion": "reduce", **options})
         self.errors, self.requests = [], []
-        self.page.on("pageerror", self.errors.append)
-        self.page.on("request", lambda request: self.requests.append(request.url[:100]))
+        self._listeners = {
+            "pageerror": lambda error: self.errors.append(error),
+            "request": lambda request: self.requests.append(request.url[:100]),
+        }
+        for event, listener in self._listeners.items():
+            self.page.on(event, listener)
         self.page.goto(address)
         self.await_loaded(loaded)
+
+    def stop_listening(self):
+        for event, listener in self._listeners.items():
+            self.page.remove_listener(event, listener)
 
     def await_loaded(self, how="all"):
         self.page.wait_for_selector(f"body[data-loaded={how}]", timeout=60_000)

@@ -1,14 +1,13 @@
 import os
 import subprocess
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from deploy.fleet.site.inventory import InventoryFile
-from tests.browser import CHROMIUM, Viewer, chromium
+from tests.browser import CHROMIUM, PagePool, Viewer, chromium
 from tests.programs import HARNESS_COMMAND, NodeProcess, Outcome, waycairn
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -66,21 +65,34 @@ def cli(capsys):
     return run
 
 
-@pytest.fixture
-def open_viewer():
+@pytest.fixture(scope="session")
+def page_pool():
+    """All tests of a process share one browser."""
     if not CHROMIUM:
         pytest.skip("needs chromium on the PATH")
-    viewers, browsers = [], []
-    with ExitStack() as stack:
+    with chromium() as browser:
+        yield PagePool(browser)
 
-        def start(target, **options):
-            """The browser starts only now, since it takes this process's event loop."""
-            browsers[:] = browsers or [stack.enter_context(chromium())]
-            address = target if str(target).startswith("http") else Path(target).absolute().as_uri()
-            viewers.append(Viewer(browsers[0], address, **options))
-            return viewers[-1]
 
-        yield start
+@pytest.fixture
+def blank_page(page_pool):
+    yield page_pool.new_page()
+    page_pool.take_back()
+
+
+@pytest.fixture
+def open_viewer(page_pool):
+    viewers = []
+
+    def start(target, **options):
+        address = target if str(target).startswith("http") else Path(target).absolute().as_uri()
+        viewers.append(Viewer(page_pool, address, **options))
+        return viewers[-1]
+
+    yield start
+    page_pool.take_back()
+    for viewer in viewers:
+        viewer.stop_listening()
     for viewer in viewers:
         assert viewer.errors == []
         assert all(url.startswith(("data:", "file:", "http://127.0.0.1:")) for url in viewer.requests)

@@ -1,4 +1,4 @@
-import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -35,8 +35,8 @@ def test_what_cannot_be_shown_is_refused_with_the_reason(cli):
         assert "without --no-events" in cli("view", "bare", *options).complaint
 
 
-@pytest.mark.parametrize("size", [150, 640, 3000])
-def test_a_picture_has_the_size_asked_for_and_a_whole_title_and_key_in_proportion(cli, open_viewer, size):
+@pytest.mark.parametrize("size", [150, 640, pytest.param(3000, marks=pytest.mark.system)])
+def test_a_picture_has_the_size_asked_for_and_a_whole_title_and_key_in_proportion(cli, blank_page, size):
     end = simulate(maze=CONTEST).last_arrival
     for name in ("a.svg", "a.png"):
         assert cli("view", "run", "--export", name, "--size", size).status == 0
@@ -44,9 +44,8 @@ def test_a_picture_has_the_size_asked_for_and_a_whole_title_and_key_in_proportio
         width, height = picture.size
     assert max(width, height) == size
 
-    page = open_viewer("run/replay.html").page
-    page.goto(re.sub("run/replay.html$", "a.svg", page.url))
-    texts = [(text, box) for text, box in page.evaluate(TEXTS) if text not in "SG"]
+    blank_page.goto(Path("a.svg").absolute().as_uri())
+    texts = [(text, box) for text, box in blank_page.evaluate(TEXTS) if text not in "SG"]
     assert (
         " ".join(text for text, _ in texts)
         == f"cairn All 10 robots arrived by step {end} robot node travelled sealed trail"
