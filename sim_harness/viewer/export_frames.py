@@ -139,7 +139,7 @@ class Frames:
         return [each for each in begun if each["until"] is None or step < each["until"]]
 
     def _caption(self, step: float, robots: list[Robot]) -> str:
-        arrived, verdict = sum(robot.state == AT_THE_GOAL for robot in robots), self._outcome["verdict"]
+        arrived, verdict = sum(robot.state == AT_THE_GOAL for robot in robots), self._outcome["words"]
         tally = f"{arrived:,} of {self._outcome['robot_count']:,} at the goal"
         if step < self._outcome["end"] or self._recording.is_growing:
             return f"{time_in_words(self._recording, step).capitalize()}: {tally}"

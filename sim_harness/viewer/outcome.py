@@ -15,7 +15,7 @@ def time_in_words(recording: Recording, step: float) -> str:
 
 
 def outcome_of(recording: Recording) -> dict[str, Any]:
-    """Return the run's verdict and figures. The times are of those robots of the first wave that arrived.
+    """Return the run's verdict in `words`, and its figures. The times are of the first wave's arrivals.
 
     `touch` is when a robot first stood at the goal. `is_whole` says that all of the first wave arrived or are lost.
     """
@@ -31,7 +31,7 @@ def outcome_of(recording: Recording) -> dict[str, Any]:
     touch = next((each["step"] for each in events if each["kind"] == "touch"), None)
     names = recording.options.get("names", {})
     return {
-        "verdict": _verdict(recording, list(arrivals.values()), len(lost)),
+        "words": _verdict(recording, list(arrivals.values()), len(lost)),
         "end": recording.last_step,
         "robot_count": recording.robot_count,
         "touch": touch if recording.is_watched else summary.get("first_arrival", touch),

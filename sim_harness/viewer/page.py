@@ -47,7 +47,7 @@ def _notice(recording: Recording) -> str | None:
     if problems := (recording.summary or {}).get("problems"):
         return f"This may not be the whole trial. The first problem: {problems[0]}"
     if not (recording.summary or recording.is_growing):
-        return f"{outcome_of(recording)['verdict']}."
+        return f"{outcome_of(recording)['words']}."
     return None
 
 

@@ -26,7 +26,7 @@ export const scenes = runs.map((run) => {
 });
 
 function captionOf({ run, robots }) {
-  const { robot_count, end, verdict } = run.outcome;
+  const { robot_count, end, words: verdict } = run.outcome;
   const tally = `${robots.filter((robot) => robot.state === "at the goal").length} of ${robot_count} robots at the goal`;
   if (!run.visits.size) return verdict;
   if (run.growing || clock.time < end) return tally;

@@ -5,7 +5,7 @@ import { byId, element, formatNumber, renderIfChanged, resetCanvas, softText, ta
 const MAX_NAMED = 12;
 
 function describe(run, which) {
-  const { verdict, lost, is_whole, last, later_waves } = run.outcome, more = lost.length - MAX_NAMED;
+  const { words: verdict, lost, is_whole, last, later_waves } = run.outcome, more = lost.length - MAX_NAMED;
   return [
     element("p", [...(which ? [element("b", `${which} run (${run.header.label}): `)] : []), `${verdict}.`], { className: "words" }),
     ...(lost.length ? [element("p", `Lost: ${lost.slice(0, MAX_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}.`)] : []),
