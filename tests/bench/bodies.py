@@ -8,8 +8,8 @@ from sim_harness.engines.run_plan import measure, run_engine
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
-from sim_harness.study.runner import map_in_order
 from sim_harness.study.sweep import Sweep
+from sim_harness.system.parallel import map_in_order
 from tests.bench.faults import RATES, TOGETHER
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS
@@ -21,7 +21,7 @@ SLOW = {"turn_time": 0.5, "visit_time": 1}
 
 
 def checked(case):
-    plan, tally, events = case.setup.plan(case.seed), Tally(), []
+    plan, tally, events = case[0].plan(case[1]), Tally(), []
     run_engine(plan, tally, events.append if plan.options.bodies else None, None)
     return {**summarise(plan, tally), "collided": any(collisions(events, plan.options.bodies))}
 

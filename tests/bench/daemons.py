@@ -22,7 +22,7 @@ from agent_client.policies.paper import PAPER_NO_UTURN
 from agent_client.robot import Robot
 from agent_client.zmq_transport import ZmqTransport
 from sim_harness.mazes.layout import node_eui64
-from sim_harness.study.runner import map_in_order
+from sim_harness.system.parallel import map_in_order
 from sim_harness.world.daemon_network import count_processes, daemon_network
 from tests.bench.figure import Figure
 from tests.frames import NODE, arrive, depart

@@ -6,14 +6,14 @@ from dataclasses import replace
 from sim_harness.engines.run_plan import measure
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.soak import soak_once, soak_options
-from sim_harness.study.api import study
-from sim_harness.study.ledger import Ledger
-from sim_harness.study.runner import map_in_order
+from sim_harness.study.grouping import RunMetrics
 from sim_harness.study.sweep import Sweep
 from sim_harness.study.table import tabulate
+from sim_harness.system.parallel import map_in_order
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS, line
 from tests.ordeals import bombard, flood, kill_under_load
+from waycairn import study
 
 RATES = {
     kind: 0.02 if kind in ("misread", "wrong-turn", "unread-tag", "wrong-tag") else 0.1
@@ -38,9 +38,9 @@ def under_faults():
 
 def _with_untagged(task):
     case, count = task
-    plan = case.setup.plan(case.seed)
+    plan = case[0].plan(case[1])
     options = plan.options.model_copy(update={"faults": {"no-tag": count / len(plan.layout)}})
-    return {"set": case.setup.set, **measure(replace(plan, options=options))}
+    return {"set": case[0].set, **measure(replace(plan, options=options))}
 
 
 def without_tags():
@@ -49,7 +49,7 @@ def without_tags():
     for count in (1, 3):
         rows = list(map_in_order(_with_untagged, ((case, count) for case in sweep)))
         assert {row["faults_struck"]["no-tag"] for row in rows} == {count}
-        (result,) = tabulate(Ledger({**row, "faults": {}} for row in rows)).lines
+        (result,) = tabulate(RunMetrics({**row, "faults": {}} for row in rows)).lines
         yield Figure(
             f"{count} untagged: share of runs in which all arrived", result.arrived_share, at_least=1
         )

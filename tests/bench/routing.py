@@ -5,8 +5,8 @@ from pathlib import Path
 from time import perf_counter
 
 from sim_harness.runs.options import RunOptions
-from sim_harness.study.ledger import Ledger
-from sim_harness.study.runner import run_cases
+from sim_harness.study.batches import run_cases
+from sim_harness.study.grouping import RunMetrics
 from sim_harness.study.sweep import Sweep
 from sim_harness.study.table import tabulate
 from tests.bench.figure import Figure
@@ -29,7 +29,7 @@ REACHED = {
 
 def line(name, seeds=3, workers=None, **options):
     sweep = Sweep([str(SETS / name)], RunOptions(**{"engine": "memory", **options}), seeds=seeds)
-    (result,) = tabulate(Ledger(run_cases(sweep, workers))).lines
+    (result,) = tabulate(RunMetrics(run_cases(sweep, workers))).lines
     return result
 
 

@@ -7,7 +7,7 @@ from agent_client.pilot.pilot import Pilot
 from sim_harness.engines.run_plan import measure
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.study.runner import map_in_order
+from sim_harness.system.parallel import map_in_order
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS
 

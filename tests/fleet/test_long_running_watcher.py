@@ -63,7 +63,7 @@ def test_between_trials_the_page_follows_boards_and_robots_and_tells_when_the_wa
 
 
 @pytest.mark.parametrize(
-    "hosted", [{"node_daemon.start_and_halt._HEARD_S": 1.0}], indirect=True, ids=["brief"]
+    "hosted", [{"node_daemon.start_and_halt._WAIT_EXPIRY_S": 1.0}], indirect=True, ids=["brief"]
 )
 @pytest.mark.parametrize("is_between_trials", [False, True])
 def test_a_robot_that_is_switched_off_is_no_longer_waiting(hosted, open_viewer, is_between_trials):

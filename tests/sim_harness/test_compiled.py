@@ -17,9 +17,9 @@ from sim_harness.reproduce.theorems import Exit, nodes_after, theorem_1, theorem
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
-from sim_harness.study.api import study
-from sim_harness.study.ledger import capped_arrivals
+from sim_harness.study.grouping import capped_arrivals
 from tests.test_docs import ROOT
+from waycairn import study
 
 ON_LOOPBACK = {
     "host": "127.0.0.1",

@@ -51,7 +51,7 @@ def test_ctrl_c_inside_compiled_code_is_a_keyboard_interrupt():
     script = """
 import signal
 from sim_harness.engines.compiled import kernel
-from sim_harness.study.api import study
+from waycairn import study
 def advance(*arguments, real=kernel.advance):
     signal.setitimer(signal.ITIMER_REAL, 0.01)
     return real(*arguments)

@@ -59,7 +59,7 @@ def host_nodes(
             for warning in store.warnings(probe=False):
                 logging.getLogger(__name__).warning("%s: %s", node.name, warning)
             if node.is_goal:
-                store.settle(store.trial(1), goal=True, stopped=False, current_trial=1)
+                store.begin(store.trial(1), goal=True)
             address = server.add(store, node.address, node.access)
             if mdns and address.startswith("tcp://0.0.0.0:"):
                 offers.append(Offer(node.eui64, node.name, int(address.rpartition(":")[2])))
