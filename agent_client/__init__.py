@@ -1,1 +1,1 @@
-"""What runs on a robot: the routing policy, the agent round it, and the link to the node where it stands."""
+"""This package runs on a robot: the routing policy, the agent round it, and the link to the node where it stands."""

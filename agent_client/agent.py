@@ -1,27 +1,26 @@
-"""A robot's side of a visit: Algorithm 1 round a policy. No I/O; the caller supplies randomness.
+"""The agent makes a robot's decision at each node: it runs Algorithm 1 of the swarm paper round a policy.
 
-The agent knows what the robot senses, what it remembers and the reply of the node where it stands.
+It knows only what the robot senses, what it remembers and the reply of the node where it stands. It does no I/O,
+and the caller supplies randomness.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import KW_ONLY, dataclass, replace
 
 from agent_client.drivers.interface import Manner, Sighting
-from agent_client.junction import Junction, Obstacles, StandIns
+from agent_client.junction import Junction, Obstacles, SilentNodes, StandIns
 from agent_client.operator_report import Ending as Ending
 from agent_client.operator_report import Reporter
 from agent_client.policies.interface import NO_GOAL, REST, Policy, Visit
 from agent_client.policies.state import holding
 from agent_client.policy_runner import PolicyRunner, View
-from agent_client.silent_nodes import SilentNodes
 from agent_client.traffic import Traffic
 from node_daemon.protocol.messages import Arrive, Depart, MarkWrites, Routing
 
 
 @dataclass(slots=True)
 class Edge:
-    """An entry of the paper's list L_m: how the robot last left a node, and where that led."""
+    """An edge is an entry of the paper's list L_m: the exit by which the robot last left a node, and where it led."""
 
     exit: int
     to: bytes | None = None
@@ -30,31 +29,23 @@ class Edge:
 @dataclass(slots=True)
 class Decision:
     node: bytes | None
-    """The node's EUI-64, if the robot knows it."""
+    """This is the node's EUI-64, if the robot knows it."""
     returned: int | None
-    """The exit at which r is -1."""
+    """The paper's r is -1 at this exit."""
     exit: int | None
-    """The exit at which e is 1. None if the robot stays."""
+    """The paper's e is 1 at this exit. It is None if the robot stays."""
     reason: str
     at_goal: bool
     ending: Ending | None
-    depart: Depart | None
-    """None while the robot cannot name the node or the trial."""
-    manner: Manner | None = None
-
-
-class Outlook(NamedTuple):
-    """A visit up to the policy's turn."""
-
-    sighting: Sighting
-    routing: Routing | None
-    here: Junction
-    returned: int | None
-    view: View
+    manner: Manner | None
+    depart: Depart | None = None
+    """The request that tells the node is None while the robot cannot name the node or the trial."""
 
 
 @dataclass(slots=True)
 class _Move:
+    """A move is the outcome of the policy and the traffic rule: a row, REST or NO_GOAL, and what to write down."""
+
     row: int
     reason: str
     manner: Manner | None
@@ -63,169 +54,173 @@ class _Move:
     note: bytes | None = None
 
 
+@dataclass(eq=False)
 class Agent:
-    def __init__(
-        self,
-        policy: Policy,
-        *,
-        robot: int,
-        run: int,
-        random: Callable[[], float],
-        params: Mapping[str, float] | None = None,
-        swarm_size: int | None = None,
-        trial: int | None = None,
-        lanes: int = 0,
-        reporter: Reporter | None = None,
-    ) -> None:
-        """`run` must differ each time that this robot's program starts, or nodes drop its visits as repeats.
+    """An agent needs a new `run` number each time that its program starts, or nodes drop its visits as repeats."""
 
-        `lanes` is how many robots fit side by side in a corridor, or 0 if they never meet.
-        """
-        self.robot = robot
-        self.run = run
-        self.trial = trial
+    policy: Policy
+    _: KW_ONLY
+    robot: int
+    run: int
+    random: Callable[[], float]
+    params: Mapping[str, float] | None = None
+    swarm_size: int | None = None
+    trial: int | None = None
+    lanes: int = 0
+    """This many robots fit side by side in a corridor. With 0, they never meet."""
+    reporter: Reporter | None = None
+
+    def __post_init__(self) -> None:
         self.seq = 0
-        self._policy, self._params, self._random, self._lanes = policy, params or {}, random, lanes
-        self._swarm_size = swarm_size or 0
-        self._reporter = reporter
         self.silent_nodes = SilentNodes()
         self._has_searched_again = False
-        self._start_afresh()
+        self._forget_search()
+
+    def _forget_search(self) -> None:
+        """Forget what the robot knows of the maze. The numbering of visits goes on, so that each still counts once."""
+        self.edges: dict[bytes, Edge] = {}
+        self._last_edge: Edge | None = None
+        self._runner = PolicyRunner(self.policy, self.params or {})
+        self._traffic = Traffic(self.policy, self.lanes, self.random) if self.lanes else None
+        self._obstacles = Obstacles()
+        self._stand_ins = StandIns()
 
     def arrive(self, node: bytes | None) -> Arrive:
-        """Open the next visit. `node` is the identity that the robot expects here, if it has one."""
+        """Return the request that opens the next visit. `node` is the identity that the robot expects here, if any."""
         self.seq += 1
-        return {
-            "op": "arrive",
-            "node": node,
-            "trial": self.trial,
-            "robot": self.robot,
-            "run": self.run,
-            "seq": self.seq,
-        }
+        return Arrive(op="arrive", node=node, trial=self.trial, robot=self.robot, run=self.run, seq=self.seq)
 
     def decide(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Decision:
-        """Algorithm 1. A node that stayed silent (`routing` is None) reads as an empty one."""
-        outcome: Decision | Outlook = self.look(sighting, node, routing)
-        while isinstance(outcome, Outlook):
-            outcome = self.act(outcome)
-        return outcome
+        """Run Algorithm 1 without pausing, and return its decision."""
+        steps = self.algorithm_1(sighting, node, routing)
+        try:
+            while True:
+                next(steps)
+        except StopIteration as finished:
+            decision: Decision = finished.value
+            return decision
 
-    def look(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Outlook:
+    def algorithm_1(
+        self, sighting: Sighting, node: bytes | None, routing: Routing | None
+    ) -> Generator[View, None, Decision]:
+        """Decide one visit. A node that stayed silent (`routing` is None) reads as an empty one.
+
+        Before each choice of the policy, this yields what the policy will see, so that a trainer can step in.
+        """
         here = self._junction(sighting, node, routing)
 
-        # Step 1: r is -1 for the exit by which this robot last left this node. A blocked way was never travelled.
+        # Step 1: r is -1 for the exit by which this robot last left this node. A blocked exit was never travelled.
         edge = self.edges.get(here.node) if here.node else None
         last_exit = edge.exit if edge else None
         returned = None if here.sighting.blocked else last_exit
-        view = self._runner.view(here, self._visit(here, last_exit), returned)
-        return Outlook(sighting, routing, here, returned, view)
-
-    def act(self, outlook: Outlook) -> Decision | Outlook:
-        """Let the policy choose. If it gives up too soon, return a fresh outlook, on which it must choose again."""
-        sighting, routing, here, returned, view = outlook
 
         # Step 2: choose the exit at which e is 1, and bring the edge list up to date.
+        view = self._view(here, last_exit, returned)
+        yield view
         move = self._choose(here, view)
         if self._may_have_missed_goal(move, here) and not self._has_searched_again:
-            return self._search_again(outlook)
-        ending = ending_of(move.row, here.at_goal)
-        if self._may_have_missed_goal(move, here):
-            ending = "halted"
-            move.reason = self.silent_nodes.reason_to_halt()
-        chosen = here.labels[move.row] if move.row >= 0 else None
-        self._remember(here.node, chosen)
+            here = self._search_again(sighting, node, routing)
+            view = self._view(here, last_exit=None, returned=None)
+            yield view
+            move = self._choose(here, view)
+        decision = self._decision(here, returned, move)
+        self._update_edges(here.node, decision.exit)
 
-        # Step 3: tell the node.
-        depart = self._depart(here, returned, chosen, move, is_answered=routing is not None)
-        report = self._reporter and self._reporter.report(sighting, here.at_goal, move.reason, ending)
-        if report and depart and routing and routing.get("listing"):
-            depart["report"] = report
-        return Decision(here.node, returned, chosen, move.reason, here.at_goal, ending, depart, move.manner)
-
-    def _may_have_missed_goal(self, move: _Move, here: Junction) -> bool:
-        return move.row == NO_GOAL and not here.at_goal and bool(self.silent_nodes.never_answered)
-
-    def _search_again(self, outlook: Outlook) -> Outlook:
-        """Look as a robot that has just been put down here. A node can only be asked where it stands."""
-        self._has_searched_again = True
-        self._start_afresh()
-        put_down = replace(outlook.sighting, entry=None, distance=0, blocked=False)
-        anew = self.look(put_down, outlook.here.node, outlook.routing)
-        # The node and the watcher must still learn how it came here.
-        return anew._replace(sighting=outlook.sighting, returned=outlook.returned)
-
-    def _start_afresh(self) -> None:
-        """The numbering of visits goes on, so that each still counts once."""
-        self.edges: dict[bytes, Edge] = {}
-        self._last_edge: Edge | None = None
-        self._runner = PolicyRunner(self._policy, self._params)
-        self._traffic = Traffic(self._policy, self._lanes, self._random) if self._lanes else None
-        self._obstacles, self._stand_ins = Obstacles(), StandIns()
+        # Step 3: tell the node r and e.
+        decision.depart = self._departure(here, decision, move, is_answered=routing is not None)
+        self._attach_report(decision, sighting, routing)
+        return decision
 
     def _junction(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Junction:
+        """Combine the senses, the node's reply and the robot's memory of silent nodes and obstacles."""
         if sighting.restarted:
-            self._start_afresh()
+            self._forget_search()
         if routing:
-            node, self.trial = routing["node"], routing["trial"]
+            node = routing["node"]
+            self.trial = routing["trial"]
         if node:
-            self.silent_nodes.note(node, routing)
-        if node and not routing and self._policy.stand_in:
+            self.silent_nodes.record(node, routing)
+        if node and not routing and self.policy.stand_in:
             routing = self._stand_ins.routing(node)
         if sighting.blocked:  # it is back out of the exit that it tried, but brings no news from there
             sighting = replace(sighting, entry=None)
-        sighting, labels = (
-            (sighting, sorted(sighting.exits)) if self._traffic else self._obstacles.judge(sighting)
-        )
+        if self._traffic:
+            labels = sorted(sighting.exits)
+        else:
+            sighting, labels = self._obstacles.interpret(sighting)
         return Junction(node, sighting, labels, routing, sighting.at_goal or self.silent_nodes.is_goal(node))
 
+    def _view(self, here: Junction, last_exit: int | None, returned: int | None) -> View:
+        """Draw the visit's random numbers, and gather all that the policy sees."""
+        visit = {
+            "entry": here.row(here.sighting.entry),
+            "last_exit": here.row(last_exit),
+            "distance": float(here.sighting.distance),
+            "at_goal": here.at_goal,
+            "random_1": self.random(),
+            "random_2": self.random(),
+            "swarm_size": self.swarm_size or 0,
+            "robot": self.robot,
+            "node": int.from_bytes(here.node or b"", signed=True),
+            "nameless": here.node is None,
+            "gives_way": False,
+        }
+        return self._runner.view(here, holding(Visit, visit), returned)
+
     def _choose(self, here: Junction, view: View) -> _Move:
-        """The policy chooses, traffic may overrule it, and the policy commits to the outcome."""
+        """Let the policy choose, let the traffic rule overrule it, and have the policy commit to the outcome."""
         if here.routing and here.routing["stopped"]:
             return _Move(REST, "the trial is stopped", None, {}, {})
         wanted, reason = self._runner.choose(view)
         row, manner, holds = self._traffic.steer(here, view, wanted) if self._traffic else (wanted, None, {})
+        if row != wanted:
+            reason = "giving way"
         if row >= 0:
             self._runner.commit(view, row, gives_way=row != wanted)
-        marks, node_marks = self._runner.take_edits(here, view)
-        reason = reason if row == wanted else "giving way"
+        marks, node_marks = self._runner.collect_edits(here, view)
         return _Move(row, reason, manner, marks | holds, node_marks, self._runner.edited_note(view))
 
-    def _visit(self, here: Junction, last_exit: int | None) -> Visit:
-        return holding(
-            Visit,
-            {
-                "entry": here.row(here.sighting.entry),
-                "last_exit": here.row(last_exit),
-                "distance": float(here.sighting.distance),
-                "at_goal": here.at_goal,
-                "random_1": self._random(),
-                "random_2": self._random(),
-                "swarm_size": self._swarm_size,
-                "robot": self.robot,
-                "node": int.from_bytes(here.node or b"", signed=True),
-                "nameless": here.node is None,
-                "gives_way": False,
-            },
-        )
+    def _may_have_missed_goal(self, move: _Move, here: Junction) -> bool:
+        """Tell whether the policy gives up although a node that has never answered may be the goal."""
+        return move.row == NO_GOAL and not here.at_goal and bool(self.silent_nodes.never_answered)
 
-    def _remember(self, node: bytes | None, chosen: int | None) -> None:
+    def _search_again(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Junction:
+        """Start over as if just put down here. Only by going there can the robot ask a silent node again."""
+        self._has_searched_again = True
+        self._forget_search()
+        return self._junction(replace(sighting, entry=None, distance=0, blocked=False), node, routing)
+
+    def _decision(self, here: Junction, returned: int | None, move: _Move) -> Decision:
+        """Turn a move into an exit or an ending. A robot that may have missed the goal ends as `halted`."""
+        chosen = here.labels[move.row] if move.row >= 0 else None
+        reason = move.reason
+        ending = ending_of(move.row, here.at_goal)
+        if self._may_have_missed_goal(move, here):
+            reason = self.silent_nodes.reason_to_halt()
+            ending = "halted"
+        return Decision(here.node, returned, chosen, reason, here.at_goal, ending, move.manner)
+
+    def _update_edges(self, node: bytes | None, chosen: int | None) -> None:
+        """Note that the last edge led to this node, and begin a new edge at the chosen exit."""
         if self._last_edge:
             self._last_edge.to = node
-        self._last_edge, self._obstacles.tried = (
-            (None, None) if chosen is None else (Edge(chosen), (node, chosen))
-        )
-        if node and self._last_edge:
+        if chosen is None:
+            self._last_edge = self._obstacles.last_try = None
+            return
+        self._last_edge = Edge(chosen)
+        self._obstacles.last_try = node, chosen
+        if node:
             self.edges[node] = self._last_edge
 
-    def _depart(
-        self, here: Junction, returned: int | None, chosen: int | None, move: _Move, is_answered: bool
-    ) -> Depart | None:
+    def _departure(self, here: Junction, decision: Decision, move: _Move, is_answered: bool) -> Depart | None:
+        """Return the request that tells the node r, e and the policy's writes, if node and trial are known."""
         if here.node is None:
             return None
+        returned, chosen = decision.returned, decision.exit
         labels, marks = here.labels, move.marks
-        if returned is not None and returned not in labels:  # overlooked on this visit, yet it earns r
-            labels, marks = [*labels, returned], {name: [*values, None] for name, values in marks.items()}
+        if returned is not None and returned not in labels:  # overlooked this time, it still earns r
+            labels = [*labels, returned]
+            marks = {name: [*values, None] for name, values in marks.items()}
         depart: Depart = {
             "op": "depart",
             "node": here.node,
@@ -236,18 +231,28 @@ class Agent:
             "revision": here.routing["revision"] if here.routing else 0,
             "exits": labels,
             "r": [-1 if label == returned else 0 for label in labels],
-            "e": [] if chosen is None else [1 if label == chosen else 0 for label in labels],
+            "e": [],
             "marks": marks,
             "node_marks": move.node_marks,
         }
+        if chosen is not None:
+            depart["e"] = [1 if label == chosen else 0 for label in labels]
         if move.note is not None and here.routing and "note" in here.routing:
             depart["note"] = move.note
-        if self._policy.stand_in and not is_answered:
-            depart = self._stand_ins.take(depart)
+        if self.policy.stand_in and not is_answered:
+            depart = self._stand_ins.absorb(depart)
         return depart if self.trial else None
+
+    def _attach_report(self, decision: Decision, sighting: Sighting, routing: Routing | None) -> None:
+        """Add the report for the operator to the departure, if the node is listing its visits for a watcher."""
+        if self.reporter:
+            report = self.reporter.report(sighting, decision.at_goal, decision.reason, decision.ending)
+            if decision.depart and routing and routing.get("listing"):
+                decision.depart["report"] = report
 
 
 def ending_of(row: int, at_goal: bool) -> Ending | None:
+    """Return how a robot's run ends with this choice, or None if it leaves by an exit."""
     if row >= 0:
         return None
     if at_goal:

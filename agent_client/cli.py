@@ -1,4 +1,4 @@
-"""`waycairn-robot`: take one robot through one trial."""
+"""The command `waycairn-robot` takes one robot through one trial."""
 
 import asyncio
 import logging
@@ -6,11 +6,11 @@ import math
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AsyncExitStack
 from functools import partial
 from itertools import takewhile
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -23,7 +23,7 @@ from agent_client.drivers.mms import MmsDriver
 from agent_client.drivers.ros2_topics import needs_ros2
 from agent_client.network.site import SiteDirectory, open_site
 from agent_client.pilot.build import BURGER_RADIUS_M, BURGER_SPEED_M_S, Build
-from agent_client.trial.run import MAX_UNANSWERED, OutOfTouchError, run_trial
+from agent_client.trial.run import JOURNALS, MAX_UNANSWERED, OutOfTouchError, run_trial
 from node_daemon.protocol.errors import InputError, WaycairnError, explain, printable
 from node_daemon.protocol.messages import MAX_COUNT
 from node_daemon.protocol.options import Command
@@ -81,9 +81,7 @@ def drive(
         float | None,
         typer.Option(metavar="DEGREES", help="ros2: the lidar's zero, left of ahead. Default: tried out."),
     ] = None,
-    journal: Annotated[Path, typer.Option(metavar="DIR", help="Where to add this run's journal.")] = Path(
-        "journals"
-    ),
+    journal: Annotated[Path, typer.Option(metavar="DIR", help="Where to add this run's journal.")] = JOURNALS,
     wait: Annotated[
         bool, typer.Option("--wait", help="Go when the operator starts a trial, and then wait for the next.")
     ] = False,
@@ -105,37 +103,33 @@ def drive(
         raise InputError("--lanes needs --driver json: mms cannot sense another robot")
     if wait and trial:
         raise InputError("give --wait or --trial, not both: a waiting robot is told its trial")
-    values, ros_args = parse_values("--param", params), context.obj or []
+    values = parse_values("--param", params)
+    ros_args = context.obj or []
     if driver != "ros2" and (ros_args or {corridor, radius, speed, lidar_yaw} != {None}):
         raise InputError("--corridor, --radius, --speed, --lidar-yaw and --ros-args need --driver ros2")
     if driver == "ros2" and (serial or short_range):
         raise InputError("--serial and --short-range do not go with --driver ros2")
     if lanes is None:
-        lanes = int(driver == "ros2" and find_policy(policy).can_give_way)
+        lanes = 1 if driver == "ros2" and find_policy(policy).can_give_way else 0
 
     async def open_driver(site: SiteDirectory, stack: AsyncExitStack) -> Driver:
         if driver == "ros2":
-            return await stack.enter_async_context(
-                _ros2(corridor, lanes, radius, speed, lidar_yaw, ros_args, timeout)
-            )
+            build = _pilot_build(corridor, lanes, radius, speed, lidar_yaw)
+            with needs_ros2("--driver ros2"):
+                from agent_client.drivers.ros2 import open_ros2
+            return await stack.enter_async_context(open_ros2(build, ros_args, timeout))
         lines = Lines.serial(serial, baud, timeout) if serial else Lines.standard(timeout)
-        return (
-            MmsDriver(lines, site.has_tag) if driver == "mms" else JsonDriver(lines, site.bundle.directions)
-        )
+        if driver == "mms":
+            return MmsDriver(lines, site.has_tag)
+        return JsonDriver(lines, site.bundle.directions)
 
     async def run() -> Ending:
         _cancel_on_signals()
         async with open_site(bundle, short_range=short_range) as site, AsyncExitStack() as stack:
             body = await open_driver(site, stack)
-            settings: dict[str, Any] = {
-                "policy": policy,
-                "params": values,
-                "trial": trial,
-                "lanes": lanes,
-                "journals": journal,
-            }
-            take_part = partial(run_trial, site, body, **settings, wait=wait, max_unanswered=max_unanswered)
-            return await (_for_ever(take_part) if wait else take_part())
+            one_trial = partial(run_trial, site, body, policy=policy, params=values, trial=trial, lanes=lanes)
+            one_trial = partial(one_trial, journals=journal, wait=wait, max_unanswered=max_unanswered)
+            return await (_repeat_trials(one_trial) if wait else one_trial())
 
     logging.basicConfig(format="%(message)s")
     try:
@@ -147,43 +141,32 @@ def drive(
     raise typer.Exit(0 if ending == "arrived" else 1)
 
 
-def _ros2(
-    corridor_m: float | None,
-    lanes: int,
-    radius_m: float | None,
-    speed_m_s: float | None,
-    yaw: float | None,
-    ros_args: list[str],
-    timeout_s: float,
-) -> AbstractAsyncContextManager[Driver]:
+def _pilot_build(
+    corridor_m: float | None, lanes: int, radius_m: float | None, speed_m_s: float | None, yaw: float | None
+) -> Build:
+    """Describe the robot and its corridors to the pilot. The defaults are those of a TurtleBot3 Burger."""
     if corridor_m is None:
         raise InputError("--driver ros2 needs --corridor METRES: the width from wall to wall")
-    build = Build(
-        corridor_m,
-        lanes,
-        BURGER_RADIUS_M if radius_m is None else radius_m,
-        BURGER_SPEED_M_S if speed_m_s is None else speed_m_s,
-        None if yaw is None else math.radians(yaw),
-    )
-    with needs_ros2("--driver ros2"):
-        from agent_client.drivers.ros2 import open_ros2
-    return open_ros2(build, ros_args, timeout_s)
+    radius_m = BURGER_RADIUS_M if radius_m is None else radius_m
+    speed_m_s = BURGER_SPEED_M_S if speed_m_s is None else speed_m_s
+    return Build(corridor_m, lanes, radius_m, speed_m_s, None if yaw is None else math.radians(yaw))
 
 
 def _cancel_on_signals() -> None:
-    """So that the firmware is told to stop. Ctrl-Z ends the program too, since it could not stop the wheels."""
-    task, loop = asyncio.current_task(), asyncio.get_running_loop()
+    """Cancel this task on a signal, so that the firmware is told to stop. Even Ctrl-Z must stop the wheels."""
+    task = asyncio.current_task()
     assert task
     for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGTSTP"):
         number = getattr(signal, name, None)
         if number and not (name == "SIGHUP" and signal.getsignal(number) is signal.SIG_IGN):  # as under nohup
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))
+            signal.signal(number, lambda *_: task.get_loop().call_soon_threadsafe(task.cancel))
 
 
-async def _for_ever(take_part: Callable[[], Awaitable[Ending]]) -> Ending:
+async def _repeat_trials(one_trial: Callable[[], Awaitable[Ending]]) -> Ending:
+    """Run one trial after another, and say how each has ended, until the line to the body is gone."""
     while True:
         try:
-            typer.echo(f"the robot {ENDINGS[await take_part()]}", err=True)
+            typer.echo(f"the robot {ENDINGS[await one_trial()]}", err=True)
         except GoneError:
             raise
         except (DriverError, OutOfTouchError) as error:
@@ -191,9 +174,10 @@ async def _for_ever(take_part: Callable[[], Awaitable[Ending]]) -> Ending:
 
 
 def main() -> int:
-    own = list(takewhile("--ros-args".__ne__, sys.argv[1:]))
+    own_args = list(takewhile(lambda argument: argument != "--ros-args", sys.argv[1:]))
+    ros_args = sys.argv[1 + len(own_args) :]
     try:
-        return int(app(own, "waycairn-robot", standalone_mode=False, obj=sys.argv[1 + len(own) :]) or 0)
+        return int(app(own_args, "waycairn-robot", standalone_mode=False, obj=ros_args) or 0)
     except typer.TyperException as error:
         reason, status = printable(error.format_message()), error.exit_code
     except (WaycairnError, OSError) as error:

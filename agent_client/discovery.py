@@ -1,4 +1,4 @@
-"""From what a robot reads at a node to that node's identity and address."""
+"""A directory turns the tag that a robot reads at a node into that node's identity and address."""
 
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
@@ -8,18 +8,17 @@ from node_daemon.protocol.eui64 import EUI64
 
 class Located(NamedTuple):
     node: EUI64 | None
-    """None if the robot will learn the identity only from the reply."""
+    """The identity is None if the robot will learn it only from the reply."""
     address: str | None
-    """None if the node cannot be found, in which case it reads as an empty one."""
+    """The address is None if the node cannot be found, in which case it reads as an empty one."""
 
 
 class Directory(Protocol):
-    async def locate(self, tag: str | None) -> Located:
-        """The node that this tag stands for."""
+    async def locate(self, tag: str | None) -> Located: ...
 
 
 class StaticDirectory:
-    """Tags that are EUI-64s, and a fixed address for each."""
+    """This directory takes tags that are EUI-64s, and has a fixed address for each."""
 
     def __init__(self, addresses: Mapping[str, str]) -> None:
         self._addresses = {EUI64.parse(node): address for node, address in addresses.items()}

@@ -1,38 +1,18 @@
-"""Requests to a node, each with a deadline and a bounded number of tries."""
+"""A link sends requests to nodes, each with a deadline and a bounded number of tries."""
 
 from collections.abc import Awaitable
 from itertools import count
 from typing import Protocol, overload
 
+from node_daemon.protocol import messages
 from node_daemon.protocol.codec import encode
 from node_daemon.protocol.errors import ProtocolError, WaycairnError, printable
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import (
-    Answer,
-    Arrive,
-    Begin,
-    Depart,
-    Halt,
-    Inspect,
-    Ping,
-    Pong,
-    Quit,
-    Read,
-    Release,
-    Remind,
-    Reply,
-    Request,
-    Revoke,
-    Routing,
-    Signal,
-    Status,
-    Stop,
-    Visits,
-    Wait,
-    Watch,
-)
+from node_daemon.protocol.messages import Answer, Arrive, Depart, Reply, Request, Routing
 
-_ANSWERS = {
+_TrialRequest = messages.Read | messages.Begin | messages.Stop | messages.Halt | messages.Release
+# Any request that is not listed here is answered with `routing`.
+_ANSWER_OPS = {
     "ping": "pong",
     "quit": "pong",
     "inspect": "status",
@@ -40,7 +20,7 @@ _ANSWERS = {
     "wait": "signal",
     "watch": "visits",
 }
-_PASSING = ("busy", "storage", "full")  # the node's own troubles, which a robot meets like silence
+_TRANSIENT_REFUSALS = ("busy", "storage", "full")  # the node's own troubles, which a robot treats as silence
 
 
 class NodeError(WaycairnError):
@@ -48,24 +28,24 @@ class NodeError(WaycairnError):
 
 
 class UnknownRequestError(NodeError):
-    """The node is of an earlier release, or of another make."""
+    """The node does not know the request, being of an earlier release or of another make."""
 
 
 class Transport(Protocol):
+    """A transport carries a link's frames, and counts the bytes that it has sent and received."""
+
     exchanged_bytes: int
-    """The frames sent and received so far."""
 
     def exchange(
         self, address: str, request_id: int, frame: bytes, timeout_s: float
     ) -> Awaitable[Reply | None]:
-        """Send the frame and wait for the reply with this id. None after the deadline."""
+        """Send the frame and wait for the reply with this id. Return None after the timeout."""
 
-    async def pause(self, seconds: float) -> None:
-        """Let time pass."""
+    async def pause(self, seconds: float) -> None: ...
 
 
 class Asker(Protocol):
-    """What a robot needs of a link."""
+    """A robot needs only this much of a link."""
 
     async def request(self, address: str, request: Arrive | Depart, /) -> Routing | None: ...
 
@@ -79,18 +59,20 @@ class Link:
         self._ids = count()
 
     @overload
-    async def request(self, address: str, request: Ping | Quit) -> Pong | None: ...
+    async def request(self, address: str, request: messages.Ping | messages.Quit) -> messages.Pong | None: ...
     @overload
-    async def request(self, address: str, request: Inspect | Revoke) -> Status | None: ...
-    @overload
-    async def request(self, address: str, request: Wait) -> Signal | None: ...
+    async def request(self, address: str, request: messages.Wait) -> messages.Signal | None: ...
     @overload
     async def request(
-        self, address: str, request: Watch, *, tries: int = 0, grace_s: float = 0
-    ) -> Visits | None: ...
+        self, address: str, request: messages.Inspect | messages.Revoke
+    ) -> messages.Status | None: ...
     @overload
     async def request(
-        self, address: str, request: Arrive | Depart | Read | Begin | Stop | Halt | Release | Remind
+        self, address: str, request: messages.Watch, *, tries: int = 0, grace_s: float = 0
+    ) -> messages.Visits | None: ...
+    @overload
+    async def request(
+        self, address: str, request: Arrive | Depart | messages.Remind | _TrialRequest
     ) -> Routing | None: ...
     async def request(
         self, address: str, request: Request, *, tries: int = 0, grace_s: float = 0
@@ -109,17 +91,24 @@ class Link:
             if reply is None:
                 continue
             if reply["op"] != "refused":
-                if reply["op"] != _ANSWERS.get(request["op"], "routing"):
-                    raise NodeError(f"the node at {address} answered `{request['op']}` with `{reply['op']}`")
-                if request["node"] is not None and reply["node"] != request["node"]:
-                    raise NodeError(
-                        f"node {EUI64(reply['node'])} is at {address}, not {EUI64(request['node'])}"
-                    )
+                _check_answer(address, request, reply)
                 return reply
-            if reply["code"] not in _PASSING:
-                kind = UnknownRequestError if reply["code"] == "malformed" else NodeError
-                raise kind(f"the node at {address} refused: {printable(reply['reason'][:300])}")
-            if reply["code"] != "busy" and request["op"] not in ("arrive", "depart", "remind"):
-                raise NodeError(f"the node at {address} cannot: {printable(reply['reason'][:300])}")
+            _check_worth_retrying(address, request, reply["code"], printable(reply["reason"][:300]))
             await self.transport.pause(self._timeout_s)
         return None
+
+
+def _check_answer(address: str, request: Request, answer: Answer) -> None:
+    if answer["op"] != _ANSWER_OPS.get(request["op"], "routing"):
+        raise NodeError(f"the node at {address} answered `{request['op']}` with `{answer['op']}`")
+    if request["node"] is not None and answer["node"] != request["node"]:
+        raise NodeError(f"node {EUI64(answer['node'])} is at {address}, not {EUI64(request['node'])}")
+
+
+def _check_worth_retrying(address: str, request: Request, code: str, reason: str) -> None:
+    """Raise a refusal as an error, unless the node is busy, or a robot's visit has met a transient trouble."""
+    if code not in _TRANSIENT_REFUSALS:
+        error_type = UnknownRequestError if code == "malformed" else NodeError
+        raise error_type(f"the node at {address} refused: {reason}")
+    if code != "busy" and request["op"] not in ("arrive", "depart", "remind"):
+        raise NodeError(f"the node at {address} cannot: {reason}")

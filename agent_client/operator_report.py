@@ -1,4 +1,4 @@
-"""What a robot tells the operator with each departure. A node passes it on unread, and never to a robot."""
+"""A robot sends the operator a report with each departure. A node passes it on unread, and never to a robot."""
 
 from typing import Annotated, Literal
 
@@ -11,16 +11,16 @@ from node_daemon.protocol.messages import Battery, ExitLabel
 
 Ending = Literal["arrived", "no-goal", "stopped", "halted"]
 _Distance = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-_MOST_LETTERS = 100
+_MAX_LETTERS = 100
 
 
 class Report(BaseModel):
-    """As the watcher reads it. Keys mean what they do in a journal, and a robot may leave out any."""
+    """The watcher reads a report with this model. Its keys are those of a journal, and a robot may leave out any."""
 
     entry: ExitLabel | None = None
     distance: _Distance = 0
     travelled: _Distance | None = None
-    """Since its program started, so that a visit which no node listed is not lost from the sum."""
+    """This distance counts from the program's start, so a visit that no node listed is not lost from the sum."""
     blocked: bool = False
     restarted: bool = False
     at_goal: bool | None = None
@@ -34,15 +34,14 @@ class Report(BaseModel):
 
 
 class Reporter:
-    def __init__(self, policy: str, counts_cells: bool) -> None:
-        self._about = {"policy": printable(policy)[:_MOST_LETTERS], "counts_cells": bool(counts_cells)}
+    def __init__(self, policy: str, counts_cells: bool, serial: int, history: int) -> None:
+        """Take `serial` and `history` from the journal's header. By them a watcher tells a robot from its twin."""
+        self._fixed = {"policy": printable(policy)[:_MAX_LETTERS], "counts_cells": bool(counts_cells)}
+        self._fixed |= {"serial": serial, "history": history}
         self._travelled = 0.0
 
-    def name_journal(self, serial: int, history: int) -> None:
-        """Pass on these keys of the journal's header, by which a watcher tells a robot from its twin."""
-        self._about |= {"serial": serial, "history": history}
-
     def report(self, sighting: Sighting, at_goal: bool, reason: str, ending: Ending | None) -> bytes:
+        """Add the sighting to the distance travelled, and return the visit's packed `Report`."""
         self._travelled += float(sighting.distance)
         facts = {
             "entry": None if sighting.entry is None else int(sighting.entry),
@@ -52,8 +51,8 @@ class Reporter:
             "restarted": bool(sighting.restarted),
             "at_goal": bool(at_goal),
             "battery": None if sighting.battery is None else min(max(0.0, float(sighting.battery)), 100.0),
-            "reason": printable(reason)[:_MOST_LETTERS],
+            "reason": printable(reason)[:_MAX_LETTERS],
             "ending": ending,
         }
-        packed: bytes = msgpack.packb(facts | self._about)
+        packed: bytes = msgpack.packb(facts | self._fixed)
         return packed

@@ -1,47 +1,37 @@
-"""Sharing narrow passages with robots that cannot be asked anything. No I/O. docs/bodies.md explains the rule.
+"""The traffic rule lets robots share narrow passages without talking. It does no I/O. docs/bodies.md has it in full.
 
-Robots are interchangeable, so nobody waits to get past. One that meets a robot with more patience turns round and
-carries on the way that the other is going, and the node holds the next few back from that exit. Every patience is
-finite, and times count in the time that the robot takes for its own length.
+Robots are interchangeable, so nobody waits to get past. A robot that meets another waits for a time, its *patience*,
+and then turns round. Patience depends on the exit's `Prospect`: a robot on the trail, or one that brings news, outlasts
+a searcher. Every patience is finite, and counts in the time that a robot takes to drive its own length.
+
+The robot that turned round comes back to its node `blocked`, with the other one behind it. It leaves a *hold* on that
+exit, which turns the next few robots away, and takes another exit than its policy chose. If that leads out toward an
+entrance, it keeps ahead of its pursuer at the next node too, so a whole queue drains from a branch.
 """
 
 from collections.abc import Callable
 
 from agent_client.drivers.interface import Manner
 from agent_client.junction import Junction
-from agent_client.policies.interface import NONE, Exit, Policy, Prospect
+from agent_client.policies.interface import NONE, Policy, Prospect
 from agent_client.policy_runner import View
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MAX_MARKS, MarkWrites
 
 HOLD = "traffic_hold"
-"""The exit mark that says how many more robots are to be kept from entering."""
+"""This exit mark says how many more robots are to be kept from entering."""
+_MAX_HOLD = 3
 
-# Each is drawn from its range, both ends included. The gaps between the first three settle who gives way.
-_AGAINST_TRAIL, _YIELDING, _INSISTING = 1, (2, 3), (6, 17)
-_TURNED = (1, 3)
-_HELD_BACK = (1, 3)
-_QUEUEING = 4  # extra patience with a lane each way, where whoever is ahead is going the same way
+# A patience is drawn from its range, both ends included. The gaps between the first three decide who gives way.
+_LEAST_PATIENCE = 1
+_YIELDING = (2, 3)
+_INSISTING = (6, 17)
+_AFTER_TURNING = (1, 3)
+_QUEUEING = 4  # extra patience with two lanes, where whoever is ahead is going in the same direction
 _BOXED_IN = 4  # setbacks in a row, after which any other exit will do, and is followed to its end
-_PREFERENCE = {Prospect.TRAIL: 0, Prospect.OPEN: 0, Prospect.OUT: 1, Prospect.SPENT: 3}
-_HELD_PREFERENCE = 2
-
-
-class _Holds:
-    """Those of one visit, by row."""
-
-    def __init__(self, junction: Junction) -> None:
-        routing = junction.routing
-        stored = dict(zip(routing["exits"], routing["marks"].get(HOLD, ()), strict=False)) if routing else {}
-        self._given = [float(stored.get(label) or 0) for label in junction.labels]
-        self.changed: dict[int, float] = {}
-
-    def __getitem__(self, row: int) -> float:
-        return min(self.changed.get(row, self._given[row]), _HELD_BACK[1])
-
-    def marks(self) -> MarkWrites:
-        edits = {row: hold for row, hold in self.changed.items() if hold != self._given[row]}
-        return {HOLD: [edits.get(row) for row in range(len(self._given))]} if edits else {}
+# A diverted robot takes an exit of the lowest rank.
+_RANKS = {Prospect.TRAIL: 0, Prospect.OPEN: 0, Prospect.OUT: 1, Prospect.SPENT: 3}
+_HELD_RANK = 2
 
 
 def check_can_give_way(policy: Policy) -> None:
@@ -54,80 +44,103 @@ def check_can_give_way(policy: Policy) -> None:
 
 
 class Traffic:
+    """This class applies the traffic rule for one robot. Its lists of prospects and holds have an entry per row."""
+
     def __init__(self, policy: Policy, lanes: int, random: Callable[[], float]) -> None:
         check_can_give_way(policy)
         self._policy = policy
-        self._lanes = lanes
+        self._queueing = _QUEUEING if lanes > 1 else 0
         self._random = random
-        self._first_entries: dict[bytes | None, int | None] = {}
+        self._first_entries: dict[bytes | None, int | None] = {}  # by node
         self._left_by: int | None = None
-        self._diverted: Prospect | None = None  # what it took instead of the policy's choice
+        self._diverted_to: Prospect | None = None  # what it last took, unless that was the policy's choice
         self._steps_aside = False
         self._setbacks = 0  # since the robot last got to the end of a passage
 
     def steer(self, junction: Junction, view: View, wanted: int) -> tuple[int, Manner | None, MarkWrites]:
-        """The row that the robot really takes, how it is to follow that, and the holds that it sets or lifts."""
-        prospects, holds = self._prospects(junction, view), _Holds(junction)
-        behind = self._take_in_news(junction, prospects, holds)
-        row = wanted if wanted < 0 or junction.at_goal else self._divert(wanted, behind, prospects, holds)
-        self._diverted = None if row == wanted else prospects[row]
-        return row, self._manner(junction, prospects, row) if row >= 0 else None, holds.marks()
+        """Return the row that the robot really takes, how it is to follow that, and the holds that it sets or lifts."""
+        prospects = self._prospects(junction, view)
+        stored_holds = _read_holds(junction)
+        holds = stored_holds.copy()
+        pursuer_row = self._record_arrival(junction, prospects, holds)
+        row = wanted
+        if wanted >= 0 and not junction.at_goal:
+            row = self._free_row(wanted, pursuer_row, prospects, holds)
+        self._diverted_to = None if row == wanted else prospects[row]
+        manner = self._manner(junction, prospects, row) if row >= 0 else None
+        if holds == stored_holds:
+            return row, manner, {}
+        edits = [None if new == old else new for new, old in zip(holds, stored_holds, strict=True)]
+        return row, manner, {HOLD: edits}
 
-    def _take_in_news(self, junction: Junction, prospects: list[Prospect], holds: _Holds) -> int:
-        """Set or lift a hold. Returns the row out of which others are about to come, or NONE."""
+    def _record_arrival(self, junction: Junction, prospects: list[Prospect], holds: list[float]) -> int:
+        """Set or lift the hold on the exit that the robot came out of. Return its row if others follow, else NONE."""
         if junction.sighting.blocked:
             self._setbacks += 1
             row = NONE if self._steps_aside else junction.row(self._left_by)
             if row != NONE and prospects[row] is Prospect.OPEN:
-                holds.changed[row] = self._draw(_HELD_BACK)
+                holds[row] = self._draw(1, _MAX_HOLD)
             return row
         self._setbacks = 0
         row = junction.row(junction.sighting.entry)
         if row != NONE:
-            holds.changed[row] = 0  # somebody has got through
-        return row if self._diverted is Prospect.OUT else NONE
+            holds[row] = 0  # somebody has got through
+        return row if self._diverted_to is Prospect.OUT else NONE
 
-    def _divert(self, wanted: int, behind: int, prospects: list[Prospect], holds: _Holds) -> int:
+    def _free_row(self, wanted: int, pursuer_row: int, prospects: list[Prospect], holds: list[float]) -> int:
+        """Return the wanted row, unless it is held or a pursuer comes out of it. Then return the best other one."""
+
         def is_held(row: int) -> bool:
             return prospects[row] is Prospect.OPEN and holds[row] > 0
 
-        def preference(row: int) -> tuple[int, float]:
-            rank = _HELD_PREFERENCE if is_held(row) else _PREFERENCE[prospects[row]]
-            return rank if self._setbacks < _BOXED_IN else 0, self._random()
+        def rank(row: int) -> int:
+            if self._setbacks >= _BOXED_IN:
+                return 0
+            return _HELD_RANK if is_held(row) else _RANKS[prospects[row]]
 
         if is_held(wanted):
-            holds.changed[wanted] = holds[wanted] - 1  # so a hold expires without a clock
-        elif wanted != behind:
+            holds[wanted] = min(holds[wanted], _MAX_HOLD) - 1  # so a hold expires without a clock
+        elif wanted != pursuer_row:
             return wanted
-        others = [row for row in range(len(prospects)) if row not in (wanted, behind)]
-        return min(others, key=preference, default=wanted)
+        others = [row for row in range(len(prospects)) if row not in (wanted, pursuer_row)]
+        return min(others, key=lambda row: (rank(row), self._random()), default=wanted)
 
     def _manner(self, junction: Junction, prospects: list[Prospect], row: int) -> Manner:
-        self._left_by, prospect = junction.labels[row], prospects[row]
+        """Draw the robot's patience for this row, and remember how it leaves."""
+        self._left_by = junction.labels[row]
+        prospect = prospects[row]
         brings_news = prospect is Prospect.OUT or self._left_by == junction.sighting.entry
         if prospect is not Prospect.TRAIL and (junction.at_goal or Prospect.TRAIL in prospects):
-            at_node = on_the_way = _AGAINST_TRAIL  # whoever comes toward the goal must not be turned away
-        elif prospect is Prospect.TRAIL or (brings_news and not self._diverted):
-            at_node = on_the_way = self._draw(_INSISTING)
+            at_node = in_passage = _LEAST_PATIENCE  # whoever comes toward the goal must not be turned away
+        elif prospect is Prospect.TRAIL or (brings_news and not self._diverted_to):
+            at_node = in_passage = self._draw(*_INSISTING)
         else:
-            at_node, on_the_way = 1, self._draw(_YIELDING)
-        queueing = _QUEUEING if self._lanes > 1 else 0
-        self._steps_aside = self._diverted is Prospect.SPENT and self._setbacks < _BOXED_IN
-        aside = 1 if self._steps_aside else None
-        return Manner(at_node, on_the_way + queueing, self._draw(_TURNED) + queueing, aside)
+            at_node = _LEAST_PATIENCE
+            in_passage = self._draw(*_YIELDING)
+        self._steps_aside = self._diverted_to is Prospect.SPENT and self._setbacks < _BOXED_IN
+        aside = _LEAST_PATIENCE if self._steps_aside else None
+        after_turning = self._draw(*_AFTER_TURNING)
+        return Manner(at_node, in_passage + self._queueing, after_turning + self._queueing, aside)
 
     def _prospects(self, junction: Junction, view: View) -> list[Prospect]:
+        """Ask the policy what lies beyond each exit. If it cannot say, go by the counts and the robot's first entry."""
         if self._policy.prospect:
             prospects = [self._policy.prospect(exit, view.node) for exit in view.exits]
             if not all(isinstance(each, Prospect) for each in prospects):
                 raise InputError(f"the policy's prospect must return a Prospect, and gave {prospects}")
             return prospects
-        way_out = junction.row(self._first_entries.setdefault(junction.node, junction.sighting.entry))
-        return [Prospect.OUT if row == way_out else _by_counts(exit) for row, exit in enumerate(view.exits)]
+        # An exit is spent once all who took it have come back.
+        prospects = [Prospect.SPENT if 0 < exit.n <= -exit.gamma else Prospect.OPEN for exit in view.exits]
+        first_entry = self._first_entries.setdefault(junction.node, junction.sighting.entry)
+        if first_entry in junction.labels:
+            prospects[junction.row(first_entry)] = Prospect.OUT
+        return prospects
 
-    def _draw(self, bounds: tuple[int, int]) -> int:
-        return bounds[0] + int(self._random() * (bounds[1] - bounds[0] + 1))
+    def _draw(self, low: int, high: int) -> int:
+        return low + int(self._random() * (high - low + 1))
 
 
-def _by_counts(exit: Exit) -> Prospect:
-    return Prospect.SPENT if 0 < exit.n <= -exit.gamma else Prospect.OPEN
+def _read_holds(junction: Junction) -> list[float]:
+    routing = junction.routing
+    stored = dict(zip(routing["exits"], routing["marks"].get(HOLD, ()), strict=False)) if routing else {}
+    return [float(stored.get(label) or 0) for label in junction.labels]

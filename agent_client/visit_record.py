@@ -1,4 +1,4 @@
-"""The one record of a visit, for event logs and journals alike. docs/run-folder.md lists the keys."""
+"""Event logs and journals record a visit in the same form. docs/run-folder.md lists the keys."""
 
 import base64
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from node_daemon.protocol.site import WrittenEUI64
 
 
 class VisitRecord(TypedDict):
-    """The lists run parallel to `exits`. Up to release 0.3, a record had none of the keys with a default."""
+    """A record's lists run parallel to `exits`. Up to release 0.3, it had none of the keys with a default."""
 
     node: WrittenEUI64 | None
     exits: list[int]
@@ -27,8 +27,7 @@ class VisitRecord(TypedDict):
     reason: Annotated[str, Field(default="")]
     marks: MarkWrites
     node_marks: dict[str, float]
-    note: NotRequired[str]
-    """If the robot sent one, in base64."""
+    note: NotRequired[str]  # in base64
     answered: bool
     acknowledged: bool
     receipt: Annotated[Receipt | None, Field(default=None)]
@@ -42,22 +41,21 @@ def written_note(note: bytes) -> str:
 
 @dataclass(slots=True)
 class CompletedVisit:
-    """What happened at one node."""
-
     sighting: Sighting
     decision: Decision
     answered: bool
-    """The node answered the arrival."""
+    """This is true if the node answered the arrival."""
     reply: Routing | None
-    """Its answer to the departure."""
+    """This is the node's answer to the departure."""
 
     @property
     def acknowledged(self) -> bool:
-        """If so, the visit has counted."""
+        """Tell whether the node answered the departure, in which case the visit has counted."""
         return self.reply is not None
 
     def record(self) -> VisitRecord:
-        sighting, decision, depart = self.sighting, self.decision, self.decision.depart
+        sighting, decision = self.sighting, self.decision
+        depart = decision.depart
         record: VisitRecord = {
             "node": decision.node.hex(":") if decision.node else None,
             "exits": depart["exits"] if depart else sorted(sighting.exits),

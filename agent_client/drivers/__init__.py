@@ -1,1 +1,1 @@
-"""How a robot senses and moves."""
+"""A driver lets a robot sense and move, through its firmware or ROS 2."""

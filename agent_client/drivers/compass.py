@@ -1,4 +1,4 @@
-"""Exit labels from compass readings. Unsnapped, 88 and 91 degrees would be two untried exits."""
+"""Compass readings are snapped to exit labels. Unsnapped, 88 and 91 degrees would be two untried exits."""
 
 from collections.abc import Sequence
 
@@ -10,30 +10,31 @@ _CLEAR_RATIO = 1.5  # between four directions, a reading is clear within 36 degr
 
 
 def snap(reading: float, directions: Sequence[int]) -> int:
-    """The nearest of the site's directions. With none, the reading is a number printed on the floor."""
+    """Return the nearest of the site's directions. With none, the reading is a number printed on the floor."""
     if directions:
-        return min(directions, key=lambda direction: _apart(reading, direction))
+        return min(directions, key=lambda direction: _degrees_apart(reading, direction))
     if reading != int(reading) or not 0 <= reading <= MAX_EXIT_LABEL:
         raise DriverError(f"the exit {reading:g} is not a whole number from 0 to {MAX_EXIT_LABEL}")
     return int(reading)
 
 
 def snap_all(readings: Sequence[float], directions: Sequence[int]) -> list[int]:
-    """An exit that was seen twice counts once."""
-    first: dict[int, float] = {}
+    """Return the label of each reading. An exit that was seen twice counts once."""
+    first_readings: dict[int, float] = {}
     for reading in readings:
-        if _apart(first.setdefault(snap(reading, directions), reading), reading) > _SAME_EXIT_DEGREES:
+        first = first_readings.setdefault(snap(reading, directions), reading)
+        if _degrees_apart(first, reading) > _SAME_EXIT_DEGREES:
             raise DriverError(
                 f"two of the exits {list(readings)} have the same label; the site needs more directions"
             )
-    return list(first)
+    return list(first_readings)
 
 
 def is_between(reading: float, directions: Sequence[int]) -> bool:
-    """Whether it is about as near to one direction as to another."""
-    gaps = sorted(_apart(reading, direction) for direction in directions)
+    """Tell whether the reading is about as near to one direction as to another."""
+    gaps = sorted(_degrees_apart(reading, direction) for direction in directions)
     return len(gaps) > 1 and gaps[1] < _CLEAR_RATIO * gaps[0]
 
 
-def _apart(one: float, other: float) -> float:
+def _degrees_apart(one: float, other: float) -> float:
     return abs((one - other + 180) % 360 - 180)

@@ -1,4 +1,4 @@
-"""What a robot's body must offer. Simulated and physical robots implement the same two methods."""
+"""A driver is the interface to a robot's body. Simulated and physical robots implement the same two methods."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,32 +12,32 @@ class DriverError(WaycairnError):
 
 
 class SilenceError(DriverError):
-    """It has not answered in time, and may yet answer something else."""
+    """The body has not answered in time, and may yet answer something else."""
 
 
 class GoneError(DriverError):
-    """The line to it has closed for good."""
+    """The line to the body has closed for good."""
 
 
 @dataclass(frozen=True, slots=True)
 class Sighting:
-    """Everything that a robot senses while it stands at a node."""
+    """A sighting is everything that a robot senses while it stands at a node."""
 
     tag: str | None
-    """What names this node, such as the text of a QR code. None if there is none to read."""
+    """The tag names this node, as the text of a QR code may. It is None if there is none to read."""
     exits: Sequence[int]
-    """The labels of the open exits, including the one that the robot came in by."""
+    """These are the labels of the open exits, including the one that the robot came in by."""
     entry: int | None = None
-    """The exit that it came in by. None when it was put down here."""
+    """The robot came in by this exit. It is None when the robot was put down here."""
     distance: float = 0
-    """How far it has travelled since the previous node."""
+    """The robot has travelled this far since the previous node."""
     at_goal: bool = False
     blocked: bool = False
     """The exit just tried was blocked, and the robot is back where it started."""
     restarted: bool = False
-    """The robot was picked up and put down here, so what it remembers of its way no longer holds."""
+    """The robot was picked up and put down here, so what it remembers of its route no longer holds."""
     battery: float | None = None
-    """In percent. It is shown to the operator."""
+    """The battery's charge, in percent, is shown to the operator."""
 
 
 class Driver(Protocol):
@@ -57,23 +57,23 @@ class HaltingDriver(Protocol):
 @runtime_checkable
 class GlancingDriver(Protocol):
     async def glance(self) -> Sighting:
-        """Only the tag and the battery, and without moving. It stands in for `sense` while the robot waits."""
+        """Read only the tag and the battery, without moving. This stands in for `sense` while the robot waits."""
 
 
 class Manner(NamedTuple):
-    """How to follow an exit among other robots. Times count in the time that the robot takes for its own length."""
+    """A manner says how to follow an exit among other robots. Times count in the time to drive one's own length."""
 
     at_node: int
-    """How long to wait if the first place is taken, before reporting `blocked`."""
+    """The robot waits this long if the first place is taken, and then reports `blocked`."""
     on_the_way: int
-    """How long to wait further on, before turning round."""
+    """It waits this long further on in the passage, and then turns round."""
     after_turning: int
-    """The same, once it has turned round for any reason."""
+    """This wait replaces `on_the_way` once it has turned round for any reason."""
     aside: int | None
-    """If given, go only just clear of the node, wait this long and turn round."""
+    """If this is given, it goes only just clear of the node, waits this long and turns round."""
 
 
 @runtime_checkable
 class TrafficDriver(Driver, Protocol):
     async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
-        """Like `follow`. Back at the node without having reached the passage's end, the robot senses `blocked`."""
+        """Drive as in `follow`. A robot that comes back without having reached the passage's end senses `blocked`."""

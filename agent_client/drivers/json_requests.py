@@ -1,4 +1,8 @@
-"""Numbered JSON requests to a firmware, over a line that may lose, cut and add anything."""
+"""Numbered JSON requests go to a firmware over a line that may lose, cut and add anything.
+
+An unanswered request is repeated under its id, if it is safe to repeat. A firmware that is merely slow then answers
+every copy. Those answers show its pace, which lengthens the pause before a repeat, and they restart the timeout.
+"""
 
 import asyncio
 import json
@@ -13,9 +17,10 @@ from agent_client.drivers.interface import DriverError, SilenceError
 from node_daemon.protocol.errors import printable
 
 MAX_ID = 2**15 - 1  # an Arduino's `int`
-# Before each repeat, as shares of the timeout. By default the first is 2 s, in which an Arduino has booted.
+# The pauses before repeats are shares of the timeout. By default the first is 2 s, in which an Arduino has booted.
 _PAUSES = (1 / 15, 1 / 10, 1 / 6)
-_MAX_STARTS = 32  # of objects that are looked for in one line
+_MAX_OBJECTS = 32  # that are looked for in one line
+_BOOTED = {"ready": True}
 
 _log = logging.getLogger(__name__)
 
@@ -32,48 +37,57 @@ class Requests:
 
     @property
     def has_backlog(self) -> bool:
-        """A slow firmware may still have repeats to answer, and would read the next request late."""
+        """Tell whether a slow firmware may still have repeats to answer, and so would read the next request late."""
         return self._repeats.total() > 0
 
-    def tell(self, op: str, **fields: object) -> dict[str, Any]:
+    def send(self, op: str, **fields: object) -> dict[str, Any]:
         self._id = self._id % MAX_ID + 1
         request = {"id": self._id, "op": op, **fields}
         self._lines.send(json.dumps(request))
         return request
 
     async def ask(self, op: str, *, may_repeat: bool, **fields: object) -> dict[str, Any]:
-        """Raises SilenceError after the timeout, or for a request that may not be repeated, after a reboot."""
-        clock, timeout_s = asyncio.get_running_loop().time, self._lines.timeout_s
-        request, taken_up_s, repeats = self.tell(op, **fields), clock(), 0
-        repeat_s, deadline_s = taken_up_s + self._pause_s(0), taken_up_s + timeout_s
+        """Send a request and return its reply. Raise SilenceError after the timeout, or if a reboot has lost it."""
+        clock = asyncio.get_running_loop().time
+        timeout_s = self._lines.timeout_s
+        request = self.send(op, **fields)
+        repeats = 0
+        began_s = clock()  # when the firmware could begin on this request
+        repeat_s, deadline_s = began_s + self._pause_s(0), began_s + timeout_s
         while True:
             try:
-                reply = await self._reply_to(request, min(repeat_s, deadline_s) if may_repeat else deadline_s)
+                until_s = min(repeat_s, deadline_s) if may_repeat else deadline_s
+                reply = await self._next_reply(request, until_s)
             except SilenceError:
                 if repeat_s >= deadline_s or not may_repeat:
                     raise
-                reply = {"ready": True}
-            if "id" not in reply:  # it has not heard, or has forgotten
+                reply = {}
+            if "id" not in reply:  # it has not heard, or has rebooted and forgotten
                 if not may_repeat:
                     raise SilenceError(f"the robot restarted during `{op}`")
                 self._lines.send(json.dumps(request))
                 repeats += 1
                 repeat_s = clock() + self._pause_s(repeats)
             elif reply["id"] != request["id"]:  # it works through its backlog, which shows its pace
-                self._repeats[reply["id"]] -= not reply.get("busy")
-                self._usual_s, taken_up_s = clock() - taken_up_s, clock()
-                repeat_s, deadline_s = taken_up_s + self._pause_s(0), taken_up_s + timeout_s
+                if not reply.get("busy"):
+                    self._repeats[reply["id"]] -= 1
+                self._usual_s = clock() - began_s
+                began_s = clock()
+                repeat_s, deadline_s = began_s + self._pause_s(0), began_s + timeout_s
             elif "error" in reply:
                 raise DriverError(f"the robot could not {op}: {reply['error']}")
             elif reply.get("busy"):
                 repeat_s = deadline_s = clock() + timeout_s
             else:
-                taken_s, self._repeats = clock() - taken_up_s, Counter({request["id"]: repeats})
-                self._usual_s = taken_s if may_repeat and not repeats else self._usual_s
+                taken_s = clock() - began_s
+                self._repeats = Counter({request["id"]: repeats})
+                if may_repeat and not repeats:
+                    self._usual_s = taken_s
                 self._grace_s = min(1.5 * taken_s, timeout_s / 3) if repeats else 0
                 return reply
 
     def _pause_s(self, repeats: int) -> float:
+        """Return how long to wait before the next repeat, when so many have been sent."""
         share = _PAUSES[min(repeats, len(_PAUSES) - 1)]
         return max(share * self._lines.timeout_s, 2 * self._usual_s, 0 if repeats else self._grace_s)
 
@@ -81,19 +95,15 @@ class Requests:
         is_echo = found.keys() == {"id", "op"}
         return type(found.get("id")) is int and self._repeats[found["id"]] > 0 and not is_echo
 
-    async def _reply_to(self, request: dict[str, Any], deadline_s: float) -> dict[str, Any]:
-        """Or one to a repeat of the request before, or the word of a firmware that has just booted."""
+    async def _next_reply(self, request: dict[str, Any], deadline_s: float) -> dict[str, Any]:
+        """Wait for a reply to this request or to a repeat of the last one, or for word that the firmware has booted."""
         while True:
             line = await self._lines.receive(request["op"], deadline_s)
             for found, is_whole_line in objects_in(line):
                 # A firmware may answer `follow` with the request itself, but then it does not do so for `sense`.
                 if found == request and (self._is_echoing or not is_whole_line or request["op"] == "sense"):
-                    self._is_echoing |= is_whole_line
-                elif (
-                    found.get("id") == request["id"]
-                    or found == {"ready": True}
-                    or self._answers_a_repeat(found)
-                ):
+                    self._is_echoing = self._is_echoing or is_whole_line
+                elif found.get("id") == request["id"] or found == _BOOTED or self._answers_a_repeat(found):
                     return found
                 elif is_whole_line and "id" in found:
                     break  # a late answer to an earlier request
@@ -102,13 +112,13 @@ class Requests:
 
 
 def objects_in(line: str) -> Iterator[tuple[dict[str, Any], bool]]:
-    """Each JSON object, whatever is glued to it, and whether it is the whole line."""
-    decoder, start = json.JSONDecoder(), line.find("{")
-    for _ in range(_MAX_STARTS):
+    """Yield each JSON object in the line, whatever is glued to it, and whether it is the whole line."""
+    start = line.find("{")
+    for _ in range(_MAX_OBJECTS):
         if start < 0:
             return
         try:
-            found, end = decoder.raw_decode(line, start)
+            found, end = json.JSONDecoder().raw_decode(line, start)
             yield found, (start, end) == (0, len(line))
         except (ValueError, RecursionError):
             end = start + 1

@@ -1,4 +1,4 @@
-"""The pilot on ROS 2 topics. rclpy spins in a thread, and hands everything to the event loop."""
+"""This driver runs the pilot on ROS 2 topics. rclpy spins in a thread, and hands everything to the event loop."""
 
 import asyncio
 import logging
@@ -30,8 +30,8 @@ from node_daemon.protocol.errors import InputError
 
 _TICK_S = 0.05
 _WARN_S, _CONNECT_S = 3, 8
-_ZEROS = 20  # after the last task. Then it leaves `cmd_vel` to others, such as a remote control
-_TROUBLE_S = 3
+_STOP_TICKS = 20  # of zero velocity after a task. Then `cmd_vel` is left to others, such as a remote control
+_TROUBLE_S = 3  # before a lasting trouble of the pilot is logged
 
 _log = logging.getLogger(__name__)
 
@@ -39,25 +39,30 @@ _log = logging.getLogger(__name__)
 class Ros2Driver(PilotDriver):
     def __init__(self, node: Any, pilot: Pilot) -> None:
         super().__init__(pilot, self)
-        self._node, self._loop, self._topics = node, asyncio.get_running_loop(), Topics(node)
+        self._node = node
+        self._loop = asyncio.get_running_loop()
+        self._topics = Topics(node)
         self._publisher: Any = None
         self._ticked = asyncio.Event()
         self._error: Exception | None = None
-        self._zeros_left = 0
+        self._ticks_to_send = 0
         self._battery: float | None = None
-        self._trouble: tuple[str | None, float] = None, 0.0
-        # Best effort hears a reliable publisher too, and not the other way round.
+        self._trouble: str | None = None
+        self._log_trouble_s = 0.0
+        # Best effort hears a reliable publisher too, and not the reverse.
         for kind, topic, take in (
             (LaserScan, "scan", self._take_scan),
             (Odometry, "odom", self._take_odometry),
             (String, "tag", lambda message: pilot.take_tag(message.data, self._now_s())),
             (BatteryState, "battery_state", self._take_battery),
         ):
-            node.create_subscription(kind, topic, self._handed_over(take), qos_profile_sensor_data)
-        node.create_timer(_TICK_S, self._handed_over(self._tick))
+            node.create_subscription(kind, topic, self._on_loop(take), qos_profile_sensor_data)
+        node.create_timer(_TICK_S, self._on_loop(self._tick))
 
     async def connect(self) -> None:
-        began_s, has_warned = time.monotonic(), False
+        """Wait until all the topics are there, and then begin to publish."""
+        began_s = time.monotonic()
+        has_warned = False
         while problems := "; ".join(self._topics.problems()):
             if time.monotonic() - began_s > _CONNECT_S:
                 raise GoneError(problems)
@@ -65,9 +70,8 @@ class Ros2Driver(PilotDriver):
                 _log.warning("waiting, because %s", problems)
                 has_warned = True
             await asyncio.sleep(0.1)
-        self._publisher = self._node.create_publisher(
-            TwistStamped if self._topics.wants_stamps() else Twist, "cmd_vel", 1
-        )
+        message_type = TwistStamped if self._topics.wants_stamps() else Twist
+        self._publisher = self._node.create_publisher(message_type, "cmd_vel", 1)
 
     async def glance(self) -> Sighting:
         return Sighting(self._pilot.tag_in_sight(self._now_s()), [], battery=self._battery)
@@ -85,13 +89,15 @@ class Ros2Driver(PilotDriver):
             raise error
 
     async def stand_still(self, ending: str = "stopped") -> None:
-        """A base may keep its last velocity for ever."""
+        """Send zero velocity a few times, since a base may keep its last velocity for ever."""
         self._pilot.halt()
         for _ in range(3 if self._publisher else 0):
             self._send(STILL)
             time.sleep(_TICK_S)  # no second Ctrl-C can cancel this
 
-    def _handed_over(self, take: Callable[..., None]) -> Callable[..., object]:
+    def _on_loop(self, take: Callable[..., None]) -> Callable[..., object]:
+        """Return a callback for rclpy's thread that runs `take` on the event loop. An error there halts the pilot."""
+
         def guarded(*message: Any) -> None:
             try:
                 take(*message)
@@ -106,74 +112,79 @@ class Ros2Driver(PilotDriver):
         return float(self._node.get_clock().now().nanoseconds / 1e9)
 
     def _take_scan(self, message: Any) -> None:
+        """Give the pilot a scan, with 0 for each range that lies outside the lidar's limits."""
         self._topics.heard.add("scan")
         ranges = np.array(message.ranges, dtype=np.float64)
         if 0 <= message.range_min < message.range_max:
             ranges[(ranges < message.range_min) | (ranges >= message.range_max)] = 0
-        scan = Scan(_seconds(message), message.angle_min, message.angle_increment, ranges)
+        scan = Scan(_stamp_s(message), message.angle_min, message.angle_increment, ranges)
         self._pilot.take_scan(scan, self._now_s())
 
     def _take_odometry(self, message: Any) -> None:
         self._topics.heard.add("odom")
-        position, turn = message.pose.pose.position, message.pose.pose.orientation
-        yaw_rad = math.atan2(
-            2 * (turn.w * turn.z + turn.x * turn.y), turn.w**2 + turn.x**2 - turn.y**2 - turn.z**2
-        )
-        reckoning = Reckoning(_seconds(message) or self._now_s(), complex(position.x, position.y), yaw_rad)
+        position = message.pose.pose.position
+        q = message.pose.pose.orientation  # a quaternion
+        yaw_rad = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
+        reckoning = Reckoning(_stamp_s(message) or self._now_s(), complex(position.x, position.y), yaw_rad)
         self._pilot.take_odometry(reckoning, self._now_s())
 
     def _take_battery(self, message: Any) -> None:
-        """The message's definition asks for a share, and some bases give percent."""
+        """Keep the charge in percent. The message's definition asks for a share, and some bases give percent."""
         percent = message.percentage * (100 if message.percentage <= 1 else 1)
         self._battery = min(percent, 100) if percent >= 0 else None
 
     def _tick(self) -> None:
+        """Step the pilot and send its velocity, or zero if it fails. Log a trouble once, if it lasts."""
         self._ticked.set()
-        self._zeros_left = _ZEROS if self._pilot.is_busy else max(self._zeros_left - 1, 0)
+        self._ticks_to_send = _STOP_TICKS if self._pilot.is_busy else max(self._ticks_to_send - 1, 0)
+        now_s = self._now_s()
         velocity = STILL
         try:
-            velocity = self._pilot.step(now_s := self._now_s())
+            velocity = self._pilot.step(now_s)
         finally:
-            if self._zeros_left and self._publisher:
+            if self._ticks_to_send and self._publisher:
                 self._send(velocity)
-        if self._pilot.trouble != self._trouble[0]:
-            self._trouble = self._pilot.trouble, now_s + _TROUBLE_S
-        elif self._pilot.trouble and now_s > self._trouble[1]:
-            _log.warning("the robot stands still: %s", self._pilot.trouble)
-            self._trouble = self._pilot.trouble, math.inf
+        if self._pilot.trouble != self._trouble:
+            self._trouble = self._pilot.trouble
+            self._log_trouble_s = now_s + _TROUBLE_S
+        elif self._trouble and now_s > self._log_trouble_s:
+            _log.warning("the robot stands still: %s", self._trouble)
+            self._log_trouble_s = math.inf
 
     def _send(self, velocity: Velocity) -> None:
         message = twist = self._publisher.msg_type()
         if isinstance(message, TwistStamped):
-            message.header.stamp, twist = self._node.get_clock().now().to_msg(), message.twist
+            message.header.stamp = self._node.get_clock().now().to_msg()
+            twist = message.twist
         twist.linear.x, twist.angular.z = map(float, velocity)
         self._publisher.publish(message)
 
 
-def _seconds(message: Any) -> float:
+def _stamp_s(message: Any) -> float:
     return float(message.header.stamp.sec + message.header.stamp.nanosec / 1e9)
 
 
 @asynccontextmanager
 async def open_ros2(build: Build, ros_args: Sequence[str], timeout_s: float) -> AsyncIterator[Ros2Driver]:
-    """However this is left, the base is sent zero velocity."""
+    """Start ROS 2 and yield a connected driver. However the block ends, the base is sent zero velocity."""
     try:
         # rclpy's own handlers would shut it down before that.
         rclpy.init(args=list(ros_args), signal_handler_options=SignalHandlerOptions.NO)
         node = rclpy.create_node("waycairn")
     except Exception as error:
-        raise InputError(
-            f"ROS 2 cannot start with {' '.join(ros_args) or 'no arguments'}: {error}"
-        ) from error
+        given = " ".join(ros_args) or "no arguments"
+        raise InputError(f"ROS 2 cannot start with {given}: {error}") from error
     executor = SingleThreadedExecutor()
     executor.add_node(node)
-    driver, is_over = Ros2Driver(node, Pilot(build, timeout_s)), threading.Event()
+    driver = Ros2Driver(node, Pilot(build, timeout_s))
+    is_over = threading.Event()
 
     def spin() -> None:
         while not is_over.is_set():
             executor.spin_once(timeout_sec=0.1)
 
-    (spinning := threading.Thread(target=spin, daemon=True)).start()
+    spinning = threading.Thread(target=spin, daemon=True)
+    spinning.start()
     try:
         await driver.connect()
         yield driver
@@ -181,6 +192,6 @@ async def open_ros2(build: Build, ros_args: Sequence[str], timeout_s: float) -> 
         await driver.stand_still()
         is_over.set()
         spinning.join()
-        await asyncio.sleep(0)  # for what has been handed over
+        await asyncio.sleep(0)  # lets the callbacks that are queued on the loop run
         node.destroy_node()
         rclpy.shutdown()

@@ -1,4 +1,4 @@
-"""What is missing from ROS 2 or its graph. With a wrong name or type, ROS itself says nothing."""
+"""These checks name what is missing from ROS 2 or its graph. With a wrong name or type, ROS itself says nothing."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,20 +27,22 @@ class Topics:
         self.heard = {"tag"}  # which is silent while no label is in sight
 
     def problems(self) -> Iterator[str]:
+        """Yield a phrase for each thing that still keeps the robot from driving."""
         if not self._node.get_clock().now().nanoseconds:
             yield "use_sim_time is set, and no time has come on /clock"
         for topic, kind in _SENSES.items():
             name = self._node.resolve_topic_name(topic)
             kinds = {each.topic_type for each in self._node.get_publishers_info_by_topic(topic)}
             if not kinds:
-                yield f"nothing publishes {name}{self._others_than(topic, kind)}"
+                yield f"nothing publishes {name}{self._remap_hint(topic, kind)}"
             elif kind not in kinds:
                 yield f"{name} is a {min(kinds)}, and must be a {kind}"
             elif topic not in self.heard:
                 yield f"no message has come on {name}"
-        name, kinds = self._node.resolve_topic_name("cmd_vel"), self._command_kinds()
+        name = self._node.resolve_topic_name("cmd_vel")
+        kinds = self._command_kinds()
         if not kinds:
-            yield f"nothing subscribes to {name}{self._others_than('cmd_vel', _TWIST, _STAMPED)}"
+            yield f"nothing subscribes to {name}{self._remap_hint('cmd_vel', _TWIST, _STAMPED)}"
         elif not kinds & {_TWIST, _STAMPED}:
             yield f"{name} is a {min(kinds)}, and must be a {_TWIST} or a {_STAMPED}"
 
@@ -50,15 +52,11 @@ class Topics:
     def _command_kinds(self) -> set[str]:
         return {each.topic_type for each in self._node.get_subscriptions_info_by_topic("cmd_vel")}
 
-    def _others_than(self, topic: str, *wanted: str) -> str:
+    def _remap_hint(self, topic: str, *wanted: str) -> str:
+        """Return a remark that names other topics of a wanted type, or nothing if there are none."""
         own = self._node.resolve_topic_name(topic)
-        names = [
-            name
-            for name, kinds in self._node.get_topic_names_and_types()
-            if name != own and set(kinds) & set(wanted)
-        ]
-        if not names:
+        topics = self._node.get_topic_names_and_types()
+        others = sorted(name for name, kinds in topics if name != own and set(kinds) & set(wanted))
+        if not others:
             return ""
-        return (
-            f" (there is {', '.join(sorted(names)[:4])}: give a namespace, or --ros-args -r {topic}:=TOPIC)"
-        )
+        return f" (there is {', '.join(others[:4])}: give a namespace, or --ros-args -r {topic}:=TOPIC)"

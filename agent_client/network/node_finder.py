@@ -1,38 +1,41 @@
-"""Reaching the daemons of a site, whichever of their addresses work and whichever boards hold them."""
+"""The finder reaches the daemons of a site, whichever of their addresses work and whichever boards hold them."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 import ifaddr
 
 from agent_client.network.connection import Keys
-from agent_client.network.mdns import Heard, Mdns
+from agent_client.network.mdns import Candidate, Mdns
 from agent_client.zmq_transport import ZmqTransport
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.site import SECRET_FILE, RobotBundle, parse_secret
 
 _Answer = TypeVar("_Answer")
-_LOOK_S, _ASK_AGAIN_S = 0.02, 0.5
+_POLL_S = 0.02
+_QUERY_AGAIN_S = 0.5
 
 
 class Found(NamedTuple, Generic[_Answer]):
     node: EUI64
     address: str
     route: str
-    """What to give the link for an address, so that it speaks with this node's key."""
+    """Give this endpoint to the link in place of the address, so that it speaks with the node's key."""
     answer: _Answer
 
 
 class Finder:
     def __init__(self, folder: Path, bundle: RobotBundle, transport: ZmqTransport) -> None:
-        self._bundle, self._transport, self._mdns = bundle, transport, Mdns()
+        self._bundle = bundle
+        self._transport = transport
+        self.mdns = Mdns()
         self._known = {EUI64.parse(node.eui64): node for node in bundle.nodes}
         self._own_addresses = _own_addresses()
-        self._secret_file, self._secret = folder / SECRET_FILE, b""
+        self._secret_file = file = folder / SECRET_FILE
+        self._secret = b""
         if bundle.unlisted_key or any(node.key for node in bundle.nodes):
-            file = self._secret_file
             self._secret = parse_secret(file.read_bytes(), file.stat().st_mode, file)
 
     async def search(
@@ -41,62 +44,76 @@ class Finder:
         ask: Callable[[EUI64, str], Awaitable[_Answer | None]],
         is_enough: Callable[[list[Found[_Answer]], float], bool],
         deadline_s: float,
-        may_try: Callable[[Heard, float], bool] = lambda *_: True,
-        likely: Iterable[Heard] = (),
+        may_try: Callable[[Candidate, float], bool] = lambda *_: True,
+        likely: Iterable[Candidate] = (),
     ) -> list[Found[_Answer]]:
         """Ask at each address of one node, or of all, as soon as it is heard of. No silent one delays another.
 
-        `is_enough` and `may_try` also get the seconds since the search began.
+        Return the answers once `is_enough` says so, or at the deadline. It and `may_try` also get the seconds spent.
         """
-        clock, found = asyncio.get_running_loop().time, list[Found[_Answer]]()
-        began_s, asking = clock(), dict[tuple[EUI64, str], asyncio.Task[None]]()
-        listed = {*likely, *self._static(node)}
-        uses_mdns = self._bundle.mdns and not (node and self._static(node))
-        ask_at_s = _ASK_AGAIN_S if node and listed else 0.0
+        found: list[Found[_Answer]] = []
+        tasks: dict[tuple[EUI64, str], asyncio.Task[None]] = {}
+        candidates = listed = {*likely, *self._static_addresses(node)}
+        uses_mdns = self._bundle.mdns and not (node and self._static_addresses(node))
+        next_query_s = _QUERY_AGAIN_S if node and listed else 0.0  # a likely address gets a head start
+        clock = asyncio.get_running_loop().time
+        began_s = clock()
 
         async def ask_at(node: EUI64, address: str) -> None:
-            route = self._route(node, address)
-            if (answer := await ask(node, route)) is not None:
-                found.append(Found(node, address, route, answer))
+            endpoint = self._endpoint(node, address)
+            if (answer := await ask(node, endpoint)) is not None:
+                found.append(Found(node, address, endpoint, answer))
 
         try:
             while (spent_s := clock() - began_s) < deadline_s and not is_enough(found, spent_s):
-                await self._follow_own_address()
-                if uses_mdns and spent_s >= ask_at_s:
-                    await self._mdns.ask(node)
-                    ask_at_s = spent_s + (_ASK_AGAIN_S if node else 2 * _ASK_AGAIN_S)
-                for each in listed | self._mdns.heard(node) if uses_mdns else listed:
-                    if each[:2] not in asking and may_try(each, spent_s):
-                        asking[each[:2]] = asyncio.create_task(ask_at(each.node, each.address))
-                waiting = [task for task in asking.values() if not task.done() or task.result()]
-                if not waiting and not uses_mdns:
+                await self._reconnect_if_moved()
+                if uses_mdns:
+                    if spent_s >= next_query_s:
+                        await self.mdns.ask(node)
+                        next_query_s = spent_s + (_QUERY_AGAIN_S if node else 2 * _QUERY_AGAIN_S)
+                    candidates = listed | self.mdns.candidates(node)
+                for each in candidates:
+                    if (each.node, each.address) not in tasks and may_try(each, spent_s):
+                        tasks[each.node, each.address] = asyncio.create_task(ask_at(each.node, each.address))
+                if running := _still_running(tasks.values()):
+                    await asyncio.wait(running, timeout=_POLL_S)
+                elif uses_mdns:
+                    await asyncio.sleep(_POLL_S)
+                else:
                     break
-                await (asyncio.wait(waiting, timeout=_LOOK_S) if waiting else asyncio.sleep(_LOOK_S))
         finally:
-            for task in asking.values():
+            for task in tasks.values():
                 task.cancel()
-            await asyncio.gather(*asking.values(), return_exceptions=True)
+            await asyncio.gather(*tasks.values(), return_exceptions=True)
         return found
 
-    def _static(self, node: EUI64 | None) -> set[Heard]:
+    def _static_addresses(self, node: EUI64 | None) -> set[Candidate]:
+        """Return the addresses that the bundle gives for one node, or for all."""
         known = self._known if node is None else {node: self._known.get(node)}
-        return {Heard(eui64, each.address, False) for eui64, each in known.items() if each and each.address}
+        return {Candidate(eui, each.address, False) for eui, each in known.items() if each and each.address}
 
-    def _route(self, node: EUI64, address: str) -> str:
+    def _endpoint(self, node: EUI64, address: str) -> str:
+        """Return the name under which the link reaches this address with the node's key, if it has one."""
         known = self._known.get(node)
-        if key := known.key if known else self._bundle.unlisted_key:
-            return self._transport.secure(address, Keys(self._secret, str(self._secret_file), key), str(node))
-        return address
+        key = known.key if known else self._bundle.unlisted_key
+        if not key:
+            return address
+        return self._transport.secure(address, Keys(self._secret, str(self._secret_file), key), str(node))
 
-    async def _follow_own_address(self) -> None:
-        """zeroconf's sockets stay bound to an address that the computer has lost."""
+    async def _reconnect_if_moved(self) -> None:
+        """Close the sockets if this computer's addresses have changed, since they stay bound to a lost one."""
         if (addresses := _own_addresses()) != self._own_addresses:
             self._own_addresses = addresses
-            self._transport.hang_up()
-            await self._mdns.close()
+            self._transport.close_idle()
+            await self.mdns.close()
 
-    async def close(self) -> None:
-        await self._mdns.close()
+
+def _still_running(tasks: Collection[asyncio.Task[None]]) -> list[asyncio.Task[None]]:
+    """Return the tasks that are not done, or raise the error of one that has failed."""
+    for task in tasks:
+        if task.done():
+            task.result()
+    return [task for task in tasks if not task.done()]
 
 
 def _own_addresses() -> set[object]:

@@ -1,4 +1,4 @@
-"""A deployed site as a robot reaches it: its bundle, and the directory of its nodes."""
+"""A robot reaches a deployed site through its bundle, and a directory that finds the site's nodes."""
 
 import time
 from collections.abc import AsyncIterator
@@ -7,16 +7,15 @@ from pathlib import Path
 
 from agent_client.discovery import Located
 from agent_client.link import Link, NodeError
-from agent_client.network.mdns import Heard
-from agent_client.network.node_finder import Finder
+from agent_client.network.mdns import Candidate
+from agent_client.network.node_finder import Finder, Found
 from agent_client.zmq_transport import ZmqTransport
 from node_daemon.protocol.errors import InputError, bad_paths, printable
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import MAX_REASON_LETTERS, Pong
+from node_daemon.protocol.messages import MAX_REASON_LETTERS, Pong, Quit
 from node_daemon.protocol.site import RobotBundle, parse_settings
 
-_LISTEN_S = 1.5
-_LISTENS = 3
+_MIN_LISTEN_S, _MAX_LISTEN_S = 1.5, 4.5  # for the nodes in short range
 _SILENT_NODE_S = 0.7  # for a node that did not answer last time
 _SILENT_NETWORK_S = 3.0  # for any other, while the last one did not answer
 _LOYAL_S = 2.0  # before trying another board of the same node, so that all robots keep to one
@@ -30,58 +29,56 @@ class SiteDirectory:
         self.opened_s = time.monotonic()
         self.trials_taken: set[int] = set()
         self._short_range = short_range
-        self._tags = {_plain(tag): EUI64.parse(node.eui64) for node in self.bundle.nodes for tag in node.tags}
+        nodes = self.bundle.nodes
+        self._tags = {_tag_key(tag): EUI64.parse(node.eui64) for node in nodes for tag in node.tags}
         self._addresses: dict[EUI64, str] = {}  # where each last answered
         self._silent: set[EUI64] = set()
         self._last_was_silent = False
-        self._last_met: tuple[EUI64, str] | None = None
+        self._last_met: tuple[EUI64, str] | None = None  # the node that last answered, and its endpoint
 
     def has_tag(self, tag: str) -> bool:
-        return _plain(tag) in self._tags
+        return _tag_key(tag) in self._tags
 
     def knows(self, tag: str) -> bool:
-        """Whether it names a node that the bundle lists."""
+        """Tell whether the tag names a node that the bundle lists."""
         return any(str(self.identify(tag)) == node.eui64 for node in self.bundle.nodes)
 
     def name_of(self, node: bytes) -> str:
-        """Give the first of a node's tags, which is the name on its label, or else its EUI-64."""
-        written = node.hex(":")
-        return next(
-            (each.tags[0] for each in self.bundle.nodes if each.eui64 == written and each.tags), written
-        )
+        """Return the first of a node's tags, which is the name on its label, or else its EUI-64."""
+        eui64 = node.hex(":")
+        return next((each.tags[0] for each in self.bundle.nodes if each.eui64 == eui64 and each.tags), eui64)
 
     def identify(self, tag: str) -> EUI64 | None:
-        """None for a tag that names no node, such as a junction where no board stands."""
+        """Return the node that the tag names, or None, as at a junction where no board stands."""
         try:
-            return self._tags.get(_plain(tag)) or EUI64.parse(tag)
+            return self._tags.get(_tag_key(tag)) or EUI64.parse(tag)
         except InputError:
             return None
 
     async def locate(self, tag: str | None) -> Located:
-        """The address is one that has just answered."""
+        """Return the tag's node, and an address at which it has just answered."""
         if tag is None and self._short_range:
             return await self._only_node_in_range()
         node = None if tag is None else self.identify(tag)
         return Located(node, await self._reach(node) if node else None)
 
     async def _reach(self, node: EUI64) -> str | None:
-        usual, was_silent = self._addresses.get(node), node in self._silent
-        patience_s = _SILENT_NODE_S if was_silent else _SILENT_NETWORK_S if self._last_was_silent else None
+        """Return an endpoint at which the node answers a ping, preferring the board that answered last time."""
+        usual = self._addresses.get(node)
+        was_silent = node in self._silent
+        patience_s = self.link.patience_s
+        if was_silent:
+            patience_s = min(patience_s, _SILENT_NODE_S)
+        elif self._last_was_silent:
+            patience_s = min(patience_s, _SILENT_NETWORK_S)
 
-        def may_try(heard: Heard, spent_s: float) -> bool:
-            return (
-                was_silent
-                or spent_s >= _LOYAL_S
-                or (heard.address == usual if usual else not heard.is_renamed)
-            )
+        def may_try(candidate: Candidate, spent_s: float) -> bool:
+            is_preferred = candidate.address == usual if usual else not candidate.is_renamed
+            return is_preferred or was_silent or spent_s >= _LOYAL_S
 
+        likely = [Candidate(node, usual, is_renamed=False)] if usual else []
         found = await self.finder.search(
-            node,
-            self._ping,
-            lambda found, _: bool(found),
-            min(patience_s or self.link.patience_s, self.link.patience_s),
-            may_try,
-            [Heard(node, usual, False)] if usual else [],
+            node, self._ping, lambda found, _: bool(found), patience_s, may_try, likely
         )
         self._last_was_silent = not found
         if not found:
@@ -93,16 +90,14 @@ class SiteDirectory:
         return found[0].route
 
     async def _only_node_in_range(self) -> Located:
-        found = await self.finder.search(
-            None,
-            self._ping,
-            lambda found, spent_s: spent_s >= _LISTEN_S and len({each.node for each in found}) == 1,
-            _LISTENS * _LISTEN_S,
-        )
-        if len(nodes := {each.node for each in found}) > 1:
-            names = ", ".join(sorted(map(str, nodes)))
+        def has_heard_one(found: list[Found[Pong]], spent_s: float) -> bool:
+            return spent_s >= _MIN_LISTEN_S and len({each.node for each in found}) == 1
+
+        found = await self.finder.search(None, self._ping, has_heard_one, _MAX_LISTEN_S)
+        names = sorted({str(each.node) for each in found})
+        if len(names) > 1:
             raise NodeError(
-                f"several nodes answer here ({names}), and the robot will not guess; give it tags"
+                f"several nodes answer here ({', '.join(names)}), and the robot will not guess; give it tags"
             )
         if not found:
             return Located(None, None)
@@ -112,19 +107,18 @@ class SiteDirectory:
     async def quit(self, run: int, reason: str) -> None:
         """Tell the last node that answered why the robot has halted. The robot learns nothing from it."""
         if self._last_met:
-            node, route = self._last_met
-            words = printable(reason)[:MAX_REASON_LETTERS]
+            node, endpoint = self._last_met
+            reason = printable(reason)[:MAX_REASON_LETTERS]
+            request = Quit(op="quit", node=node, robot=self.bundle.number, run=run, reason=reason)
             with suppress(NodeError):  # a node before release 0.7 refuses
-                await self.link.request(
-                    route,
-                    {"op": "quit", "node": node, "robot": self.bundle.number, "run": run, "reason": words},
-                )
+                await self.link.request(endpoint, request)
 
-    async def _ping(self, node: EUI64, route: str) -> Pong | None:
-        return await self.link.request(route, {"op": "ping", "node": node})
+    async def _ping(self, node: EUI64, endpoint: str) -> Pong | None:
+        return await self.link.request(endpoint, {"op": "ping", "node": node})
 
 
-def _plain(tag: str) -> str:
+def _tag_key(tag: str) -> str:
+    """Drop case and spaces, so that tags match however they are written."""
     return "".join(tag.lower().split())
 
 
@@ -138,7 +132,7 @@ async def open_site(
     connections: int = 32,
     eager: bool = True,
 ) -> AsyncIterator[SiteDirectory]:
-    """With `short_range`, a robot that reads no tag takes the only node that answers.
+    """Open the site of this bundle. With `short_range`, a robot that reads no tag takes the only node that answers.
 
     A program that asks many nodes at once should not be `eager`, which waits a moment for each answer.
     """
@@ -148,4 +142,4 @@ async def open_site(
         try:
             yield directory
         finally:
-            await directory.finder.close()
+            await directory.finder.mdns.close()

@@ -1,4 +1,4 @@
-"""A robot's own record of one run of its program: a header line, then a line per visit, each synced to disk."""
+"""A journal records one run of a robot's program: a header line, then a line per visit, each synced to disk."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import reduce
 from operator import xor
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired, Self
+from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import Field
 from typing_extensions import TypedDict
@@ -22,8 +22,7 @@ _END_OF_LINE = b"}\n"
 
 
 class Header(TypedDict):
-    journal: Literal[1]
-    """The format."""
+    journal: Literal[1]  # the format's version
     version: str
     name: str
     robot: int
@@ -32,15 +31,15 @@ class Header(TypedDict):
     params: dict[str, float]
     paints: Annotated[dict[str, Paint] | None, Field(default=None)]
     trial: Annotated[int | None, Field(default=None)]
-    """If the robot knew it before its first visit."""
+    """The trial is given if the robot knew it before its first visit."""
     serial: Annotated[int | None, Field(default=None)]
-    """Puts one robot's journals in order, which no clock can be trusted to do."""
+    """The serial number puts one robot's journals in order, which no clock can be trusted to do."""
     history: Annotated[int | None, Field(default=None)]
     """This is the exclusive or of the runs whose journals lay in the folder. It shows which run came just before."""
     counts_cells: Annotated[bool, Field(default=False)]
-    """Its distances are in cells, whatever the site's unit."""
+    """If this is true, the robot's distances are in cells, whatever the site's unit."""
     halted: NotRequired[str]
-    """As in an entry, for a robot that made no visit."""
+    """The header says why the robot's program halted it, if that happened before its first visit."""
 
 
 class Entry(VisitRecord):
@@ -49,23 +48,15 @@ class Entry(VisitRecord):
     restarted: bool
     tag: str | None
     forgotten: NotRequired[bool]
-    """Set by collection, where the node no longer holds the visit."""
+    """Collection sets this key where the node no longer holds the visit."""
     halted: NotRequired[str]
     """The last entry says why the robot's program halted it, if it did."""
 
 
 class Journal:
     @bad_paths()
-    def __init__(
-        self,
-        folder: Path,
-        name: str,
-        agent: Agent,
-        policy: str,
-        params: dict[str, float],
-        paints: dict[str, Paint],
-        counts_cells: bool = False,
-    ) -> None:
+    def __init__(self, folder: Path, name: str, agent: Agent, policy_name: str, counts_cells: bool) -> None:
+        """Create the file of the robot with this `name`, and write its header."""
         folder.mkdir(parents=True, exist_ok=True)
         self.path = folder / f"robot-{agent.robot}-{agent.run:016x}.jsonl"
         self._agent = agent
@@ -75,56 +66,49 @@ class Journal:
         self.serial = 1 + len(earlier)
         self.history = reduce(xor, (int(path.stem[-16:], 16) for path in earlier), 0)
         self._file = self.path.open("xb")
-        self._write(
-            Header(
-                journal=1,
-                version=VERSION,
-                name=name,
-                robot=agent.robot,
-                run=agent.run,
-                policy=policy,
-                params=params,
-                paints=paints,
-                trial=agent.trial,
-                serial=self.serial,
-                history=self.history,
-                counts_cells=counts_cells,
-            )
+        header = Header(
+            journal=1,
+            version=VERSION,
+            name=name,
+            robot=agent.robot,
+            run=agent.run,
+            policy=policy_name,
+            params=dict(agent.params or {}),
+            paints=agent.policy.paints,
+            trial=agent.trial,
+            serial=self.serial,
+            history=self.history,
+            counts_cells=counts_cells,
         )
+        self._write_line(header)
 
     def record(self, visit: CompletedVisit) -> None:
-        """The robot's own clock starts as it leaves its first node. Nothing relies on the time of day."""
+        """Add a line for the visit. Its time counts from the robot's first node; nothing relies on the time of day."""
         now_s = time.monotonic()
         if self._released_s is None or visit.sighting.restarted:
             self._released_s = now_s
-        elapsed_s = round(now_s - self._released_s, 3)
-        trial, sighting = self._agent.trial, visit.sighting
-        self._write(
-            Entry(
-                trial=trial,
-                time_s=elapsed_s,
-                restarted=sighting.restarted,
-                tag=sighting.tag,
-                **visit.record(),  # type: ignore[typeddict-item]
-            )
+        entry = Entry(
+            trial=self._agent.trial,
+            time_s=round(now_s - self._released_s, 3),
+            restarted=visit.sighting.restarted,
+            tag=visit.sighting.tag,
+            **visit.record(),  # type: ignore[typeddict-item]
         )
+        self._write_line(entry)
 
     def record_halt(self, reason: str) -> None:
         """Add the reason to the last line, so that every line after the header is still a visit."""
         self.halt_reason = reason
         self._file.seek(-len(_END_OF_LINE), os.SEEK_END)
-        self._sync(b',"halted":' + json.dumps(reason).encode() + _END_OF_LINE)
+        self._write_and_sync(b',"halted":' + json.dumps(reason).encode() + _END_OF_LINE)
 
-    def _write(self, fields: Mapping[str, Any]) -> None:
-        self._sync(json.dumps(fields, separators=(",", ":")).encode() + b"\n")
+    def _write_line(self, fields: Mapping[str, Any]) -> None:
+        self._write_and_sync(json.dumps(fields, separators=(",", ":")).encode() + b"\n")
 
-    def _sync(self, text: bytes) -> None:
+    def _write_and_sync(self, text: bytes) -> None:
         self._file.write(text)
         self._file.flush()
         os.fsync(self._file.fileno())
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._file.close()

@@ -1,11 +1,12 @@
-"""One robot's part in a trial on a deployed site, from its bundle to its journal."""
+"""This module takes one robot through a trial on a deployed site, from its bundle to its journal."""
 
 import asyncio
 import logging
 import random
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from agent_client.agent import Agent, Ending
@@ -21,6 +22,7 @@ from agent_client.trial.waiting_for_start import wait_for_start
 from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import WaycairnError
 
+JOURNALS = Path("journals")
 MAX_UNANSWERED = 12
 _STAND_STILL_S = 5
 _QUIT_S = 1.5  # time for a second try
@@ -44,42 +46,42 @@ async def run_trial(
     params: Mapping[str, float] | None = None,
     trial: int | None = None,
     lanes: int = 0,
-    journals: Path | str = Path("journals"),
+    journals: Path | str = JOURNALS,
     wait: bool = False,
     max_unanswered: int = MAX_UNANSWERED,
 ) -> Ending:
-    """However this ends, also by an error or by being cancelled, a driver that has `stand_still` is told to."""
+    """Drive the robot through one trial, keep its journal, and return how it ended.
+
+    However this ends, also by an error or by being cancelled, a driver that has `stand_still` is told to.
+    """
     ending: Ending = "stopped"
-    journal = None
+    journal = first_sighting = None
     try:
-        rule, bundle, first = find_policy(policy), site.bundle, None
-        values, counts_cells = rule.settle(params or {}), getattr(driver, "counts_cells", False)
-        reporter = Reporter(name_of(policy), counts_cells)
+        rule = find_policy(policy)
+        counts_cells = getattr(driver, "counts_cells", False)
         agent = Agent(
             rule,
-            robot=bundle.number,
+            robot=site.bundle.number,
             run=secrets.randbits(63),
             random=random.random,
-            params=values,
-            swarm_size=bundle.swarm_size,
+            params=rule.settle(params or {}),
+            swarm_size=site.bundle.swarm_size,
             trial=trial,
             lanes=lanes,
-            reporter=reporter,
         )
         if wait:
-            agent.trial, first = await wait_for_start(site, driver, agent.run)
+            agent.trial, first_sighting = await wait_for_start(site, driver, agent.run)
             site.trials_taken.add(agent.trial)
-        about = bundle.name, agent, name_of(policy), values, rule.paints
-        with Journal(Path(journals), *about, counts_cells=counts_cells) as journal, _noting_halt(journal):
-            reporter.name_journal(journal.serial, journal.history)
+        journal = Journal(Path(journals), site.bundle.name, agent, name_of(policy), counts_cells)
+        with closing(journal), _recording_halt(journal):
+            agent.reporter = Reporter(name_of(policy), counts_cells, journal.serial, journal.history)
             link = TrialLink(site.link, is_sure=agent.trial is not None)
-            robot = Robot(agent, driver, site, link, _Watch(journal, max_unanswered).observe)
-            outcome = await robot.run(first)
+            robot = Robot(agent, driver, site, link, _VisitMonitor(journal, max_unanswered).observe)
+            outcome = await robot.run(first_sighting)
             if outcome == "halted":
                 silent = ", ".join(map(site.name_of, agent.silent_nodes.never_answered))
-                raise OutOfTouchError(
-                    f"it searched twice and had no answer from {silent}, which may be the goal"
-                )
+                reason = f"it searched twice and had no answer from {silent}, which may be the goal"
+                raise OutOfTouchError(reason)
             ending = outcome
         return ending
     finally:
@@ -92,7 +94,7 @@ async def run_trial(
 
 
 @contextmanager
-def _noting_halt(journal: Journal) -> Iterator[None]:
+def _recording_halt(journal: Journal) -> Iterator[None]:
     """Tell the journal why the robot halts, so that collection does not count it as lost."""
     try:
         yield
@@ -109,23 +111,26 @@ def _noting_halt(journal: Journal) -> Iterator[None]:
         raise
 
 
-class _Watch:
-    def __init__(self, journal: Journal, max_unanswered: int) -> None:
-        self._journal, self._max_unanswered = journal, max_unanswered
-        self._unanswered = self._unknown = 0  # visits running
+@dataclass
+class _VisitMonitor:
+    """The monitor writes each visit to the journal, and halts the robot after too many unanswered ones in a row."""
+
+    journal: Journal
+    max_unanswered: int
+    unanswered: int = 0  # visits in a row
+    unknown: int = 0  # visits in a row at which the robot could not name the node
 
     def observe(self, visit: CompletedVisit) -> None:
-        self._journal.record(visit)
-        if not visit.acknowledged:
-            tag, cause = visit.sighting.tag, "does not answer" if visit.decision.node else "is not known"
-            trouble = "no tag was read here" if tag is None else f"the node at tag {tag!r} {cause}"
-            _log.warning("%s; carrying on without it", trouble)
-        self._unanswered = 0 if visit.answered else self._unanswered + 1
-        self._unknown = 0 if visit.decision.node else self._unknown + 1
-        if self._unanswered == self._max_unanswered > 0 and visit.decision.ending is None:
-            cause = (
-                "it has read no tag that its bundle knows; is the reader working, and the bundle this site's?"
-                if self._unknown == self._unanswered
-                else "no node has answered; is the robot on the network?"
-            )
-            raise OutOfTouchError(f"for {self._unanswered} visits {cause}")
+        self.journal.record(visit)
+        if not visit.acknowledged and visit.sighting.tag is None:
+            _log.warning("no tag was read here; carrying on without it")
+        elif not visit.acknowledged:
+            trouble = "does not answer" if visit.decision.node else "is not known"
+            _log.warning("the node at tag %r %s; carrying on without it", visit.sighting.tag, trouble)
+        self.unanswered = 0 if visit.answered else self.unanswered + 1
+        self.unknown = 0 if visit.decision.node else self.unknown + 1
+        if self.max_unanswered > 0 and self.unanswered == self.max_unanswered and not visit.decision.ending:
+            cause = "no node has answered; is the robot on the network?"
+            if self.unknown == self.unanswered:
+                cause = "it has read no tag that its bundle knows; is the reader working, and the bundle this site's?"
+            raise OutOfTouchError(f"for {self.unanswered} visits {cause}")
