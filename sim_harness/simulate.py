@@ -1,4 +1,4 @@
-"""One run from start to end, on the engine that its options name."""
+"""This module carries out one run from start to end, on the engine that its options name."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ from sim_harness.world.daemon_network import count_processes
 @dataclass(frozen=True)
 class Result(Figures):
     nodes: Mapping[int, Routing] = field(repr=False)
-    """The final routing data of each node that a robot reached."""
+    """This maps each node that a robot reached to its final routing data."""
     folder: RunFolder
 
 
@@ -36,7 +36,7 @@ def run(options: RunOptions, out: Path | None = None, graph: Any = None) -> Resu
 
 
 def open_run(plan: Plan, out: Path | None) -> RunFolder:
-    """What an engine may refuse, it refuses before a folder exists."""
+    """Create the run's folder, after checking all that an engine may refuse, so that a refusal leaves nothing."""
     if plan.options.engine == "daemons":
         count_processes(len(plan.layout), plan.options.processes)
     if plan.snapshot:
@@ -53,7 +53,7 @@ def open_run(plan: Plan, out: Path | None) -> RunFolder:
 
 
 def record(plan: Plan, folder: RunFolder, tally: Tally, events: bool = True) -> Result:
-    """Another thread may watch `tally` and the folder meanwhile."""
+    """Run the plan, and write its events, summary and page. Another thread may watch `tally` and the folder."""
     log = folder.log if plan.options.engine in ("compiled", "memory") else folder.log_at_once
     with folder:
         nodes = run_engine(plan, tally, log if events else None, folder.stores)

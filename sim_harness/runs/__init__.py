@@ -1,1 +1,1 @@
-"""A run: its options, its summary and the folder that records it."""
+"""These modules describe a run: its options, its plan, its summary and the folder that records it."""

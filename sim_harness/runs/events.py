@@ -1,4 +1,4 @@
-"""The lines of a run's event log. docs/run-folder.md lists their keys."""
+"""An event is one line of a run's event log. docs/run-folder.md lists the keys."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NotRequired
@@ -17,7 +17,7 @@ class VisitEvent(VisitRecord):
     step: float
     robot: int
     place: NotRequired[str]
-    """Where the robot really stood, if it read no tag there or a wrong one."""
+    """The place says where the robot really stood, if it read no tag there or a wrong one."""
 
 
 def node_event(step: float, node: str, place: str) -> Event:

@@ -1,4 +1,4 @@
-"""The folder that records one run. Writing never replaces a file; an interrupted folder lacks only its end.
+"""A run folder records one run. Writing never replaces a file; an interrupted folder lacks only its end.
 
 Its writer holds a lock on the event log, which tells a run that is under way from one that was killed.
 """
@@ -7,6 +7,7 @@ import fcntl
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -23,10 +24,10 @@ from sim_harness.runs.events import Event
 from sim_harness.system.atomic_write import atomic_file, write_atomically
 
 FORMAT_VERSION = 1
-_OF_THE_REPLY = ("op", "current", "notice", "instance", "listing")  # and not of the trial
+_REPLY_KEYS = ("op", "current", "notice", "instance", "listing")  # which are no part of a node's state
 
 
-class RunFolder:
+class RunFolder(AbstractContextManager["RunFolder"]):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.stores = path / "stores"
@@ -44,8 +45,8 @@ class RunFolder:
         path: Path | None,
         meanings: Meanings | None = None,
     ) -> Self:
-        """It counts as being written until it is closed."""
-        saved = maze and whole_file(maze)
+        """Make a folder with the run's header and maze. It counts as being written until it is closed."""
+        saved_maze = maze and whole_file(maze)
         folder = cls(new_folder(path))
         header = {
             "format": FORMAT_VERSION,
@@ -57,13 +58,11 @@ class RunFolder:
         # Of two runs that were given one folder, one stops here.
         folder._log = (folder.path / "events.jsonl").open("x", encoding="utf-8")
         fcntl.flock(folder._log, fcntl.LOCK_EX)
-        folder._write("run.json", [json.dumps(header, indent=2), "\n"])
-        if saved:
-            write_atomically(folder.path / saved[0], saved[1])
+        write_atomically(folder.path / "run.json", json.dumps(header, indent=2) + "\n")
+        if saved_maze:
+            name, content = saved_maze
+            write_atomically(folder.path / name, content)
         return folder
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -76,7 +75,7 @@ class RunFolder:
         cast(TextIO, self._log).write(_line(event))
 
     def log_at_once(self, event: Event) -> None:
-        """For a viewer that follows."""
+        """Log the event and flush it, for a viewer that follows the run."""
         self.log(event)
         cast(TextIO, self._log).flush()
 
@@ -89,17 +88,19 @@ class RunFolder:
         return False
 
     def finish(self, summary: Mapping[str, Any], nodes: Iterable[Routing]) -> None:
+        """Write the nodes' final states, and last the summary, which marks the run as complete."""
         if self._log:  # a summary must not outlast its events
             self._log.flush()
             os.fsync(self._log.fileno())
-        self._write("nodes.jsonl", (_line(_state(routing)) for routing in nodes))
-        self._write("summary.json", [json.dumps(summary, indent=2), "\n"])
+        with atomic_file(self.path / "nodes.jsonl") as file:
+            file.writelines(_line(_node_state(routing)).encode() for routing in nodes)
+        write_atomically(self.path / "summary.json", json.dumps(summary, indent=2) + "\n")
 
     def options(self) -> dict[str, Any]:
         return dict(self._header()["options"])
 
     def paints(self) -> dict[str, Paint] | None:
-        """How the policy's marks are shown. Runs and journals up to release 0.3 do not say."""
+        """Return how the policy's marks are shown. Runs and journals up to release 0.3 do not say."""
         return self._header().get("paints")
 
     def meanings(self) -> Meanings | None:
@@ -108,7 +109,8 @@ class RunFolder:
     def _header(self) -> dict[str, Any]:
         try:
             header = json.loads((self.path / "run.json").read_text("utf-8-sig"))
-            version, _ = header["format"], dict(header["options"])
+            version = header["format"]
+            header["options"] = dict(header["options"])
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self.path} is not a run folder: it has no readable run.json") from error
         if version != FORMAT_VERSION:
@@ -122,7 +124,7 @@ class RunFolder:
         return saved_maze_in(self.path)
 
     def summary(self) -> dict[str, Any] | None:
-        """None for a run that has not finished."""
+        """Return the run's summary, or None if it has not finished."""
         try:
             return dict(json.loads((self.path / "summary.json").read_text("utf-8-sig")))
         except (FileNotFoundError, ValueError):
@@ -134,20 +136,18 @@ class RunFolder:
     def nodes(self) -> Iterator[dict[str, Any]]:
         return self._read_lines("nodes.jsonl")
 
-    def _write(self, name: str, texts: Iterable[str]) -> None:
-        with atomic_file(self.path / name) as file:
-            file.writelines(map(str.encode, texts))
-
     def _read_lines(self, name: str) -> Iterator[dict[str, Any]]:
         with (self.path / name).open(encoding="utf-8") as file:
             # A killed run may stop in the middle of a line.
             yield from (json.loads(line) for line in file if line.endswith("\n"))
 
 
-def _state(routing: Routing) -> dict[str, object]:
-    state = {key: value for key, value in routing.items() if key not in (*_OF_THE_REPLY, "note")}
-    note = {"note": written_note(routing["note"])} if routing.get("note") else {}
-    return {**state, "node": routing["node"].hex(":"), **note}
+def _node_state(routing: Routing) -> dict[str, object]:
+    state = {key: value for key, value in routing.items() if key not in (*_REPLY_KEYS, "note")}
+    state["node"] = routing["node"].hex(":")
+    if routing.get("note"):
+        state["note"] = written_note(routing["note"])
+    return state
 
 
 def _line(fields: Mapping[str, Any]) -> str:
@@ -160,21 +160,17 @@ def check_unused(path: Path | None) -> None:
 
 
 def new_folder(path: Path | None) -> Path:
-    """At `path`, which must be new or empty, or else under `runs/` by the time of day."""
-    if path is None:
-        return _fresh_path()
-    check_unused(path)
-    path.mkdir(parents=True, exist_ok=True)
-    return path
-
-
-def _fresh_path() -> Path:
+    """Make a folder at `path`, which must be new or empty, or else under `runs/`, named by the time of day."""
+    if path:
+        check_unused(path)
+        path.mkdir(parents=True, exist_ok=True)
+        return path
     stamp = f"{datetime.now():%Y%m%d-%H%M%S}"
-    for number in count(1):
-        path = Path("runs", stamp if number == 1 else f"{stamp}-{number}")
+    path = Path("runs", stamp)
+    for number in count(2):
         try:
             path.mkdir(parents=True)
+            break
         except FileExistsError:
-            continue
-        break
+            path = Path("runs", f"{stamp}-{number}")
     return path

@@ -1,35 +1,26 @@
-"""Everything that decides a run. A summary repeats these, so that the run can be repeated."""
+"""The options hold everything that decides a run. A summary repeats them, so that the run can be repeated."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from agent_client.catalog import DEFAULT_POLICY
+from agent_client.pilot.build import BURGER_RADIUS_M, narrowest_corridor_m
 from node_daemon.protocol.errors import InputError, first_problem
 from sim_harness.mazes.layout import NodePlacement
 from sim_harness.mazes.readers.formats import Format
 
 MAX_ROBOTS = 100_000
+_PHYSICS_ROBOTS = 100  # at most
 WALL_M = 0.02
-_CELL_SIZES_M = {1: 0.5, 2: 0.75}  # by lanes
+_ONE_LANE_CELL_M, _TWO_LANE_CELL_M = 0.5, 0.75
 UNSWEPT = ("seed", "start", "goal", "format")
-"""The options of which a study takes no list of values."""
-FAULT_KINDS = (
-    "drop",
-    "duplicate",
-    "delay",
-    "restart",
-    "wipe",
-    "dead-nodes",
-    "lost-robots",
-    "misread",
-    "wrong-turn",
-    "blocked",
-    "unread-tag",
-    "wrong-tag",
-    "no-tag",
-    "unseen-goal",
-)
+"""A study takes no list of values for these options."""
+_MESSAGE_FAULTS = ("drop", "duplicate", "delay")
+_NODE_FAULTS = ("restart", "wipe", "dead-nodes")
+_ROBOT_FAULTS = ("lost-robots", "misread", "wrong-turn", "blocked")
+_LABEL_FAULTS = ("unread-tag", "wrong-tag", "no-tag", "unseen-goal")
+FAULT_KINDS = _MESSAGE_FAULTS + _NODE_FAULTS + _ROBOT_FAULTS + _LABEL_FAULTS
 
 
 class RunOptions(BaseModel):
@@ -69,31 +60,30 @@ class RunOptions(BaseModel):
 
     @property
     def is_physical(self) -> bool:
-        """Whether robots must be moved cell by cell."""
+        """Tell whether robots must be moved cell by cell."""
         return any((self.bodies, self.speed_spread, self.turn_time, self.visit_time, self.odometry_error))
 
     @property
     def swarm_size(self) -> int:
-        """As the robots are told it."""
+        """Return the size of the swarm as the robots are told it."""
         return self.robots if self.size_hint is None else self.size_hint
 
     @model_validator(mode="before")
     @classmethod
     def _fill_in_physics(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """Give the physics engine its defaults: one lane, and a cell size that suits the lanes."""
         if given.get("engine") != "physics":
             return given
-        lanes, size = given.get("bodies") or 1, given.get("cell_size")
-        return given | {
-            "bodies": lanes,
-            "cell_size": _CELL_SIZES_M[2 if lanes == 2 else 1] if size is None else size,
-        }
+        filled = given | {"bodies": given.get("bodies") or 1}
+        if given.get("cell_size") is None:
+            filled["cell_size"] = _TWO_LANE_CELL_M if filled["bodies"] == 2 else _ONE_LANE_CELL_M
+        return filled
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
-        if self.robots * self.waves > MAX_ROBOTS:
-            raise ValueError(
-                f"robots: {self.robots * self.waves:,} is past the limit of {MAX_ROBOTS:,} robots in a run"
-            )
+        total = self.robots * self.waves
+        if total > MAX_ROBOTS:
+            raise ValueError(f"robots: {total:,} is past the limit of {MAX_ROBOTS:,} robots in a run")
         if self.free_running and self.engine != "daemons":
             raise ValueError("free_running: needs --engine daemons")
         if unknown := set(self.faults) - set(FAULT_KINDS):
@@ -106,15 +96,33 @@ class RunOptions(BaseModel):
 
     @classmethod
     def checked(cls, **given: Any) -> Self:
-        """Like the constructor, but None means the default, and a complaint names the command-line option."""
+        """Build options from a command line. None means the default, and an error names the option as it is typed."""
         try:
             return cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
             field, _, reason = first_problem(error).partition(": ")
-            option = (
-                field.partition(".")[0]
-                .replace("_", "-")
-                .replace("params", "param")
-                .replace("faults", "fault")
-            )
+            name = field.partition(".")[0]
+            option = {"params": "param", "faults": "fault"}.get(name, name.replace("_", "-"))
             raise InputError(f"--{option}: {reason}") from error
+
+
+def check_physics_options(options: RunOptions) -> None:
+    """Refuse options that the physics engine does not have, and its own options on any other engine."""
+    if options.engine != "physics":
+        if options.cell_size is not None or options.imperfection != 1:
+            raise InputError("--cell-size and --imperfection need --engine physics")
+        return
+    for name in ("speed_spread", "turn_time", "visit_time", "odometry_error", "node_supply"):
+        if getattr(options, name) != RunOptions.model_fields[name].default:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to the physics engine")
+    if others := options.faults.keys() - _MESSAGE_FAULTS:
+        kinds = ", ".join(_MESSAGE_FAULTS)
+        raise InputError(f"--fault: the physics engine has {kinds} and --imperfection, but no {min(others)}")
+    lanes = options.bodies
+    least_m = narrowest_corridor_m(BURGER_RADIUS_M, lanes) + WALL_M
+    if (options.cell_size or 0) < least_m - 1e-9:
+        raise InputError(f"--cell-size: with --bodies {lanes}, a cell must be at least {least_m:g} m")
+    if options.robots > _PHYSICS_ROBOTS:
+        raise InputError(
+            f"--robots: {options.robots:,} is past the physics engine's limit of {_PHYSICS_ROBOTS}"
+        )

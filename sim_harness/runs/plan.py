@@ -1,4 +1,4 @@
-"""Options resolved against a maze. Bad input is found here, before anything starts or is written."""
+"""A plan is a run's options, resolved against its maze. Bad input is found here, before anything is started."""
 
 import logging
 import math
@@ -15,7 +15,6 @@ from sim_harness.mazes.layout import Layout, Maze, NodePlacement, place_nodes, s
 from sim_harness.mazes.load import is_generator, likely_nodes, load_maze, with_ends
 from sim_harness.mazes.readers.networkx_graphs import from_networkx
 from sim_harness.runs.options import RunOptions
-from sim_harness.runs.physics_limits import check_floor
 from sim_harness.runs.policies import check_suits, resolve_policy, wants_compiling
 from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.system.extras import needs
@@ -24,11 +23,12 @@ from sim_harness.system.interrupts import held_back
 _log = logging.getLogger(__name__)
 
 FILLED_IN = ("start", "goal", "nodes", "robot_radius", "max_steps")
-"""The options whose defaults a plan takes from the maze."""
+"""A plan takes the defaults of these options from the maze."""
 BOARD_LIMIT = f"the limit of {MAX_NODES:,} boards"
 _DAEMON_LIMIT = f"the limit of {MAX_NODES:,} daemons in a run; use --engine memory"
-_MAX_COMPILED_MEMOS = 4 * 2**30  # it sets a byte aside for each robot at each node
-_WHEELS_ALLOWANCE = 2  # for turning and braking
+_MAX_COMPILED_BYTES = 4 * 2**30  # that engine sets a byte aside for each robot at each node
+_PHYSICS_CELLS = 10_000  # at most
+_PHYSICS_ALLOWANCE = 2  # for turning and braking
 _QUEUE_ALLOWANCE = 20  # steps per robot: bodies go in, and through each narrow place, one at a time
 
 
@@ -38,7 +38,7 @@ def log_notes(source: str, notes: Iterable[str], say: Callable[[str], object] = 
 
 
 def load_named_maze(options: RunOptions, graph: Any = None, needs_ends: bool = True) -> Maze:
-    """A NetworkX `graph` is the maze, and `options.maze` then only its name."""
+    """Load the maze that the options name. A NetworkX `graph` is the maze itself, and `options.maze` its name."""
     if graph is not None:
         if options.loops or options.scenario or options.format:
             raise InputError("loops, scenario and format do not apply to a NetworkX graph")
@@ -50,7 +50,7 @@ def load_named_maze(options: RunOptions, graph: Any = None, needs_ends: bool = T
 
 
 class Course(NamedTuple):
-    """The passages that robots will follow, and where the nodes stand on them."""
+    """A course holds the passages that robots will follow, and says where the nodes stand on them."""
 
     maze: Maze
     placement: NodePlacement
@@ -63,6 +63,7 @@ def placement_of(maze: Maze, options: RunOptions) -> NodePlacement:
 
 
 def course_of(maze: Maze, options: RunOptions) -> Course:
+    """Choose where nodes stand. For `skeleton`, thin a map to the centre lines along which the robot fits."""
     placement = placement_of(maze, options)
     if placement == "skeleton" and isinstance(maze, Grid) and maze.solid and not maze.thinned:
         with needs("--nodes skeleton"):
@@ -78,62 +79,73 @@ def course_of(maze: Maze, options: RunOptions) -> Course:
 
 
 def lay_out(options: RunOptions, maze: Maze | None, limit: str | None) -> tuple[Course, Layout]:
-    """With `limit`, the words for it, more than MAX_NODES are refused as early as that can be told."""
+    """Place the nodes. If `limit` is given, refuse more than MAX_NODES in those words, as early as possible."""
     if limit and maze is None and is_generator(options.maze):
         likely = likely_nodes(options.maze, options.loops, options.nodes or "junctions")
         if likely > 1.5 * MAX_NODES:
             raise InputError(f"{options.maze}: about {float(f'{likely:.2g}'):,.0f} nodes are past {limit}")
-    place = _lay_out_again if maze else _lay_out_once
+    place = _place_nodes_cached if maze else _place_nodes
     course, layout = place(maze or load_named_maze(options), options.nodes, options.robot_radius, bool(limit))
     if options.engine == "physics":
-        check_floor(course.maze)
+        _check_physics_maze(course.maze)
     if limit and len(layout) > MAX_NODES:
         raise InputError(f"{options.maze}: its nodes are past {limit}")
     return course, layout
 
 
-def _lay_out_once(
+def _check_physics_maze(maze: Maze) -> None:
+    if not isinstance(maze, Grid) or maze.wide or maze.thinned:
+        raise InputError(
+            "the physics engine needs a maze of cells whose corridors are one cell wide, not a graph or a map"
+        )
+    if (cells := len(maze.sides)) > _PHYSICS_CELLS:
+        raise InputError(f"{cells:,} cells are past the physics engine's limit of {_PHYSICS_CELLS:,}")
+
+
+def _place_nodes(
     maze: Maze, nodes: NodePlacement | None, radius: float | None, is_limited: bool
 ) -> tuple[Course, Layout]:
     course = course_of(maze, RunOptions(nodes=nodes, robot_radius=radius))
     return course, place_nodes(course.maze, course.placement, MAX_NODES if is_limited else None)
 
 
-_lay_out_again = lru_cache(maxsize=4)(_lay_out_once)  # a study comes back to a maze for every seed
+_place_nodes_cached = lru_cache(maxsize=4)(_place_nodes)  # a study comes back to a maze for every seed
 
 
 def shortest_for(robots: int, maze: Maze) -> float | None:
-    """Robots take the entrances in turn, so a small swarm leaves some unused. Those do not count."""
+    """Return the shortest route's length from an entrance in use. Robots take them in turn, and may leave some."""
     if robots < len(maze.starts):
         maze = replace(maze, starts=maze.starts[:robots])
     return maze.shortest
 
 
 def step_limit(options: RunOptions, maze: Maze) -> int:
+    """Return the given limit, or else a generous one for this maze, swarm and engine."""
     if options.max_steps:
         return options.max_steps
-    total = maze.total_length
-    least = 1000 * min(1, total / max(maze.passages, 1) or 1)  # a graph's unit may be large
-    cells = max(200 * (shortest_for(options.robots, maze) or 0), 4 * total, least)
+    mean_passage = maze.total_length / max(maze.passages, 1) or 1
+    least = 1000 * min(1, mean_passage)  # a graph's unit may be large
+    cells = max(200 * (shortest_for(options.robots, maze) or 0), 4 * maze.total_length, least)
     if options.bodies:
         cells += _QUEUE_ALLOWANCE * options.robots
-    slowest_cell = 1 / (1 - options.speed_spread) + 2 * options.turn_time + options.visit_time
-    cells *= _WHEELS_ALLOWANCE if options.engine == "physics" else 1
-    return math.ceil(cells * slowest_cell) + (options.robots - 1) * options.release_interval
+    if options.engine == "physics":
+        cells *= _PHYSICS_ALLOWANCE
+    steps_per_cell = 1 / (1 - options.speed_spread) + 2 * options.turn_time + options.visit_time  # at worst
+    return math.ceil(cells * steps_per_cell) + (options.robots - 1) * options.release_interval
 
 
 @dataclass(frozen=True)
 class Plan:
     options: RunOptions
-    """With the starts, goals, parameters and step limit filled in."""
+    """The options have their starts, goals, parameters and step limit filled in."""
     maze: Maze
-    """With `skeleton`, only the centre lines are left of it."""
+    """With `skeleton`, only the centre lines are left of the maze."""
     placement: NodePlacement
     layout: Layout
     policy: Policy
     max_steps: int
     snapshot: Snapshot | None
-    """What to compile, on that engine."""
+    """The compiled engine compiles this snapshot. It is None on any other engine."""
 
     @classmethod
     def of(
@@ -143,40 +155,41 @@ class Plan:
         policy: Policy | Snapshot | None = None,
         boards: bool = False,
     ) -> Self:
-        """`maze` and `policy` are those of the options, if at hand. With `boards`, each node is to be a real one."""
-        copied = snapshot = policy if isinstance(policy, Snapshot) else None
-        policy = (
-            policy.declared() if isinstance(policy, Snapshot) else policy or resolve_policy(options.policy)
-        )
-        params, compiles = policy.settle(options.params), wants_compiling(policy, options)
+        """Check and resolve the options. Give their `maze` and `policy` if at hand, and `boards` for real nodes."""
+        given_snapshot = None
+        if isinstance(policy, Snapshot):
+            given_snapshot = policy
+            policy = policy.declared()
+        policy = policy or resolve_policy(options.policy)
+        params = policy.settle(options.params)
         check_suits(policy, options)
-        if compiles and not snapshot:
-            snapshot = Snapshot.take(policy, options.policy)
-        if compiles and maze is None:
-            with needs("the compiled engine"), held_back():
-                import numba  # noqa: F401  # now, so that the maze is made by compiled loops
-        limit = BOARD_LIMIT if boards else _DAEMON_LIMIT if options.engine == "daemons" else None
-        (maze, placement, radius), layout = lay_out(options, maze, limit)
+        snapshot = None
+        if wants_compiling(policy, options):
+            snapshot = given_snapshot or Snapshot.take(policy, options.policy)
+            if maze is None:
+                with needs("the compiled engine"), held_back():
+                    import numba  # noqa: F401  # before the maze, so that compiled loops make it
+
+        limit = _DAEMON_LIMIT if options.engine == "daemons" else None
+        (maze, placement, radius), layout = lay_out(options, maze, BOARD_LIMIT if boards else limit)
         if options.is_physical and not isinstance(maze, Grid):
             raise InputError("bodies, speeds, times and odometry errors need a maze of cells, not a graph")
-        fits = len(layout) * options.robots <= _MAX_COMPILED_MEMOS
-        if not (compiles and fits):
+        if len(layout) * options.robots > _MAX_COMPILED_BYTES:
             snapshot = None
-            if copied and not copied.is_built_in:
-                policy = copied.policy()
+        if not snapshot and given_snapshot and not given_snapshot.is_built_in:
+            policy = given_snapshot.policy()  # Python will run it, so it needs a copy of its own
+
         max_steps = step_limit(options, maze)
-        settled: dict[str, object] = {
+        resolved = {
             "start": tuple(map(maze.place, maze.starts)),
             "goal": tuple(map(maze.place, maze.goals)),
             "nodes": placement,
             "robot_radius": float(radius),
             "params": params,
             "max_steps": max_steps,
+            "engine": "memory" if options.engine == "compiled" and not snapshot else options.engine,
         }
-        if options.engine == "compiled" and not snapshot:
-            settled["engine"] = "memory"
-        options = options.model_copy(update=settled)
-        return cls(options, maze, placement, layout, policy, max_steps, snapshot)
+        return cls(options.model_copy(update=resolved), maze, placement, layout, policy, max_steps, snapshot)
 
     @cached_property
     def shortest(self) -> float | None:
@@ -188,7 +201,7 @@ class Plan:
 
     @property
     def notes(self) -> list[str]:
-        """These tell the user how the maze was read, and which options come to nothing on it."""
+        """Return notes that tell the user how the maze was read, and which options come to nothing on it."""
         notes = list(self.maze.notes)
         if self.options.faults.get("blocked") and not spare_passages(self.layout):
             notes.append("the fault blocked closes only passages that lie on a loop, and this maze has none")

@@ -1,4 +1,4 @@
-"""The policies of a simulation: those that a robot can run, and the yardstick `radio`."""
+"""A simulation takes any policy that a robot can run, and also the baseline `radio`."""
 
 from typing import NoReturn
 
@@ -7,15 +7,14 @@ from agent_client.policies.interface import Policy
 from agent_client.policies.state import NUMBER_BYTES, sizes_of
 from agent_client.traffic import check_can_give_way
 from node_daemon.protocol.errors import InputError
-from sim_harness.runs.options import RunOptions
-from sim_harness.runs.physics_limits import check_wheels
+from sim_harness.runs.options import RunOptions, check_physics_options
 
 YARDSTICK = "radio"
 _MAX_CARRIED_BYTES = 2 * 2**30
 
 
 class Yardstick(Policy):
-    """It sees more than a robot may, so the engine chooses for it: see engines/radio.py."""
+    """A yardstick is a baseline that sees more than a robot may, so the engine chooses for it: see engines/radio.py."""
 
 
 def _by_radio(*_: object) -> NoReturn:
@@ -30,13 +29,13 @@ def resolve_policy(policy: str | Policy) -> Policy:
 
 
 def check_suits(policy: Policy, options: RunOptions) -> None:
-    check_wheels(options)
-    carried = NUMBER_BYTES * sum(sizes_of(policy.carried).values())
-    if carried * options.robots > _MAX_CARRIED_BYTES:
-        most = _MAX_CARRIED_BYTES // carried
-        raise InputError(
-            f"robots: each of {options.policy} carries {carried // 1024:,} KiB, so the limit is {most:,}"
-        )
+    """Raise InputError unless the options suit both the engine and this policy."""
+    check_physics_options(options)
+    carried_bytes = NUMBER_BYTES * sum(sizes_of(policy.carried).values())
+    if carried_bytes * options.robots > _MAX_CARRIED_BYTES:
+        kib = carried_bytes // 1024
+        most = _MAX_CARRIED_BYTES // carried_bytes
+        raise InputError(f"robots: each of {options.policy} carries {kib:,} KiB, so the limit is {most:,}")
     if options.faults and isinstance(policy, Yardstick):
         raise InputError(f"--fault: {options.policy} is a yardstick for runs without faults")
     try:
@@ -48,6 +47,6 @@ def check_suits(policy: Policy, options: RunOptions) -> None:
 
 
 def wants_compiling(policy: Policy, options: RunOptions) -> bool:
-    """The compiled engine has no bodies and nothing that fails. It leaves such runs to the memory engine."""
+    """Tell whether the run is for the compiled engine, which leaves bodies and faults to the memory engine."""
     is_plain = not (options.is_physical or options.faults or options.node_supply is not None)
     return options.engine == "compiled" and is_plain and not isinstance(policy, Yardstick)

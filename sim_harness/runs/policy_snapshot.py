@@ -1,4 +1,4 @@
-"""A policy as it is at one moment, with its data, for other processes and for the compiler."""
+"""A snapshot is a policy as it is at one moment, with its data, for other processes and for the compiler."""
 
 import functools
 import pickle
@@ -21,7 +21,7 @@ _sources: dict[str, tuple[object, bytes]] = {}  # by module: the import that loa
 class Snapshot:
     name: str
     digest: str
-    """It is the same for two snapshots only if the policy's code and data are."""
+    """The digest is the same for two snapshots only if the policy's code and data are."""
     kept: bytes | Policy = field(compare=False, repr=False)
     """The policy is pickled, unless it cannot be copied. It then runs only in this process."""
     doubt: str | None = field(default=None, compare=False)
@@ -29,25 +29,26 @@ class Snapshot:
 
     @classmethod
     def take(cls, given: str | Policy, name: str | None = None) -> Self:
-        policy, name = resolve_policy(given), name or name_of(given)
+        """Pickle and digest the policy. If that cannot capture all of it, its results are never reused."""
+        policy = resolve_policy(given)
+        name = name or name_of(given)
         home = name.rpartition(":")[0].removesuffix(".py")
         try:
             contents = contents_of((policy, fields_of(Visit)), home)
             copy = pickled(policy, home, contents.digest)
             pickle.loads(copy)
         except Exception:  # any object's own pickling may fail in any way
-            return cls(name, "", policy).doubted("it cannot be pickled")
+            return cls(name, "", policy)._never_reused("it cannot be pickled")
         for module in contents.modules:
             _check_unedited(module)
         snapshot = cls(name, contents.digest, copy if contents.can_be_copied else policy)
         if contents.outside or not contents.can_be_copied:
-            return snapshot.doubted(
-                f"it uses {contents.outside or 'an import'}, whose result may change unseen"
-            )
+            cause = contents.outside or "an import"
+            return snapshot._never_reused(f"it uses {cause}, whose result may change unseen")
         return snapshot
 
-    def doubted(self, reason: str) -> Self:
-        """Return the same with a digest like no other, so that nothing is ever reused."""
+    def _never_reused(self, reason: str) -> Self:
+        """Return this snapshot with a digest like no other, so that no result of it is ever reused."""
         return replace(self, digest=secrets.token_hex(12), doubt=reason)
 
     @property
@@ -59,12 +60,10 @@ class Snapshot:
         copy: Policy = pickle.loads(self.kept) if isinstance(self.kept, bytes) else self.kept
         return copy
 
+    @functools.lru_cache(maxsize=64)  # noqa: B019  # the cache is meant to outlive its callers
     def declared(self) -> Policy:
         """Return the one copy for all who only read or compile it."""
-        return _declared(self)
-
-
-_declared = functools.lru_cache(maxsize=64)(Snapshot.policy)
+        return self.policy()
 
 
 def is_built_in(policy: str) -> bool:
@@ -75,7 +74,8 @@ def _check_unedited(name: str) -> None:
     """Refuse a module whose file has changed, since Python goes on running it as it was imported."""
     if name.startswith("agent_client."):
         return
-    module, source = sys.modules[name], source_of(name)
+    module = sys.modules[name]
+    source = source_of(name)
     spec, imported = _sources.get(name, (None, source))
     if spec is module.__spec__ and source != imported:
         raise InputError(

@@ -1,4 +1,4 @@
-"""What a Python program may give for a maze, a place or a path, turned into a run's options."""
+"""What a Python program gives for a maze, a place or a path is turned into a run's options."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -25,6 +25,7 @@ MazeLike = PathLike | NetworkxGraph
 
 
 def maze_name(maze: MazeLike) -> tuple[str, NetworkxGraph | None]:
+    """Return the name under which the maze is recorded, and the maze itself if it is a graph."""
     if isinstance(maze, NetworkxGraph):
         return f"graph {maze.name}".strip(), maze
     if not isinstance(maze, str | os.PathLike):
@@ -39,25 +40,27 @@ def path_from(given: PathLike, name: str) -> Path:
 
 
 def several(given: Any) -> list[Any]:
-    """One value may stand for a list of one."""
+    """Return the argument as a list. One value stands for a list of one, and None for an empty one."""
+    if given is None:
+        return []
     is_list = isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping | NetworkxGraph)
-    return list(given) if is_list else [] if given is None else [given]
+    return list(given) if is_list else [given]
 
 
 def options_from(**given: Any) -> RunOptions:
-    """None means the default."""
+    """Build options from keyword arguments. None means the default, and a place may be a pair, as in (3, 4)."""
     for role in ("start", "goal"):
-        is_one = isinstance(given.get(role), tuple) and any(isinstance(each, Real) for each in given[role])
-        places = [given[role]] if is_one else several(given.get(role))
-        if not places and given.get(role) is not None:
+        value = given.get(role)
+        is_one_pair = isinstance(value, tuple) and any(isinstance(each, Real) for each in value)
+        places = [value] if is_one_pair else several(value)
+        if not places and value is not None:
             raise InputError(f"{role}: the list of places is empty; give None for the maze's own")
         given[role] = [",".join(map(str, several(place))) for place in places]
     if given.get("scenario") is not None:
         given["scenario"] = str(path_from(given["scenario"], "scenario"))
     if unknown := given.keys() - RunOptions.model_fields.keys():
-        raise InputError(
-            f"there is no option {min(unknown)!r}; choose from {', '.join(RunOptions.model_fields)}"
-        )
+        known = ", ".join(RunOptions.model_fields)
+        raise InputError(f"there is no option {min(unknown)!r}; choose from {known}")
     try:
         return RunOptions(**{name: value for name, value in given.items() if value is not None})
     except ValidationError as error:

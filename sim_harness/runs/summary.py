@@ -1,4 +1,4 @@
-"""What a run came to."""
+"""An engine keeps a tally while the robots move, and the run's summary is worked out from that."""
 
 import math
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ Summary = dict[str, Any]
 
 @dataclass(frozen=True)
 class Figures:
-    """The chief keys of a summary, with their types. docs/simulating.md gives their meanings."""
+    """These are the chief keys of a summary, with their types. docs/simulating.md gives their meanings."""
 
     maze: str
     policy: str
@@ -33,47 +33,42 @@ class Figures:
     last_arrival: float | None
     distance: float
     visits: int
-    coverage: float | None
-    """None in a row from before release 0.6."""
+    coverage: float | None  # None in a row from before release 0.6
     summary: Summary = field(repr=False)
 
     @classmethod
     def of(cls, summary: Summary, **more: Any) -> Self:
-        named: Summary = {
-            each.name: summary.get(each.name) for each in fields(Figures) if each.name != "summary"
-        }
-        return cls(**named, summary=summary, **more)
+        values: Summary = {each.name: summary.get(each.name) for each in fields(Figures)}
+        values["summary"] = summary
+        return cls(**values, **more)
 
 
 @dataclass(slots=True)
 class Wave:
-    """One release of the swarm. Its arrivals count from `released`."""
+    """A wave is one release of the swarm. Its arrivals count from the step `released`."""
 
     released: float = 0
     first_arrival: float | None = None
     rested: dict[int, float] = field(default_factory=dict)
-    """By the robot's number within the wave."""
+    """This gives the arrival of each robot that rests at the goal, by its number within the wave."""
     lost: int = 0
 
 
 @dataclass(slots=True)
 class Tally:
-    """What an engine counts while the robots move."""
-
     waves: list[Wave] = field(default_factory=list)
     gave_up: int = 0
     distance: float = 0
     visits: int = 0
     step: float = 0
     node_count: int = 0
-    """The nodes that robots have stood at."""
+    """Robots have stood at so many nodes."""
     coverage: float = 0
-    """The share of the passages within reach, by length, that a robot has followed to their end."""
-    struck: dict[str, int] = field(default_factory=dict)
+    """Robots have followed this share of the passages within reach, by length, to their end."""
+    struck: dict[str, int] = field(default_factory=dict)  # how often each kind of fault has struck
     message_bytes: int | None = None
     stored_bytes: int | None = None
-    physics: dict[str, float] = field(default_factory=dict)
-    """The keys that only that engine has."""
+    physics: dict[str, float] = field(default_factory=dict)  # the summary's keys that only that engine has
 
     @property
     def arrived(self) -> int:
@@ -81,11 +76,11 @@ class Tally:
 
 
 def written_step(step: float) -> str:
-    """To four figures, since a graph's unit may be as long as its routes."""
+    """Format a step to four figures or more, since a graph's unit may be as long as its routes."""
     return f"{step:,.0f}" if step >= 1000 else f"{step:.4g}"
 
 
-def _tidy(step: float | None) -> float | None:
+def _round_step(step: float | None) -> float | None:
     return None if step is None else rounded(step)
 
 
@@ -94,32 +89,41 @@ def summarise(plan: Plan, tally: Tally) -> Summary:
 
 
 def simulated_summary(options: Mapping[str, Any], tally: Tally, shortest: float | None) -> Summary:
-    summary = summary_of(options, tally, shortest, shortest is None)
-    summary["coverage"] = round(float(rounded(tally.coverage)), 4)
-    return summary
+    coverage = round(float(rounded(tally.coverage)), 4)
+    return summary_of(options, tally, shortest, unreachable=shortest is None) | {"coverage": coverage}
 
 
 def arrivals_of(options: RunOptions, tally: Tally) -> list[float | None]:
-    """Each robot's, by its number, from the release of its own wave."""
+    """Return each robot's arrival, in the order of their numbers, counted from the release of its own wave."""
     waves = tally.waves or [Wave()] * options.waves
-    return [_tidy(wave.rested.get(robot)) for wave in waves for robot in range(options.robots)]
+    return [_round_step(wave.rested.get(robot)) for wave in waves for robot in range(options.robots)]
+
+
+def _last_arrival(wave: Wave, robots: int) -> float | None:
+    """Return the wave's last arrival, if every robot has arrived or been lost."""
+    is_over = len(wave.rested) + wave.lost == robots
+    return _round_step(max(wave.rested.values(), default=None)) if is_over else None
+
+
+def _capped_mean_arrival(wave: Wave, robots: int, max_steps: int | None) -> float | None:
+    """Return the survivors' mean arrival. Those that have not arrived count at the step limit, if there is one."""
+    survivors = robots - wave.lost
+    late = survivors - len(wave.rested)
+    if not survivors or (late and not max_steps):
+        return None
+    return (rounded(math.fsum(wave.rested.values())) + late * (max_steps or 0)) / survivors
 
 
 def summary_of(
     options: Mapping[str, Any], tally: Tally, shortest: float | None, unreachable: bool
 ) -> Summary:
-    """For a simulated run or a real trial. The latter has no step limit."""
-    robots, limit, waves = options["robots"], options.get("max_steps"), tally.waves or [Wave()]
-    lasts = [
-        _tidy(max(wave.rested.values(), default=None)) if len(wave.rested) + wave.lost == robots else None
-        for wave in waves
-    ]
-    outcome: Outcome = "arrived" if None not in lasts else "unreachable" if unreachable else "timeout"
-    first, survivors = waves[0], robots - waves[0].lost
-    late = survivors - len(first.rested)
-    capped_mean = None
-    if survivors and (limit or not late):
-        capped_mean = (rounded(math.fsum(first.rested.values())) + late * (limit or 0)) / survivors
+    """Return the summary of a simulated run or of a real trial. The latter has no step limit."""
+    waves = tally.waves or [Wave()]
+    last_arrivals = [_last_arrival(wave, options["robots"]) for wave in waves]
+    capped_mean = _capped_mean_arrival(waves[0], options["robots"], options.get("max_steps"))
+    outcome: Outcome = "arrived"
+    if None in last_arrivals:
+        outcome = "unreachable" if unreachable else "timeout"
     return {
         **options,
         "version": VERSION,
@@ -129,11 +133,11 @@ def summary_of(
         "gave_up": tally.gave_up,
         "lost": sum(wave.lost for wave in waves),
         "faults_struck": dict(tally.struck),
-        "first_arrival": _tidy(first.first_arrival),
-        "mean_arrival": None if lasts[0] is None else capped_mean,
-        "last_arrival": lasts[0],
+        "first_arrival": _round_step(waves[0].first_arrival),
+        "mean_arrival": None if last_arrivals[0] is None else capped_mean,
+        "last_arrival": last_arrivals[0],
         "capped_mean_arrival": capped_mean,
-        "wave_last_arrivals": lasts,
+        "wave_last_arrivals": last_arrivals,
         "distance": rounded(tally.distance),
         "visits": tally.visits,
         "node_count": tally.node_count,

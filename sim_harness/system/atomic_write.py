@@ -1,4 +1,4 @@
-"""Writing a file so that it is whole or not there, whatever the disk or the power does."""
+"""An atomic write leaves a file whole or not there, whatever the disk or the power does."""
 
 import os
 import secrets
@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 @contextmanager
 def atomic_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """The file gets its name, in place of any other, once the block has ended well."""
+    """Yield a draft to write to. It replaces any file at `path` once the block has ended without an error."""
     target = path.resolve()
     draft = target.with_name(f".{secrets.token_hex(4)}.draft")
     try:

@@ -1,4 +1,4 @@
-"""The libraries of the extras, which a board does without."""
+"""The libraries of the extras are optional, since a board does without them."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ from node_daemon.protocol.errors import InputError
 
 @contextmanager
 def needs(purpose: str, extra: str = "sim") -> Iterator[None]:
-    """Round an import of one of them."""
+    """Wrap the import of an extra's library, so that the user is told how to install it if it is missing."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM, which both end a command by KeyboardInterrupt."""
+"""Ctrl-C and SIGTERM both end a command by KeyboardInterrupt."""
 
 import signal
 import threading
@@ -7,31 +7,31 @@ from contextlib import contextmanager
 
 
 def end_on_signals() -> None:
-    """Also in a job that a script started with `&`, which inherits SIGINT as ignored."""
+    """Make both signals raise KeyboardInterrupt, also in a script's `&` job, which inherits SIGINT as ignored."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 @contextmanager
 def held_back() -> Iterator[list[int]]:
-    """Keep a Ctrl-C until the block ends, since Numba would lose it or turn it into another error.
+    """Defer a Ctrl-C until the block ends, since Numba would lose it or turn it into another error.
 
-    A long block watches the list, and ends once that is not empty. A second Ctrl-C is not kept.
+    A long block watches the yielded list, and ends once that is not empty. A second Ctrl-C is not deferred.
     """
-    came: list[int] = []
-    usual = signal.getsignal(signal.SIGINT)
-    if not callable(usual) or threading.current_thread() is not threading.main_thread():
-        yield came
+    deferred: list[int] = []
+    handler = signal.getsignal(signal.SIGINT)
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield deferred
         return
 
-    def keep(number: int, _: object) -> None:
-        came.append(number)
-        signal.signal(signal.SIGINT, usual)
+    def defer(number: int, _: object) -> None:
+        deferred.append(number)
+        signal.signal(signal.SIGINT, handler)
 
-    signal.signal(signal.SIGINT, keep)
+    signal.signal(signal.SIGINT, defer)
     try:
-        yield came
+        yield deferred
     finally:
-        signal.signal(signal.SIGINT, usual)
-        if came:
+        signal.signal(signal.SIGINT, handler)
+        if deferred:
             signal.raise_signal(signal.SIGINT)

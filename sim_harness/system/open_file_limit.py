@@ -1,4 +1,4 @@
-"""Room for thousands of sockets and stores. Many accounts start with a soft limit of 256 or 1,024."""
+"""A run may open thousands of sockets and stores, but many accounts start with a soft limit of 256 or 1,024 files."""
 
 _IF_UNLIMITED = 10_240  # macOS reports no hard limit, yet refuses more than this
 
