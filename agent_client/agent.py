@@ -37,7 +37,7 @@ class Decision:
     reason: str
     at_goal: bool
     ending: Ending | None
-    manner: Manner | None
+    manner: Manner | None = None
     depart: Depart | None = None
     """The request that tells the node is None while the robot cannot name the node or the trial."""
 
@@ -127,8 +127,11 @@ class Agent:
         self._update_edges(here.node, decision.exit)
 
         # Step 3: tell the node r and e.
-        decision.depart = self._departure(here, decision, move, is_answered=routing is not None)
-        self._attach_report(decision, sighting, routing)
+        decision.depart = self._departure(here, returned, move, answered=routing is not None)
+        if self.reporter:
+            report = self.reporter.report(sighting, here.at_goal, decision.reason, decision.ending)
+            if decision.depart and routing and routing.get("listing"):  # the operator is watching this node
+                decision.depart["report"] = report
         return decision
 
     def _junction(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Junction:
@@ -192,13 +195,12 @@ class Agent:
 
     def _decision(self, here: Junction, returned: int | None, move: _Move) -> Decision:
         """Turn a move into an exit or an ending. A robot that may have missed the goal ends as `halted`."""
-        chosen = here.labels[move.row] if move.row >= 0 else None
-        reason = move.reason
-        ending = ending_of(move.row, here.at_goal)
+        node, at_goal = here.node, here.at_goal
+        if move.row >= 0:
+            return Decision(node, returned, here.labels[move.row], move.reason, at_goal, None, move.manner)
         if self._may_have_missed_goal(move, here):
-            reason = self.silent_nodes.reason_to_halt()
-            ending = "halted"
-        return Decision(here.node, returned, chosen, reason, here.at_goal, ending, move.manner)
+            return Decision(node, returned, None, self.silent_nodes.reason_to_halt(), at_goal, "halted")
+        return Decision(node, returned, None, move.reason, at_goal, ending_of(move.row, at_goal))
 
     def _update_edges(self, node: bytes | None, chosen: int | None) -> None:
         """Note that the last edge led to this node, and begin a new edge at the chosen exit."""
@@ -212,12 +214,12 @@ class Agent:
         if node:
             self.edges[node] = self._last_edge
 
-    def _departure(self, here: Junction, decision: Decision, move: _Move, is_answered: bool) -> Depart | None:
+    def _departure(self, here: Junction, returned: int | None, move: _Move, answered: bool) -> Depart | None:
         """Return the request that tells the node r, e and the policy's writes, if node and trial are known."""
         if here.node is None:
             return None
-        returned, chosen = decision.returned, decision.exit
-        labels, marks = here.labels, move.marks
+        labels = here.labels
+        marks = move.marks
         if returned is not None and returned not in labels:  # overlooked this time, it still earns r
             labels = [*labels, returned]
             marks = {name: [*values, None] for name, values in marks.items()}
@@ -230,25 +232,21 @@ class Agent:
             "seq": self.seq,
             "revision": here.routing["revision"] if here.routing else 0,
             "exits": labels,
-            "r": [-1 if label == returned else 0 for label in labels],
+            "r": [0] * len(labels),
             "e": [],
             "marks": marks,
             "node_marks": move.node_marks,
         }
-        if chosen is not None:
-            depart["e"] = [1 if label == chosen else 0 for label in labels]
+        if returned is not None:
+            depart["r"][labels.index(returned)] = -1
+        if move.row >= 0:
+            depart["e"] = [0] * len(labels)
+            depart["e"][move.row] = 1
         if move.note is not None and here.routing and "note" in here.routing:
             depart["note"] = move.note
-        if self.policy.stand_in and not is_answered:
+        if self.policy.stand_in and not answered:
             depart = self._stand_ins.absorb(depart)
         return depart if self.trial else None
-
-    def _attach_report(self, decision: Decision, sighting: Sighting, routing: Routing | None) -> None:
-        """Add the report for the operator to the departure, if the node is listing its visits for a watcher."""
-        if self.reporter:
-            report = self.reporter.report(sighting, decision.at_goal, decision.reason, decision.ending)
-            if decision.depart and routing and routing.get("listing"):
-                decision.depart["report"] = report
 
 
 def ending_of(row: int, at_goal: bool) -> Ending | None:

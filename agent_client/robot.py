@@ -1,7 +1,8 @@
 """A robot's program senses, visits the node and follows the chosen exit, until the robot comes to rest."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Generator
 from dataclasses import dataclass
+from typing import cast
 
 from agent_client.agent import Agent, Decision, Ending
 from agent_client.discovery import Directory
@@ -10,7 +11,8 @@ from agent_client.link import Asker
 from agent_client.policy_runner import View
 from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import InputError
-from node_daemon.protocol.messages import Routing
+
+_Pause = Callable[[View], Awaitable[None]]
 
 
 @dataclass(eq=False)
@@ -20,7 +22,7 @@ class Robot:
     directory: Directory
     link: Asker
     on_visit: Callable[[CompletedVisit], None] | None = None
-    before_choice: Callable[[View], Awaitable[None]] | None = None
+    before_choice: _Pause | None = None
 
     async def run(self, sighting: Sighting | None = None) -> Ending:
         """Drive until the robot rests. Give the first node's `sighting` if the driver has been asked for it already."""
@@ -42,21 +44,22 @@ class Robot:
         node, address = await self.directory.locate(sighting.tag)
         arrive = self.agent.arrive(node)
         routing = await self.link.request(address, arrive) if address else None
-        decision = await self._decide(sighting, node, routing)
+        if self.before_choice:
+            steps = self.agent.algorithm_1(sighting, node, routing)
+            decision = await _decide_with_pauses(steps, self.before_choice)
+        else:
+            decision = self.agent.decide(sighting, node, routing)
         reply = await self.link.request(address, decision.depart) if address and decision.depart else None
         visit = CompletedVisit(sighting, decision, routing is not None, reply)
         if self.on_visit:
             self.on_visit(visit)
         return visit
 
-    async def _decide(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Decision:
-        """Run the agent, and await `before_choice` each time that the policy is about to choose."""
-        if not self.before_choice:
-            return self.agent.decide(sighting, node, routing)
-        steps = self.agent.algorithm_1(sighting, node, routing)
-        try:
-            while True:
-                await self.before_choice(next(steps))
-        except StopIteration as finished:
-            decision: Decision = finished.value
-            return decision
+
+async def _decide_with_pauses(steps: Generator[View, None, Decision], pause: _Pause) -> Decision:
+    """Run Algorithm 1, and await `pause` each time that the policy is about to choose."""
+    try:
+        while True:
+            await pause(next(steps))
+    except StopIteration as finished:
+        return cast(Decision, finished.value)
