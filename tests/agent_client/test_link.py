@@ -80,9 +80,14 @@ async def test_a_wrong_answer_is_an_error(transport, mock, reply, reason):
         await asking
 
 
-async def test_the_cache_of_connections_is_bounded(transport, start_node):
-    addresses = [start_node("--no-store").address for _ in range(3)]
+async def test_the_cache_of_connections_is_bounded(transport, mock, short_dir):
+    addresses = [f"ipc://{short_dir}/{name}" for name in "abc"]
+    for address in addresses:
+        mock.bind(address)
     link = Link(transport, timeout_s=60)
     for address in addresses * 2:
-        assert await link.request(address, READ)
+        asking = asyncio.create_task(link.request(address, READ))
+        peer, request_id = await take(mock)
+        await mock.send_multipart([peer, encode(request_id, Trial(1).routing(NODE))])
+        assert await asking
     assert list(transport._connections) == addresses[1:]

@@ -1,14 +1,19 @@
 """What a firmware's author meets: the check, the example, and being told to stop."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from agent_client.cli import main
+from agent_client.drivers.firmware_lines import Lines
 from tests.test_docs import ROOT
 
 FIRMWARE = """
@@ -33,14 +38,14 @@ for line in sys.stdin:
 """
 
 
-def checked(cli, mistake="pass", on_junk="continue"):
+def checked(cli, mistake="pass", on_junk="continue", timeout_s=1):
     program = FIRMWARE.format(mistake=mistake, on_junk=on_junk)
-    return cli("firmware", "check", "--drive", "--timeout", 2, "--", sys.executable, "-c", program)
+    return cli("firmware", "check", "--drive", "--timeout", timeout_s, "--", sys.executable, "-Sc", program)
 
 
 @pytest.mark.parametrize("habit", ["pass", "time.sleep(1.1 * (request['id'] == 7))"], ids=["quick", "slow"])
 def test_a_sound_firmware_passes(cli, habit):
-    assert checked(cli, habit)[0] == 0
+    assert checked(cli, habit, timeout_s=2)[0] == 0
 
 
 @pytest.mark.parametrize(
@@ -81,7 +86,7 @@ def test_the_micropython_example_passes_the_check(cli, micropython):
     assert (outcome.status, outcome.out.splitlines()[-1]) == (0, "Nothing is wrong.")
 
 
-def test_the_micropython_example_takes_a_robot_to_the_goal(cli, site, micropython):
+def test_the_micropython_example_takes_a_robot_to_the_goal(cli, micropython, site):
     cli("fleet", "start", "site", "--start", "n01", "--goal", "n02")
     with subprocess.Popen(micropython, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as firmware:
         robot = [sys.executable, "-m", "agent_client", "--bundle", "site/bundles/r1"]
@@ -89,27 +94,61 @@ def test_the_micropython_example_takes_a_robot_to_the_goal(cli, site, micropytho
         firmware.kill()
 
 
+def as_firmware_of(program):
+    """Return a function that reads the program's next request, answers it and returns it."""
+
+    def answer(**reply):
+        request = json.loads(program.stdout.readline())
+        print(json.dumps({"id": request["id"], **reply}), file=program.stdin, flush=True)
+        return request
+
+    answer.program = program
+    return answer
+
+
 @pytest.fixture
-def talk():
-    """A robot's program, with the test as its firmware."""
+def bundle():
     Path("r1").mkdir()
     Path("r1/robot.json").write_text('{"name": "r1", "nodes": [], "mdns": false}')
-    command = [sys.executable, "-m", "agent_client", "--bundle", "r1"]
+    return "r1"
+
+
+@pytest.fixture
+def talk_to_process(bundle):
+    """Run a robot's program in a process of its own, with the test as its firmware."""
+    command = [sys.executable, "-m", "agent_client", "--bundle", bundle]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(command, text=True, **pipes) as program:
-
-        def answer(**reply):
-            request = json.loads(program.stdout.readline())
-            print(json.dumps({"id": request["id"], **reply}), file=program.stdin, flush=True)
-            return request
-
-        answer.program = program
-        yield answer
+        yield as_firmware_of(program)
         program.kill()
 
 
+@pytest.fixture
+def talk(bundle, monkeypatch):
+    """Run a robot's program in a thread, with the test as its firmware. Closing its input ends it."""
+    robot_reads, firmware_writes = os.pipe()
+    firmware_reads, robot_writes = os.pipe()
+
+    def read():
+        if not (chunk := os.read(robot_reads, 4096)):
+            os.close(robot_reads)
+        return chunk
+
+    def run():
+        with os.fdopen(robot_writes, "wb", buffering=0) as output:
+            monkeypatch.setattr(Lines, "standard", lambda timeout_s: Lines(read, output.write, timeout_s))
+            return main()
+
+    monkeypatch.setattr("agent_client.cli._cancel_on_signals", lambda: None)
+    monkeypatch.setattr(sys, "argv", ["waycairn-robot", "--bundle", bundle])
+    stdout, stdin = os.fdopen(firmware_reads), os.fdopen(firmware_writes, "w")
+    with stdout, ThreadPoolExecutor() as pool, stdin:
+        yield as_firmware_of(SimpleNamespace(stdin=stdin, stdout=stdout, wait=pool.submit(run).result))
+
+
 @pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, "error"])
-def test_however_the_program_ends_the_firmware_is_told_to_stop(talk, end):
+def test_however_the_program_ends_the_firmware_is_told_to_stop(talk_to_process, end):
+    talk = talk_to_process
     talk(exits=[0, 90])
     assert talk(**({"error": "stalled"} if end == "error" else {"busy": True}))["op"] == "follow"
     if end != "error":
@@ -123,10 +162,11 @@ def test_however_the_program_ends_the_firmware_is_told_to_stop(talk, end):
 @pytest.mark.parametrize(
     ("tag", "words"), [(None, "read no tag"), ("02:00:00:00:00:00:00:07", "no node has answered")]
 )
-def test_a_robot_out_of_touch_halts_and_says_why(talk, tag, words):
+def test_a_robot_out_of_touch_halts_and_says_why(talk, capsys, tag, words):
     ops = [talk(tag=tag, exits=[0, 180])["op"] for _ in range(2 * 12 - 1)]
     assert (ops.count("follow"), json.loads(talk.program.stdout.readline())["op"]) == (11, "finish")
-    assert words in talk.program.stderr.read().splitlines()[-1]
+    assert talk.program.wait() == 1
+    assert words in capsys.readouterr().err.splitlines()[-1]
 
 
 def test_it_looks_again_and_keeps_what_was_said_once(talk):
@@ -147,11 +187,11 @@ def test_an_old_entry_is_no_exit(talk):
     assert json.loads(journal.read_text().splitlines()[1])["exits"] == [90]
 
 
-def test_a_robot_whose_motors_reset_it_gives_up(talk):
+def test_a_robot_whose_motors_reset_it_gives_up(talk, capsys):
     for _ in range(8):
         talk(tag="02:00:00:00:00:00:00:07", exits=[0, 90])
         assert json.loads(talk.program.stdout.readline())["op"] == "follow"
         print('{"ready": true}', file=talk.program.stdin, flush=True)
     talk(tag="02:00:00:00:00:00:00:07", exits=[0, 90])
     assert talk.program.wait() == 1
-    assert "do its motors reset it?" in talk.program.stderr.read()
+    assert "do its motors reset it?" in capsys.readouterr().err

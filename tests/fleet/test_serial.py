@@ -117,7 +117,16 @@ class Firmware:
         return None
 
 
-async def one_run(seed):
+class HastyLines(Lines):
+    """These lines soon give up on a `follow`, which the driver survives even if the reply then comes after all."""
+
+    async def receive(self, asked, deadline_s):
+        if asked == "follow":
+            deadline_s = min(deadline_s, self.deadline(share=0.1))
+        return await super().receive(asked, deadline_s)
+
+
+async def one_run(seed, lines_class):
     maze, (wire, port) = generate("kruskal", 5, 5, seed, 0.1), os.openpty()
     tty.setraw(port)
     firmware, network, asked = Firmware(maze, seed, wire), MemoryNetwork(), []
@@ -125,7 +134,7 @@ async def one_run(seed):
     thread.start()
     # The driver opens a vanished port again, and by then another run may have its number.
     (name := Path(f"port{seed}")).symlink_to(os.ttyname(port))
-    driver = JsonDriver(Lines.serial(str(name), 115_200, 3), (0, 90, 180, 270))
+    driver = JsonDriver(lines_class.serial(str(name), 115_200, 3), (0, 90, 180, 270))
     agent = Agent(find_policy("cairn"), robot=0, run=0, random=random.Random(seed).random, trial=1)
     robot = Robot(
         agent, driver, network, network.link, lambda visit: asked.append((firmware.cell, visit.decision.exit))
@@ -139,13 +148,15 @@ async def one_run(seed):
     return firmware.struck
 
 
-@pytest.mark.parametrize("runs", [12, pytest.param(200, marks=pytest.mark.system)])
-async def test_every_robot_arrives_and_no_passage_is_driven_unasked(runs):
+@pytest.mark.parametrize(
+    ("runs", "lines_class"), [(12, HastyLines), pytest.param(200, Lines, marks=pytest.mark.system)]
+)
+async def test_every_robot_arrives_and_no_passage_is_driven_unasked(runs, lines_class):
     at_once = asyncio.Semaphore(40)
 
     async def limited(seed):
         async with at_once:
-            return await one_run(seed)
+            return await one_run(seed, lines_class)
 
     struck = sum(await asyncio.gather(*map(limited, range(runs))), Counter())
     assert all(struck[kind] >= runs // 12 for kind in SLIPS), struck

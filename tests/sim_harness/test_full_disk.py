@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from tests.node_daemon.test_hardship import SAMPLES
-from tests.programs import HARNESS_COMMAND, finish
 
 
 @pytest.mark.parametrize(
@@ -17,9 +16,16 @@ from tests.programs import HARNESS_COMMAND, finish
         ("plan.svg", ["maze", "plan", "example:contest"]),
     ],
 )
-def test_an_export_is_whole_or_not_there(name, command):
-    outcome = finish(
-        *HARNESS_COMMAND, *command, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, -1))
-    )
+def test_an_export_is_whole_or_not_there(cli, name, command):
+    # A first run with room writes whatever caches the command keeps, so that the limit strikes only the export.
+    assert cli(*command).status == 0
+    for path in Path().iterdir():
+        path.unlink()
+    soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, hard))
+    try:
+        outcome = cli(*command)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
     assert outcome.complaint == f"waycairn: {name}: File too large"
     assert list(Path().iterdir()) == []

@@ -38,7 +38,8 @@ def test_an_unreachable_goal_is_reported_at_once_unless_told_to_search(cli):
     Path("maze.txt").write_text(WALLED_OFF)
     at_once = cli("run", "maze.txt", "--json")
     assert (at_once.status, at_once.json["outcome"], at_once.json["visits"]) == (1, "unreachable", 0)
-    searched = cli("run", "maze.txt", "--search-anyway", "--policy", "walk", "--engine", "memory", "--json")
+    options = "--policy", "walk", "--engine", "memory", "--no-events", "--json"
+    searched = cli("run", "maze.txt", "--search-anyway", *options)
     assert (searched.status, searched.json["outcome"], searched.json["distance"]) == (
         1,
         "unreachable",

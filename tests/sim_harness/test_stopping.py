@@ -13,6 +13,7 @@ from tests.programs import HARNESS_COMMAND, finish
 from tests.test_docs import ROOT
 
 COMPILED = ["study", "kruskal:30x30", "--policy", "aco", "--seeds", "100000", "--json", "--csv", "rows.csv"]
+IN_MEMORY = ["study", "dfs:3x3", "--engine", "memory", "--seeds", "100000", "--json", "--csv", "rows.csv"]
 
 
 def start(*arguments):
@@ -32,8 +33,10 @@ def start(*arguments):
     ("command", "how", "status"),
     [
         (["serve", "example:tiny"], signal.SIGTERM, 0),
-        ([*COMPILED, "--workers", "2"], signal.SIGTERM, 130),
-        ([*COMPILED, "--workers", "1"], signal.SIGINT, 130),
+        ([*IN_MEMORY, "--workers", "2"], signal.SIGTERM, 130),
+        ([*IN_MEMORY, "--workers", "1"], signal.SIGINT, 130),
+        pytest.param([*COMPILED, "--workers", "2"], signal.SIGTERM, 130, marks=pytest.mark.system),
+        pytest.param([*COMPILED, "--workers", "1"], signal.SIGINT, 130, marks=pytest.mark.system),
     ],
 )
 def test_a_background_job_ends_cleanly(command, how, status):
@@ -97,7 +100,9 @@ def test_the_compiled_engine_needs_no_writable_folder():
     assert finish(*HARNESS_COMMAND, *command, env=os.environ | nowhere).json["engine"] == "compiled"
 
 
-def test_the_learners_cache_sees_an_edit_to_the_rewards():
+def test_the_learners_cache_sees_an_edit_to_the_rewards(monkeypatch):
+    monkeypatch.setenv("NUMBA_OPT", "0")  # which compiles sooner, into a cache that only this copy uses
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     shutil.copytree(ROOT / "sim_harness", "sim_harness", ignore=shutil.ignore_patterns("__pycache__"))
     script = """
 from sim_harness.learn import grid_world, settings, training

@@ -20,6 +20,13 @@ TICK_S, RADIUS_M = 0.05, 0.105
 PATIENT = Manner(1, 1, 1, None)
 
 
+def crossings(origin, rays, low, high):
+    """Return how far each ray goes until it enters, and leaves, each box's span on one axis, as [box, ray]."""
+    slopes = 1 / (rays + 1e-12)
+    to_low, to_high = np.outer(low - origin, slopes), np.outer(high - origin, slopes)
+    return np.minimum(to_low, to_high), np.maximum(to_low, to_high)
+
+
 class Plane:
     def __init__(
         self, maze, pitch=0.55, wall=0.04, told=None, yaw=0, told_yaw=0, ahead=0, beams=(360,), span=360
@@ -59,10 +66,10 @@ class Plane:
         angles = -self.span / 2 + self.span * np.arange(count) / count
         rays = np.exp(1j * (angles + self.yaw + np.linspace(self.headings[0], self.heading, count)))
         origin = self.position + cmath.rect(self.ahead, self.heading)
-        slopes = 1 / (np.stack([rays.real, rays.imag], 1)[:, None] + 1e-12)
-        one, other = ((each - (origin.real, origin.imag)) * slopes for each in (self.low, self.high))
-        enters, leaves = np.minimum(one, other).max(2), np.maximum(one, other).min(2)
-        ranges = np.where((enters < leaves) & (enters > 0), enters, np.inf).min(1)
+        enters_x, leaves_x = crossings(origin.real, rays.real, self.low[:, 0], self.high[:, 0])
+        enters_y, leaves_y = crossings(origin.imag, rays.imag, self.low[:, 1], self.high[:, 1])
+        enters, leaves = np.maximum(enters_x, enters_y), np.minimum(leaves_x, leaves_y)
+        ranges = np.where((enters < leaves) & (enters > 0), enters, np.inf).min(0)
         for centre, radius in self.discs:
             offset = (centre - origin) / rays
             hit = offset.real - np.sqrt(np.maximum(radius**2 - offset.imag**2, 0))

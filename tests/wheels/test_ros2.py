@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
+from agent_client.cli import main
 from tests.fleet.namespaces import Lan, await_line
-from tests.programs import finish
+from tests.programs import Outcome
 from tests.test_docs import ROOT
 
 ROS = ROOT / ".venv/ros2/bin"
@@ -147,9 +148,9 @@ def test_missing_topics_and_wrong_types_are_named(served):
         ("--corridor 0.5", "need --driver ros2"),
     ],
 )
-def test_bad_options_are_refused(arguments, words):
+def test_bad_options_are_refused(monkeypatch, capsys, arguments, words):
     Path("robot.json").write_text('{"name": "r1", "nodes": [], "mdns": false}')
-    without_ros = (
-        "import sys; sys.modules['rclpy'] = None; from agent_client.cli import main; sys.exit(main())"
-    )
-    assert words in finish(sys.executable, "-c", without_ros, "--bundle", ".", *arguments.split()).complaint
+    monkeypatch.setitem(sys.modules, "rclpy", None)
+    monkeypatch.setattr("agent_client.cli._cancel_on_signals", lambda: None)
+    monkeypatch.setattr(sys, "argv", ["waycairn-robot", "--bundle", ".", *arguments.split()])
+    assert words in Outcome(main(), *capsys.readouterr()).complaint
