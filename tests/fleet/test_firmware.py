@@ -147,8 +147,8 @@ def talk(bundle, monkeypatch):
 
 
 @pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, "error"])
-def test_however_the_program_ends_the_firmware_is_told_to_stop(talk_to_process, end):
-    talk = talk_to_process
+def test_however_the_program_ends_the_firmware_is_told_to_stop(request, end):
+    talk = request.getfixturevalue("talk" if end == "error" else "talk_to_process")
     talk(exits=[0, 90])
     assert talk(**({"error": "stalled"} if end == "error" else {"busy": True}))["op"] == "follow"
     if end != "error":

@@ -24,7 +24,7 @@ def crossings(origin, rays, low, high):
     """Return how far each ray goes until it enters, and leaves, each box's span on one axis, as [box, ray]."""
     slopes = 1 / (rays + 1e-12)
     to_low, to_high = np.outer(low - origin, slopes), np.outer(high - origin, slopes)
-    return np.minimum(to_low, to_high), np.maximum(to_low, to_high)
+    return np.minimum(to_low, to_high), np.maximum(to_low, to_high, out=to_high)
 
 
 class Plane:
@@ -68,8 +68,9 @@ class Plane:
         origin = self.position + cmath.rect(self.ahead, self.heading)
         enters_x, leaves_x = crossings(origin.real, rays.real, self.low[:, 0], self.high[:, 0])
         enters_y, leaves_y = crossings(origin.imag, rays.imag, self.low[:, 1], self.high[:, 1])
-        enters, leaves = np.maximum(enters_x, enters_y), np.minimum(leaves_x, leaves_y)
-        ranges = np.where((enters < leaves) & (enters > 0), enters, np.inf).min(0)
+        enters = np.maximum(enters_x, enters_y, out=enters_x)
+        hits = (enters > 0) & (enters < leaves_x) & (enters < leaves_y)
+        ranges = enters.min(0, where=hits, initial=np.inf)
         for centre, radius in self.discs:
             offset = (centre - origin) / rays
             hit = offset.real - np.sqrt(np.maximum(radius**2 - offset.imag**2, 0))
@@ -86,7 +87,7 @@ class Plane:
         _, place, yaw = self.wheels
         yaw = math.remainder(yaw + turning * TICK_S, math.tau)
         self.wheels = Reckoning(now_s, place + cmath.rect(forward * TICK_S, yaw), yaw)
-        here = self.position.real, self.position.imag
+        here = np.array([self.position.real, self.position.imag])
         gaps = [np.hypot(*np.maximum(np.maximum(self.low - here, here - self.high), 0).T).min()]
         self.closest = min(
             self.closest, *gaps, *(abs(centre - self.position) - size for centre, size in self.discs)
