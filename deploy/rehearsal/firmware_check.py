@@ -11,8 +11,8 @@ from typing import Any
 
 from agent_client.drivers.firmware_lines import Lines
 from agent_client.drivers.interface import DriverError, GoneError, Sighting, SilenceError
+from agent_client.drivers.json_lines import Senses
 from agent_client.drivers.json_requests import MAX_ID, objects_in
-from agent_client.drivers.senses import Senses
 from agent_client.network.site import SiteDirectory
 from deploy.fleet.site.inventory_errors import spelling_hint
 from node_daemon.protocol.site import DEFAULT_DIRECTIONS

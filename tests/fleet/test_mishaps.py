@@ -1,6 +1,7 @@
 """A hundred small trials with mishaps drawn at random. Each result is true, or has a problem that names the cause."""
 
 import asyncio
+import math
 import random
 import re
 import shutil
@@ -201,8 +202,10 @@ def judge(summary, bodies, mishaps):
     [(0, FEW_TRIALS), *(pytest.param(series, TRIALS, marks=pytest.mark.system) for series in range(SERIES))],
 )
 def test_each_result_is_true_or_names_the_cause(series, trials, short_dir, monkeypatch, record_property):
-    for name in ("_PATIENCE_S", "_LINGER_S"):  # the robots have all halted when the watcher is asked
-        monkeypatch.setattr(f"deploy.fleet.results.watcher.{name}", 0)
+    def keep_a_stopped_trial_open_for(seconds):
+        for name in ("_PATIENCE_S", "_LINGER_S"):
+            monkeypatch.setattr(f"deploy.fleet.results.watcher.{name}", seconds)
+
     draw = random.Random(series)
     monkeypatch.setattr("agent_client.trial.run.random", random.Random(series))
     build(draw)
@@ -233,7 +236,9 @@ def test_each_result_is_true_or_names_the_cause(series, trials, short_dir, monke
                 }
                 if "rebuilt" in mishaps:
                     build(draw)
+                keep_a_stopped_trial_open_for(math.inf)
                 trial, bodies = await play(draw, mishaps, wipe)
+                keep_a_stopped_trial_open_for(0)  # all robots have halted
                 async with operate(SITE, 8) as operator:
                     await operator.survey()
                     folder, collected = await collect_trial(operator, [Path("journals")], trial, None)

@@ -1,1 +1,0 @@
-from agent_client.drivers.json_lines import Senses as Senses
