@@ -1,11 +1,10 @@
-"""Policies and parameters as users type them. A policy is a built-in one, or their own as `module:Name`."""
+"""Policies and parameters are read here as users type them. A policy is built in, or their own as `module:Name`."""
 
 import importlib
-import re
 import sys
 
-from agent_client.policies import ants, cairn, paper, peers, signpost, walks
-from agent_client.policies.interface import OLD_NAMES, OLD_STYLE, Policy
+from agent_client.policies import ant_colony, cairn, paper, peers, signpost, walks
+from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError
 
 DEFAULT_POLICY = "cairn"
@@ -16,24 +15,24 @@ BUILT_IN = {
     "paper-no-uturn": paper.PAPER_NO_UTURN,
     "random": walks.RANDOM,
     "walk": walks.WALK,
-    "aco": ants.ACO,
-    "hybrid": ants.HYBRID,
+    "aco": ant_colony.ACO,
+    "hybrid": ant_colony.HYBRID,
     "lrv": peers.LRV,
     "rotor": peers.ROTOR,
     "tremaux": peers.TREMAUX,
 }
-_OLD_NAME = re.compile(f"(^name|Policy.* argument) '({'|'.join(OLD_NAMES)})'")
 
 
 def name_of(policy: str | Policy) -> str:
-    """For the record. Where a module holds the policy, this is a name by which `find_policy` finds it."""
+    """Name a policy for a run's records. If a module holds the policy, `find_policy` finds it by that name."""
     if isinstance(policy, str):
         return policy
     if not isinstance(policy, Policy):
         raise InputError(f"policy: give a name or a Policy, as in Policy(choose), and not {policy!r:.60}")
     scopes = [("", BUILT_IN)]
     for module in (getattr(policy.choose, "__module__", ""), "__main__"):
-        scopes += [(f"{module}:", vars(sys.modules[module]))] if module in sys.modules else []
+        if module in sys.modules:
+            scopes.append((f"{module}:", vars(sys.modules[module])))
     for prefix, scope in scopes:
         for name, value in scope.items():
             if value is policy and not name.startswith("_"):  # a notebook's own names for its last results
@@ -42,6 +41,7 @@ def name_of(policy: str | Policy) -> str:
 
 
 def find_policy(name: str | Policy) -> Policy:
+    """Return the built-in policy of this name, or import the user's own from `module:Name`."""
     if isinstance(name, Policy):
         return name
     if name in BUILT_IN:
@@ -54,22 +54,21 @@ def find_policy(name: str | Policy) -> Policy:
     if "" not in sys.path:
         sys.path.append("")  # the current folder, last so that it cannot shadow a library
     # Python trusts its bytecode after an edit that keeps a file's size, within the same second.
-    usual, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    usual_setting = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
     try:
         policy = getattr(importlib.import_module(module.removesuffix(".py")), attribute)
     except Exception as error:
-        if str(error) == OLD_STYLE or _OLD_NAME.search(str(error)):
-            raise InputError(f"{name}: {OLD_STYLE}") from error
         raise InputError(f"cannot load the policy {name}: {type(error).__name__}: {error}") from error
     finally:
-        sys.dont_write_bytecode = usual
+        sys.dont_write_bytecode = usual_setting
     if not isinstance(policy, Policy):
         raise InputError(f"{name} is not a Policy; wrap the function, as in Policy(choose)")
     return policy
 
 
 def parse_lists(option: str, pairs: list[str] | None) -> dict[str, list[float]]:
-    """The values of a name that is given twice add up."""
+    """Parse an option's `NAME=1,2` pairs. The lists of a name that is given twice are joined."""
     lists: dict[str, list[float]] = {}
     for pair in pairs or ():
         name, _, values = pair.partition("=")
@@ -81,6 +80,7 @@ def parse_lists(option: str, pairs: list[str] | None) -> dict[str, list[float]]:
 
 
 def parse_values(option: str, pairs: list[str] | None) -> dict[str, float]:
+    """Parse an option's `NAME=NUMBER` pairs, which may give each name one number only."""
     lists = parse_lists(option, pairs)
     for name, values in lists.items():
         if len(values) > 1:

@@ -1,1 +1,1 @@
-"""Routing rules. Each is plain functions over named fields, and does no I/O."""
+"""A policy is a routing rule. Each consists of plain functions over named fields, and does no I/O."""

@@ -1,4 +1,4 @@
-"""The shape of a routing rule. It is plain Python that Numba can compile as it is. docs/policies.md explains it.
+"""A routing rule is up to three plain functions, which Numba can compile as they are. docs/policies.md has more.
 
     take_in(visit, exits, node, carried, params)        optional: write down what the arrival has shown
     choose(visit, exits, node, carried, params)         return the row to leave by, REST or NO_GOAL, and a reason
@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from typing_extensions import TypedDict
 
@@ -23,22 +23,13 @@ from node_daemon.protocol.messages import MARK_NAME_PATTERN, MAX_MARK_VALUE, MAX
 NONE = -1  # no row
 REST = -2  # stay here for good
 NO_GOAL = -3  # give up: the maze has no goal
-FAR = 2.0**50  # infinity for a mark: the distance to something that nobody knows a way to
+FAR = 2.0**50  # infinity for a mark: the distance to something that nobody knows a route to
 
 Choice = tuple[int, str]
 
-OLD_STYLE = (
-    "this policy is written for the arrays of Waycairn 0.3; CHANGELOG.md shows how to rewrite it for 0.4"
-)
-OLD_NAMES = (
-    *("ENTRY", "LAST_EXIT", "DISTANCE", "AT_GOAL", "RANDOM_1", "RANDOM_2", "SWARM_SIZE", "ROBOT", "GIVE_WAY"),
-    *("NAMELESS", "N", "GAMMA", "FIRST_MARK", "Param", "Array"),
-    *("decide", "exit_marks", "node_marks", "exit_notes", "notes"),
-)
-
 
 class Visit(State):
-    """What the robot senses and draws at this node."""
+    """A visit holds what the robot senses and draws at this node."""
 
     entry: int = NONE  # the row that it came in by
     last_exit: int = NONE  # the row by which it last left this node
@@ -54,7 +45,7 @@ class Visit(State):
 
 
 class Exit(State):
-    """One column of R_i(t). Only the node changes these two."""
+    """An exit is one column of the swarm paper's R_i(t). Only the node changes these two fields."""
 
     n: int = 0  # departures by this exit
     gamma: int = 0  # minus the returns from it, this robot's own included
@@ -67,7 +58,7 @@ class Exit(State):
 
 
 class LabelledExit(Exit):
-    """For a policy that tells others of an exit. A row will not do, since another robot may overlook one before it."""
+    """A label lets a policy tell others of an exit. A row will not do, since rows shift if a robot overlooks one."""
 
     label: int = 0
 
@@ -79,23 +70,23 @@ class LabelledExit(Exit):
 
 
 class Prospect(Enum):
-    """What lies beyond an exit, for the traffic rule."""
+    """A prospect tells the traffic rule what lies beyond an exit."""
 
     OPEN = auto()  # there may be something to find
-    OUT = auto()  # the way back toward an entrance. No two ends of a passage are both this
-    SPENT = auto()  # nothing to find
-    TRAIL = auto()  # the known way to the goal
+    OUT = auto()  # it leads back toward an entrance. No two ends of a passage are both this
+    SPENT = auto()  # there is nothing to find
+    TRAIL = auto()  # it is on the known route to the goal
 
 
 class Paint(TypedDict):
-    """A mark's `Shown`, as run folders and journals hold it."""
+    """A paint is a mark's `Shown`, as run folders and journals hold it. It applies unless the mark is `unless`."""
 
     shown: str
     unless: float
 
 
 class Meanings(TypedDict):
-    """Of the marks, by name."""
+    """The meanings are the words of each mark's `Means`, by the mark's name."""
 
     exit: dict[str, str]
     node: dict[str, str]
@@ -103,7 +94,7 @@ class Meanings(TypedDict):
 
 @dataclass(frozen=True)
 class Policy:
-    """A rule, with the classes of all that it stores."""
+    """A policy is a rule's functions, with the classes of all that it stores."""
 
     choose: Callable[..., Choice]
     _: KW_ONLY
@@ -116,24 +107,24 @@ class Policy:
     stand_in: bool = False
     """A silent node reads as an empty one. With this, it then also shows what this robot itself wrote there."""
     can_give_way: bool = True
-    """False for a rule that is right only if the robot goes where it chose."""
+    """This is False for a rule that is right only if the robot goes where it chose."""
     prospect: Callable[[Any, Any], Prospect] | None = None
-    """Judges an exit, given that and the node. Without it, traffic goes by N, γ and the way the robot came."""
+    """This judges an exit, given that and the node. Without it, traffic goes by N, γ and where the robot came from."""
 
     def __post_init__(self) -> None:
-        if callable(self.choose) and {"notes", "carried"} <= inspect.signature(self.choose).parameters.keys():
-            raise InputError(OLD_STYLE)
+        """Refuse a policy whose classes, functions or marks have the wrong shape."""
         for role, base in (("exit", Exit), ("node", State), ("carried", State), ("params", State)):
-            if not (isinstance(kind := getattr(self, role), type) and issubclass(kind, base)):
+            declared = getattr(self, role)
+            if not (isinstance(declared, type) and issubclass(declared, base)):
                 raise InputError(f"a policy's {role} must be a class that extends {base.__name__}")
         for name, count in (("take_in", 5), ("choose", 5), ("commit", 6), ("prospect", 2)):
+            function = getattr(self, name)
             try:
-                if (function := getattr(self, name)) or name == "choose":
+                if function or name == "choose":
                     inspect.signature(function).bind(*range(count))
             except TypeError:
                 raise InputError(
-                    f"a policy's {name} must be a function of {count} arguments; see docs/policies.md, or "
-                    "CHANGELOG.md for one that was written for Waycairn 0.3"
+                    f"a policy's {name} must be a function of {count} arguments; see docs/policies.md"
                 ) from None
         notes = [size * NUMBER_BYTES for size in sizes_of(self.node).values()]
         if sizes_of(self.exit) or sizes_of(self.params) or len(notes) > 1 or sum(notes) > MAX_NOTE_BYTES:
@@ -151,10 +142,9 @@ class Policy:
 
     @property
     def exit_marks(self) -> dict[str, Field]:
-        given = fields_of(LabelledExit if self.has_labels else Exit)
-        return {
-            name: each for name, each in fields_of(self.exit).items() if not (each.private or name in given)
-        }
+        """The marks of an exit are its fields that are neither private nor built in, as N, γ and the label are."""
+        built_in = fields_of(LabelledExit if self.has_labels else Exit)
+        return {name: field for name, field in _shared_fields(self.exit).items() if name not in built_in}
 
     @property
     def has_labels(self) -> bool:
@@ -162,7 +152,7 @@ class Policy:
 
     @property
     def node_marks(self) -> dict[str, Field]:
-        return {name: each for name, each in fields_of(self.node).items() if not each.private}
+        return _shared_fields(self.node)
 
     @property
     def paints(self) -> dict[str, Paint]:
@@ -174,14 +164,10 @@ class Policy:
 
     @property
     def meanings(self) -> Meanings:
-        of_exit, of_node = (
-            {name: str(mark.means.words) for name, mark in marks.items() if mark.means}
-            for marks in (self.exit_marks, self.node_marks)
-        )
-        return {"exit": of_exit, "node": of_node}
+        return {"exit": _meanings_of(self.exit_marks), "node": _meanings_of(self.node_marks)}
 
     def settle(self, given: Mapping[str, float]) -> dict[str, float]:
-        """Every parameter's value: the given one, checked, or else the default."""
+        """Return the value of every parameter: the given one, checked, or else the default."""
         params = fields_of(self.params)
         for name, value in given.items():
             if not (param := params.get(name)):
@@ -198,9 +184,9 @@ class Policy:
         return {name: param.number(given.get(name, param.default)) for name, param in params.items()}
 
 
-if not TYPE_CHECKING:
+def _shared_fields(kind: type[State]) -> dict[str, Field]:
+    return {name: field for name, field in fields_of(kind).items() if not field.private}
 
-    def __getattr__(name: str) -> None:
-        if name in OLD_NAMES:
-            raise InputError(OLD_STYLE)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+def _meanings_of(marks: dict[str, Field]) -> dict[str, str]:
+    return {name: str(mark.means.words) for name, mark in marks.items() if mark.means}

@@ -1,4 +1,4 @@
-"""Well-known rules for exploring a graph, to measure others against."""
+"""These well-known rules for exploring a graph serve as baselines."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -11,33 +11,36 @@ class Counted(Exit):
     uses: Annotated[int, Means("How often robots have left or come in by it")] = 0
 
 
-class Chalked(Counted):
+class OwnCount(Counted):
     uses: Private[int] = 0
 
 
-class Known(State):
+class OwnNode(State):
     visited: Private[bool] = False
 
 
-class Dial(State):
+class RotorNode(State):
     first_row: Annotated[int, Means("The exit that it dealt out first, counted from 0")] = 0
 
 
 def _least_used(exits: Sequence[Counted], draw: float) -> int:
+    """Return a row with the fewest uses. The draw, in [0, 1), picks among equals."""
     best, fewest, ties = 0, exits[0].uses, 0
     for row, exit in enumerate(exits):
         if exit.uses < fewest:
             best, fewest, ties = row, exit.uses, 0
-        ties += exit.uses == fewest
+        if exit.uses == fewest:
+            ties += 1
     skip = int(draw * ties)
     while skip > 0:
         best += 1
-        skip -= exits[best].uses == fewest
+        if exits[best].uses == fewest:
+            skip -= 1
     return best
 
 
 def lrv(visit: Visit, exits: Sequence[Counted], node: State, carried: State, params: State) -> Choice:
-    """Batalin and Sukhatme's rule: the least-used exit, counting arrivals as well as departures."""
+    """Take the least-used exit, counting arrivals as well as departures. This is Batalin and Sukhatme's rule."""
     if visit.at_goal:
         return REST, "at the goal"
     if visit.entry != NONE:
@@ -47,8 +50,8 @@ def lrv(visit: Visit, exits: Sequence[Counted], node: State, carried: State, par
     return row, "least used"
 
 
-def rotor(visit: Visit, exits: Sequence[Exit], node: Dial, carried: State, params: State) -> Choice:
-    """Each node deals out its exits in turn. It begins at a random one, so as to favour no direction."""
+def rotor(visit: Visit, exits: Sequence[Exit], node: RotorNode, carried: State, params: State) -> Choice:
+    """Take the node's exits in turn. Each node begins at a random one, so as to favour no direction."""
     if visit.at_goal:
         return REST, "at the goal"
     departures = 0
@@ -59,8 +62,8 @@ def rotor(visit: Visit, exits: Sequence[Exit], node: Dial, carried: State, param
     return (node.first_row + departures) % len(exits), "next in turn"
 
 
-def tremaux(visit: Visit, exits: Sequence[Chalked], node: Known, carried: State, params: State) -> Choice:
-    """Each robot alone, by what it remembers: no passage is walked more than twice."""
+def tremaux(visit: Visit, exits: Sequence[OwnCount], node: OwnNode, carried: State, params: State) -> Choice:
+    """Search by the robot's own memory alone, and walk no passage more than twice."""
     if visit.at_goal:
         return REST, "at the goal"
     if visit.entry != NONE:
@@ -75,5 +78,5 @@ def tremaux(visit: Visit, exits: Sequence[Chalked], node: Known, carried: State,
 
 
 LRV = Policy(lrv, exit=Counted)
-ROTOR = Policy(rotor, node=Dial)
-TREMAUX = Policy(tremaux, exit=Chalked, node=Known, can_give_way=False)
+ROTOR = Policy(rotor, node=RotorNode)
+TREMAUX = Policy(tremaux, exit=OwnCount, node=OwnNode, can_give_way=False)

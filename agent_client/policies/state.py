@@ -1,20 +1,11 @@
-"""Declaring what a policy stores: a class with a name, a type and a starting value for each field.
+"""A policy declares what it stores as classes, with a name, a type and a starting value for each field.
 
 A field keeps its type, just as in compiled code: an `int` that is given 2.5 holds 2.
 """
 
 from array import array
 from enum import Enum
-from typing import (
-    TYPE_CHECKING,
-    Annotated,
-    Any,
-    ClassVar,
-    NamedTuple,
-    TypeVar,
-    get_args,
-    get_type_hints,
-)
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, TypeVar, get_args, get_type_hints
 
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MAX_NOTE_BYTES
@@ -23,14 +14,14 @@ _Value = TypeVar("_Value")
 _State = TypeVar("_State", bound="State")
 
 Private = Annotated[_Value, "private"]
-"""A field of an exit or a node that each robot keeps for itself. Their other fields are marks, kept by the node."""
+"""Each robot keeps a private field of an exit or a node for itself. The other fields are marks, kept by the node."""
 
 
 if TYPE_CHECKING:
     Numbers = array[int]
 else:
     Numbers = array
-"""A row of whole numbers of 64 bits, all 0 at first. Its field gives the `Size`."""
+"""A field of Numbers is an array of whole numbers of 64 bits, all 0 at first. Its annotation gives the `Size`."""
 
 NUMBER_BYTES, MOST_NUMBERS = 8, 2**20
 
@@ -40,33 +31,34 @@ class Size(NamedTuple):
 
 
 Note = Annotated[Numbers, Size(MAX_NOTE_BYTES // NUMBER_BYTES)]
-"""The field of a node that is its note."""
+"""A node's field of this type is its note."""
 
 
 class Between(NamedTuple):
-    """The values that a parameter may be given, both ends included."""
+    """This annotation limits the values that a parameter may be given, both ends included."""
 
     low: float
     high: float
 
 
 class Means(NamedTuple):
-    """What a mark means, for the viewer to say."""
+    """This annotation says what a mark means, for the viewer to show."""
 
     words: str
 
 
 class Shown(Enum):
-    """How the viewer paints a passage, while this mark of its exit is not at its starting value."""
+    """This annotation has the viewer paint a passage while the mark of its exit is not at its starting value."""
 
     SEALED = "sealed"
     TRAIL = "trail"
 
 
 class Field(NamedTuple):
+    """A field describes one declared value of a `State`."""
+
     name: str
-    kind: type
-    """float, int, bool, or an enum of whole numbers."""
+    kind: type  # float, int, bool, or an enum of whole numbers
     default: Any
     private: bool
     limits: Between | None
@@ -74,11 +66,11 @@ class Field(NamedTuple):
     means: Means | None
 
     def number(self, value: Any) -> float:
-        """The value as a node stores it."""
+        """Convert a value of this field to the number that a node stores."""
         return float(value.value if isinstance(value, Enum) else value)
 
     def value(self, number: float) -> Any:
-        """The other way round. A number that is no member of the enum was not written by this policy."""
+        """Convert a stored number back. One that the enum lacks is another policy's, and reads as the default."""
         try:
             return self.kind(number)
         except ValueError:
@@ -86,6 +78,8 @@ class Field(NamedTuple):
 
 
 class State:
+    """Extend this class to declare fields. An instance refuses other names, and converts values to their type."""
+
     _fields: ClassVar[dict[str, Field]] = {}
     _kinds: ClassVar[dict[str, type]] = {}
     _sizes: ClassVar[dict[str, int]] = {}
@@ -96,10 +90,13 @@ class State:
             if isinstance(value, int | float | Enum) and name not in hints and not name.startswith("_"):
                 raise InputError(f"{cls.__name__}.{name} needs a type, as in `{name}: float = 0`")
         hints = {name: hint for name, hint in hints.items() if not name.startswith("_")}
-        cls._sizes = {name: size for name, hint in hints.items() if (size := _size(cls, name, hint))}
-        cls._fields = {
-            name: _field(cls, name, hint) for name, hint in hints.items() if name not in cls._sizes
-        }
+        cls._sizes, cls._fields = {}, {}
+        for name, hint in hints.items():
+            kind, *extras = get_args(hint) if hasattr(hint, "__metadata__") else (hint,)
+            if kind is Numbers or _annotation(Size, extras):
+                cls._sizes[name] = _parse_size(cls, name, kind, extras)
+            else:
+                cls._fields[name] = _parse_field(cls, name, kind, extras)
         cls._kinds = {name: field.kind for name, field in cls._fields.items()}
 
     def __init__(self, **values: Any) -> None:
@@ -109,19 +106,19 @@ class State:
             setattr(self, name, value)
 
     def __repr__(self) -> str:
-        return (
-            f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
-        )
+        values = ", ".join(f"{name}={value!r}" for name, value in vars(self).items())
+        return f"{type(self).__name__}({values})"
 
-    if not TYPE_CHECKING:  # which would then allow any name
+    if not TYPE_CHECKING:  # a type checker that saw this method would allow any name
 
         def __setattr__(self, name: str, value: Any) -> None:
-            self.__dict__[name] = (
-                value if type(value) is self._kinds.get(name) else _converted(self, name, value)
-            )
+            if type(value) is not self._kinds.get(name):
+                value = _convert(self, name, value)
+            self.__dict__[name] = value
 
 
-def _converted(state: State, name: str, value: Any) -> Any:
+def _convert(state: State, name: str, value: Any) -> Any:
+    """Convert a value to the type of its field, or explain why the policy may not set it."""
     if name in state._sizes:
         raise InputError(f"the policy set {name} as a whole; set its numbers, as in {name}[0] = 1")
     if not (kind := state._kinds.get(name)):
@@ -136,28 +133,29 @@ _new, _set_values = object.__new__, vars(State)["__dict__"].__set__
 
 
 def holding(kind: type[_State], values: dict[str, Any]) -> _State:
-    """Quicker than the constructor, for values that are complete and of the right types. It keeps the dictionary."""
+    """Make a state that adopts this dictionary, unchecked and so quickly. It must be complete and rightly typed."""
     state = _new(kind)
     _set_values(state, values)
     return state
 
 
 def fields_of(kind: type[State]) -> dict[str, Field]:
-    """Those of one value each."""
+    """Return the class's fields of one value each, which leaves out those of `Numbers`."""
     return kind._fields
 
 
 def sizes_of(kind: type[State]) -> dict[str, int]:
-    """Of its fields of `Numbers`."""
+    """Return the size of each of the class's fields of `Numbers`."""
     return kind._sizes
 
 
 def numbers_from(note: bytes, size: int) -> Numbers:
+    """Read a note as `size` numbers, padded with zeros or cut as needed."""
     return array("q", note.ljust(size * NUMBER_BYTES, b"\0")[: size * NUMBER_BYTES])
 
 
 def note_from(numbers: bytes) -> bytes:
-    """A note is sent without the zeros at its end."""
+    """Return the note as it is sent, without the zeros at its end."""
     return numbers.rstrip(b"\0")
 
 
@@ -165,10 +163,13 @@ def defaults_of(kind: type[State]) -> dict[str, Any]:
     return {name: field.default for name, field in kind._fields.items()}
 
 
-def _size(owner: type, name: str, hint: Any) -> int | None:
-    kind, *extras = get_args(hint) if hasattr(hint, "__metadata__") else (hint,)
-    if kind is not Numbers and not any(isinstance(each, Size) for each in extras):
-        return None
+def _annotation(wanted: type[_Value], extras: list[Any]) -> _Value | None:
+    """Return the first of a field's annotations that has the wanted type."""
+    return next((each for each in extras if isinstance(each, wanted)), None)
+
+
+def _parse_size(owner: type, name: str, kind: Any, extras: list[Any]) -> int:
+    """Check the declaration of a field of `Numbers`, and return its size."""
     size = extras[0].numbers if len(extras) == 1 and isinstance(extras[0], Size) else None
     if kind is not Numbers or type(size) is not int or not 1 <= size <= MOST_NUMBERS or hasattr(owner, name):
         raise InputError(
@@ -178,8 +179,8 @@ def _size(owner: type, name: str, hint: Any) -> int | None:
     return size
 
 
-def _field(owner: type, name: str, hint: Any) -> Field:
-    kind, *extras = get_args(hint) if hasattr(hint, "__metadata__") else (hint,)
+def _parse_field(owner: type, name: str, kind: Any, extras: list[Any]) -> Field:
+    """Check the type and the starting value of a field, and describe it."""
     is_enum = isinstance(kind, type) and issubclass(kind, Enum)
     if kind not in (float, int, bool) and not (is_enum and all(type(each.value) is int for each in kind)):
         raise InputError(
@@ -191,7 +192,5 @@ def _field(owner: type, name: str, hint: Any) -> Field:
         default = None
     if default is None or default != getattr(owner, name):
         raise InputError(f"{owner.__name__}.{name} needs a starting value of its type, {kind.__name__}")
-    limits, shown, means = (
-        next((each for each in extras if isinstance(each, of)), None) for of in (Between, Shown, Means)
-    )
-    return Field(name, kind, default, "private" in extras, limits, shown, means)  # type: ignore[arg-type]
+    limits, shown = _annotation(Between, extras), _annotation(Shown, extras)
+    return Field(name, kind, default, "private" in extras, limits, shown, _annotation(Means, extras))

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 import waycairn
 from agent_client.agent import Agent
 from agent_client.drivers.interface import Sighting
-from agent_client.policies.signpost import SIGNPOST, correcting, note
-from agent_client.policies.signpost.marks import NOTED_PLACES, Carried, Node
+from agent_client.policies.signpost import SIGNPOST, note, observations
+from agent_client.policies.signpost.fields import NOTED_PLACES, Carried, Node
+from agent_client.policies.signpost.routes import find_routes
 from agent_client.policies.signpost.sketch import (
     BEYOND,
     OPEN,
@@ -24,7 +25,6 @@ from agent_client.policies.signpost.sketch import (
     kind_of,
     place_of,
 )
-from agent_client.policies.signpost.survey import survey
 from node_daemon.protocol.trial import Trial
 from tests.graphs import Graph
 
@@ -34,7 +34,7 @@ def end(sketch, name, key):
 
 
 def walk(sketch, one, other, steps=1):
-    correcting.walk(sketch, end(sketch, *one), end(sketch, *other), steps * TICKS, False)
+    observations.record_passage(sketch, end(sketch, *one), end(sketch, *other), steps * TICKS, False)
 
 
 def corridor(places, exits=4):
@@ -50,7 +50,7 @@ def corridor(places, exits=4):
 
 def note_at(sketch, name):
     numbers = Node().sketch
-    survey(sketch, place_of(sketch, name), 40, 0)
+    find_routes(sketch, place_of(sketch, name), 40, 0)
     note.write(sketch, numbers, NOTED_PLACES, 0, 0)
     return numbers
 
@@ -73,11 +73,11 @@ def test_32_places_of_four_exits_and_12_plans_fit_in_1_kib():
     assert set(heard.plan_due[:12]) == {7 * TICKS}
 
 
-def test_a_note_holds_the_way_to_a_far_goal_as_far_as_it_can():
+def test_a_note_holds_the_route_to_a_far_goal_as_far_as_it_can():
     sketch = corridor(60)
-    sketch.sign = place_of(sketch, 59)
+    sketch.waypoint = place_of(sketch, 59)
     heard = read(note_at(sketch, 10))
-    assert (heard.name[heard.sign], heard.sign_rest) == (41, 18 * 3 * TICKS)
+    assert (heard.name[heard.waypoint], heard.waypoint_to_goal) == (41, 18 * 3 * TICKS)
 
 
 def test_no_flipped_bit_of_a_note_is_believed():
@@ -128,7 +128,7 @@ def test_an_exit_is_gone_once_missed_twice_and_open_once_seen_again():
     sketch, kinds = corridor(1), []
     ends = [end(sketch, 0, key) for key in range(4)]
     for seen in (3, 4, 3, 3, 4):
-        correcting.look_round(sketch, place_of(sketch, 0), ends, seen)
+        observations.record_exits(sketch, place_of(sketch, 0), ends, seen)
         kinds.append(kind_of(sketch, ends[3]))
     assert kinds == [OPEN, OPEN, OPEN, SPENT, OPEN]
 

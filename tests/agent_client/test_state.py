@@ -1,15 +1,12 @@
 """Declaring a policy: mistakes are named at once, and a field keeps its type."""
 
 import math
-import sys
 from enum import Enum
-from pathlib import Path
 from typing import Annotated
 
 import pytest
 
 from agent_client.agent import Agent
-from agent_client.catalog import find_policy
 from node_daemon.protocol.trial import Trial
 from tests.frames import NODE
 from waycairn import Between, Exit, InputError, Policy, Sighting, State
@@ -82,21 +79,3 @@ def test_marks_travel_as_numbers_and_a_strangers_do_no_harm():
     depart = agent.decide(Sighting(None, [0, 90]), NODE, trial.routing(NODE)).depart
     assert seen == [(Mood.CALM, 2, True), (Mood.KEEN, 0, False)]
     assert depart["marks"] == {"mood": [2, None], "count": [7, None], "flag": [0, None]}
-
-
-@pytest.mark.parametrize(
-    "source",
-    [
-        "from agent_client.policies.interface import AT_GOAL",
-        "from agent_client.policies.interface import *\nDEAD = FIRST_MARK",
-        "from agent_client.policies.interface import *\nOld = Policy(lambda *_: 0, exit_marks={'dead': 0})",
-        "from agent_client.policies.interface import *\nOld = Policy(lambda visit, exits, node, notes, carried, p: 0)",
-        "from agent_client.policies.interface import *\nOld = Policy(lambda a, b, c, d, e, f: 0)",
-    ],
-)
-def test_an_old_style_policy_is_pointed_to_the_changelog(source, monkeypatch, tmp_path):
-    monkeypatch.syspath_prepend(tmp_path)
-    Path("old.py").write_text(source)
-    with pytest.raises(InputError, match=r"CHANGELOG\.md"):
-        find_policy("old:Old")
-    assert "old" not in sys.modules

@@ -1,41 +1,32 @@
-"""`cairn` chooses an exit. This writes nothing but the robot's errand, since traffic may yet overrule it."""
+"""`cairn` chooses an exit here. It writes nothing but the robot's errand, since traffic may yet overrule it."""
 
 import math
 from collections.abc import Sequence
 
-from agent_client.policies import check
-from agent_client.policies.cairn.marks import (
-    Carried,
-    Errand,
-    Exit,
-    Laying,
-    Node,
-    Params,
-    Way,
-    is_open,
-    is_untried,
-    leads_up,
-    mean_passage,
-    way_home,
-    way_to_goal,
-)
+from agent_client.policies import no_goal_check as check
+from agent_client.policies.cairn import fields
+from agent_client.policies.cairn.fields import Carried, Errand, Exit, ExitKind, Laying, Node, Params
 from agent_client.policies.interface import FAR, NO_GOAL, NONE, REST, Choice, Visit
-from agent_client.policies.walks import feel_the_way, in_random_order, last_leg
+
+_STRAY_CHANCE = 0.04
+_SHELVED_COST = FAR / 1024  # more than any other cost, yet small enough that rounding does not hide those
+_PATIENCE_ONCE_TRIED = 2.5  # so many times as long is waited before shelving an exit that is not untried
 
 
 def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> Choice:
+    """Take the first that applies: lay the trail, rest at the goal, follow the trail, search, or check the maze."""
     if visit.nameless:
-        return feel_the_way(visit, exits)
+        return _follow_wall(visit, exits)
     if carried.errand is Errand.FETCH_RANK:
         return visit.entry, "back for a rank"
     has_credit = check.has_credit(node, carried)
     if has_credit and _trail_is_worth_laying(visit, exits, node, carried, params):
         carried.errand = Errand.LAY_TRAIL
-        return way_home(exits), "laying the trail"
+        return _exit_toward_entrance(exits), "laying the trail"
     if visit.at_goal:
         return REST, "at the goal"
-    if has_credit and way_to_goal(exits) != NONE:
-        return way_to_goal(exits), "on the trail"
+    if has_credit and trail_exit(exits) != NONE:
+        return trail_exit(exits), "on the trail"
     if not carried.is_checking and carried.credit > 1:
         row, reason = _search(visit, exits, node, carried, params)
         if row != NONE:
@@ -48,26 +39,64 @@ def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, pa
     return next_to_check(visit, exits, node), "checking"
 
 
+def _follow_wall(visit: Visit, exits: Sequence[Exit]) -> Choice:
+    """Keep a hand on the wall, but stray now and then, since a wall may run in a circle."""
+    if visit.at_goal:
+        return REST, "at the goal"
+    if visit.entry == NONE or visit.random_2 < _STRAY_CHANCE:
+        return int(visit.random_1 * len(exits)), "at random"
+    return (visit.entry + 1) % len(exits), "along the wall"
+
+
+def trail_exit(exits: Sequence[Exit]) -> int:
+    """Return the row with the least distance to the goal, or NONE if no trail passes here."""
+    best, nearest = NONE, FAR
+    for row, exit in enumerate(exits):
+        if exit.goal < nearest:
+            best, nearest = row, exit.goal
+    return best
+
+
+def _exit_toward_entrance(exits: Sequence[Exit]) -> int:
+    """Return the row with the least distance to an entrance, or NONE if no such distance is known."""
+    best, nearest = NONE, FAR
+    for row, exit in enumerate(exits):
+        if exit.home < nearest:
+            best, nearest = row, exit.home
+    return best
+
+
+def last_leg(visit: Visit) -> float:
+    """Return the distance from the previous node. A robot without an odometer counts each passage as 1."""
+    return 1.0 if visit.entry != NONE and visit.distance <= 0 else visit.distance
+
+
+def _mean_passage(carried: Carried) -> float:
+    """Return the robot's own unit of length, by which no parameter depends on the maze's scale."""
+    return (carried.travelled + 1) / carried.visits
+
+
 def walked_back(visit: Visit, carried: Carried) -> float:
+    """Return how far from the goal the robot has laid the trail, up to this node."""
     return carried.walked_back + last_leg(visit) if carried.laying is Laying.UNDER_WAY else 0.0
 
 
 def _trail_is_worth_laying(
     visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params
 ) -> bool:
-    """The finder walks toward the entrance for as long as enough robots stand to gain."""
+    """Tell whether the robot is the finder, and enough robots stand to gain if it walks on toward the entrance."""
     has_found = visit.at_goal and node.passed == 1 and carried.laying is Laying.NOT_YET
     if not has_found and carried.laying is not Laying.UNDER_WAY:
         return False
-    row, walked = way_home(exits), walked_back(visit, carried)
-    if row == NONE or node.rank <= 0 or 1 - node.passed / carried.swarm <= params.trail_share:
+    row, walked = _exit_toward_entrance(exits), walked_back(visit, carried)
+    if row == NONE or node.rank <= 0 or 1 - node.passed / carried.swarm_size <= params.trail_share:
         return False
     effort = walked + params.trail_gap * min(exits[row].lead, walked + exits[row].home)
     return effort < params.trail * (node.found + walked)
 
 
 def _search(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> Choice:
-    """NONE if nothing is left here or above."""
+    """Choose an open exit, or else one that leads up. The row is NONE if there is neither."""
     row = _best_open(visit, exits, node, carried, params)
     if _must_report_loop(row, visit, exits, node, carried):
         return visit.entry, "reporting a loop"
@@ -77,85 +106,97 @@ def _search(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, p
         return row, "where others stayed"
     if visit.entry != NONE and carried.rank > node.rank and _should_shelve(row, exits, node, carried, params):
         carried.errand = Errand.SHELVE
-        return way_home(exits), "shelving the rest"
-    return row, "untried" if is_untried(exits[row]) else "most in need"
+        return _exit_toward_entrance(exits), "shelving the rest"
+    return row, "untried" if fields.is_untried(exits[row]) else "most in need"
 
 
 def _must_report_loop(best: int, visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried) -> bool:
-    """If the robot has just closed a loop, the node behind still takes that passage for a way down."""
-    if visit.entry == NONE or carried.way is not Way.UNKNOWN or carried.rank < node.rank:
+    """Tell whether to turn back after closing a loop, since the node behind still takes that passage for open."""
+    if visit.entry == NONE or carried.left_by_kind is not ExitKind.OPEN_TO_UNKNOWN:
         return False
-    if carried.rank == node.rank and visit.entry == visit.last_exit:  # only a dead end
+    was_dead_end = carried.rank == node.rank and visit.entry == visit.last_exit
+    if was_dead_end or carried.rank < node.rank:
         return False
-    entry, circling = exits[visit.entry], visit.last_exit != NONE
-    if entry.n == 0:
-        return best == NONE or circling or not (is_untried(exits[best]) or carried.is_late)
-    return circling and entry.since + 2 * last_leg(visit) < carried.time
+    entry, was_here_before = exits[visit.entry], visit.last_exit != NONE
+    if entry.n == 0:  # nobody has gone to tell that node, but an untried exit comes first
+        return best == NONE or was_here_before or not (fields.is_untried(exits[best]) or carried.is_late)
+    return was_here_before and entry.since + 2 * last_leg(visit) < carried.time  # the news is overdue
 
 
 def _best_open(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> int:
+    """Return the open exit of the lowest cost, or NONE. Starting at a random row breaks ties."""
     best, lowest = NONE, math.inf
+    first = int(visit.random_1 * len(exits))
     for turn in range(len(exits)):
-        row = in_random_order(visit, exits, turn)
-        if is_open(exits[row], node):
+        row = (first + turn) % len(exits)
+        if fields.is_open(exits[row], node):
             cost = _cost(exits[row], row == visit.last_exit, carried, params)
             if cost < lowest:
                 best, lowest = row, cost
     return best
 
 
-def _cost(exit: Exit, was_last: bool, carried: Carried, params: Params) -> float:
-    """How little an open exit needs one more robot."""
+def _cost(exit: Exit, was_last_taken: bool, carried: Carried, params: Params) -> float:
+    """Rate an open exit. The more it needs another robot, the lower is its cost."""
     if carried.is_late:
-        return 1.0 if was_last else -stayed_beyond(exit)
-    if is_untried(exit):
+        return 1.0 if was_last_taken else -robots_beyond(exit)
+    if fields.is_untried(exit):
         return -FAR
-    unit = mean_passage(carried)
+    unit = _mean_passage(carried)
     cost = math.log(exit.n + exit.gamma + 0.5) + params.wear * math.log(exit.n + 0.5)
     cost -= params.age * math.log(1 + max(carried.time - exit.since, 0.0) / unit)
     if exit.rank >= 0:
         cost += params.detour * min(exit.lead, carried.time) / unit
-    return cost + FAR / 1024 if exit.shelved else cost
+    return cost + _SHELVED_COST if exit.shelved else cost
 
 
-def stayed_beyond(exit: Exit) -> float:
-    """Theorem 1: the way is where robots went and never came back. They count less if others have come in by it."""
+def robots_beyond(exit: Exit) -> float:
+    """Count the robots that left by an exit for good, which by Theorem 1 of the swarm paper point to the goal.
+
+    They count for a third if others have come in by that exit.
+    """
     return (exit.n + exit.gamma) / (3 if exit.rank >= 0 else 1)
 
 
 def _best_up(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> int:
-    """From a node with no open exit: toward the nearest open one, but sooner to a node that has not heard."""
+    """Return the row that leads up to the nearest open exit, or NONE. Prefer a node that has had no news from here."""
     best, lowest = NONE, math.inf
     for row, exit in enumerate(exits):
-        if leads_up(exit, node):
+        if fields.leads_up(exit, node):
             cost = exit.lead - (carried.time if exit.n == 0 else 0.0)
-            if row == visit.entry and carried.way is not Way.OTHER:
+            if row == visit.entry and carried.left_by_kind is not ExitKind.OTHER:
                 if visit.last_exit != NONE:
-                    # Sent here again: unless that passage is sealed, the robot goes round in circles.
+                    # The robot was sent here again. Unless it seals that passage, it goes round in circles.
                     return row
-                cost -= params.report * mean_passage(carried)
+                cost -= params.report * _mean_passage(carried)
             if cost < lowest:
                 best, lowest = row, cost
     return best
 
 
 def _should_shelve(best: int, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> bool:
-    """Leave a branch unfinished if nobody has come to help for long, since the others may be at the goal."""
-    row = way_home(exits)
-    if row == NONE or not leads_up(exits[row], node) or exits[row].shelved or node.passed >= carried.swarm:
+    """Tell whether to leave a branch unfinished. If nobody has come to help for long, they may be at the goal."""
+    row = _exit_toward_entrance(exits)
+    if row == NONE or node.passed >= carried.swarm_size:
         return False
-    patience = params.shelve * carried.time * (1.0 if is_untried(exits[best]) else 2.5)
-    overdue = carried.time - node.found > patience + params.shelve_detour * exits[row].lead
-    return overdue or (exits[best].shelved and exits[row].lead < carried.time)
+    up = exits[row]
+    if not fields.leads_up(up, node) or up.shelved:
+        return False
+    patience = params.shelve * carried.time
+    if not fields.is_untried(exits[best]):
+        patience *= _PATIENCE_ONCE_TRIED
+    is_overdue = carried.time - node.found > patience + params.shelve_detour * up.lead
+    return is_overdue or (exits[best].shelved and up.lead < carried.time)
 
 
 def next_to_check(visit: Visit, exits: Sequence[Exit], node: Node) -> int:
-    """Tarry's traversal: the exit least taken, and the first one entered last of all. Marks only break ties."""
+    """Return the row whose turn it is in Tarry's traversal. Marks, and then chance, only break ties."""
     best, lowest = NONE, (math.inf, math.inf)
+    first = int(visit.random_1 * len(exits))
     for turn in range(len(exits)):
-        row = in_random_order(visit, exits, turn)
-        advice = -FAR if is_open(exits[row], node) else min(exits[row].lead, FAR / 2)
-        cost = (check.turns(exits[row]), advice + exits[row].n)
+        row = (first + turn) % len(exits)
+        advice = -FAR if fields.is_open(exits[row], node) else min(exits[row].lead, FAR / 2)
+        cost = (check.tarry_order(exits[row]), advice + exits[row].n)
         if cost < lowest:
             best, lowest = row, cost
     return best

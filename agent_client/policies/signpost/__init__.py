@@ -1,16 +1,22 @@
-"""`signpost`: each node keeps a sketch of its neighbourhood, which robots read and renew. docs/signpost.md explains it.
+"""Under `signpost`, each node keeps a sketch of its neighbourhood, which robots renew. docs/signpost.md has more.
 
-A robot adds the node's sketch to its own, heads for the nearest exit that nobody is known to have come back from, and
-leaves the node the part of what it knows that lies nearest. It also keeps up `cairn`'s marks, and where the sketch
-has no advice, `cairn` decides. Following a sketch costs credit like any advice, so only the check can end in NO_GOAL.
+A robot carries a larger sketch of its own (sketch.py). At each visit it:
+
+1. merges the node's sketch into its own (note.py), and adds what it has seen for itself (observations.py);
+2. finds the shortest routes through its sketch (routes.py);
+3. heads for the goal if it knows a route there, or else for the nearest exit that nobody is known to have come back
+   from. The first robot at the goal is the *herald*, and goes out again to tell the others (choosing.py);
+4. leaves the node the nearest part of what it knows, with its *plan*, so that others head elsewhere (note.py).
+
+It also keeps up `cairn`'s marks, and where the sketch has no advice, `cairn` decides. Following a sketch costs credit
+like any advice, so only the check can end in NO_GOAL.
 """
 
-from agent_client.policies.cairn.marks import prospect
+from agent_client.policies.cairn.fields import prospect
 from agent_client.policies.interface import Policy
-from agent_client.policies.signpost.arriving import take_in
 from agent_client.policies.signpost.choosing import choose
-from agent_client.policies.signpost.leaving import commit
-from agent_client.policies.signpost.marks import Carried, Exit, Node, Params
+from agent_client.policies.signpost.fields import Carried, Exit, Node, Params
+from agent_client.policies.signpost.sketching import commit, take_in
 
 SIGNPOST = Policy(
     choose,

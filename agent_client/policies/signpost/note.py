@@ -1,196 +1,227 @@
-"""An excerpt of a sketch as numbers of 63 bits. docs/signpost.md has the format.
+"""An excerpt of a sketch is written to a note, and read from one, as words of 63 bits. docs/signpost.md has more.
 
+A note has a header, a word for each two names of places, a word for each passage or other end, and one for each plan.
 Reading trusts nothing: a note that fails its checksum is passed over, and no number in it can point outside the sketch.
 """
 
-from agent_client.policies.signpost.sketch import (
-    BEYOND,
-    ENDS,
-    LONGEST,
-    PASSAGE,
-    PLACES,
-    PLANS,
-    ByPlace,
-    end_of,
-    kind_of,
-    place_of,
-)
-from agent_client.policies.signpost.survey import Survey, knows_way_to_sign
+from agent_client.policies.signpost import sketch as sketches
+from agent_client.policies.signpost.routes import RoutedSketch, reaches_waypoint
+from agent_client.policies.signpost.sketch import BEYOND, KIND_MASK, LONGEST, PASSAGE, PLANS, ByPlace, end_of
 from agent_client.policies.state import Numbers
+from node_daemon.protocol.messages import MAX_EXITS
 
-_KEPT_FOR_PLANS = 12
-_CHECKSUM_MODULUS, _HEADER_BITS = 262_139, 45
-_MOST_PLAN_COUNT = 2**29 - 1
+# A bit field is read as `word >> its _AT & its _MASK`. One without an _AT starts at bit 0.
+# The header: the counts of places, of ends' words and of plans, the waypoint, its length to the goal, the checksum.
+_END_COUNT_AT, _PLAN_COUNT_AT, _WAYPOINT_AT, _TO_GOAL_AT, _CHECKSUM_AT = 8, 18, 24, 32, 45
+_PLACE_MASK, _END_COUNT_MASK, _PLAN_COUNT_MASK = 2**8 - 1, 2**10 - 1, 2**6 - 1
+_NAME_BITS, _NAME_MASK = 31, 2**31 - 1
+# An account of an end: its status, its key and its place. An end's word: its account, its twin's or 0, a length.
+_KEY_AT, _PLACE_AT, _TWIN_AT, _LENGTH_AT = 7, 16, 24, 48
+_STATUS_MASK, _KEY_MASK = 2**7 - 1, 2**9 - 1
+# A plan's word: its number, the key and the place of its end, the time until the robot is there, the version.
+_PLAN_KEY_AT, _PLAN_PLACE_AT, _WAIT_AT, _VERSION_AT = 4, 13, 21, 34
+_PLAN_MASK, _VERSION_MASK = 2**4 - 1, 2**29 - 1
+# A length is a small floating-point number: a mantissa and an exponent.
+_EXPONENT_AT, _MANTISSA_MASK, _EXPONENT_MASK = 8, 2**8 - 1, 2**5 - 1
+
+_WORDS_KEPT_FOR_PLANS = 12
+_CHECKSUM_MODULUS = 262_139
 
 
-class Excerpt(Survey):
+class Excerpt(RoutedSketch):
+    """An excerpt is the part of a sketch that goes into a note, where its places are numbered anew from 1."""
+
     picked: int = 0
     listed: ByPlace  # the places of the excerpt, by their number in it
     number: ByPlace  # the other way round; 0 for a place that is left out
-    room: int = 0  # for more places, in half numbers
-    route: ByPlace
+    room: int = 0  # for more places, in half words
+    route: ByPlace  # scratch space for `_pick_route`
 
 
-def write(sketch: Excerpt, note: Numbers, most_places: int, aim: int, now: int) -> None:
-    """The way to the sign comes first, then that to the place `aim`, and then the nearest places of the last survey."""
+def write(sketch: Excerpt, note: Numbers, most_places: int, planned_place: int, now: int) -> None:
+    """Fill the note with the route to the waypoint, then that to `planned_place`, and then the nearest places."""
     for place in range(sketch.places + 1):
         sketch.number[place] = 0
-    sketch.picked, sketch.room = 0, 2 * (len(note) - 1 - _KEPT_FOR_PLANS) - 1
-    sign = _pick_way(sketch, sketch.sign, most_places) if knows_way_to_sign(sketch) else 0
-    if aim:
-        _pick_way(sketch, aim, most_places)
+    sketch.picked = 0
+    sketch.room = 2 * (len(note) - 1 - _WORDS_KEPT_FOR_PLANS) - 1  # the last word of names may be half empty
+    waypoint = to_goal = 0
+    if reaches_waypoint(sketch):
+        waypoint = _pick_route(sketch, sketch.waypoint, most_places)
+    if waypoint:
+        to_goal = sketch.waypoint_to_goal + sketch.distance[sketch.waypoint] - sketch.distance[waypoint]
+    if planned_place:
+        _pick_route(sketch, planned_place, most_places)
     for index in range(sketch.reached):
-        if not _pick(sketch, sketch.by_distance[index], most_places):
+        if not _pick_place(sketch, sketch.by_distance[index], most_places):
             break
 
     for index in range(len(note)):
         note[index] = 0
     for index in range(sketch.picked):
-        note[1 + index // 2] |= sketch.name[sketch.listed[index + 1]] << index % 2 * 31
-    first_end = 1 + (sketch.picked + 1) // 2
-    first_plan = _write_ends(sketch, note, first_end)
-    size = _write_plans(sketch, note, first_plan, now)
-    rest = sketch.sign_rest + sketch.distance[sketch.sign] - sketch.distance[sign] if sign else 0
-    counts = sketch.picked | (first_plan - first_end) << 8 | (size - first_plan) << 18
-    note[0] = counts | sketch.number[sign] << 24 | _short(rest) << 32
-    note[0] |= _checksum(note, size) << _HEADER_BITS
+        note[1 + index // 2] |= sketch.name[sketch.listed[index + 1]] << (index % 2 * _NAME_BITS)
+    ends_start = 1 + (sketch.picked + 1) // 2
+    plans_start = _write_ends(sketch, note, ends_start)
+    size = _write_plans(sketch, note, plans_start, now)
+    header = sketch.picked | (plans_start - ends_start) << _END_COUNT_AT
+    header |= (size - plans_start) << _PLAN_COUNT_AT
+    note[0] = header | sketch.number[waypoint] << _WAYPOINT_AT | _pack_length(to_goal) << _TO_GOAL_AT
+    note[0] |= _checksum(note, size) << _CHECKSUM_AT
 
 
-def _pick_way(sketch: Excerpt, place: int, most_places: int) -> int:
-    """Returns the farthest place of the way that fits."""
-    steps, farthest = 0, 0
+def _pick_route(sketch: Excerpt, place: int, most_places: int) -> int:
+    """Pick the places on the route to `place`, from the robot outward, and return the farthest that fits."""
+    steps = farthest = 0
     while place:
         sketch.route[steps] = place
-        steps, place = steps + 1, sketch.owner[sketch.via[place]]
-    while steps and _pick(sketch, sketch.route[steps - 1], most_places):
-        steps, farthest = steps - 1, sketch.route[steps - 1]
+        steps += 1
+        place = sketch.owner[sketch.via[place]]
+    while steps and _pick_place(sketch, sketch.route[steps - 1], most_places):
+        steps -= 1
+        farthest = sketch.route[steps]
     return farthest
 
 
-def _pick(sketch: Excerpt, place: int, most_places: int) -> bool:
+def _pick_place(sketch: Excerpt, place: int, most_places: int) -> bool:
+    """Add a place to the excerpt if there is room, and tell whether it is in it."""
     if sketch.number[place]:
         return True
-    needed, end = 1, sketch.first_end[place]
+    half_words = 1  # for its name
+    end = sketch.first_end[place]
     while end:
-        needed, end = needed + (0 if _is_inner(sketch, end) else 2), sketch.next_end[end]
-    if sketch.picked == most_places or needed > sketch.room:
+        if not _is_inner(sketch, end):
+            half_words += 2
+        end = sketch.next_end[end]
+    if sketch.picked == most_places or half_words > sketch.room:
         return False
-    sketch.picked, sketch.room = sketch.picked + 1, sketch.room - needed
+    sketch.picked += 1
+    sketch.room -= half_words
     sketch.listed[sketch.picked], sketch.number[place] = place, sketch.picked
     return True
 
 
 def _is_inner(sketch: Excerpt, end: int) -> bool:
-    """Whether it is the end of a passage to a place of the excerpt. One number then tells of both ends."""
+    """Tell whether the end's passage leads to a place of the excerpt. One word then holds both of its ends."""
     twin = sketch.twin[end]
     return sketch.number[sketch.owner[twin]] > 0 and sketch.twin[twin] == end
 
 
-def _write_ends(sketch: Excerpt, note: Numbers, at: int) -> int:
+def _write_ends(sketch: Excerpt, note: Numbers, index: int) -> int:
+    """Write the ends of the picked places from `index` on, and return the index of the next free word."""
     for number in range(1, sketch.picked + 1):
         place = sketch.listed[number]
         end = sketch.first_end[place]
         while end:
-            account, length = _account(sketch, end), sketch.length[end]
+            account, length = _account_of(sketch, end), sketch.length[end]
             if not _is_inner(sketch, end):
-                if BEYOND <= kind_of(sketch, end) <= PASSAGE:
-                    account, length = (
-                        account & ~3 | BEYOND,
-                        max(length, sketch.to_work - sketch.distance[place]),
-                    )
-                note[at], at = account | _short(length) << 48, at + 1
+                if BEYOND <= account & KIND_MASK <= PASSAGE:  # it leads off the excerpt
+                    account = account & ~KIND_MASK | BEYOND
+                    length = max(length, sketch.to_open_end - sketch.distance[place])
+                note[index] = account | _pack_length(length) << _LENGTH_AT
+                index += 1
             elif end < sketch.twin[end]:
-                note[at], at = (
-                    account | _account(sketch, sketch.twin[end]) << 24 | _short(length) << 48,
-                    at + 1,
-                )
+                accounts = account | _account_of(sketch, sketch.twin[end]) << _TWIN_AT
+                note[index] = accounts | _pack_length(length) << _LENGTH_AT
+                index += 1
             end = sketch.next_end[end]
-    return at
+    return index
 
 
-def _account(sketch: Excerpt, end: int) -> int:
-    return sketch.status[end] | sketch.key[end] << 7 | sketch.number[sketch.owner[end]] << 16
+def _account_of(sketch: Excerpt, end: int) -> int:
+    """Pack an end's status, its key and the number of its place."""
+    return sketch.status[end] | sketch.key[end] << _KEY_AT | sketch.number[sketch.owner[end]] << _PLACE_AT
 
 
-def _write_plans(sketch: Excerpt, note: Numbers, at: int, now: int) -> int:
+def _write_plans(sketch: Excerpt, note: Numbers, index: int, now: int) -> int:
+    """Write the plans that aim at picked places from `index` on, and return the index of the next free word."""
     for plan in range(PLANS):
         end = sketch.plan_end[plan]
-        if at < len(note) and sketch.number[sketch.owner[end]]:
-            count, wait = min(sketch.plan_count[plan], _MOST_PLAN_COUNT), max(sketch.plan_due[plan] - now, 0)
-            note[at], at = plan | _account(sketch, end) >> 7 << 4 | _short(wait) << 21 | count << 34, at + 1
-    return at
+        number = sketch.number[sketch.owner[end]]
+        if index < len(note) and number:
+            wait = _pack_length(max(sketch.plan_due[plan] - now, 0))
+            word = plan | sketch.key[end] << _PLAN_KEY_AT | number << _PLAN_PLACE_AT | wait << _WAIT_AT
+            note[index] = word | min(sketch.plan_version[plan], _VERSION_MASK) << _VERSION_AT
+            index += 1
+    return index
 
 
-def read(sketch: Excerpt, note: Numbers, written: int) -> None:
-    """Add an excerpt that was written at the given time."""
-    places, records, plans = note[0] & 255, note[0] >> 8 & 1023, note[0] >> 18 & 63
-    first_end = 1 + (places + 1) // 2
-    size = first_end + records + plans
-    if (
-        size > len(note)
-        or not has_room(sketch, places, records)
-        or note[0] >> _HEADER_BITS != _checksum(note, size)
-    ):
+def read(sketch: Excerpt, note: Numbers, written_at: int) -> None:
+    """Merge the note, which was written at the given time, into the sketch, unless it is damaged or does not fit."""
+    header = note[0]
+    places = header & _PLACE_MASK
+    ends_start = 1 + (places + 1) // 2
+    plans_start = ends_start + (header >> _END_COUNT_AT & _END_COUNT_MASK)
+    size = plans_start + (header >> _PLAN_COUNT_AT & _PLAN_COUNT_MASK)
+    fits = size <= len(note) and has_room(sketch, places, plans_start - ends_start)
+    if not fits or header >> _CHECKSUM_AT != _checksum(note, size):
         return
     listed = sketch.listed
     for index in range(places):
-        listed[index + 1] = place_of(sketch, note[1 + index // 2] >> index % 2 * 31 & 2**31 - 1)
-    for at in range(first_end, first_end + records):
-        word = note[at]
-        near, far, length = word >> 16 & 255, word >> 40 & 255, _long(word >> 48)
+        name = note[1 + index // 2] >> (index % 2 * _NAME_BITS) & _NAME_MASK
+        listed[index + 1] = sketches.place_of(sketch, name)
+    for index in range(ends_start, plans_start):
+        account, twin_account = note[index], note[index] >> _TWIN_AT
+        near, far = account >> _PLACE_AT & _PLACE_MASK, twin_account >> _PLACE_AT & _PLACE_MASK
         if 0 < near <= places and far <= places:
-            end = end_of(sketch, listed[near], word >> 7 & 511)
-            twin = end_of(sketch, listed[far], word >> 31 & 511) if far and listed[far] != listed[near] else 0
-            _hear(sketch, end, word & 127, twin, length)
-            if twin:
-                _hear(sketch, twin, word >> 24 & 127, end, length)
-    for at in range(size - plans, size):
-        _hear_plan(sketch, note[at], places, written)
-    sign, rest = note[0] >> 24 & 255, _long(note[0] >> 32)
-    is_nearer = sketch.sign == 0 or rest <= sketch.sign_rest
-    if 0 < sign <= places and is_nearer and sketch.name[listed[sign]] != sketch.dismissed:
-        sketch.sign, sketch.sign_rest = listed[sign], rest
+            end = end_of(sketch, listed[near], account >> _KEY_AT & _KEY_MASK)
+            length = _unpack_length(note[index] >> _LENGTH_AT)
+            twin = 0
+            if far and listed[far] != listed[near]:
+                twin = end_of(sketch, listed[far], twin_account >> _KEY_AT & _KEY_MASK)
+                _merge_end(sketch, twin, twin_account & _STATUS_MASK, end, length)
+            _merge_end(sketch, end, account & _STATUS_MASK, twin, length)
+    for index in range(plans_start, size):
+        _merge_plan(sketch, note[index], places, written_at)
+    waypoint, to_goal = header >> _WAYPOINT_AT & _PLACE_MASK, _unpack_length(header >> _TO_GOAL_AT)
+    is_nearer = sketch.waypoint == 0 or to_goal <= sketch.waypoint_to_goal
+    if 0 < waypoint <= places and is_nearer and sketch.name[listed[waypoint]] != sketch.false_waypoint:
+        sketch.waypoint, sketch.waypoint_to_goal = listed[waypoint], to_goal
 
 
-def has_room(sketch: Excerpt, places: int, records: int) -> bool:
-    """For such an excerpt, and for a node of the most exits as well."""
-    return sketch.places + places + 2 < PLACES and sketch.ends + 2 * records + 2 * 64 < ENDS
+def has_room(sketch: Excerpt, places: int, end_words: int) -> bool:
+    """Tell whether the sketch can take a note of this size, and two nodes of the most exits as well."""
+    has_places = sketch.places + places + 2 < sketches.PLACES
+    return has_places and sketch.ends + 2 * end_words + 2 * MAX_EXITS < sketches.ENDS
 
 
-def _hear(sketch: Excerpt, end: int, status: int, twin: int, length: int) -> None:
+def _merge_end(sketch: Excerpt, end: int, status: int, twin: int, length: int) -> None:
+    """Adopt a note's account of an end, unless the sketch has one of a higher status."""
     known = sketch.status[end]
-    if status < known or (status & 3 == PASSAGE and not twin):
+    if status < known or (status & KIND_MASK == PASSAGE and not twin):
         return
     if status > known or twin:
         sketch.status[end], sketch.twin[end], sketch.length[end] = status, twin, length
-    elif status & 3 <= BEYOND:
+    elif status & KIND_MASK <= BEYOND:  # a count of robots and a lower bound can only grow
         sketch.length[end] = max(sketch.length[end], length)
 
 
-def _hear_plan(sketch: Excerpt, word: int, places: int, written: int) -> None:
-    plan, key, number, count = word & 15, word >> 4 & 511, word >> 13 & 255, word >> 34 & _MOST_PLAN_COUNT
-    if 0 < number <= places and count >= sketch.plan_count[plan]:
+def _merge_plan(sketch: Excerpt, word: int, places: int, written_at: int) -> None:
+    """Adopt a note's word for a plan, unless the sketch has a later version of that plan."""
+    plan, version = word & _PLAN_MASK, word >> _VERSION_AT & _VERSION_MASK
+    key, number = word >> _PLAN_KEY_AT & _KEY_MASK, word >> _PLAN_PLACE_AT & _PLACE_MASK
+    if 0 < number <= places and version >= sketch.plan_version[plan]:
         end = sketch.first_end[sketch.listed[number]]
         while end and sketch.key[end] != key:
             end = sketch.next_end[end]
-        sketch.plan_end[plan], sketch.plan_count[plan] = end, count
-        sketch.plan_due[plan] = written + _long(word >> 21)
+        sketch.plan_end[plan], sketch.plan_version[plan] = end, version
+        sketch.plan_due[plan] = written_at + _unpack_length(word >> _WAIT_AT)
 
 
-def _short(length: int) -> int:
-    """Its first 8 bits, and how many follow."""
-    length, shift = min(length, LONGEST), 0
-    while length > 255:
-        length, shift = length >> 1, shift + 1
-    return length | shift << 8
+def _pack_length(length: int) -> int:
+    """Round a length down to its 8 leading bits, and pack those with the count of the bits dropped."""
+    mantissa, exponent = min(length, LONGEST), 0
+    while mantissa > _MANTISSA_MASK:
+        mantissa >>= 1
+        exponent += 1
+    return mantissa | exponent << _EXPONENT_AT
 
 
-def _long(bits: int) -> int:
-    return (bits & 255) << (bits >> 8 & 31)
+def _unpack_length(bits: int) -> int:
+    return (bits & _MANTISSA_MASK) << (bits >> _EXPONENT_AT & _EXPONENT_MASK)
 
 
 def _checksum(note: Numbers, size: int) -> int:
-    total: int = (1 + (note[0] & 2**_HEADER_BITS - 1)) % _CHECKSUM_MODULUS
-    for at in range(1, size):
-        total = (total * 33 + note[at] % _CHECKSUM_MODULUS) % _CHECKSUM_MODULUS
+    """Hash the first `size` words of a note, without the header's own field for the checksum."""
+    total: int = (1 + (note[0] & (2**_CHECKSUM_AT - 1))) % _CHECKSUM_MODULUS
+    for index in range(1, size):
+        total = (total * 33 + note[index] % _CHECKSUM_MODULUS) % _CHECKSUM_MODULUS
     return total

@@ -1,11 +1,10 @@
-"""What `cairn` stores, and what an exit's marks say about it."""
+"""These classes declare what `cairn` stores. docs/cairn.md explains each mark and parameter."""
 
-from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Annotated
 
-from agent_client.policies.check import CheckedExit, CheckedNode, Checker
-from agent_client.policies.interface import FAR, NONE, Prospect
+from agent_client.policies.interface import FAR, Prospect
+from agent_client.policies.no_goal_check import CheckedExit, CheckedNode, Checker
 from agent_client.policies.state import Between, Means, Shown, State
 
 UNRANKED = -1
@@ -16,7 +15,7 @@ class Exit(CheckedExit):
         UNRANKED
     )
     sealed: Annotated[bool, Shown.SEALED, Means("1 if there is nothing to find behind it")] = False
-    # Upward, it says that shelving has been tried here, and in vain
+    # On an exit that leads up, this mark says that shelving has been tried here, and in vain.
     shelved: Annotated[bool, Means("1 if the branch was left unfinished")] = False
     home: Annotated[float, Means("The distance to an entrance this way")] = FAR
     lead: Annotated[float, Means("The distance to an open exit this way, when last heard")] = FAR
@@ -32,16 +31,16 @@ class Node(CheckedNode):
     degree: Annotated[int, Means("How many exits the last visitor saw")] = 0
 
 
-class Way(Enum):
-    """What an exit was known to be, as the robot left by it."""
+class ExitKind(Enum):
+    """This is what an exit was known to be as the robot left by it."""
 
-    UNKNOWN = auto()  # open, and nobody had come in by it
-    OPEN = auto()
-    OTHER = auto()
+    OPEN_TO_UNKNOWN = auto()  # nobody had come in by it
+    OPEN_TO_KNOWN = auto()
+    OTHER = auto()  # it was sealed, led up, or was at a nameless junction
 
 
 class Errand(Enum):
-    """Why the robot leaves this node, where that matters to `commit`."""
+    """An errand is why the robot leaves this node, where that matters to `commit`."""
 
     PLAIN = auto()
     FETCH_RANK = auto()
@@ -51,7 +50,7 @@ class Errand(Enum):
 
 
 class Laying(Enum):
-    """A finder walks back from the goal once only."""
+    """This tells how far a robot is with laying the trail, which it does once only."""
 
     NOT_YET = auto()
     UNDER_WAY = auto()
@@ -59,24 +58,24 @@ class Laying(Enum):
 
 
 class Carried(Checker):
-    # About the node just left, for the exit by which the robot will enter the next one
+    # The news of the node just left, for the exit by which the robot will enter the next one
     rank: float = UNRANKED
-    exhausted: bool = False
+    exhausted: bool = False  # no other exit was open there
     shelving: bool = False
     home: float = FAR
     lead: float = FAR
     goal: float = FAR
-    way: Way = Way.UNKNOWN
+    left_by_kind: ExitKind = ExitKind.OPEN_TO_UNKNOWN
     promised: float = FAR  # the distance to the goal that the exit taken gave
     # About this visit
-    sees_all: bool = True  # as many exits as the previous visitor
+    sees_all: bool = True  # the robot sees as many exits as the previous visitor
     errand: Errand = Errand.PLAIN
     # About the robot
     time: float = 0  # its odometer, moved up by the nodes' clocks
     travelled: float = 0
     visits: int = 0
-    swarm: int = 0
-    is_late: bool = False  # in the maze after the whole swarm
+    swarm_size: int = 0  # as given, or else as estimated from `passed`
+    is_late: bool = False  # it came into the maze after the whole swarm
     laying: Laying = Laying.NOT_YET
     walked_back: float = 0  # from the goal, while laying the trail
 
@@ -106,29 +105,9 @@ def is_untried(exit: Exit) -> bool:
 
 
 def prospect(exit: Exit, node: Node) -> Prospect:
+    """Tell the traffic rule what lies beyond an exit."""
     if exit.goal < FAR:
         return Prospect.TRAIL
     if leads_up(exit, node):
         return Prospect.OUT
     return Prospect.SPENT if exit.sealed else Prospect.OPEN
-
-
-def way_to_goal(exits: Sequence[Exit]) -> int:
-    best, nearest = NONE, FAR
-    for row, exit in enumerate(exits):
-        if exit.goal < nearest:
-            best, nearest = row, exit.goal
-    return best
-
-
-def way_home(exits: Sequence[Exit]) -> int:
-    best, nearest = NONE, FAR
-    for row, exit in enumerate(exits):
-        if exit.home < nearest:
-            best, nearest = row, exit.home
-    return best
-
-
-def mean_passage(carried: Carried) -> float:
-    """The robot's own unit of length, so that no parameter depends on the maze's scale."""
-    return (carried.travelled + 1) / carried.visits
