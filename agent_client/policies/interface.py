@@ -144,7 +144,8 @@ class Policy:
     def exit_marks(self) -> dict[str, Field]:
         """The marks of an exit are its fields that are neither private nor built in, as N, γ and the label are."""
         built_in = fields_of(LabelledExit if self.has_labels else Exit)
-        return {name: field for name, field in _shared_fields(self.exit).items() if name not in built_in}
+        own = {name: field for name, field in fields_of(self.exit).items() if name not in built_in}
+        return {name: field for name, field in own.items() if not field.private}
 
     @property
     def has_labels(self) -> bool:
@@ -152,7 +153,7 @@ class Policy:
 
     @property
     def node_marks(self) -> dict[str, Field]:
-        return _shared_fields(self.node)
+        return {name: field for name, field in fields_of(self.node).items() if not field.private}
 
     @property
     def paints(self) -> dict[str, Paint]:
@@ -164,7 +165,9 @@ class Policy:
 
     @property
     def meanings(self) -> Meanings:
-        return {"exit": _meanings_of(self.exit_marks), "node": _meanings_of(self.node_marks)}
+        of_exit = {name: str(mark.means.words) for name, mark in self.exit_marks.items() if mark.means}
+        of_node = {name: str(mark.means.words) for name, mark in self.node_marks.items() if mark.means}
+        return {"exit": of_exit, "node": of_node}
 
     def settle(self, given: Mapping[str, float]) -> dict[str, float]:
         """Return the value of every parameter: the given one, checked, or else the default."""
@@ -182,11 +185,3 @@ class Policy:
                     f"the parameter {name}, whose type is {param.kind.__name__}, cannot be {value:g}"
                 )
         return {name: param.number(given.get(name, param.default)) for name, param in params.items()}
-
-
-def _shared_fields(kind: type[State]) -> dict[str, Field]:
-    return {name: field for name, field in fields_of(kind).items() if not field.private}
-
-
-def _meanings_of(marks: dict[str, Field]) -> dict[str, str]:
-    return {name: str(mark.means.words) for name, mark in marks.items() if mark.means}

@@ -93,7 +93,7 @@ class State:
         cls._sizes, cls._fields = {}, {}
         for name, hint in hints.items():
             kind, *extras = get_args(hint) if hasattr(hint, "__metadata__") else (hint,)
-            if kind is Numbers or _annotation(Size, extras):
+            if kind is Numbers or _annotation(Size, extras) is not None:
                 cls._sizes[name] = _parse_size(cls, name, kind, extras)
             else:
                 cls._fields[name] = _parse_field(cls, name, kind, extras)

@@ -1,4 +1,4 @@
-"""Loops over the cells of a maze, which a study repeats for every seed."""
+"""A study repeats some loops over a maze's cells for every seed, so those are compiled where Numba is at hand."""
 
 import sys
 from collections.abc import Callable, Mapping
@@ -11,11 +11,12 @@ _Result = TypeVar("_Result")
 
 
 def is_compiling() -> bool:
+    """Tell whether hot loops run compiled, which they do in a process that has loaded Numba anyway."""
     return bool(sys.modules.get("numba"))
 
 
 class HotLoop(Generic[*_Arguments, _Result]):
-    """Plain Python, which runs compiled in a process that has loaded Numba anyway. Its helpers are in its own file."""
+    """This wraps a plain function, which runs compiled if `is_compiling`. Its helpers must be in its own file."""
 
     def __init__(
         self, plain: Callable[[*_Arguments], _Result], stand_ins: Mapping[Any, Any] | None = None

@@ -1,4 +1,4 @@
-"""Compiling a function with Numba, as it and its data are now.
+"""A function is compiled with Numba here, as it and its data are at that moment.
 
 Numba takes global values for constants, and its cache notices only an edit to the function's own file. So the
 function is compiled from a fresh copy, whose name in the cache holds the digest of its code and data.
@@ -17,74 +17,82 @@ from sim_harness.system.interrupts import held_back
 
 
 def compile_now(function: Any, signature: Any, stand_ins: Mapping[Any, Any] | None = None) -> Any:
-    """Kept between starts. Its helpers need no Numba themselves."""
+    """Compile a function and its plain helpers, and cache it on disk. `stand_ins` replace the helpers that key them."""
     digest = contents_of((function, *(stand_ins or {}).values()), function.__module__).digest
-    return Copier(stand_ins=stand_ins).compile(function, signature, digest)
+    # Python never calls the copies of the helpers, so they need no wrappers, which are slow to compile.
+    copier = Copier(stand_ins, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+    return copier.compile(function, signature, digest)
 
 
 class Copier:
-    """Copies a function with the helpers and data that it names, in whichever files those are."""
+    """A copier compiles a copy of a function, with the helpers and data that it names, in whichever files those are."""
 
-    def __init__(self, boundscheck: bool = False, stand_ins: Mapping[Any, Any] | None = None) -> None:
-        self.files: set[str] = set()
-        """Those of the helpers."""
-        self._boundscheck, self._stand_ins = boundscheck, stand_ins or {}
+    def __init__(self, stand_ins: Mapping[Any, Any] | None = None, **helper_options: bool) -> None:
+        self.files: set[str] = set()  # the source files of the helpers
+        self._stand_ins = stand_ins or {}
+        self._helper_options = helper_options
         self._helpers: dict[FunctionType, Any] = {}
 
     def compile(self, function: Any, signature: Any, digest: str | None, **names: Any) -> Any:
-        """With a digest, the result is kept between starts. `names` replace globals of the function."""
-        twin, cache = _twin(function), bool(digest)
-        self._fill(twin)
-        twin.__globals__.update(names)
-        twin.__qualname__ += f"_{digest}"
+        """Compile a copy of the function, in which `names` replace globals. With a digest, it is cached on disk."""
+        copy = _shallow_copy(function)
+        self._copy_references(copy)
+        copy.__globals__.update(names)
+        copy.__qualname__ += f"_{digest}"
+        cache = bool(digest)
         try:
-            numba.njit(cache=cache)(twin)
+            numba.njit(cache=cache)(copy)
         except RuntimeError:  # no folder for the cache can be written
             cache = False
+        boundscheck = self._helper_options.get("boundscheck", False)
         with held_back():
-            return numba.njit(signature, cache=cache, boundscheck=self._boundscheck)(twin)
+            return numba.njit(signature, cache=cache, boundscheck=boundscheck)(copy)
 
     def helper(self, function: Any) -> Any:
+        """Return a copy of the function for compiled code to call, which Numba inlines."""
         if is_jitted(function):
             return function
         if not isinstance(function, FunctionType):
             raise TypeError(f"Numba takes plain functions only, and no {type(function).__name__}")
         function = self._stand_ins.get(function, function)
         if function not in self._helpers:
-            twin = _twin(function)
-            self._helpers[function] = numba.njit(twin, forceinline=True, boundscheck=self._boundscheck)
+            copy = _shallow_copy(function)
+            self._helpers[function] = numba.njit(copy, forceinline=True, **self._helper_options)
             self.files.add(function.__code__.co_filename)
-            self._fill(twin)
+            self._copy_references(copy)
         return self._helpers[function]
 
-    def _fill(self, twin: FunctionType) -> None:
-        names, scope = _names(twin.__code__), twin.__globals__
+    def _copy_references(self, function: FunctionType) -> None:
+        """Replace the globals that the function names, and the values of its closure, with copies."""
+        names, scope = _names_in(function.__code__), function.__globals__
         for name in names & scope.keys():
-            scope[name] = self._copy(scope[name], names - {name}, twin.__module__)
-        for cell in twin.__closure__ or ():
-            cell.cell_contents = self._copy(cell.cell_contents, names, twin.__module__)
+            scope[name] = self._copy_value(scope[name], names - {name}, function.__module__)
+        for cell in function.__closure__ or ():
+            cell.cell_contents = self._copy_value(cell.cell_contents, names, function.__module__)
 
-    def _copy(self, value: Any, names: set[str], home: str) -> Any:
+    def _copy_value(self, value: Any, names: set[str], home: str) -> Any:
+        """Copy an array, or a function or a module of the program's own. Of a module, only `names` are copied."""
         if isinstance(value, np.ndarray):
             return value.copy()  # a large one is compiled in by its address
         if isinstance(value, ModuleType) and is_own(value.__name__, home):
             module = ModuleType(value.__name__)
             for name in names & vars(value).keys():
-                setattr(module, name, self._copy(vars(value)[name], names - {name}, home))
+                setattr(module, name, self._copy_value(vars(value)[name], names - {name}, home))
             return module
-        return (
-            self.helper(value)
-            if isinstance(value, FunctionType) and is_own(value.__module__, home)
-            else value
-        )
+        if isinstance(value, FunctionType) and is_own(value.__module__, home):
+            return self.helper(value)
+        return value
 
 
-def _twin(function: FunctionType) -> FunctionType:
+def _shallow_copy(function: FunctionType) -> FunctionType:
+    """Copy a function, so that its globals and its closure can be edited without touching the original's."""
     cells = tuple(CellType(cell.cell_contents) for cell in function.__closure__ or ())
-    twin = FunctionType(function.__code__, dict(function.__globals__), None, function.__defaults__, cells)
-    twin.__module__ = function.__module__
-    return twin
+    copy = FunctionType(function.__code__, dict(function.__globals__), None, function.__defaults__, cells)
+    copy.__module__ = function.__module__
+    return copy
 
 
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, CodeType)))
+def _names_in(code: CodeType) -> set[str]:
+    """Return the globals and attributes that the code names, also in its inner functions."""
+    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
+    return set(code.co_names).union(*map(_names_in, inner))

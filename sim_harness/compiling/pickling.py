@@ -1,4 +1,4 @@
-"""Copying a function or a policy with all its code and data, and taking the digest of that copy.
+"""A function or a policy is pickled here with all its code and data, to copy it and to take its digest.
 
 The program's own modules are pickled by value, and a library only by its name. Whatever runs from the copy can use
 nothing of the program's that the copy lacks, so the digest covers it. What it cannot cover is a file, the clock or
@@ -18,14 +18,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from sim_harness.compiling.purity import (
-    LOOKUPS_BY_STRING,
-    READERS,
-    WAYCAIRN,
-    imports_in,
-    impure_names_in,
-    is_pure,
-)
+from sim_harness.compiling import purity
 
 _compiled_helpers: dict[str, Any] = {}
 
@@ -33,8 +26,8 @@ _compiled_helpers: dict[str, Any] = {}
 def is_own(module: str, home: str) -> bool:
     """Tell whether a module is part of the program that starts in the module `home`, and no library."""
     package = module.partition(".")[0]
-    if package in WAYCAIRN:
-        is_shared = module.endswith((".interface", ".state"))  # by all rules
+    if package in purity.WAYCAIRN:
+        is_shared = module.endswith((".interface", ".state"))  # all policies must see the same classes
         return module == home or (module.startswith("agent_client.policies.") and not is_shared)
     if package in sys.stdlib_module_names:
         return False
@@ -50,27 +43,25 @@ def source_of(module: str) -> bytes:
 
 
 class Contents(NamedTuple):
+    """This tells what a pickled function or policy consists of."""
+
     digest: str
-    modules: list[str]
-    """These are the program's own."""
-    outside: str | None
-    """This names something that it uses, and that may change without the digest showing it."""
-    can_be_copied: bool
-    """It cannot if a function imports one of the program's modules, or looks up a global by a string."""
+    modules: list[str]  # the program's own
+    outside: str | None  # something that it uses, and that may change without the digest showing it
+    can_be_copied: bool  # False if it imports one of the program's modules, or looks up a global by a string
 
 
 def contents_of(root: object, home: str) -> Contents:
     """Digest the pickle of `root`, the source files behind it and the versions of its libraries."""
     pickler = _DigestPickler(home)
     digest = blake2b(pickler.dumps(root), digest_size=12)
-    for module in sorted(pickler.modules):
+    modules = sorted(pickler.modules)
+    for module in modules:
         digest.update(source_of(module))
     for library in sorted({each.partition(".")[0] for each in pickler.libraries}):
         digest.update(str(getattr(sys.modules.get(library), "__version__", "")).encode())
-    outside = pickler.impure.union(each for each in pickler.libraries if not is_pure(each))
-    return Contents(
-        digest.hexdigest(), sorted(pickler.modules), min(outside, default=None), pickler.can_be_copied
-    )
+    outside = pickler.impure.union(each for each in pickler.libraries if not purity.is_pure(each))
+    return Contents(digest.hexdigest(), modules, min(outside, default=None), pickler.can_be_copied)
 
 
 def pickled(root: object, home: str, digest: str) -> bytes:
@@ -82,7 +73,8 @@ class _OwnCodePickler(cloudpickle.Pickler):  # type: ignore[misc]
     """This pickles each module of the program by value, as it comes upon it."""
 
     def __init__(self, home: str) -> None:
-        self._file, self._home = io.BytesIO(), home
+        self._file = io.BytesIO()
+        self._home = home
         self._registrations = ExitStack()
         self.modules: set[str] = set()
         self.libraries: set[str] = set()
@@ -98,12 +90,13 @@ class _OwnCodePickler(cloudpickle.Pickler):  # type: ignore[misc]
         if hasattr(type(value), "cache_clear"):
             return functools.cache, (value.__wrapped__,)
         if isinstance(value, ModuleType):
-            self._meet(value.__name__)
+            self._register_module(value.__name__)
         elif isinstance(value, FunctionType | type):
-            self._meet(value.__module__ or "")
+            self._register_module(value.__module__ or "")
         return super().reducer_override(value)
 
-    def _meet(self, name: str) -> None:
+    def _register_module(self, name: str) -> None:
+        """Note a module as a library, or else as the program's own, which is then pickled by value."""
         if name in self.modules or name not in sys.modules:
             return
         if not is_own(name, self._home):
@@ -116,26 +109,29 @@ class _OwnCodePickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 class _CopyPickler(_OwnCodePickler):
+    """This makes a pickle whose loading leaves the user's own classes and compiled functions as they are."""
+
     def __init__(self, home: str, digest: str) -> None:
         super().__init__(home)
         self._digest = digest
-        self._named: dict[object, str] = {}
+        self._names: dict[object, str] = {}
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):  # cloudpickle would drop the file's name, which errors need
             return marshal.loads, (marshal.dumps(value),)
         # Numba's own pickle would bring machine code, which has earlier data compiled in.
-        if _is_numbas(value) and hasattr(value, "py_func"):
-            return _compiled_helper, (self._name(value), value.py_func, *_numba_settings(value))
+        if _is_from_numba(value) and hasattr(value, "py_func"):
+            return _compiled_helper, (self._stable_name(value), value.py_func, *_numba_settings(value))
         reduced = super().reducer_override(value)
         if _is_class_by_value(value, reduced):
             # Under cloudpickle's own name for it, loading would overwrite the user's class with this copy's data.
             make, (*definition, _, extra), *state = reduced
-            return make, (*definition, self._name(value), extra), *state
+            return make, (*definition, self._stable_name(value), extra), *state
         return reduced
 
-    def _name(self, value: object) -> str:
-        return self._named.setdefault(value, f"{self._digest} {len(self._named)}")
+    def _stable_name(self, value: object) -> str:
+        """Name a class or a function by the digest, so that only copies of the same data share the name."""
+        return self._names.setdefault(value, f"{self._digest} {len(self._names)}")
 
 
 class _DigestPickler(_OwnCodePickler):
@@ -155,14 +151,14 @@ class _DigestPickler(_OwnCodePickler):
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):
-            self._note_names(value)
+            self._check_names(value)
             names = value.co_names, value.co_varnames
             return tuple, ((value.co_code, value.co_consts, value.co_exceptiontable, *names),)
-        if _is_numbas(value) and hasattr(value, "__wrapped__"):
+        if _is_from_numba(value) and hasattr(value, "__wrapped__"):
             return tuple, ((value.__wrapped__, str(_numba_settings(value))),)
         if isinstance(value, FunctionType | BuiltinFunctionType | type):
-            self._meet(value.__module__ or "")
-            self.impure |= {value.__name__} & READERS
+            self._register_module(value.__module__ or "")
+            self.impure |= {value.__name__} & purity.READERS
         reduced = super().reducer_override(value)
         if _is_class_by_value(value, reduced):
             make, (*definition, _, _), (members, _), *_ = reduced
@@ -173,15 +169,17 @@ class _DigestPickler(_OwnCodePickler):
             attributes.pop("_cloudpickle_submodules", None)  # these depend on what has been imported so far
         return reduced
 
-    def _note_names(self, code: CodeType) -> None:
-        names, imports = impure_names_in(code), imports_in(code)
+    def _check_names(self, code: CodeType) -> None:
+        """Note what the code may read from outside, and whether it reaches something that a copy would lack."""
+        names, imports = purity.impure_names_in(code), purity.imports_in(code)
         self.impure |= names
         self.libraries |= {name or "a relative import" for name in imports}
-        if names & LOOKUPS_BY_STRING or not all(self._is_library(name.partition(".")[0]) for name in imports):
+        imports_own_code = not all(self._is_library(name.partition(".")[0]) for name in imports)
+        if imports_own_code or names & purity.LOOKUPS_BY_STRING:
             self.can_be_copied = False
 
     def _is_library(self, package: str) -> bool:
-        is_known = package in (*sys.stdlib_module_names, *WAYCAIRN) or _is_installed(package)
+        is_known = package in (*sys.stdlib_module_names, *purity.WAYCAIRN) or _is_installed(package)
         return is_known and package != self._home.partition(".")[0]
 
 
@@ -195,17 +193,19 @@ def _is_installed(package: str) -> bool:
 
 
 def _is_class_by_value(value: Any, reduced: Any) -> bool:
+    """Tell whether cloudpickle has reduced a class to its definition and members, and not to its name."""
     return isinstance(value, type) and reduced is not NotImplemented and len(reduced) > 2
 
 
-def _is_numbas(value: Any) -> bool:
+def _is_from_numba(value: Any) -> bool:
     return str(type(value).__module__).startswith("numba.")
 
 
 def _numba_settings(function: Any) -> tuple[list[Any] | None, dict[str, Any]]:
     """Give the signatures to which a user has bound a compiled function, if any, and its options."""
     is_bound = not getattr(function, "_can_compile", True)
-    return list(function.nopython_signatures) if is_bound else None, getattr(function, "targetoptions", {})
+    signatures = list(function.nopython_signatures) if is_bound else None
+    return signatures, getattr(function, "targetoptions", {})
 
 
 def _compiled_helper(name: str, function: Any, signatures: Any, options: dict[str, Any]) -> Any:

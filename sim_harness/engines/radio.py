@@ -1,4 +1,4 @@
-"""`radio`, the yardstick: all robots share one map at once. It breaks the product's premise, so it lives here.
+"""Under `radio`, the yardstick, all robots share one map at once. That breaks the product's premise, so it lives here.
 
 Each robot heads for the nearest unexplored exit that no other will reach first, or else the least contested
 one. Once the goal is on the map, all take the best known route.
@@ -16,14 +16,12 @@ from sim_harness.world.body import Body
 
 
 class _Target(NamedTuple):
-    """An unexplored exit that a robot could head for."""
+    """A target is an unexplored exit that a robot could head for."""
 
-    rivals: int
-    """So many other robots will be there no later."""
-    step: float
+    rivals: int  # how many other robots will be there no later
+    step: float  # when this robot would be there
     exit: int
-    first_exit: int
-    """The way there begins with this exit."""
+    first_exit: int  # the route there begins with it
 
 
 class SharedMap:
@@ -38,6 +36,7 @@ class SharedMap:
         return Policy(lambda visit, *_: self._decide(body, visit))
 
     def _decide(self, body: Body, visit: Visit) -> Choice:
+        """Add the passage just walked to the map, give up the robot's claim, and plan afresh."""
         layout = self._layout
         if body.entry is not None:
             self._walked |= {body.entry, layout.back[body.entry]}
@@ -59,6 +58,7 @@ class SharedMap:
         layout = self._layout
 
         def walked(node: int, first: int) -> Iterator[tuple[float, int, int]]:
+            """Yield each mapped passage's length, far node and route's first exit. `first` is -1 at the robot."""
             onward = [each for each in layout.exits(node) if each in self._walked]
             turn = int(visit.random_2 * len(onward))
             for each in onward[turn:] + onward[:turn]:

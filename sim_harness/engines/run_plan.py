@@ -1,11 +1,11 @@
-"""Carrying out a plan on the engine that it names."""
+"""A plan is run here, on the engine that it names."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Iterator, Mapping
+from collections.abc import Coroutine, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import msgpack
 
@@ -21,15 +21,12 @@ from sim_harness.world.daemon_network import count_processes, daemon_network
 from sim_harness.world.memory_network import MemoryNetwork
 from sim_harness.world.network import Network
 
-if TYPE_CHECKING:
-    from sim_harness.physics.body import Track
-
 PHYSICS_KEYS = ("time_s", "contacts", "wrong_exits")
 _Result = TypeVar("_Result")
 
 
 def run_to_end(work: Coroutine[None, None, _Result]) -> _Result:
-    """Like asyncio.run, but also from a notebook, whose own loop is already running."""
+    """Do as `asyncio.run` does, but also in a notebook, whose own loop is already running."""
     try:
         asyncio.get_running_loop()
     except RuntimeError:
@@ -41,13 +38,13 @@ def run_to_end(work: Coroutine[None, None, _Result]) -> _Result:
 
 
 def load_compiled() -> None:
-    """It takes a while. From then on, mazes are made and laid out by compiled code too."""
+    """Import the compiled engine, which is slow. From then on, mazes are made and laid out by compiled code too."""
     with needs("the compiled engine"), held_back():
         import sim_harness.engines.compiled.engine  # noqa: F401
 
 
 def run_engine(plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None) -> Mapping[int, Routing]:
-    """The final routing data of each node that a robot reached."""
+    """Run the plan, counting in `tally`, and return the final routing data of each node that a robot reached."""
     if plan.options.engine == "physics":
         tally.physics = dict.fromkeys(PHYSICS_KEYS, 0)
     if not plan.is_worth_running:
@@ -66,10 +63,8 @@ def naming_the_run(plan: Plan) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        options = plan.options
-        error.add_note(
-            f"This was in the run of {options.policy} on {options.maze} with the seed {options.seed}."
-        )
+        run = plan.options
+        error.add_note(f"This was in the run of {run.policy} on {run.maze} with the seed {run.seed}.")
         raise
 
 
@@ -82,10 +77,15 @@ def measure(plan: Plan) -> Summary:
 async def _run_robots(
     plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None
 ) -> dict[int, Routing]:
+    """Run the plan with the robots' own program, which every engine but the compiled one does."""
     async with _network(plan, stores) as network:
         if plan.options.prestart:
             await network.start(range(len(plan.layout)))
-        track = _track(plan, log) if plan.options.engine == "physics" else None
+        track = None
+        if plan.options.engine == "physics":
+            with needs("the physics engine", "physics"):
+                from sim_harness.physics.body import Track
+            track = Track(plan, log)
         swarm = Swarm(plan, network, tally, log, track)
         await swarm.run()
         tally.physics = track.figures(tally.step) if track else {}
@@ -95,13 +95,9 @@ async def _run_robots(
     return nodes
 
 
-def _track(plan: Plan, log: EventSink | None) -> "Track":
-    with needs("the physics engine", "physics"):
-        from sim_harness.physics.body import Track
-    return Track(plan, log)
-
-
 def _stored_bytes(routing: Routing) -> int:
+    """Return the size of a node's routing data as msgpack, with its note."""
+
     def plain(value: float | None) -> float | None:
         return None if value is None else compact(value)
 
@@ -111,12 +107,8 @@ def _stored_bytes(routing: Routing) -> int:
     return len(packed) + len(routing.get("note", b""))
 
 
-@asynccontextmanager
-async def _network(plan: Plan, stores: Path | None) -> AsyncIterator[Network]:
-    options = plan.options
-    if options.engine == "daemons":
-        processes = count_processes(len(plan.layout), options.processes)
-        async with daemon_network(stores, processes, racing=options.free_running) as network:
-            yield network
-    else:
-        yield MemoryNetwork()
+def _network(plan: Plan, stores: Path | None) -> AbstractAsyncContextManager[Network]:
+    if plan.options.engine != "daemons":
+        return nullcontext(MemoryNetwork())
+    processes = count_processes(len(plan.layout), plan.options.processes)
+    return daemon_network(stores, processes, racing=plan.options.free_running)

@@ -1,4 +1,4 @@
-"""Runs the robots' own program, one coroutine each, on simulated bodies and any network."""
+"""A swarm runs the robots' own program, one coroutine each, on simulated bodies and any network."""
 
 import logging
 from collections.abc import Awaitable
@@ -35,12 +35,12 @@ _log = logging.getLogger(__name__)
 
 
 class Umpire(Protocol):
-    """For a caller who makes the robots' choices."""
+    """An umpire is a caller who makes the robots' choices, and so may hold a robot up before each."""
 
     def before_choice(self, robot: int, body: Body, view: View) -> Awaitable[None]: ...
 
     def after_ending(self, robot: int, body: Body, ending: str) -> None:
-        """`ending` is arrived, gave up, lost or limit."""
+        """Hear that a robot has stopped. `ending` is arrived, gave up, lost or limit."""
 
 
 class Swarm:
@@ -53,7 +53,7 @@ class Swarm:
         track: "Track | None" = None,
         umpire: Umpire | None = None,
     ) -> None:
-        """With a `track`, the robots have wheels."""
+        """Prepare a run, which counts in `tally`. With a `track`, the robots have wheels."""
         self._plan = plan
         self._network = network
         self._tally = tally
@@ -64,17 +64,17 @@ class Swarm:
             self._link = Link(FaultyTransport(network, faults))
         self._track = track
         self._umpire = umpire
-        self._ground = (
-            Ground(plan, plan.maze, log) if plan.options.is_physical and isinstance(plan.maze, Grid) else None
-        )
+        self._ground = None
+        if plan.options.is_physical and isinstance(plan.maze, Grid):
+            self._ground = Ground(plan, plan.maze, log)
         self.reached: set[int] = set()
         self._walked: set[int] = set()
-        self._dropped: set[int] = set()
+        self._dropped: set[int] = set()  # where robots have put down a node of their own supply
         tally.struck = faults.struck if faults else {}
         self._radio = SharedMap(plan.layout)
 
     async def run(self) -> None:
-        """Each wave is released when the last robot of the one before has stopped."""
+        """Run all the waves. Each is released when the last robot of the one before has stopped."""
         options, tally = self._plan.options, self._tally
         for index in range(options.waves):
             tally.waves.append(Wave(released=tally.step))
@@ -86,6 +86,7 @@ class Swarm:
         tally.coverage = sum(layout.length[each] for each in walked) / (sum(layout.length) or 1)
 
     async def _run_robot(self, number: int, wave: Wave, clock: Clock) -> None:
+        """Run one robot from its release until it stops, and count how it ended."""
         plan, options, tally = self._plan, self._plan.options, self._tally
         body = self._new_body(number, clock, wave.released + plan.max_steps)
         agent = Agent(
@@ -98,24 +99,27 @@ class Swarm:
             swarm_size=options.swarm_size,
         )
         pause = partial(self._umpire.before_choice, number, body) if self._umpire else None
-        robot = Robot(
-            agent, body, self._network, self._link, partial(self._observe, number, body, wave), pause
-        )
+        observe = partial(self._observe, number, body, wave)
+        robot = Robot(agent, body, self._network, self._link, observe, pause)
         try:
             await body.enter(wave.released + number % options.robots * options.release_interval)
             # A robot that reads the goal's tag at another junction only believes that it has arrived.
             has_arrived = await robot.run() == "arrived" and body.node in plan.layout.goals
             ending = "arrived" if has_arrived else "gave up"
         except LostError:
-            ending, wave.lost = "lost", wave.lost + 1
+            ending = "lost"
+            wave.lost += 1
         except DriverError as error:
             _log.warning("robot %d, at step %s: %s", number, written_step(body.step), error)
-            ending, tally.step = "gave up", max(tally.step, body.step)
+            ending = "gave up"
+            tally.step = max(tally.step, body.step)
         except OutOfStepsError:
-            ending, tally.step = "limit", max(tally.step, body.step)
+            ending = "limit"
+            tally.step = max(tally.step, body.step)
         if ending == "arrived":
             wave.rested[number % options.robots] = body.step - wave.released
-        tally.gave_up += ending == "gave up"
+        elif ending == "gave up":
+            tally.gave_up += 1
         if self._umpire:
             self._umpire.after_ending(number, body, ending)
         body.leave_floor()
@@ -137,6 +141,7 @@ class Swarm:
             body = Body(layout, clock, number, last_step)
 
         def finds_node(node: int) -> bool:
+            """Tell whether a junction has a node. Where it has none, put one down while the supply lasts."""
             nonlocal supply
             if supply and node not in self._dropped:
                 supply -= 1
@@ -148,6 +153,7 @@ class Swarm:
         return body
 
     def _observe(self, number: int, body: Body, wave: Wave, visit: CompletedVisit) -> None:
+        """Count a visit and log it. The node that the robot named may differ from the one where it stands."""
         plan, tally = self._plan, self._tally
         if visit.sighting.tag and not visit.acknowledged and not self._faults:
             raise WaycairnError(f"the daemon of node {node_eui64(body.node)} has stopped serving visits")

@@ -12,20 +12,13 @@ It also keeps up `cairn`'s marks, and where the sketch has no advice, `cairn` de
 like any advice, so only the check can end in NO_GOAL.
 """
 
-from agent_client.policies.cairn.fields import prospect
-from agent_client.policies.interface import Policy
+from dataclasses import replace
+
+from agent_client.policies.cairn import CAIRN
 from agent_client.policies.signpost.choosing import choose
 from agent_client.policies.signpost.fields import Carried, Exit, Node, Params
 from agent_client.policies.signpost.sketching import commit, take_in
 
-SIGNPOST = Policy(
-    choose,
-    take_in=take_in,
-    commit=commit,
-    exit=Exit,
-    node=Node,
-    carried=Carried,
-    params=Params,
-    stand_in=True,
-    prospect=prospect,
+SIGNPOST = replace(
+    CAIRN, choose=choose, take_in=take_in, commit=commit, exit=Exit, node=Node, carried=Carried, params=Params
 )

@@ -1,1 +1,1 @@
-"""The `compiled` engine: the robots' own routing functions under Numba, with arrays in place of nodes and messages."""
+"""The `compiled` engine runs the robots' own policies under Numba, with arrays in place of nodes and messages."""

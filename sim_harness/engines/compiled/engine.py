@@ -1,6 +1,7 @@
-"""Runs laid out as the kernel's tables, and those read back as tallies.
+"""The engine lays runs out as the kernel's tables, calls the kernel, and reads the tables back as tallies.
 
-A call of the kernel costs as much as a small run, so many runs share one.
+A call of the kernel costs as much as a small run, so many runs share one. For the same reason, the tables are filled
+and read a whole column at a time.
 """
 
 import math
@@ -11,12 +12,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agent_client.policies.interface import NONE
+from agent_client.policies.interface import NONE, Visit
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
-from sim_harness.engines.compiled import kernel
-from sim_harness.engines.compiled.field_words import words_of
-from sim_harness.engines.compiled.node_block import block_of
+from sim_harness.engines.compiled import kernel, tables
+from sim_harness.engines.compiled.memory_layout import block_layout_of, dtype_of, words_of
 from sim_harness.engines.compiled.policy_compiler import compile_policy
 from sim_harness.mazes.layout import Layout, eui64_number
 from sim_harness.runs.plan import Plan
@@ -25,11 +25,11 @@ from sim_harness.system.interrupts import held_back
 from sim_harness.world.random_streams import stream_seed
 
 _VISITS_PER_CALL, _LOGGED_PER_CALL = 2_000_000, 20_000
-_SMALL_SWARM = 100
+_MOST_CACHED_ROBOTS = 100
 
 
 class Heat(NamedTuple):
-    """One of the runs that differ only by their seed, and by the maze that it makes."""
+    """This is one of a batch of runs that differ only by their seed, and by the maze that it makes."""
 
     seed: int
     layout: Layout
@@ -38,128 +38,155 @@ class Heat(NamedTuple):
 
 
 class CompiledSwarms:
-    def __init__(self, plan: Plan, heats: Sequence[Heat]) -> None:
-        self._plan, self._heats, self._block = plan, heats, block_of(plan.policy)
-        node_counts = np.array([len(heat.layout.first_exit) for heat in heats])
-        exit_counts = np.array([len(heat.layout.target) for heat in heats])
-        self._first_node, self._first_exit = (each.cumsum() - each for each in (node_counts, exit_counts))
-        self._run_of_exit = np.arange(len(heats), dtype=np.int32).repeat(exit_counts)
-        self._lay_out([heat.layout for heat in heats])
-        numbers = np.arange(len(self.nodes)) - self._first_node.repeat(node_counts)
-        self.nodes["eui64"] = eui64_number(numbers.astype(np.uint64))
-        self._line_up(node_counts)
-        self._most_nodes, block = node_counts.max(), self._block
+    """This makes a batch of runs of one plan on the compiled engine, and fills in the tally of each."""
+
+    def __init__(self, plan: Plan, runs: Sequence[Heat]) -> None:
+        self._plan, self._runs = plan, runs
+        block = self._block = block_layout_of(plan.policy)
+        node_counts = self._node_counts = np.array([len(run.layout.first_exit) for run in runs])
+        exit_counts = np.array([len(run.layout.target) for run in runs])
+        self._first_node = node_counts.cumsum() - node_counts
+        self._first_exit = exit_counts.cumsum() - exit_counts
+        self._run_of_exit = np.arange(len(runs), dtype=np.int32).repeat(exit_counts)
+        self._fill_nodes_and_exits([run.layout for run in runs])
+        self._fill_waves_and_robots()
         words = (node_counts - 1) * block.node_words + exit_counts * block.exit_words
         self.memory = np.empty(words.max(), np.int64)
 
-    def _lay_out(self, layouts: list[Layout]) -> None:
+    def _fill_nodes_and_exits(self, layouts: list[Layout]) -> None:
         def joined(name: str) -> Any:
             if all(each is layouts[0] for each in layouts):
                 return np.tile(getattr(layouts[0], name), len(layouts))
             return np.concatenate([np.asarray(getattr(each, name)) for each in layouts])
 
         first_exit, target, back = joined("first_exit"), joined("target"), joined("back")
-        self.nodes, self.exits = np.zeros(len(first_exit), kernel.NODE), np.zeros(len(target), kernel.EXIT)
+        self.nodes: Any = np.zeros(len(first_exit), dtype_of(tables.Node))
         self.nodes["first_exit"] = first_exit
         firsts = zip(self._first_node.tolist(), layouts, strict=True)
-        self.nodes["is_goal"][[first + goal for first, layout in firsts for goal in layout.goals]] = 1
-        self.exits["target"], self.exits["length"], self.exits["label"] = (
-            target,
-            joined("length"),
-            joined("label"),
-        )
+        self.nodes["is_goal"][[first + goal for first, layout in firsts for goal in layout.goals]] = True
+        numbers = np.arange(len(self.nodes)) - self._first_node.repeat(self._node_counts)
+        self.nodes["eui64"] = eui64_number(numbers.astype(np.uint64))
+        self.exits: Any = np.zeros(len(target), dtype_of(tables.Exit))
+        self.exits["target"] = target
+        self.exits["length"], self.exits["label"] = joined("length"), joined("label")
         self.exits["entry"] = back - first_exit[target + self._first_node[self._run_of_exit]]
         self._back = back + self._first_exit[self._run_of_exit]
 
-    def _line_up(self, node_counts: Any) -> None:
-        options, heats = self._plan.options, self._heats
-        waves = self._waves = np.zeros((len(heats), options.waves), kernel.WAVE)
-        waves["first_node"], waves["end_node"] = self._first_node[:, None], node_counts.cumsum()[:, None]
-        waves["first_exit"], waves["first_robot"] = (
-            self._first_exit[:, None],
-            np.arange(options.waves) * options.robots,
-        )
-        waves["max_steps"], waves["first_arrival"] = [[heat.max_steps] for heat in heats], -1
-        robots = self._robots = np.zeros((*waves.shape, options.robots), kernel.ROBOT)
+    def _fill_waves_and_robots(self) -> None:
+        """Make the table of waves, by run and wave, and that of robots, by run, wave and robot."""
+        options, runs = self._plan.options, self._runs
+        self._waves: Any = np.zeros((len(runs), options.waves), dtype_of(tables.Wave))
+        self._waves["first_node"] = self._first_node[:, None]
+        self._waves["end_node"] = self._node_counts.cumsum()[:, None]
+        self._waves["first_exit"] = self._first_exit[:, None]
+        self._waves["first_robot"] = np.arange(options.waves) * options.robots
+        self._waves["max_steps"] = [[run.max_steps] for run in runs]
+        self._waves["first_arrival"] = -1
+        self._robots: Any = np.zeros((*self._waves.shape, options.robots), dtype_of(tables.Robot))
+        self._robots["node"] = np.resize(runs[0].layout.starts, (options.waves, options.robots))
+        self._robots["entry"] = NONE
         count = options.waves * options.robots
-        robots["node"], robots["entry"] = np.resize(heats[0].layout.starts, robots.shape[1:]), NONE
-        first_draws = _kept_draws if count <= _SMALL_SWARM else _first_draws
-        draws = b"".join(first_draws(heat.seed, count) for heat in heats)
-        robots["draws"] = np.frombuffer(draws, ">i8").reshape(robots.shape)
+        seeds_of = _cached_robot_seeds if count <= _MOST_CACHED_ROBOTS else _robot_seeds
+        seeds = b"".join(seeds_of(run.seed, count) for run in runs)
+        self._robots["random_state"] = np.frombuffer(seeds, ">i8").reshape(self._robots.shape)
 
-    def run(self, take_logs: Callable[..., None] | None = None) -> None:
-        """The tallies are brought up to date now and then, for another thread to show."""
-        plan, options, block = self._plan, self._plan.options, self._block
-        rule, state = compile_policy(plan.snapshot), words_of(plan.policy.params(**options.params))
-        state = np.concatenate([block.blank_carried, state])
-        sizes = options.swarm_size, len(block.blank_carried), block.note.stop - block.note.start
-        pace = _LOGGED_PER_CALL if take_logs else _VISITS_PER_CALL, bool(take_logs), options.release_interval
-        settings = np.array([(*sizes, plan.policy.has_labels, *pace)], kernel.SETTINGS)
-        tables = self._waves.ravel(), self.nodes, self.exits, self._robots.reshape(-1, options.robots)
-        given = (block.blank_node, block.blank_exit, state), (block.marks, block.private, block.watch)
-        scratch = (
-            *(self.memory, np.zeros(1, kernel.VISIT), np.empty(options.robots)),
-            *(
-                np.empty((options.robots, len(state)), np.int64),
-                np.zeros((self._most_nodes, options.robots), np.uint8),
-            ),
-        )
-        with held_back():
-            private, over = kernel.new_private(), False
-        while not over:
+    def run(self, take_log: Callable[[kernel.Log], None] | None = None) -> None:
+        """Make all the runs. The tallies are brought up to date now and then, for another thread to show."""
+        rule = compile_policy(self._plan.snapshot)
+        arguments = self._kernel_arguments(is_logging=take_log is not None)
+        is_over = False
+        while not is_over:
             try:
                 with held_back():
-                    over, logs = kernel.advance(rule, settings, tables, *given, scratch, private)
+                    is_over, log = kernel.advance(rule, *arguments)
             except (ValueError, IndexError, ZeroDivisionError) as error:
+                name = self._plan.options.policy
                 raise InputError(
-                    f"the policy {options.policy} failed when compiled: {error}; --engine memory shows the line"
+                    f"the policy {name} failed when compiled: {error}; --engine memory shows the line"
                 ) from error
-            if take_logs:
-                take_logs(*logs)
-            self._count()
+            if take_log:
+                take_log(log)
+            self._update_tallies()
         self._count_coverage()
 
-    def _count(self) -> None:
-        waves, robots, visits = self._waves, self._robots, self.nodes["visits"]
+    def _kernel_arguments(self, is_logging: bool) -> tuple[Any, ...]:
+        """Return what `kernel.advance` takes after the rule: the settings and its three tuples of tables."""
+        policy, options, block = self._plan.policy, self._plan.options, self._block
+        state = np.concatenate([block.blank_carried, words_of(policy.params(**options.params))])
+        settings = tables.Settings(
+            swarm_size=options.swarm_size,
+            release_interval=options.release_interval,
+            visits_per_call=_LOGGED_PER_CALL if is_logging else _VISITS_PER_CALL,
+            is_logging=is_logging,
+            has_labels=policy.has_labels,
+            node_words=block.node_words,
+            note_words=block.note.stop - block.note.start,
+            exit_words=block.exit_words,
+            carried_words=len(block.blank_carried),
+            state_words=len(state),
+        )
+        with held_back():
+            saved_private = kernel.new_saved_private()
+        scratch = tables.Scratch(
+            self.memory,
+            before=np.empty(block.watch.shape[1], np.int64),
+            visit=np.zeros(1, dtype_of(Visit)),
+            due=np.empty(options.robots),
+            states=np.empty((options.robots, len(state)), np.int64),
+            left_by=np.zeros((self._node_counts.max(), options.robots), np.uint8),
+            saved_private=saved_private,
+        )
+        robots = self._robots.reshape(-1, options.robots)
+        batch = tables.Batch(self._waves.ravel(), self.nodes, self.exits, robots)
+        blanks = block.blank_node, block.blank_exit, state
+        fixed = tables.PolicyTables(*blanks, block.marks, block.private, block.watch)
+        return words_of(settings).view(dtype_of(tables.Settings))[0], batch, fixed, scratch
+
+    def _update_tallies(self) -> None:
+        """Read each run's counts, and the arrivals of each wave that has begun, into the run's tally."""
+        waves, robots = self._waves, self._robots
         has_stopped = robots["ending"] < 0
-        is_home = has_stopped & (self.nodes["is_goal"][robots["node"] + self._first_node[:, None, None]] > 0)
-        of_waves = (
-            *(waves["stage"], waves["released"], waves["first_arrival"], is_home.all(axis=2), is_home),
-            *(robots["step"] - waves["released"][..., None], robots["distance"]),
+        has_arrived = has_stopped & self.nodes["is_goal"][robots["node"] + self._first_node[:, None, None]]
+        visits = np.add.reduceat(self.nodes["visits"], self._first_node).tolist()
+        node_counts = np.add.reduceat(self.nodes["visits"] > 0, self._first_node, dtype=int).tolist()
+        gave_up = (has_stopped & ~has_arrived).sum(axis=(1, 2)).tolist()
+        steps = robots["step"].max(axis=(1, 2)).tolist()
+        for index, (_, _, _, tally) in enumerate(self._runs):
+            tally.visits, tally.node_count = visits[index], node_counts[index]
+            tally.gave_up, tally.step = gave_up[index], compact(steps[index])
+
+        has_begun = waves["stage"] != kernel.WAITING
+        columns = (
+            has_begun.nonzero()[0],
+            waves["released"][has_begun],
+            waves["first_arrival"][has_begun],
+            (robots["step"] - waves["released"][..., None])[has_begun],
+            has_arrived[has_begun],
+            robots["distance"][has_begun],
         )
-        of_runs = (
-            *(
-                np.add.reduceat(visits, self._first_node),
-                np.add.reduceat(visits > 0, self._first_node, dtype=int),
-            ),
-            *((has_stopped & ~is_home).sum(axis=(1, 2)), robots["step"].max(axis=(1, 2))),
-        )
-        each_wave = zip(
-            *(each.reshape(waves.size, *each.shape[2:]).tolist() for each in of_waves), strict=True
-        )
-        for heat, *counts in zip(self._heats, *(each.tolist() for each in of_runs), strict=True):
-            tally, begun, distance = heat.tally, [], 0.0
-            for _ in range(waves.shape[1]):
-                stage, released, touched, are_home, homes, steps, distances = next(each_wave)
-                if stage != kernel.WAITING:
-                    rested = dict(enumerate(steps) if are_home else compress(enumerate(steps), homes))
-                    begun.append(Wave(released, touched - released if touched >= 0 else None, rested))
-                    distance += math.fsum(distances)
-            tally.visits, tally.node_count, tally.gave_up, step = counts
-            tally.waves, tally.distance, tally.step = begun, distance, compact(step)
+        begun: list[list[Wave]] = [[] for _ in self._runs]
+        totals = [0.0] * len(self._runs)
+        rows = zip(*(column.tolist() for column in columns), strict=True)
+        for index, released, first, stops, arrived, distances in rows:
+            rested = dict(compress(enumerate(stops), arrived))
+            begun[index].append(Wave(released, first - released if first >= 0 else None, rested))
+            totals[index] += math.fsum(distances)
+        for run, run_waves, total in zip(self._runs, begun, totals, strict=True):
+            run.tally.waves, run.tally.distance = run_waves, total
 
     def _count_coverage(self) -> None:
-        walked, length = self.exits["walked"] > 0, self.exits["length"]
-        covered, total = (
-            np.bincount(self._run_of_exit, weights, len(self._heats)).tolist()
-            for weights in (length * (walked | walked[self._back]), length)
-        )
-        for heat, part, whole in zip(self._heats, covered, total, strict=True):
-            heat.tally.coverage = part / (whole or 1)
+        """Set each run's coverage: the share of its passages, by length, that were walked from either end."""
+        is_walked, length = self.exits["is_walked"], self.exits["length"]
+        walked_length = length * (is_walked | is_walked[self._back])
+        covered = np.bincount(self._run_of_exit, walked_length, len(self._runs)).tolist()
+        total = np.bincount(self._run_of_exit, length, len(self._runs)).tolist()
+        for run, part, whole in zip(self._runs, covered, total, strict=True):
+            run.tally.coverage = part / (whole or 1)
 
 
-def _first_draws(seed: int, robots: int) -> bytes:
+def _robot_seeds(seed: int, robots: int) -> bytes:
+    """Return the first state of each robot's random stream, as 8 big-endian bytes."""
     return b"".join([stream_seed(seed, "robot", number).to_bytes(8) for number in range(robots)])
 
 
-_kept_draws = lru_cache(maxsize=2**15)(_first_draws)  # a study has the same seeds for each maze
+_cached_robot_seeds = lru_cache(maxsize=2**15)(_robot_seeds)  # a study has the same seeds for each maze

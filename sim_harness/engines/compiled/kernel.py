@@ -1,287 +1,327 @@
-# mypy: allow-untyped-decorators
-"""The loop of many runs, which does for arrays what the agent, the node and the ordered clock do together.
+"""The kernel is compiled as one function, and does for arrays what the agent, the node and the ordered clock do.
 
-It can stop between two steps and go on later, which gives Python the chance to write events and see Ctrl-C.
+`advance` takes the waves of a batch of runs one after another. Within a wave, `_move_wave` goes from one step at which
+a robot is due to the next, and lets the robots that are due visit in the order of their numbers. The kernel can stop
+between two steps and go on later, which gives Python the chance to write events and to see Ctrl-C.
 
-Each run has its own rows of the tables of nodes, exits, waves and robots. All else is used by one wave after another.
-
-`memory` has a block of words for each node: the policy's fields of the node, then those of each exit. The private
-words there are blank, except while a robot that has edited them is visiting.
+No message is sent. Each node has a block of words in `memory` (memory_layout.py), and the policy, which is given
+addresses, edits that in place. Private fields share those words: they are blank, except while a robot that has edited
+them is visiting. Its own values are swapped in before the policy is called, and out again afterwards.
 """
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numba import from_dtype, njit, types
 from numba.typed import Dict
+from numpy.typing import NDArray
 
-from agent_client.policies.interface import NO_GOAL, NONE, REST, Visit
+from agent_client.policies.interface import NO_GOAL, NONE, REST, Choice, Visit
+from agent_client.policies.state import State
 from node_daemon.protocol.trial import add_visit
 from sim_harness.compiling.jit import compile_now
-from sim_harness.engines.compiled.field_words import WORD, dtype_of
+from sim_harness.engines.compiled import memory_layout, tables
+from sim_harness.engines.compiled.memory_layout import ALARM, HAS_PRIVATE, LOW, MASK, SPAN, UNFIT_MARK, WORD
 from sim_harness.engines.compiled.policy_compiler import SIGNATURE
-
-
-def _table(whole: str, real: str = "") -> np.dtype[Any]:
-    return np.dtype(
-        [(name, "i8") for name in whole.split()] + [(name, "f8") for name in real.split()], align=True
-    )
-
-
-NODE = _table("first_exit is_goal visits eui64")  # with one more row, for the end of the last node's exits
-EXIT = _table("target entry n gamma label walked", "length")
-# `ending` is 0, or what the rule returned
-ROBOT = _table("node entry ending draws", "last_leg step distance")
-WAVE = _table("first_node end_node first_exit first_robot stage", "max_steps released first_arrival")
-SETTINGS = _table("swarm_size carried_words note_words has_labels budget logging", "release_interval")
-FIELD = _table("word is_real blank")  # by rising word, for a block of the most exits that a node can have
-VISIT = dtype_of(Visit)
+from sim_harness.engines.compiled.tables import Node, PolicyTables, Robot, Scratch, Settings, Wave, Words
 
 NEVER = np.inf
-WAITING, UNDER_WAY, OVER = range(3)  # a wave's stages
-HAS_PRIVATE = 128  # in `left_by`, whose other bits hold the row by which the robot last left, plus 1
-UNFIT_MARK = 1
-# The rows of `watch`. A word raises its alarm unless its masked bits lie from LOW to LOW + SPAN.
-MASK, LOW, SPAN, ALARM = range(4)
-_WORDS = types.int64[::1]
-_PRIVATE = types.DictType(types.int64, _WORDS)
-_at = np.uint64  # an index that cannot be negative, which spares Numba a test
-_add_visit = njit(inline="always")(add_visit)
+WAITING, UNDER_WAY, OVER = range(3)  # the stages of a wave
+Nodes = Sequence[Node]
+Exits = Sequence[tables.Exit]
+Fields = Sequence[memory_layout.FieldRecord]
+Rule = Callable[[int, int, int, int, int, int], Choice]
+Addresses = tuple[int, int, int]  # of the visit, of `memory` and of the robots' states
+WaveTables = tuple[Wave, Nodes, Exits, Sequence[Robot], Scratch]
+
+_signed = cast(Callable[[Any], int], np.int64)
+_unsigned = cast(Callable[[int], int], np.uint64)  # Numba need not test such an index for being negative
+_add_visit = njit(add_visit, inline="always")
 
 
-@njit(inline="always")
-def _draw(robot: Any) -> Any:
-    """world/streams.py in machine words."""
-    mixed = np.uint64(robot.draws) + np.uint64(0x9E3779B97F4A7C15)
-    robot.draws = np.int64(mixed)
-    mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return np.int64((mixed ^ mixed >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53
+class Log(NamedTuple):
+    """A log holds what is needed to write the events of one call. recorded_run.py reads it."""
+
+    visits: list[tuple[float, int, int, int, int, float, int, int, str, int, bool]]
+    counts: list[int]  # N and γ of each of the node's exits, after each visit
+    writes: list[tuple[int, float]]  # the word and the new value of each mark that changed
+    notes: list[int]  # the words of each note that changed
 
 
-@njit
-def _swap_private(kept: Any, key: int, block: Any, private: Any) -> None:
-    own = kept.get(key)
-    if own is None:
-        own = kept[key] = private["blank"][: np.searchsorted(private["word"], len(block))].copy()
-    for index in range(len(own)):
-        word = private[index].word
-        own[index], block[word] = block[word], own[index]
+class _Span(NamedTuple):
+    """A span tells where a node's exits lie in their table, and where its block lies in `memory`."""
 
-
-@njit
-def _log_writes(writes: Any, block: Any, before: Any, marks: Any) -> None:
-    for mark in marks[: np.searchsorted(marks["word"], len(block))]:
-        old, new = float(before[mark.word]), float(block[mark.word])
-        if mark.is_real:
-            old, new = before.view(np.float64)[mark.word], block.view(np.float64)[mark.word]
-        if old != new:
-            writes.append((mark.word, new))
-
-
-@njit
-def _log_note(notes: Any, block: Any, before: Any, first: int, end: int) -> bool:
-    if (block[first:end] == before[first:end]).all():
-        return False
-    notes.extend(block[first:end])
-    return True
-
-
-@njit
-def _blank_memory(memory: Any, nodes: Any, node: Any, exit: Any) -> None:
-    word = 0
-    for here in range(len(nodes) - 1):
-        for value in node:
-            memory[_at(word)], word = value, word + 1
-        for _ in range(nodes[here + 1].first_exit - nodes[here].first_exit):
-            for value in exit:
-                memory[_at(word)], word = value, word + 1
-
-
-@njit
-def _release(wave: Any, interval: float, robots: Any, due: Any, states: Any, blank_state: Any) -> None:
-    for number in range(len(robots)):
-        step, last_step = wave.released + number * interval, wave.released + wave.max_steps
-        robots[number].step, due[number] = min(step, last_step), step if step <= last_step else NEVER
-        for word in range(len(blank_state)):
-            states[number, word] = blank_state[word]
-    wave.stage = UNDER_WAY
-
-
-@njit
-def _forget(nodes: Any, left_by: Any, kept: Any) -> None:
-    """What the robots of a wave knew. Rows that nobody has written to stay untouched, and so take no memory."""
-    for here in range(len(nodes)):
-        for number in range(left_by.shape[1] if nodes[here].visits else 0):
-            left_by[here, number] = 0
-    if len(kept):
-        kept.clear()
+    first_exit: int
+    degree: int
+    start: int
+    size: int
 
 
 def _advance(
-    rule: Any, given: Any, tables: Any, blanks: Any, checks: Any, scratch: Any, kept: Any
-) -> tuple[bool, Any]:
-    """Whether all is over; and for the log the visits, the counts after each, and the marks and notes written."""
-    (waves, all_nodes, all_exits, robots), (blank_node, blank_exit, blank_state) = tables, blanks
-    memory, _, due, states, left_by = scratch
-    logs = [(0.0, 0, 0, 0, 0, 0.0, 0, 0, "", 0, False)][:0], [0][:0], [(0, 0.0)][:0], [0][:0]
-    settings = given[0]
-    budget = settings.budget
-    for index in range(len(waves)):
-        wave = waves[index]
-        nodes, exits = all_nodes[wave.first_node : wave.end_node], all_exits[wave.first_exit :]
+    rule: Rule, settings: Settings, batch: tables.Batch, policy: PolicyTables, scratch: Scratch
+) -> tuple[bool, Log]:
+    """Go on with a batch for about `settings.visits_per_call` visits. Return whether it is over, and the log."""
+    # Numba learns the type of each empty list from a sample.
+    log = Log([(0.0, 0, 0, 0, 0, 0.0, 0, 0, "", 0, False)][:0], [0][:0], [(0, 0.0)][:0], [0][:0])
+    budget = settings.visits_per_call
+    for index, wave in enumerate(batch.waves):
+        nodes, exits = batch.nodes[wave.first_node : wave.end_node], batch.exits[wave.first_exit :]
+        robots = batch.robots[index]
         if wave.stage == WAITING:
-            if wave.first_robot:
-                for robot in robots[index - 1]:
+            if wave.first_robot == 0:  # a new run begins
+                _blank_memory(scratch.memory, nodes, policy.blank_node, policy.blank_exit)
+            else:
+                for robot in batch.robots[index - 1]:
                     wave.released = max(wave.released, robot.step)
-            else:
-                _blank_memory(memory, nodes, blank_node, blank_exit)
-            _release(wave, settings.release_interval, robots[index], due, states, blank_state)
+            _release(wave, settings.release_interval, robots, scratch, policy.blank_state)
         if wave.stage == UNDER_WAY:
-            own = wave, nodes, exits, robots[index]
-            budget = _move(rule, settings, budget, own, blanks, checks, scratch, kept, logs)
+            budget = _move_wave(rule, settings, budget, (wave, nodes, exits, robots, scratch), policy, log)
             if wave.stage != OVER:
-                return False, logs
-            if index + 1 < len(waves):
-                _forget(nodes, left_by, kept)
-    return True, logs
+                return False, log
+            if index + 1 < len(batch.waves):
+                _forget_robots(nodes, scratch)
+    return True, log
 
 
-@njit
-def _move(
-    rule: Any,
-    settings: Any,
-    budget: int,
-    own: Any,
-    blanks: Any,
-    checks: Any,
-    scratch: Any,
-    kept: Any,
-    logs: Any,
+def _blank_memory(memory: Words, nodes: Nodes, blank_node: Words, blank_exit: Words) -> None:
+    word = 0
+    for here in range(len(nodes) - 1):
+        for value in blank_node:
+            memory[_unsigned(word)] = value
+            word += 1
+        for _ in range(nodes[here + 1].first_exit - nodes[here].first_exit):
+            for value in blank_exit:
+                memory[_unsigned(word)] = value
+                word += 1
+
+
+def _release(wave: Wave, interval: float, robots: Sequence[Robot], scratch: Scratch, blank: Words) -> None:
+    """Give each robot of a wave a blank state and the step of its first visit, unless that is past the limit."""
+    last_step = wave.released + wave.max_steps
+    for number, robot in enumerate(robots):
+        step = wave.released + number * interval
+        robot.step = min(step, last_step)
+        scratch.due[number] = step if step <= last_step else NEVER
+        for word in range(len(blank)):
+            scratch.states[number, word] = blank[word]
+    wave.stage = UNDER_WAY
+
+
+def _forget_robots(nodes: Nodes, scratch: Scratch) -> None:
+    """Clear what the robots of a wave knew. The rows of unvisited nodes stay untouched, and so take no memory."""
+    for here in range(len(nodes)):
+        if nodes[here].visits:
+            for number in range(len(scratch.due)):
+                scratch.left_by[here, number] = 0
+    if len(scratch.saved_private):
+        scratch.saved_private.clear()
+
+
+def _move_wave(
+    rule: Rule, settings: Settings, budget: int, own: WaveTables, policy: PolicyTables, log: Log
 ) -> int:
-    """The robots of one wave, for about `budget` visits. Returns what is left of that."""
-    (wave, nodes, exits, robots), (marks, private, watch) = own, checks
-    (memory, visits, due, states, left_by), (log, counts, writes, notes) = scratch, logs
-    visit, before, is_watching = visits[0], memory[:0], len(marks) + len(private) > 0
-    memory_at, visit_at = np.int64(memory.ctypes.data), np.int64(visits.ctypes.data)
-    carried_at = np.int64(states.ctypes.data)
-    params_at = carried_at + WORD * settings.carried_words
-    node_words, exit_words, has_labels = len(blanks[0]), len(blanks[1]), settings.has_labels
-    last_step, is_logging = wave.released + wave.max_steps, settings.logging
-
-    step = due.min()
-    while step < NEVER and budget > 0:
-        soonest = NEVER
-        for number in range(len(due)):
-            if due[number] != step:
-                soonest = min(soonest, due[number])
-                continue
-            budget -= 1
-            robot = robots[number]
-            here = robot.node
-            node, first = nodes[_at(here)], nodes[_at(here)].first_exit
-            degree = nodes[_at(here + 1)].first_exit - first
-            start, size = here * node_words + first * exit_words, node_words + degree * exit_words
-            memo = left_by[_at(here), number]
-            returned = np.int64(memo & (HAS_PRIVATE - 1)) - 1
-
-            # The robot arrives. The rule gets copies of N and γ, since only a node may change those.
-            node.visits += 1
-            if node.is_goal and wave.first_arrival < 0:
-                wave.first_arrival = step
-            if returned != NONE:
-                exit = exits[_at(first + returned)]
-                exit.n, exit.gamma = _add_visit(exit.n, exit.gamma, -1, 0)
-            for row in range(degree):
-                exit, word = exits[_at(first + row)], start + node_words + row * exit_words
-                memory[_at(word)], memory[_at(word + 1)] = exit.n, exit.gamma
-                if has_labels:
-                    memory[_at(word + 2)] = exit.label
-            visit.entry, visit.last_exit, visit.distance = robot.entry, returned, robot.last_leg
-            visit.at_goal, visit.nameless, visit.gives_way = node.is_goal > 0, False, False
-            visit.swarm_size, visit.robot = settings.swarm_size, wave.first_robot + number
-            visit.node = node.eui64
-            visit.random_1 = _draw(robot)
-            visit.random_2 = _draw(robot)
-            if memo & HAS_PRIVATE:
-                _swap_private(kept, here * len(due) + number, memory[start : start + size], private)
-            if is_logging:
-                before = memory[start : start + size].copy()
-
-            # It decides.
-            if degree:
-                row, reason = rule(
-                    visit_at,
-                    memory_at + WORD * (start + node_words),
-                    degree,
-                    memory_at + WORD * start,
-                    carried_at + states.strides[0] * number,
-                    params_at + states.strides[0] * number,
-                )
-            else:
-                row, reason = (REST, "at the goal") if node.is_goal else (NO_GOAL, "walled in")
-            alarms = 0
-            for word in range(size if is_watching else 0):  # without branches, so that it takes many at once
-                excess = (memory[_at(start + word)] & watch[MASK, word]) - watch[LOW, word]
-                alarms |= watch[ALARM, word] & -np.int64(np.uint64(excess) > np.uint64(watch[SPAN, word]))
-            if alarms & UNFIT_MARK:
-                raise ValueError("it set a mark that is not a number within ±2^53")
-            memo |= alarms & HAS_PRIVATE
-            if memo & HAS_PRIVATE:
-                _swap_private(kept, here * len(due) + number, memory[start : start + size], private)
-
-            # It departs.
+    """Move the robots of one wave for about `budget` visits, and return what is left of that."""
+    # Arrays are taken out of their tuples here, since doing so in the loop would count references at each visit.
+    wave, nodes, exits, robots, scratch = own
+    memory, before, visits, due, states, left_by, saved = scratch
+    marks, private, watch = policy.marks, policy.private, policy.watch
+    visit = visits[0]
+    addresses = _signed(visits.ctypes.data), _signed(memory.ctypes.data), _signed(states.ctypes.data)
+    numbers = np.empty(len(due), np.int64)
+    while budget > 0:
+        step, count = _list_next_robots(numbers, due)
+        if step == NEVER:
+            wave.stage = OVER
+            break
+        budget -= count
+        for index in range(count):
+            number = numbers[index]
+            robot, here = robots[number], robots[number].node
+            node, span = nodes[_unsigned(here)], _span_of(nodes, here, settings)
+            has_private = left_by[_unsigned(here), number] & HAS_PRIVATE
+            last_row = (left_by[_unsigned(here), number] & ~HAS_PRIVATE) - 1
+            _arrive(wave, node, robot, step)
+            _fill_exits(memory, exits, span, last_row, settings)
+            _fill_visit(visit, node, robot, wave.first_robot + number, last_row, settings.swarm_size)
+            if has_private:
+                _swap_private(saved, here * len(due) + number, memory, span, private)
+            if settings.is_logging:
+                _copy_block(before, memory, span)
+            row, reason = _call_rule(rule, addresses, number, node, span, settings)
+            if len(marks) or len(private):
+                has_private |= _check_block(memory, span, watch)
+            if has_private:
+                _swap_private(saved, here * len(due) + number, memory, span, private)
+            arrival = step, wave.first_robot + number, here, node.visits, robot.entry, robot.last_leg
             if row >= 0:
-                exit = exits[_at(first + row)]
-                exit.n, exit.gamma = _add_visit(exit.n, exit.gamma, 0, 1)
-            if is_logging:
-                for each in range(first, first + degree):
-                    counts.extend((exits[each].n, exits[each].gamma))
-                _log_writes(writes, memory[start : start + size], before, marks)
-                has_note = _log_note(
-                    notes, memory[start:], before, node_words - settings.note_words, node_words
-                )
-                arrival = step, wave.first_robot + number, here, node.visits, robot.entry, robot.last_leg
-                log.append((*arrival, returned, row, reason, len(writes), has_note))
-            due[number], robot.step = NEVER, step
-            if row < 0:
-                robot.ending = row
-                continue
-            left_by[_at(here), number] = memo & HAS_PRIVATE | row + 1
-            exit = exits[_at(first + row)]
-            covered = min(exit.length, last_step - step)
-            robot.distance += covered
-            if covered < exit.length:
-                robot.step = step + covered
-                continue
-            robot.node, robot.entry, robot.last_leg = exit.target, exit.entry, exit.length
-            due[number], exit.walked = step + exit.length, 1
-            soonest = min(soonest, due[number])
-        step = soonest
-    if step == NEVER:
-        wave.stage = OVER
+                left_by[_unsigned(here), number] = has_private | (row + 1)
+                due[number] = _depart(wave, robot, exits[_unsigned(span.first_exit + row)])
+            else:
+                robot.ending, due[number] = row, NEVER
+            if settings.is_logging:
+                has_note = _log_changes(log, exits, span, before, memory[span.start :], marks, settings)
+                log.visits.append((*arrival, last_row, row, reason, len(log.writes), has_note))
     return budget
 
 
-def _new_private() -> Any:
-    return Dict.empty(types.int64, _WORDS)
+def _list_next_robots(numbers: Words, due: NDArray[np.float64]) -> tuple[float, int]:
+    """Put the robots that are due soonest first in `numbers`, and return their step and their count."""
+    step, count = NEVER, 0
+    for number in range(len(due)):
+        if due[number] < step:
+            step, count = due[number], 0
+        numbers[_unsigned(count)] = number  # written for every robot, which is quicker than a branch
+        if due[number] == step:
+            count += 1
+    return step, count
 
 
-def _rows(dtype: np.dtype[Any]) -> Any:
-    return from_dtype(dtype)[::1]
+def _span_of(nodes: Nodes, here: int, settings: Settings) -> _Span:
+    first_exit = nodes[_unsigned(here)].first_exit
+    degree = nodes[_unsigned(here + 1)].first_exit - first_exit
+    start = here * settings.node_words + first_exit * settings.exit_words
+    return _Span(first_exit, degree, start, settings.node_words + degree * settings.exit_words)
 
 
-_TABLE = types.int64[:, ::1]
-new_private = compile_now(_new_private, _PRIVATE())
-advance = compile_now(
-    _advance,
-    (
-        types.FunctionType(SIGNATURE),
-        _rows(SETTINGS),
-        types.Tuple((_rows(WAVE), _rows(NODE), _rows(EXIT), from_dtype(ROBOT)[:, ::1])),
-        types.UniTuple(_WORDS, 3),
-        types.Tuple((_rows(FIELD), _rows(FIELD), _TABLE)),
-        types.Tuple((_WORDS, _rows(VISIT), types.float64[::1], _TABLE, types.uint8[:, ::1])),
-        _PRIVATE,
-    ),
+def _arrive(wave: Wave, node: Node, robot: Robot, step: float) -> None:
+    robot.step = step
+    node.visits += 1
+    if node.is_goal and wave.first_arrival < 0:
+        wave.first_arrival = step
+
+
+def _fill_exits(memory: Words, exits: Exits, span: _Span, last_row: int, settings: Settings) -> None:
+    """Count the robot's return, and copy N, γ and the labels into the block. The policy cannot change the originals."""
+    if last_row != NONE:
+        exit = exits[_unsigned(span.first_exit + last_row)]
+        exit.n, exit.gamma = _add_visit(exit.n, exit.gamma, -1, 0)
+    word = span.start + settings.node_words
+    exit_words, has_labels = settings.exit_words, settings.has_labels
+    for row in range(span.degree):
+        exit = exits[_unsigned(span.first_exit + row)]
+        memory[_unsigned(word)], memory[_unsigned(word + 1)] = exit.n, exit.gamma
+        if has_labels:
+            memory[_unsigned(word + 2)] = exit.label
+        word += exit_words
+
+
+def _fill_visit(visit: Visit, node: Node, robot: Robot, number: int, last_row: int, swarm_size: int) -> None:
+    """Set all that the robot senses and draws, since the policy may have edited the last visit's."""
+    visit.node, visit.at_goal = node.eui64, node.is_goal
+    visit.entry, visit.last_exit, visit.distance = robot.entry, last_row, robot.last_leg
+    visit.robot, visit.swarm_size = number, swarm_size
+    visit.nameless = visit.gives_way = False
+    visit.random_1 = _draw(robot)
+    visit.random_2 = _draw(robot)
+
+
+def _draw(robot: Robot) -> float:
+    """Return the robot's next random number. This is SplitMix64, as in world/random_streams.py."""
+    mixed = np.uint64(robot.random_state) + np.uint64(0x9E3779B97F4A7C15)
+    robot.random_state = _signed(mixed)
+    mixed = (mixed ^ mixed >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ mixed >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return _signed((mixed ^ mixed >> np.uint64(31)) >> np.uint64(11)) * 2.0**-53
+
+
+def _swap_private(saved: dict[int, Words], key: int, memory: Words, span: _Span, private: Fields) -> None:
+    """Exchange the block's private words with those saved under `key`, which are blank at first."""
+    own = saved.get(key)
+    if own is None:
+        count = 0
+        while count < len(private) and private[count].word < span.size:
+            count += 1
+        own = saved[key] = np.empty(count, np.int64)
+        for index in range(count):
+            own[index] = private[index].blank
+    for index in range(len(own)):
+        word = _unsigned(span.start + private[index].word)
+        own[index], memory[word] = memory[word], own[index]
+
+
+def _copy_block(copy: Words, memory: Words, span: _Span) -> None:
+    for word in range(span.size):
+        copy[word] = memory[span.start + word]
+
+
+def _call_rule(rule: Rule, bases: Addresses, number: int, node: Node, span: _Span, sizes: Settings) -> Choice:
+    """Let the policy decide for the robot of this number, and return its row and its reason."""
+    if span.degree == 0:
+        return (REST, "at the goal") if node.is_goal else (NO_GOAL, "walled in")
+    visit_at, memory_at, states_at = bases
+    node_at = memory_at + WORD * span.start
+    exits_at = node_at + WORD * sizes.node_words
+    carried_at = states_at + WORD * number * sizes.state_words
+    params_at = carried_at + WORD * sizes.carried_words
+    return rule(visit_at, exits_at, span.degree, node_at, carried_at, params_at)
+
+
+def _check_block(memory: Words, span: _Span, watch: Words) -> int:
+    """Refuse a mark that is out of range. Return HAS_PRIVATE if a private word is not blank, and else 0."""
+    alarms = 0
+    for word in range(span.size):  # without branches, the processor takes many words at once
+        excess = (memory[_unsigned(span.start + word)] & watch[MASK, word]) - watch[LOW, word]
+        is_outside = _unsigned(excess) > _unsigned(watch[SPAN, word])
+        alarms |= watch[ALARM, word] & -int(is_outside)  # -1 has all bits set
+    if alarms & UNFIT_MARK:
+        raise ValueError("it set a mark that is not a number within ±2^53")
+    return alarms & HAS_PRIVATE
+
+
+def _depart(wave: Wave, robot: Robot, exit: tables.Exit) -> float:
+    """Send the robot down an exit. Return the step of its next visit, or NEVER if its time runs out before that."""
+    exit.n, exit.gamma = _add_visit(exit.n, exit.gamma, 0, 1)
+    covered = min(exit.length, wave.released + wave.max_steps - robot.step)
+    robot.distance += covered
+    if covered < exit.length:
+        robot.step += covered
+        return NEVER
+    robot.node, robot.entry, robot.last_leg = exit.target, exit.entry, exit.length
+    exit.is_walked = True
+    return robot.step + exit.length
+
+
+def _log_changes(
+    log: Log, exits: Exits, span: _Span, before: Words, after: Words, marks: Fields, settings: Settings
+) -> bool:
+    """Log a node's counts, and the marks and the note that a visit has changed. Tell whether the note is one."""
+    for exit in exits[span.first_exit : span.first_exit + span.degree]:
+        log.counts.extend((exit.n, exit.gamma))
+    for mark in marks:
+        if mark.word >= span.size:
+            break
+        old, new = float(before[mark.word]), float(after[mark.word])
+        if mark.is_float:
+            old, new = before.view(np.float64)[mark.word], after.view(np.float64)[mark.word]
+        if old != new:
+            log.writes.append((mark.word, new))
+    note_start, note_end = settings.node_words - settings.note_words, settings.node_words
+    for word in range(note_start, note_end):
+        if after[word] != before[word]:
+            log.notes.extend(after[note_start:note_end])
+            return True
+    return False
+
+
+def _new_saved_private() -> dict[int, Words]:
+    return Dict.empty(types.int64, _WORDS)  # type: ignore[no-any-return]
+
+
+def _record(kind: type[State]) -> Any:
+    return from_dtype(memory_layout.dtype_of(kind))
+
+
+_WORDS, _WORDS_2D, _FIELDS = types.int64[::1], types.int64[:, ::1], _record(memory_layout.FieldRecord)[::1]
+_BATCH = [_record(kind)[::1] for kind in (Wave, Node, tables.Exit)]
+_SAVED = types.DictType(types.int64, _WORDS)
+_SCRATCH = _WORDS, _WORDS, _record(Visit)[::1], types.float64[::1], _WORDS_2D, types.uint8[:, ::1], _SAVED
+_SIGNATURE = (
+    types.FunctionType(SIGNATURE),
+    _record(Settings),
+    types.NamedTuple([*_BATCH, _record(Robot)[:, ::1]], tables.Batch),
+    types.NamedTuple([_WORDS, _WORDS, _WORDS, _FIELDS, _FIELDS, _WORDS_2D], PolicyTables),
+    types.NamedTuple(_SCRATCH, Scratch),
 )
+new_saved_private = compile_now(_new_saved_private, _SAVED())
+advance = compile_now(_advance, _SIGNATURE)

@@ -1,5 +1,5 @@
 # mypy: allow-untyped-decorators
-"""Compiling a policy's own source into one function of addresses, so that one kernel serves every policy.
+"""A policy's own source is compiled into one function of addresses, so that one kernel serves every policy.
 
 Built-in and users' rules are compiled alike, with their indexes checked.
 """
@@ -7,7 +7,7 @@ Built-in and users' rules are compiled alike, with their indexes checked.
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from numba import carray, types
 from numba.extending import intrinsic
@@ -15,21 +15,18 @@ from numba.extending import intrinsic
 from agent_client.policies.interface import NO_GOAL, NONE, Visit
 from node_daemon.protocol.errors import InputError
 from sim_harness.compiling.jit import Copier
-from sim_harness.engines.compiled.field_words import record_of
+from sim_harness.engines.compiled.memory_layout import record_of
 from sim_harness.runs.policy_snapshot import Snapshot
 
 SIGNATURE = types.Tuple((types.int64, types.unicode_type))(*[types.int64] * 6)
 
 # Each policy's copy of `_visit` has its own values of these.
-take_in: Any = None
-choose: Any = None
-commit: Any = None
-VISIT = EXIT = NODE = CARRIED = PARAMS = None
+take_in = choose = commit = VISIT = EXIT = NODE = CARRIED = PARAMS = cast(Any, None)
 
 
 @intrinsic
 def _pointer(_: Any, address: Any, record: Any) -> Any:
-    """Unlike `ndarray.view`, this can give fields of enums, and counts no references."""
+    """Cast an address to a pointer to a record. Unlike `ndarray.view`, this allows enums, and counts no references."""
     pointer = types.CPointer(record.instance_type)
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
@@ -39,6 +36,7 @@ def _pointer(_: Any, address: Any, record: Any) -> Any:
 
 
 def _visit(visit_at: int, exits_at: int, degree: int, node_at: int, carried_at: int, params_at: int) -> Any:
+    """Call the policy's three steps on the records at these addresses, and return its row and its reason."""
     visit = carray(_pointer(visit_at, VISIT), 1)[0]
     exits = carray(_pointer(exits_at, EXIT), degree)
     node = carray(_pointer(node_at, NODE), 1)[0]
@@ -46,9 +44,7 @@ def _visit(visit_at: int, exits_at: int, degree: int, node_at: int, carried_at: 
     params = carray(_pointer(params_at, PARAMS), 1)[0]
     take_in(visit, exits, node, carried, params)
     row, reason = choose(visit, exits, node, carried, params)
-    if (
-        row == NONE or not NO_GOAL <= row | 0 < degree
-    ):  # the `|` does not compile for a row that is no whole number
+    if row == NONE or not NO_GOAL <= (row | 0) < degree:  # the `|` does not compile unless the row is an int
         raise ValueError("it returned neither REST, NO_GOAL nor a row of `exits`")
     if row >= 0:
         commit(row, visit, exits, node, carried, params)
@@ -56,37 +52,30 @@ def _visit(visit_at: int, exits_at: int, degree: int, node_at: int, carried_at: 
 
 
 def _nothing(*_: Any) -> None:
-    """In place of a step that the policy does without."""
+    """Stand in for a step that the policy does without."""
 
 
 @lru_cache(maxsize=64)
 def compile_policy(snapshot: Snapshot) -> Any:
-    """Only built-in rules are kept between starts, since a user's may be another at every one."""
+    """Compile `_visit` for a policy. Only built-in ones are cached on disk, since a user's may differ at each start."""
     policy, copier = snapshot.declared(), Copier(boundscheck=True)
-    kinds: dict[str, Any] = {
-        "VISIT": Visit,
-        "EXIT": policy.exit,
-        "NODE": policy.node,
-        "CARRIED": policy.carried,
-        "PARAMS": policy.params,
-    }
     try:
-        names = {
-            name: copier.helper(getattr(policy, name) or _nothing) for name in ("take_in", "choose", "commit")
-        }
-        names |= {name: record_of(kind) for name, kind in kinds.items()}
+        names = {"VISIT": record_of(Visit)}
+        for role in ("exit", "node", "carried", "params"):
+            names[role.upper()] = record_of(getattr(policy, role))
+        for step in ("take_in", "choose", "commit"):
+            names[step] = copier.helper(getattr(policy, step) or _nothing)
         return copier.compile(_visit, SIGNATURE, snapshot.digest if snapshot.is_built_in else None, **names)
     except Exception as error:  # Numba has no common base for what it raises
         raise InputError(
-            f"the policy {snapshot.name} does not compile: {_cause(error, copier.files - {__file__})}"
+            f"the policy {snapshot.name} does not compile: {_short_cause(error, copier.files - {__file__})}"
         ) from error
 
 
-def _cause(error: Exception, files: set[str]) -> str:
-    """Numba's report runs to many lines. Its reason comes first, and then each place from the innermost outward."""
-    report = re.sub(
-        r"\x1b\[[\d;]*m|Failed in nopython mode pipeline .*|<function (\w+) at \w+>", r"\1", str(error)
-    )
+def _short_cause(error: Exception, files: set[str]) -> str:
+    """Cut Numba's long report down to its reason, and the innermost line that lies in one of the policy's files."""
+    report = re.sub(r"\x1b\[[\d;]*m|Failed in nopython mode pipeline .*", "", str(error))  # colours, preamble
+    report = re.sub(r"<function (\w+) at \w+>", r"\1", report)
     report = re.sub(r"Record\((\w+\[.*?\],?)*;\d+;True\)", "fields", report)
     reason = re.match(r"\s*(.*(?:\s+>>> .*)?)", report)
     words = " ".join(reason[1].split()).rstrip(".") if reason else type(error).__name__

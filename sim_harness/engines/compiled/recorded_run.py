@@ -1,9 +1,8 @@
-"""One compiled run read back as events and as routing data."""
+"""One compiled run is read back here as events and as routing data."""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -15,45 +14,41 @@ from node_daemon.protocol.codec import compact
 from node_daemon.protocol.messages import MarkWrites, Receipt, Routing
 from node_daemon.protocol.trial import WHOLE_NODE, Trial
 from sim_harness.engines.compiled.engine import CompiledSwarms, Heat
-from sim_harness.engines.compiled.node_block import block_of
+from sim_harness.engines.compiled.kernel import Log
+from sim_harness.engines.compiled.memory_layout import block_layout_of
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.runs.events import EventSink, VisitEvent, node_event
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally
 
+_Write = tuple[int, float]
+
 
 class RecordedRun(Mapping[int, Routing]):
-    """It maps each node that was reached to its final routing data. A mark at its default reads as unset."""
+    """This makes a run, and maps each node reached to its final routing data. A mark at its default reads as unset."""
 
     def __init__(self, plan: Plan, tally: Tally, log: EventSink | None) -> None:
-        self._plan, self._block, self._reached = plan, block_of(plan.policy), set[int]()
+        self._plan = plan
+        self._block = block_layout_of(plan.policy)
+        self._reached: set[int] = set()
         swarms = CompiledSwarms(plan, [Heat(plan.options.seed, plan.layout, plan.max_steps, tally)])
-        swarms.run(log and partial(self._write_events, log))
+        swarms.run(partial(self._write_events, log) if log else None)
         self._nodes, self._exits, self._memory = swarms.nodes, swarms.exits, swarms.memory
 
-    def _write_events(
-        self,
-        write: EventSink,
-        visits: list[Any],
-        all_counts: list[int],
-        writes: list[Any],
-        notes: list[int],
-    ) -> None:
-        layout, counts, written = self._plan.layout, iter(all_counts), 0
-        note_words, note = iter(notes), self._block.note
-        for step, robot, node, revision, entry, distance, *decided in visits:
-            returned, row, reason, writes_end, has_note = decided
+    def _write_events(self, write: EventSink, log: Log) -> None:
+        """Write an event for each visit in the kernel's log, and one before it if the node is new."""
+        layout = self._plan.layout
+        counts, note_words = iter(log.counts), iter(log.notes)
+        writes_start = 0
+        for visit in log.visits:
+            step, robot, node, revision, entry, distance, returned, row, reason, writes_end, has_note = visit
             if node not in self._reached:
                 self._reached.add(node)
                 write(node_event(compact(step), str(node_eui64(node)), self._plan.place(node)))
-            labels, marks, node_marks = layout.labels(node), MarkWrites(), {}
-            for word, value in writes[written:writes_end]:
-                at, name = self._block.names[word]
-                if at == WHOLE_NODE:
-                    node_marks[name] = compact(value)
-                else:
-                    marks.setdefault(name, [None] * len(labels))[at] = compact(value)
-            held, written = list(islice(counts, 2 * len(labels))), writes_end
+            labels = layout.labels(node)
+            marks, node_marks = self._name_marks(log.writes[writes_start:writes_end], len(labels))
+            writes_start = writes_end
+            held = list(islice(counts, 2 * len(labels)))
             receipt: Receipt = {"revision": revision, "n": held[::2], "gamma": held[1::2], "rejected": []}
             event: VisitEvent = {
                 "event": "visit",
@@ -76,9 +71,21 @@ class RecordedRun(Mapping[int, Routing]):
                 "ending": ending_of(row, node in layout.goals),
             }
             if has_note:
-                words = np.fromiter(note_words, np.int64, note.stop - note.start)
-                event["note"], receipt["note_kept"] = written_note(note_from(words.tobytes())), True
+                words = np.fromiter(note_words, np.int64, self._block.note.stop - self._block.note.start)
+                event["note"] = written_note(note_from(words.tobytes()))
+                receipt["note_kept"] = True
             write(event)
+
+    def _name_marks(self, writes: list[_Write], degree: int) -> tuple[MarkWrites, dict[str, float]]:
+        """Turn writes to the words of a block into the marks of the exits and those of the node."""
+        marks, node_marks = MarkWrites(), {}
+        for word, value in writes:
+            row, name = self._block.names[word]
+            if row == WHOLE_NODE:
+                node_marks[name] = compact(value)
+            else:
+                marks.setdefault(name, [None] * degree)[row] = compact(value)
+        return marks, node_marks
 
     def __iter__(self) -> Iterator[int]:
         return iter(np.flatnonzero(self._nodes["visits"]).tolist())
@@ -92,7 +99,7 @@ class RecordedRun(Mapping[int, Routing]):
         numbers, labels = self._plan.layout.exits(node), self._plan.layout.labels(node)
         exits = self._exits[numbers.start : numbers.stop]
         trial = Trial(1, revision=visits, exits=labels, n=exits["n"].tolist(), gamma=exits["gamma"].tolist())
-        block = self._block.of_node(self._memory, node, numbers)
+        block = self._block.block_in(self._memory, node, numbers)
         trial.note = note_from(block[self._block.note].tobytes())
         for row, name, value in self._block.edited_marks(block):
             trial.set_mark(WHOLE_NODE if row == WHOLE_NODE else labels[row], name, value, visits)

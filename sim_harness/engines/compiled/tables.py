@@ -1,0 +1,95 @@
+"""The kernel works on these tables. A `State` class declares the columns of one, which is a NumPy array of records."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from agent_client.policies.state import State
+from sim_harness.engines.compiled.memory_layout import FieldRecord
+
+Words = NDArray[np.int64]
+
+
+class Node(State):
+    first_exit: int = 0  # each run has one more record, which tells where its last node's exits end
+    is_goal: bool = False
+    visits: int = 0
+    eui64: int = 0
+
+
+class Exit(State):
+    target: int = 0
+    entry: int = 0  # the row by which a robot comes in at the target
+    n: int = 0
+    gamma: int = 0
+    label: int = 0
+    is_walked: bool = False
+    length: float = 0
+
+
+class Robot(State):
+    node: int = 0
+    entry: int = 0
+    ending: int = 0  # REST or NO_GOAL, once it has stopped
+    random_state: int = 0
+    last_leg: float = 0
+    step: float = 0
+    distance: float = 0
+
+
+class Wave(State):
+    first_node: int = 0  # this and the next two tell where its run lies in the tables of nodes and exits
+    end_node: int = 0
+    first_exit: int = 0
+    first_robot: int = 0  # the number, within the run, of its first robot
+    stage: int = 0
+    max_steps: float = 0
+    released: float = 0
+    first_arrival: float = 0  # negative until there is one
+
+
+class Settings(State):
+    swarm_size: int = 0
+    release_interval: float = 0
+    visits_per_call: int = 0
+    is_logging: bool = False
+    has_labels: bool = False
+    node_words: int = 0  # these include the note
+    note_words: int = 0
+    exit_words: int = 0
+    carried_words: int = 0
+    state_words: int = 0  # a robot's `carried` and `params` together
+
+
+class Batch(NamedTuple):
+    """A batch holds many runs, one after another in each table. Their nodes and exits are each numbered from 0."""
+
+    waves: Sequence[Wave]
+    nodes: Sequence[Node]
+    exits: Sequence[Exit]
+    robots: Sequence[Sequence[Robot]]  # by wave
+
+
+class PolicyTables(NamedTuple):
+    """These come from the policy's `BlockLayout`, and never change."""
+
+    blank_node: Words
+    blank_exit: Words
+    blank_state: Words
+    marks: Sequence[FieldRecord]
+    private: Sequence[FieldRecord]
+    watch: Words
+
+
+class Scratch(NamedTuple):
+    """These arrays are used by one wave after another."""
+
+    memory: Words  # the blocks of the run's nodes
+    before: Words  # a copy of the block that is being visited, for the log
+    visit: NDArray[Any]  # one record of a `Visit`
+    due: NDArray[np.float64]  # by robot: the step of its next visit
+    states: Words  # by robot: its `carried`, and then its `params`
+    left_by: NDArray[np.uint8]  # by node and robot: 1 + the row that it last left by, and the bit HAS_PRIVATE
+    saved_private: dict[int, Words]  # by node and robot: the private words, once it has edited any
