@@ -1,4 +1,4 @@
-"""Rough treatment of a real daemon on loopback. The tests take a short dose, and `make bench` the full one."""
+"""These put a real daemon on loopback under stress. The tests do so briefly, and `make bench` at length."""
 
 import random
 import re
@@ -15,15 +15,14 @@ from tests.programs import NodeProcess
 
 
 def kill_under_load(store, rounds):
-    """The rounds after which the store had lost an acknowledged visit, and those with one counted twice."""
+    """Kill a busy daemon in each round. Count the rounds that lost an acknowledged visit, and that doubled one."""
     draw, acknowledged, lost, doubled = random.Random(0), 0, 0, 0
     for _ in range(rounds + 1):
         with closing(NodeProcess("--store", store)) as node:
             held = sum(node.ask(read())["n"])
             lost += held < acknowledged
-            in_flight = range(
-                acknowledged + 1, acknowledged + 25
-            )  # repeats of those that the kill left unanswered
+            # These repeat the visits that the kill left unanswered.
+            in_flight = range(acknowledged + 1, acknowledged + 25)
             for seq in in_flight:
                 held = sum(node.ask(depart(seq=seq))["n"])
             doubled += held != in_flight[-1]
@@ -42,7 +41,7 @@ def kill_under_load(store, rounds):
 
 
 def bombard(store, messages):
-    """Whether the daemon's state is unchanged afterwards, and the MiB by which it grew."""
+    """Send a daemon bad messages. Return whether its state is unchanged, and the MiB by which it grew."""
     draw = random.Random(0)
     with closing(NodeProcess("--store", store, stderr=subprocess.DEVNULL)) as node:
         before, process = node.ask(depart()), psutil.Process(node.process.pid)
@@ -66,7 +65,7 @@ def bombard(store, messages):
 
 
 def flood(frame_bytes, rounds):
-    """The MiB by which the daemon's peak memory grows under messages that go on for 240 MB. It must serve on."""
+    """Send a daemon messages that go on for 240 MB, and return the MiB that its peak memory grew. It must serve on."""
     ready = b"\x05READY\x0bSocket-Type\0\0\0\x06DEALER"
     greeting = (
         b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0") + bytes([4, len(ready)]) + ready

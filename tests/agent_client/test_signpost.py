@@ -1,4 +1,4 @@
-"""The sketch and its note, and what `signpost` does with them."""
+"""These test the sketch, its note, and `signpost`. Its studies are system tests, since it is slow to compile."""
 
 import random
 import tracemalloc
@@ -142,6 +142,7 @@ def test_a_node_without_notes_is_sent_none():
         routing.pop("note", None)
 
 
+@pytest.mark.system
 def test_the_sketch_takes_no_more_memory_in_a_larger_maze():
     graph = Graph(700, [(node, node + 1, 1) for node in range(699)], [(node, 2) for node in range(700)])
     tracemalloc.start()
@@ -158,6 +159,7 @@ def open_floor(side, length=1):
     return floor
 
 
+@pytest.mark.system
 def test_the_unit_of_length_makes_little_difference():
     def last_in_passages(length):
         options = {"start": (0, 0), "goal": (9, 9), "robots": 60, "seeds": 5, "workers": 1}
@@ -172,6 +174,7 @@ def test_the_unit_of_length_makes_little_difference():
     assert [last_in_passages(length) for length in (1e-5, 0.002, 1e9)] == pytest.approx([usual] * 3, rel=0.15)
 
 
+@pytest.mark.system
 def test_with_no_goal_a_robot_whose_sketch_has_overflowed_gives_up_within_the_usual_limit():
     floor = open_floor(16)
     floor.add_node("apart")
@@ -191,6 +194,7 @@ def test_it_gets_out_of_a_tree_that_it_has_forgotten():
 @pytest.mark.parametrize(
     ("maze", "loops", "share"), [("dfs:16x16", 0.06, 0.93), ("kruskal:100x100", 0.1, 1.3)]
 )
+@pytest.mark.system
 def test_its_last_robot_against_cairns(maze, loops, share):
     """The second maze is too large for a robot's sketch, where it must not go round in circles."""
     study = waycairn.study(maze, policies=["cairn", "signpost"], loops=loops, seeds=12, workers=1)

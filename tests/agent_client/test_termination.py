@@ -12,6 +12,7 @@ from agent_client.policies.peers import TREMAUX
 from agent_client.policies.signpost import SIGNPOST
 from tests.agent_client.test_signpost import lying_note
 from tests.graphs import Graph, graphs
+from tests.system_cases import system_except
 
 SWARMS = st.fixed_dictionaries(
     {
@@ -24,29 +25,46 @@ SWARMS = st.fixed_dictionaries(
 )
 
 
+def examples(quick, full):
+    """Run a test on a few examples in `make test`, and on the full number as a system test."""
+    return pytest.mark.parametrize("count", system_except([quick, full], quick))
+
+
 def places(data, graph, fewest):
     return data.draw(st.lists(st.integers(0, len(graph.exits) - 1), min_size=fewest, max_size=3))
 
 
 @pytest.mark.parametrize("policy", [CAIRN, TREMAUX], ids=["cairn", "tremaux"])
-@settings(max_examples=400)
-@given(graphs(), SWARMS, st.data())
-def test_robots_arrive_or_find_that_there_is_no_goal(policy, graph, swarm, data):
-    starts, goals = places(data, graph, 1), places(data, graph, 0)
-    endings = graph.send(policy, starts, goals, **swarm)
-    assert [ending for ending, _ in endings] == ["arrived" if goals else "no-goal"] * swarm["robots"]
+@examples(40, 400)
+def test_robots_arrive_or_find_that_there_is_no_goal(policy, count):
+    @settings(max_examples=count)
+    @given(graphs(), SWARMS, st.data())
+    def check(graph, swarm, data):
+        starts, goals = places(data, graph, 1), places(data, graph, 0)
+        endings = graph.send(policy, starts, goals, **swarm)
+        assert [ending for ending, _ in endings] == ["arrived" if goals else "no-goal"] * swarm["robots"]
+
+    check()
 
 
-@settings(max_examples=300)
-@given(graphs(), SWARMS, st.data())
-def test_cairn_does_so_whatever_marks_it_finds(graph, swarm, data):
-    send_among_nonsense(CAIRN, graph, swarm, data)
+@examples(25, 300)
+def test_cairn_does_so_whatever_marks_it_finds(count):
+    @settings(max_examples=count)
+    @given(graphs(), SWARMS, st.data())
+    def check(graph, swarm, data):
+        send_among_nonsense(CAIRN, graph, swarm, data)
+
+    check()
 
 
-@settings(max_examples=40)
-@given(graphs(12), SWARMS, st.data(), st.booleans())
-def test_signpost_does_so_with_or_without_nonsense_in_marks_and_notes(graph, swarm, data, is_clean):
-    send_among_nonsense(SIGNPOST, graph, swarm, data, graph.nodes[:0] if is_clean else None)
+@examples(6, 40)
+def test_signpost_does_so_with_or_without_nonsense_in_marks_and_notes(count):
+    @settings(max_examples=count)
+    @given(graphs(12), SWARMS, st.data(), st.booleans())
+    def check(graph, swarm, data, is_clean):
+        send_among_nonsense(SIGNPOST, graph, swarm, data, graph.nodes[:0] if is_clean else None)
+
+    check()
 
 
 def send_among_nonsense(policy, graph, swarm, data, spoilt=None):

@@ -19,6 +19,7 @@ from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
 from sim_harness.study.api import study
 from sim_harness.study.ledger import capped_arrivals
+from tests.system_cases import system_except
 from tests.test_docs import ROOT
 
 ON_LOOPBACK = {
@@ -53,14 +54,14 @@ def outcome(engine, **options):
     return events, {key: value for key, value in summary.items() if not key.endswith("_bytes")}, counts
 
 
-@pytest.mark.parametrize("policy", BUILT_IN)
+@pytest.mark.parametrize("policy", system_except(BUILT_IN, "cairn", "paper-no-uturn", "lrv", "tremaux"))
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(options=RUNS)
 def test_compiled_and_memory_make_the_same_moves(policy, options):
     assert outcome("compiled", policy=policy, **options) == outcome("memory", policy=policy, **options)
 
 
-@pytest.mark.parametrize("policy", BUILT_IN)
+@pytest.mark.parametrize("policy", system_except(BUILT_IN, "cairn"))
 @settings(max_examples=3, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(options=RUNS)
 def test_compiled_and_daemons_make_the_same_moves(policy, options):
@@ -134,6 +135,7 @@ def test_the_papers_rule_without_u_turns_meets_the_published_figure():
     assert sum(capped_arrivals(row)[2] for row in rule) < sum(capped_arrivals(row)[2] for row in walk)
 
 
+@pytest.mark.system
 def test_the_runs_of_figure_2_are_typical_and_on_one_maze():
     runs = measure({("dfs", 5, 10, policy): 200 for policy in ("random", "hybrid")}, max_steps=100)
     maze, typical = typical_runs({key[3]: rows for key, rows in runs.items()})

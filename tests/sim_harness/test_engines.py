@@ -7,6 +7,11 @@ import pytest
 from agent_client.catalog import BUILT_IN
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.simulate import run
+from tests.system_cases import system_except
+
+POLICY_CASES = [{"policy": policy, "seed": seed} for seed, policy in enumerate(BUILT_IN)]
+# A robot that cannot sense the goal cannot arrive if the goal is dead or has no tag.
+MOST_FAULTS = {kind: 0.1 for kind in FAULT_KINDS if kind != "unseen-goal"}
 
 
 def visits(result):
@@ -26,7 +31,7 @@ def stored_counts(folder):
 @pytest.mark.parametrize(
     "options",
     [
-        *({"policy": policy, "seed": seed} for seed, policy in enumerate(BUILT_IN)),
+        *system_except(POLICY_CASES, *POLICY_CASES[:3]),
         {"nodes": "cells", "processes": 3},
         {"prestart": True, "processes": 1000},
         {"start": ("0,0", "5,0"), "goal": ("2,5", "3,3")},
@@ -51,8 +56,8 @@ def test_both_engines_make_the_same_moves_and_the_stores_hold_them(options):
 @pytest.mark.parametrize(
     ("seed", "faults"),
     [
-        # A robot that cannot sense the goal cannot arrive if the goal is dead or has no tag.
-        *((seed, {kind: 0.1 for kind in FAULT_KINDS if kind != "unseen-goal"}) for seed in range(3)),
+        (0, MOST_FAULTS),
+        *(pytest.param(seed, MOST_FAULTS, marks=pytest.mark.system) for seed in (1, 2)),
         (0, {"unseen-goal": 0.5, "wipe": 0.3, "drop": 0.1}),
     ],
 )
@@ -98,7 +103,7 @@ def test_a_daemon_starts_when_a_robot_reaches_its_junction_or_all_start_first():
     assert len(list(eager.folder.stores.iterdir())) > 2 * lazy.summary["node_count"]
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", system_except(range(10), 0))
 def test_the_papers_rule_solves_a_contest_maze_through_daemons(shared, cli, seed):
     maze = shared / "mazes/formats/micromouse/br2025-robochallenge-day1.txt"
     outcome = cli("run", maze, "--policy", "paper-no-uturn", "--seed", seed, "--json")

@@ -10,9 +10,10 @@ import pytest
 import waycairn
 from agent_client.catalog import BUILT_IN
 from sim_harness.study.plot import plot_study
+from tests.system_cases import system_except
 
 
-@pytest.mark.parametrize("policy", [*BUILT_IN, "radio"])
+@pytest.mark.parametrize("policy", system_except([*BUILT_IN, "radio"], "cairn", "radio"))
 def test_no_rule_favours_a_side_of_the_maze(policy):
     """An open floor looks the same from its middle in every direction, so each corner is as soon found."""
 
@@ -26,6 +27,7 @@ def test_no_rule_favours_a_side_of_the_maze(policy):
         assert abs(differences.mean()) < 3.5 * differences.std() / len(differences) ** 0.5
 
 
+@pytest.mark.system
 def test_radio_is_as_quick_with_the_ends_exchanged():
     there, back = (
         waycairn.study(

@@ -148,7 +148,7 @@ def late(mistake):
     ("mistake", "words"),
     [
         (lambda exits: len(exits), "neither REST"),
-        (lambda _: -1, "neither REST"),
+        pytest.param(lambda _: -1, "neither REST", marks=pytest.mark.system),
         (lambda exits: exits[9].n, "bounds"),
     ],
 )
