@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-from agent_client.policies import ant_colony, cairn, paper, peers, signpost, walks
+from agent_client.policies import cairn, paper, peers, signpost, walks
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError
 
@@ -15,8 +15,8 @@ BUILT_IN = {
     "paper-no-uturn": paper.PAPER_NO_UTURN,
     "random": walks.RANDOM,
     "walk": walks.WALK,
-    "aco": ant_colony.ACO,
-    "hybrid": ant_colony.HYBRID,
+    "aco": peers.ACO,
+    "hybrid": peers.HYBRID,
     "lrv": peers.LRV,
     "rotor": peers.ROTOR,
     "tremaux": peers.TREMAUX,
@@ -48,9 +48,8 @@ def find_policy(name: str | Policy) -> Policy:
         return BUILT_IN[name]
     module, _, attribute = name.rpartition(":")
     if not module:
-        raise InputError(
-            f"there is no policy {name!r}; choose from {', '.join(BUILT_IN)}, or give module:Name"
-        )
+        known = ", ".join(BUILT_IN)
+        raise InputError(f"there is no policy {name!r}; choose from {known}, or give module:Name")
     if "" not in sys.path:
         sys.path.append("")  # the current folder, last so that it cannot shadow a library
     # Python trusts its bytecode after an edit that keeps a file's size, within the same second.

@@ -174,14 +174,12 @@ class Policy:
         params = fields_of(self.params)
         for name, value in given.items():
             if not (param := params.get(name)):
-                raise InputError(
-                    f"the policy has no parameter {name!r}; it has {', '.join(params) or 'none'}"
-                )
+                known = ", ".join(params) or "none"
+                raise InputError(f"the policy has no parameter {name!r}; it has {known}")
             if param.limits and not param.limits.low <= value <= param.limits.high:
                 low, high = param.limits
                 raise InputError(f"the parameter {name} must be from {low:g} to {high:g}, not {value:g}")
             if not abs(value) <= MAX_MARK_VALUE or param.number(param.value(value)) != value:
-                raise InputError(
-                    f"the parameter {name}, whose type is {param.kind.__name__}, cannot be {value:g}"
-                )
+                kind = param.kind.__name__
+                raise InputError(f"the parameter {name}, whose type is {kind}, cannot be {value:g}")
         return {name: param.number(given.get(name, param.default)) for name, param in params.items()}

@@ -179,17 +179,16 @@ class _DigestPickler(_OwnCodePickler):
             self.can_be_copied = False
 
     def _is_library(self, package: str) -> bool:
-        is_known = package in (*sys.stdlib_module_names, *purity.WAYCAIRN) or _is_installed(package)
-        return is_known and package != self._home.partition(".")[0]
+        """Tell whether a package, which need not be loaded yet, is installed and not the program's own."""
+        if package in ("", "__main__", self._home.partition(".")[0]):
+            return False
+        if package in sys.stdlib_module_names or package in purity.WAYCAIRN:
+            return True
+        return "-packages" in (getattr(find_spec(package), "origin", None) or "")
 
 
 def _file_of(module: str) -> str:
     return getattr(sys.modules.get(module), "__file__", None) or ""
-
-
-def _is_installed(package: str) -> bool:
-    spec = find_spec(package) if package and package != "__main__" else None
-    return bool(spec and "-packages" in (spec.origin or ""))
 
 
 def _is_class_by_value(value: Any, reduced: Any) -> bool:

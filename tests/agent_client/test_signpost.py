@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 import waycairn
 from agent_client.agent import Agent
 from agent_client.drivers.interface import Sighting
-from agent_client.policies.signpost import SIGNPOST, note, observations
+from agent_client.policies.signpost import SIGNPOST, note, sketching
 from agent_client.policies.signpost.fields import NOTED_PLACES, Carried, Node
-from agent_client.policies.signpost.routes import find_routes
 from agent_client.policies.signpost.sketch import (
     BEYOND,
     OPEN,
@@ -22,6 +21,7 @@ from agent_client.policies.signpost.sketch import (
     SPENT,
     TICKS,
     end_of,
+    find_routes,
     kind_of,
     place_of,
 )
@@ -34,7 +34,7 @@ def end(sketch, name, key):
 
 
 def walk(sketch, one, other, steps=1):
-    observations.record_passage(sketch, end(sketch, *one), end(sketch, *other), steps * TICKS, False)
+    sketching.record_passage(sketch, end(sketch, *one), end(sketch, *other), steps * TICKS, False)
 
 
 def corridor(places, exits=4):
@@ -127,8 +127,10 @@ def test_a_wrong_turn_changes_nothing_until_it_is_repeated():
 def test_an_exit_is_gone_once_missed_twice_and_open_once_seen_again():
     sketch, kinds = corridor(1), []
     ends = [end(sketch, 0, key) for key in range(4)]
+    sketch.here = place_of(sketch, 0)
+    sketch.end_at[:4] = array("q", ends)
     for seen in (3, 4, 3, 3, 4):
-        observations.record_exits(sketch, place_of(sketch, 0), ends, seen)
+        sketching.record_exits(sketch, seen)
         kinds.append(kind_of(sketch, ends[3]))
     assert kinds == [OPEN, OPEN, OPEN, SPENT, OPEN]
 

@@ -2,8 +2,8 @@
 
 A robot carries a larger sketch of its own (sketch.py). At each visit it:
 
-1. merges the node's sketch into its own (note.py), and adds what it has seen for itself (observations.py);
-2. finds the shortest routes through its sketch (routes.py);
+1. merges the node's sketch into its own (note.py), and adds what it has seen for itself (sketching.py);
+2. finds the shortest routes through its sketch;
 3. heads for the goal if it knows a route there, or else for the nearest exit that nobody is known to have come back
    from. The first robot at the goal is the *herald*, and goes out again to tell the others (choosing.py);
 4. leaves the node the nearest part of what it knows, with its *plan*, so that others head elsewhere (note.py).

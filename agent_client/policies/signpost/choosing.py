@@ -9,7 +9,6 @@ from agent_client.policies.cairn.fields import Errand, Laying
 from agent_client.policies.interface import NONE, Choice, Visit
 from agent_client.policies.signpost import sketch
 from agent_client.policies.signpost.fields import Carried, Exit, Node, Params
-from agent_client.policies.signpost.routes import first_step, reaches_waypoint
 from agent_client.policies.signpost.sketch import BEYOND, OPEN, PLANS, TICKS, kind_of, ticks
 
 _JITTER = 0.03  # of an average passage, which breaks ties
@@ -32,7 +31,7 @@ def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, pa
 
 def _choose_by_sketch(visit: Visit, exits: Sequence[Exit], carried: Carried, params: Params) -> Choice:
     """Head for the goal, or else for the best end to explore. The row is NONE if the sketch has no advice."""
-    if reaches_waypoint(carried):
+    if sketch.reaches_waypoint(carried):
         carried.target = _herald_target(visit, carried, params) if carried.is_herald else 0
         if carried.target:
             return _row_toward(carried, carried.target), "bringing the news"
@@ -142,7 +141,7 @@ def _most_followed_exit(exits: Sequence[Exit]) -> int:
 
 def _row_toward(carried: Carried, end: int) -> int:
     """Return the row of `exits` with which the shortest route to an end begins."""
-    row, first_end = 0, first_step(carried, end)
+    row, first_end = 0, sketch.first_step(carried, end)
     while carried.end_at[row] != first_end:
         row += 1
     return row

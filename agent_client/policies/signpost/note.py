@@ -5,7 +5,6 @@ Reading trusts nothing: a note that fails its checksum is passed over, and no nu
 """
 
 from agent_client.policies.signpost import sketch as sketches
-from agent_client.policies.signpost.routes import RoutedSketch, reaches_waypoint
 from agent_client.policies.signpost.sketch import BEYOND, KIND_MASK, LONGEST, PASSAGE, PLANS, ByPlace, end_of
 from agent_client.policies.state import Numbers
 from node_daemon.protocol.messages import MAX_EXITS
@@ -28,7 +27,7 @@ _WORDS_KEPT_FOR_PLANS = 12
 _CHECKSUM_MODULUS = 262_139
 
 
-class Excerpt(RoutedSketch):
+class Excerpt(sketches.RoutedSketch):
     """An excerpt is the part of a sketch that goes into a note, where its places are numbered anew from 1."""
 
     picked: int = 0
@@ -45,7 +44,7 @@ def write(sketch: Excerpt, note: Numbers, most_places: int, planned_place: int, 
     sketch.picked = 0
     sketch.room = 2 * (len(note) - 1 - _WORDS_KEPT_FOR_PLANS) - 1  # the last word of names may be half empty
     waypoint = to_goal = 0
-    if reaches_waypoint(sketch):
+    if sketches.reaches_waypoint(sketch):
         waypoint = _pick_route(sketch, sketch.waypoint, most_places)
     if waypoint:
         to_goal = sketch.waypoint_to_goal + sketch.distance[sketch.waypoint] - sketch.distance[waypoint]

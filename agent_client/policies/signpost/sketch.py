@@ -5,13 +5,14 @@ a linked list. Lengths and times are whole numbers of *ticks*. An end's *status*
 those how often it has been doubted. Of two accounts of an end, the one with the higher status holds.
 """
 
+from heapq import heappop, heappush
 from typing import Annotated
 
 from agent_client.policies.state import Numbers, Size, State
 
 PLACES, ENDS, PLANS = 256, 1280, 16
 TICKS = 2**14  # to a unit of distance
-LONGEST = 2**38  # in ticks
+LONGEST, UNREACHED = 2**38, 2**52  # in ticks
 NAME_MODULUS, KEY_MODULUS = 2**31 - 1, 509  # primes, so that no regular numbering falls on one value
 
 OPEN = 0  # nobody knows where it leads. In place of a length, it has the count of robots that have left by it
@@ -116,3 +117,63 @@ def clear(sketch: Sketch) -> None:
         sketch.slots[slot] = 0
     for plan in range(PLANS):
         sketch.plan_end[plan] = 0
+
+
+class RoutedSketch(Sketch):
+    """A routed sketch also holds what `find_routes` last found."""
+
+    reached: int = 0
+    by_distance: ByPlace  # the places reached, nearest first
+    distance: ByPlace  # UNREACHED for the others
+    via: ByPlace  # the end by which the route there leaves the place before
+    to_open_end: int = 0  # a lower bound on the distance to an open end
+
+
+def find_routes(sketch: RoutedSketch, here: int, fewest: int, planned_end: int) -> None:
+    """Find the shortest routes from `here`, by Dijkstra's method."""
+    distance, status, next_end = sketch.distance, sketch.status, sketch.next_end
+    for place in range(sketch.places + 1):
+        distance[place] = UNREACHED
+    distance[here] = sketch.via[here] = reached = 0
+    to_open_end, has_open_end = UNREACHED, False
+    waypoint = sketch.waypoint  # this and the next become 0 once they are reached
+    planned_place = sketch.owner[planned_end] if status[planned_end] & KIND_MASK == OPEN else 0
+    heap = [here]  # each entry is a distance times PLACES, plus a place
+    # Stop once `fewest` places, an open end, the waypoint and the planned end, if it is open, are all reached.
+    while len(heap) and (reached < fewest or not has_open_end or waypoint != 0 or planned_place != 0):
+        so_far, place = divmod(heappop(heap), PLACES)
+        if so_far > distance[place]:
+            continue
+        sketch.by_distance[reached] = place
+        reached += 1
+        if place == waypoint:
+            waypoint = 0
+        if place == planned_place:
+            planned_place = 0
+        end = sketch.first_end[place]
+        while end:
+            kind = status[end] & KIND_MASK
+            if place == here and sketch.missed[end]:
+                pass  # the robot cannot leave by an exit that it does not see
+            elif kind == PASSAGE:
+                far, onward = sketch.owner[sketch.twin[end]], so_far + sketch.length[end]
+                if onward < distance[far]:
+                    distance[far], sketch.via[far] = onward, end
+                    heappush(heap, onward * PLACES + far)
+            elif kind == OPEN:
+                to_open_end, has_open_end = min(to_open_end, so_far), True
+            elif kind == BEYOND:
+                to_open_end = min(to_open_end, so_far + sketch.length[end])
+            end = next_end[end]
+    sketch.reached, sketch.to_open_end = reached, to_open_end
+
+
+def reaches_waypoint(sketch: RoutedSketch) -> bool:
+    return sketch.distance[sketch.waypoint] < UNREACHED
+
+
+def first_step(sketch: RoutedSketch, end: int) -> int:
+    """Return the end by which to leave the robot's place, in order to get to the given one."""
+    while sketch.via[sketch.owner[end]]:
+        end = sketch.via[sketch.owner[end]]
+    return end

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from agent_client.policies.cairn import marking as cairn
 from agent_client.policies.cairn.choosing import last_leg
 from agent_client.policies.interface import NONE, Visit
-from agent_client.policies.signpost import note, observations, sketch
+from agent_client.policies.signpost import note, sketch
 from agent_client.policies.signpost.fields import KEPT_PLACES, NOTED_PLACES, Carried, Exit, Node, Params
-from agent_client.policies.signpost.routes import find_routes
-from agent_client.policies.signpost.sketch import BEYOND, OPEN, PLANS, end_of, kind_of, place_of, ticks
+from agent_client.policies.signpost.sketch import BEYOND, OPEN, PASSAGE, SPENT, end_of, kind_of, ticks
 
 _FEWEST_ROUTES = 40
+_MISSES, _FAILURES = 2, 3  # in a row, before the sketch is changed, since senses fail too
 
 
 def take_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> None:
@@ -21,39 +21,39 @@ def take_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, p
         _forget_far_places(carried)
     left_by = 0
     if carried.left_name >= 0:
-        left_by = end_of(carried, place_of(carried, carried.left_name), carried.left_key)
+        left_by = end_of(carried, sketch.place_of(carried, carried.left_name), carried.left_key)
     carried.left_name = -1
     if visit.nameless:
         carried.untagged += 1
-        observations.record_failure(carried, left_by, kind_of(carried, left_by) == OPEN)
+        _record_failure(carried, left_by, kind_of(carried, left_by) == OPEN)
         return
 
     note.read(carried, node.sketch, written_at)
-    carried.here = place_of(carried, sketch.name_of(visit.node))
+    carried.here = sketch.place_of(carried, sketch.name_of(visit.node))
     for row, exit in enumerate(exits):
         carried.end_at[row] = end_of(carried, carried.here, exit.label % sketch.KEY_MODULUS)
-    observations.record_exits(carried, carried.here, carried.end_at, len(exits))
+    record_exits(carried, len(exits))
     if left_by and visit.entry != NONE:
         length = max(1, min(ticks(last_leg(visit)), sketch.LONGEST))
-        observations.record_passage(carried, left_by, carried.end_at[visit.entry], length, carried.left_goal)
+        record_passage(carried, left_by, carried.end_at[visit.entry], length, carried.left_goal)
     else:
-        observations.record_failure(carried, left_by, False)
+        _record_failure(carried, left_by, False)
     may_lapse = carried.has_forgotten and visit.last_exit != NONE
     if may_lapse and carried.status[carried.end_at[visit.last_exit]] == OPEN:
         carried.lapses += 1
     _update_waypoint(visit, node, carried)
     fewest = sketch.PLACES if carried.is_herald else _FEWEST_ROUTES
-    find_routes(carried, carried.here, fewest, carried.plan_end[visit.robot % PLANS])
+    sketch.find_routes(carried, carried.here, fewest, carried.plan_end[visit.robot % sketch.PLANS])
 
 
 def _forget_far_places(carried: Carried) -> None:
     """Make room in the robot's sketch: write a large note of the nearest places, clear it, and read that note."""
-    find_routes(carried, carried.here, KEPT_PLACES, 0)
+    sketch.find_routes(carried, carried.here, KEPT_PLACES, 0)
     name, now = carried.name[carried.here], ticks(carried.time)
     note.write(carried, carried.spare_note, KEPT_PLACES, 0, now)
     sketch.clear(carried)
     note.read(carried, carried.spare_note, now)
-    carried.here = place_of(carried, name)
+    carried.here = sketch.place_of(carried, name)
     carried.has_forgotten = True
 
 
@@ -84,9 +84,80 @@ def commit(
     if carried.target:
         carried.moves_to_edge = carried.moves_to_edge + 1 if kind_of(carried, carried.target) == BEYOND else 0
 
-    plan, now = visit.robot % PLANS, ticks(carried.time)
+    plan, now = visit.robot % sketch.PLANS, ticks(carried.time)
     planned_place = carried.owner[carried.target]
     carried.plan_end[plan] = carried.target
     carried.plan_due[plan] = now + carried.distance[planned_place]
     carried.plan_version[plan] += 1
     note.write(carried, node.sketch, NOTED_PLACES, planned_place, now)
+
+
+def record_exits(carried: Carried, count: int) -> None:
+    """Record that the robot sees the first `count` ends of `end_at`. Close an end here that it keeps missing."""
+    end = carried.first_end[carried.here]
+    while end:
+        carried.missed[end] += 1
+        end = carried.next_end[end]
+    for row in range(count):
+        end = carried.end_at[row]
+        carried.missed[end] = 0
+        if kind_of(carried, end) == SPENT and carried.length[end] == 0:  # it was taken for gone
+            sketch.doubt(carried, end)
+    end = carried.first_end[carried.here]
+    while end:
+        if carried.missed[end] >= _MISSES and kind_of(carried, end) != SPENT:
+            _close(carried, end, 0)
+        end = carried.next_end[end]
+
+
+def record_passage(carried: Carried, left_by: int, entry: int, length: int, from_goal: bool) -> None:
+    """Join the end that the robot left by to the one that it came in by, and close that if nothing lies behind it.
+
+    A passage that contradicts the sketch may be a wrong turn or a wrong tag, so it counts only the second time.
+    """
+    is_self_loop = carried.owner[left_by] == carried.owner[entry]
+    if is_self_loop:  # whichever exit the robot really took, this one leads nowhere else
+        _close(carried, entry, length)
+        if left_by == entry:
+            return
+    fits = carried.twin[left_by] in (0, entry) and carried.twin[entry] in (0, left_by)
+    if (is_self_loop or not fits) and not carried.strikes[left_by] and not carried.strikes[entry]:
+        carried.strikes[left_by] = carried.strikes[entry] = 1
+        return
+    carried.strikes[left_by] = carried.strikes[entry] = 0
+    if is_self_loop:
+        _close(carried, left_by, length)
+        return
+    if not fits:
+        for end in (carried.twin[left_by], carried.twin[entry], left_by, entry):
+            sketch.doubt(carried, end)
+    is_exhausted = not from_goal and _other_ends_are_spent(carried, left_by)
+    if kind_of(carried, entry) == SPENT and not is_exhausted:
+        sketch.doubt(carried, entry)
+    sketch.upgrade(carried, left_by, PASSAGE, length)
+    sketch.upgrade(carried, entry, SPENT if is_exhausted else PASSAGE, length)
+    carried.twin[left_by], carried.twin[entry] = entry, left_by
+
+
+def _other_ends_are_spent(carried: Carried, left_by: int) -> bool:
+    """Tell whether the place just left has nothing to offer but this end."""
+    end = carried.first_end[carried.owner[left_by]]
+    while end and (end == left_by or kind_of(carried, end) == SPENT):
+        end = carried.next_end[end]
+    return not end
+
+
+def _close(carried: Carried, end: int, length: int) -> None:
+    """Make an end spent. If it was taken for a passage, doubt the other end, which is worth another look."""
+    if carried.twin[carried.twin[end]] == end:
+        sketch.doubt(carried, carried.twin[end])
+    carried.twin[end] = 0
+    sketch.upgrade(carried, end, SPENT, length)
+
+
+def _record_failure(carried: Carried, left_by: int, doubt_at_once: bool) -> None:
+    """Record that an end was blocked, or led to where the robot cannot tell. Each doubt makes it less inviting."""
+    if left_by and kind_of(carried, left_by) != SPENT:
+        carried.strikes[left_by] += 1
+        if doubt_at_once or carried.strikes[left_by] >= _FAILURES:
+            sketch.doubt(carried, left_by)

@@ -100,10 +100,8 @@ class CompiledSwarms:
                 with held_back():
                     is_over, log = kernel.advance(rule, *arguments)
             except (ValueError, IndexError, ZeroDivisionError) as error:
-                name = self._plan.options.policy
-                raise InputError(
-                    f"the policy {name} failed when compiled: {error}; --engine memory shows the line"
-                ) from error
+                failure = f"the policy {self._plan.options.policy} failed when compiled: {error}"
+                raise InputError(f"{failure}; --engine memory shows the line") from error
             if take_log:
                 take_log(log)
             self._update_tallies()

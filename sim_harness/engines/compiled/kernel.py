@@ -18,7 +18,6 @@ from numba.typed import Dict
 from numpy.typing import NDArray
 
 from agent_client.policies.interface import NO_GOAL, NONE, REST, Choice, Visit
-from agent_client.policies.state import State
 from node_daemon.protocol.trial import add_visit
 from sim_harness.compiling.jit import compile_now
 from sim_harness.engines.compiled import memory_layout, tables
@@ -229,12 +228,7 @@ def _swap_private(saved: dict[int, Words], key: int, memory: Words, span: _Span,
     """Exchange the block's private words with those saved under `key`, which are blank at first."""
     own = saved.get(key)
     if own is None:
-        count = 0
-        while count < len(private) and private[count].word < span.size:
-            count += 1
-        own = saved[key] = np.empty(count, np.int64)
-        for index in range(count):
-            own[index] = private[index].blank
+        own = saved[key] = np.array([each.blank for each in private[: span.size] if each.word < span.size])
     for index in range(len(own)):
         word = _unsigned(span.start + private[index].word)
         own[index], memory[word] = memory[word], own[index]
@@ -308,7 +302,7 @@ def _new_saved_private() -> dict[int, Words]:
     return Dict.empty(types.int64, _WORDS)  # type: ignore[no-any-return]
 
 
-def _record(kind: type[State]) -> Any:
+def _record(kind: type) -> Any:
     return from_dtype(memory_layout.dtype_of(kind))
 
 

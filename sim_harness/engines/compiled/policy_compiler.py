@@ -67,9 +67,8 @@ def compile_policy(snapshot: Snapshot) -> Any:
             names[step] = copier.helper(getattr(policy, step) or _nothing)
         return copier.compile(_visit, SIGNATURE, snapshot.digest if snapshot.is_built_in else None, **names)
     except Exception as error:  # Numba has no common base for what it raises
-        raise InputError(
-            f"the policy {snapshot.name} does not compile: {_short_cause(error, copier.files - {__file__})}"
-        ) from error
+        cause = _short_cause(error, copier.files - {__file__})
+        raise InputError(f"the policy {snapshot.name} does not compile: {cause}") from error
 
 
 def _short_cause(error: Exception, files: set[str]) -> str:

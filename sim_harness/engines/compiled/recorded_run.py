@@ -21,8 +21,6 @@ from sim_harness.runs.events import EventSink, VisitEvent, node_event
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally
 
-_Write = tuple[int, float]
-
 
 class RecordedRun(Mapping[int, Routing]):
     """This makes a run, and maps each node reached to its final routing data. A mark at its default reads as unset."""
@@ -46,9 +44,15 @@ class RecordedRun(Mapping[int, Routing]):
                 self._reached.add(node)
                 write(node_event(compact(step), str(node_eui64(node)), self._plan.place(node)))
             labels = layout.labels(node)
-            marks, node_marks = self._name_marks(log.writes[writes_start:writes_end], len(labels))
+            marks, node_marks = MarkWrites(), {}
+            for word, value in log.writes[writes_start:writes_end]:
+                mark_row, name = self._block.names[word]
+                if mark_row == WHOLE_NODE:
+                    node_marks[name] = compact(value)
+                else:
+                    marks.setdefault(name, [None] * len(labels))[mark_row] = compact(value)
             writes_start = writes_end
-            held = list(islice(counts, 2 * len(labels)))
+            held = list(islice(counts, 2 * len(labels)))  # N and γ by turns
             receipt: Receipt = {"revision": revision, "n": held[::2], "gamma": held[1::2], "rejected": []}
             event: VisitEvent = {
                 "event": "visit",
@@ -75,17 +79,6 @@ class RecordedRun(Mapping[int, Routing]):
                 event["note"] = written_note(note_from(words.tobytes()))
                 receipt["note_kept"] = True
             write(event)
-
-    def _name_marks(self, writes: list[_Write], degree: int) -> tuple[MarkWrites, dict[str, float]]:
-        """Turn writes to the words of a block into the marks of the exits and those of the node."""
-        marks, node_marks = MarkWrites(), {}
-        for word, value in writes:
-            row, name = self._block.names[word]
-            if row == WHOLE_NODE:
-                node_marks[name] = compact(value)
-            else:
-                marks.setdefault(name, [None] * degree)[row] = compact(value)
-        return marks, node_marks
 
     def __iter__(self) -> Iterator[int]:
         return iter(np.flatnonzero(self._nodes["visits"]).tolist())
