@@ -1,4 +1,4 @@
-"""Whether a user's policy gives the same run every time, judged by what it does.
+"""A user's policy is tried on short runs before it is trusted: it must repeat its moves, and keep them compiled.
 
 A robot's moves must follow from the seed, and from nothing that another robot or an earlier run has left in memory.
 So a short run is made three times: with one copy of the policy, with that copy again, and with a copy for each robot.
@@ -8,21 +8,23 @@ import pickle
 import random
 import sys
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from agent_client.policies.interface import Policy, Visit
 from node_daemon.protocol.errors import InputError
-from sim_harness.engines.short_runs import beginning_of, events_of, first_difference
+from sim_harness.engines.run_plan import naming_the_run, run_engine
+from sim_harness.runs.events import Event
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.policy_snapshot import Snapshot, is_built_in
+from sim_harness.runs.summary import Tally
 
-_ROBOTS, _PASSAGES = 5, 60
+_IN_MEMORY = {"engine": "memory", "free_running": False, "prestart": False}
 _SMALL_RUN = RunOptions(maze="kruskal:4x4", loops=0.2, robots=4, max_steps=100, engine="memory")
 """Even a poor rule reaches the goal here, which the beginning of a run in a large maze does not."""
 _ADVICE_ON_DRAWS = "use visit.random_1 and visit.random_2, which follow --seed"
@@ -34,7 +36,7 @@ def check_repeatable(plan: Plan, snapshot: Snapshot | None = None) -> None:
     if is_built_in(plan.options.policy):
         return
     snapshot = snapshot or plan.snapshot or Snapshot.take(plan.policy, plan.options.policy)
-    objection = _objection(beginning_of(plan, _ROBOTS, _PASSAGES), snapshot)
+    objection = _objection(_beginning_of(plan, robots=5, passages=60), snapshot)
     with suppress(Exception):  # a policy that is made for one maze may fail on another in any way
         small = {"params": plan.options.params, "robots": min(plan.options.robots, _SMALL_RUN.robots)}
         options = _SMALL_RUN.model_copy(update={"policy": snapshot.name, **small})
@@ -44,18 +46,19 @@ def check_repeatable(plan: Plan, snapshot: Snapshot | None = None) -> None:
 
 
 def _objection(plan: Plan, snapshot: Snapshot) -> str | None:
+    """Make the run three times, and say why the policy is not repeatable, or return None if it is."""
     with_one_copy = replace(plan, policy=snapshot.policy(), snapshot=None)
-    first = events_of(with_one_copy)
+    first = _events_of(with_one_copy)
     generators = _shared_generators()
-    second = events_of(with_one_copy)
+    second = _events_of(with_one_copy)
     # A rare draw may change no move of a short run. One that seeds the generator first leaves it the same both times.
     for name, state in _shared_generators().items():
         if state != generators.get(name, state):
             return f"draws from {name}, so its runs could not be repeated; {_ADVICE_ON_DRAWS}"
-    if difference := first_difference(first, second, ignored="reason"):
+    if difference := _first_difference(first, second, ignored="reason"):
         return f"does not repeat its run: {difference}. {_ADVICE}"
-    apart = events_of(replace(with_one_copy, policy=_with_a_copy_for_each_robot(snapshot)))
-    if difference := first_difference(first, apart, ignored="reason"):
+    apart = _events_of(replace(with_one_copy, policy=_with_a_copy_for_each_robot(snapshot)))
+    if difference := _first_difference(first, apart, ignored="reason"):
         return f"shares memory between robots: with a copy for each, {difference}. {_ADVICE}"
     return None
 
@@ -71,14 +74,54 @@ def _shared_generators() -> dict[str, bytes]:
 def _with_a_copy_for_each_robot(snapshot: Snapshot) -> Policy:
     copies = defaultdict[int, Policy](snapshot.policy)
 
-    def by_robot(step: str) -> Callable[..., Any]:
+    def by_robot(step: str) -> Any:
         def call(*arguments: Any) -> Any:
             visit: Visit = arguments[-5]  # `commit` has the row before it
             return getattr(copies[visit.robot], step)(*arguments)
 
         return call
 
-    steps: dict[str, Any] = {
-        step: by_robot(step) for step in ("take_in", "choose", "commit") if getattr(copies[0], step)
-    }
-    return replace(copies[0], **steps)
+    steps = [step for step in ("take_in", "choose", "commit") if getattr(copies[0], step)]
+    return replace(copies[0], **{step: by_robot(step) for step in steps})
+
+
+def objection_to_compiling(plan: Plan) -> str | None:
+    """Say why a user's policy cannot run compiled, if so. Numba differs from Python on `2 ** -1`, overflow and ties."""
+    if not plan.snapshot or plan.snapshot.is_built_in:
+        return None
+    short = _beginning_of(plan, robots=10, passages=300)
+    # A policy that fails in Python raises its error here.
+    expected = _events_of(replace(short, policy=plan.snapshot.policy(), snapshot=None))
+    try:
+        difference = _first_difference(expected, _events_of(short))
+    except InputError as error:
+        return str(error)
+    if not difference:
+        return None
+    advice = "docs/policies.md lists the usual causes"
+    return f"the policy {plan.snapshot.name} does not mean the same compiled: {difference}. {advice}"
+
+
+def _beginning_of(plan: Plan, robots: int, passages: int) -> Plan:
+    """Cut a run down to its first few robots, each of which has time for about so many passages."""
+    lengths = plan.layout.length
+    steps = min(plan.max_steps, passages * sum(lengths) / max(len(lengths), 1))
+    swarm = {"robots": min(plan.options.robots, robots), "size_hint": plan.options.swarm_size, "waves": 1}
+    options = plan.options.model_copy(update=swarm | _IN_MEMORY)
+    return replace(plan, options=options, max_steps=max(1, round(steps)))
+
+
+def _events_of(plan: Plan) -> list[Event]:
+    events: list[Event] = []
+    with naming_the_run(plan):
+        run_engine(plan, Tally(), events.append, None)
+    return events
+
+
+def _first_difference(expected: list[Event], found: list[Event], ignored: str = "") -> str | None:
+    """Describe the first value in which two runs' events differ, but for those of the `ignored` key."""
+    for ours, theirs in zip_longest(expected, found, fillvalue=dict[str, object]()):
+        for key in (*ours, *theirs):
+            if key != ignored and ours.get(key) != theirs.get(key):
+                return f"at step {(ours or theirs)['step']}, `{key}` is {theirs.get(key)!r} and not {ours.get(key)!r}"
+    return None
