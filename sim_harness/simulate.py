@@ -7,8 +7,7 @@ from typing import Any
 
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
-from sim_harness.engines.proving import objection_to_compiling
-from sim_harness.engines.repeatability import check_repeatable
+from sim_harness.engines.policy_checks import check_repeatable, objection_to_compiling
 from sim_harness.engines.run_plan import run_engine
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import RunOptions

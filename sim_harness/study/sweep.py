@@ -18,8 +18,7 @@ from agent_client.fields import LearnedRule
 from agent_client.policies.interface import Policy
 from agent_client.policies.state import fields_of
 from node_daemon.protocol.errors import InputError, printable
-from sim_harness.engines.proving import objection_to_compiling
-from sim_harness.engines.repeatability import check_repeatable
+from sim_harness.engines.policy_checks import check_repeatable, objection_to_compiling
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.load import is_generator, scenario_file, walls_only, with_ends
 from sim_harness.runs.options import RunOptions

@@ -1,4 +1,4 @@
-"""The sketch and its note, and what `signpost` does with them."""
+"""These test the sketch, its note, and `signpost`. Its studies are system tests, since it is slow to compile."""
 
 import random
 import tracemalloc
@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import waycairn
 from agent_client.agent import Agent
 from agent_client.drivers.interface import Sighting
-from agent_client.policies.signpost import SIGNPOST, correcting, note
-from agent_client.policies.signpost.marks import NOTED_PLACES, Carried, Node
+from agent_client.policies.signpost import SIGNPOST, note, sketching
+from agent_client.policies.signpost.fields import NOTED_PLACES, Carried, Node
 from agent_client.policies.signpost.sketch import (
     BEYOND,
     OPEN,
@@ -21,10 +21,10 @@ from agent_client.policies.signpost.sketch import (
     SPENT,
     TICKS,
     end_of,
+    find_routes,
     kind_of,
     place_of,
 )
-from agent_client.policies.signpost.survey import survey
 from node_daemon.protocol.trial import Trial
 from tests.graphs import Graph
 
@@ -34,7 +34,7 @@ def end(sketch, name, key):
 
 
 def walk(sketch, one, other, steps=1):
-    correcting.walk(sketch, end(sketch, *one), end(sketch, *other), steps * TICKS, False)
+    sketching.record_passage(sketch, end(sketch, *one), end(sketch, *other), steps * TICKS, False)
 
 
 def corridor(places, exits=4):
@@ -50,7 +50,7 @@ def corridor(places, exits=4):
 
 def note_at(sketch, name):
     numbers = Node().sketch
-    survey(sketch, place_of(sketch, name), 40, 0)
+    find_routes(sketch, place_of(sketch, name), 40, 0)
     note.write(sketch, numbers, NOTED_PLACES, 0, 0)
     return numbers
 
@@ -73,11 +73,11 @@ def test_32_places_of_four_exits_and_12_plans_fit_in_1_kib():
     assert set(heard.plan_due[:12]) == {7 * TICKS}
 
 
-def test_a_note_holds_the_way_to_a_far_goal_as_far_as_it_can():
+def test_a_note_holds_the_route_to_a_far_goal_as_far_as_it_can():
     sketch = corridor(60)
-    sketch.sign = place_of(sketch, 59)
+    sketch.waypoint = place_of(sketch, 59)
     heard = read(note_at(sketch, 10))
-    assert (heard.name[heard.sign], heard.sign_rest) == (41, 18 * 3 * TICKS)
+    assert (heard.name[heard.waypoint], heard.waypoint_to_goal) == (41, 18 * 3 * TICKS)
 
 
 def test_no_flipped_bit_of_a_note_is_believed():
@@ -127,8 +127,10 @@ def test_a_wrong_turn_changes_nothing_until_it_is_repeated():
 def test_an_exit_is_gone_once_missed_twice_and_open_once_seen_again():
     sketch, kinds = corridor(1), []
     ends = [end(sketch, 0, key) for key in range(4)]
+    sketch.here = place_of(sketch, 0)
+    sketch.end_at[:4] = array("q", ends)
     for seen in (3, 4, 3, 3, 4):
-        correcting.look_round(sketch, place_of(sketch, 0), ends, seen)
+        sketching.record_exits(sketch, seen)
         kinds.append(kind_of(sketch, ends[3]))
     assert kinds == [OPEN, OPEN, OPEN, SPENT, OPEN]
 
@@ -142,6 +144,7 @@ def test_a_node_without_notes_is_sent_none():
         routing.pop("note", None)
 
 
+@pytest.mark.system
 def test_the_sketch_takes_no_more_memory_in_a_larger_maze():
     graph = Graph(700, [(node, node + 1, 1) for node in range(699)], [(node, 2) for node in range(700)])
     tracemalloc.start()
@@ -158,6 +161,7 @@ def open_floor(side, length=1):
     return floor
 
 
+@pytest.mark.system
 def test_the_unit_of_length_makes_little_difference():
     def last_in_passages(length):
         options = {"start": (0, 0), "goal": (9, 9), "robots": 60, "seeds": 5, "workers": 1}
@@ -172,6 +176,7 @@ def test_the_unit_of_length_makes_little_difference():
     assert [last_in_passages(length) for length in (1e-5, 0.002, 1e9)] == pytest.approx([usual] * 3, rel=0.15)
 
 
+@pytest.mark.system
 def test_with_no_goal_a_robot_whose_sketch_has_overflowed_gives_up_within_the_usual_limit():
     floor = open_floor(16)
     floor.add_node("apart")
@@ -191,6 +196,7 @@ def test_it_gets_out_of_a_tree_that_it_has_forgotten():
 @pytest.mark.parametrize(
     ("maze", "loops", "share"), [("dfs:16x16", 0.06, 0.93), ("kruskal:100x100", 0.1, 1.3)]
 )
+@pytest.mark.system
 def test_its_last_robot_against_cairns(maze, loops, share):
     """The second maze is too large for a robot's sketch, where it must not go round in circles."""
     study = waycairn.study(maze, policies=["cairn", "signpost"], loops=loops, seeds=12, workers=1)
