@@ -9,10 +9,9 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 from agent_client.drivers.interface import Manner, Sighting
 from agent_client.junction import Junction, Obstacles, SilentNodes, StandIns
-from agent_client.operator_report import Ending as Ending
-from agent_client.operator_report import Reporter
+from agent_client.operator_report import Ending, Reporter
 from agent_client.policies.interface import NO_GOAL, REST, Policy, Visit
-from agent_client.policies.state import holding
+from agent_client.policies.state import unchecked_state
 from agent_client.policy_runner import PolicyRunner, View
 from agent_client.traffic import Traffic
 from node_daemon.protocol.messages import Arrive, Depart, MarkWrites, Routing
@@ -168,7 +167,7 @@ class Agent:
             "nameless": here.node is None,
             "gives_way": False,
         }
-        return self._runner.view(here, holding(Visit, visit), returned)
+        return self._runner.view(here, unchecked_state(Visit, visit), returned)
 
     def _choose(self, here: Junction, view: View) -> _Move:
         """Let the policy choose, let the traffic rule overrule it, and have the policy commit to the outcome."""

@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-from agent_client.policies import cairn, paper, peers, signpost, walks
+from agent_client.policies import baselines, cairn, paper, random_walks, signpost
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError
 
@@ -13,17 +13,17 @@ BUILT_IN = {
     "signpost": signpost.SIGNPOST,
     "paper": paper.PAPER,
     "paper-no-uturn": paper.PAPER_NO_UTURN,
-    "random": walks.RANDOM,
-    "walk": walks.WALK,
-    "aco": peers.ACO,
-    "hybrid": peers.HYBRID,
-    "lrv": peers.LRV,
-    "rotor": peers.ROTOR,
-    "tremaux": peers.TREMAUX,
+    "random": random_walks.RANDOM,
+    "walk": random_walks.WALK,
+    "aco": baselines.ACO,
+    "hybrid": baselines.HYBRID,
+    "lrv": baselines.LRV,
+    "rotor": baselines.ROTOR,
+    "tremaux": baselines.TREMAUX,
 }
 
 
-def name_of(policy: str | Policy) -> str:
+def policy_name(policy: str | Policy) -> str:
     """Name a policy for a run's records. If a module holds the policy, `find_policy` finds it by that name."""
     if isinstance(policy, str):
         return policy

@@ -14,7 +14,6 @@ from typing import Annotated, Literal
 
 import typer
 
-from agent_client.agent import Ending
 from agent_client.catalog import DEFAULT_POLICY, find_policy, parse_values
 from agent_client.drivers.firmware_lines import Lines
 from agent_client.drivers.interface import Driver, DriverError, GoneError
@@ -22,9 +21,10 @@ from agent_client.drivers.json_lines import JsonDriver
 from agent_client.drivers.mms import MmsDriver
 from agent_client.drivers.ros2_topics import needs_ros2
 from agent_client.network.site import SiteDirectory, open_site
+from agent_client.operator_report import Ending
 from agent_client.pilot.build import BURGER_RADIUS_M, BURGER_SPEED_M_S, Build
 from agent_client.trial.run import JOURNALS, MAX_UNANSWERED, OutOfTouchError, run_trial
-from node_daemon.protocol.errors import InputError, WaycairnError, explain, printable
+from node_daemon.protocol.errors import InputError, WaycairnError, message_and_status, printable
 from node_daemon.protocol.messages import MAX_COUNT
 from node_daemon.protocol.options import Command
 from node_daemon.protocol.release import VERSION
@@ -181,6 +181,6 @@ def main() -> int:
     except typer.TyperException as error:
         reason, status = printable(error.format_message()), error.exit_code
     except (WaycairnError, OSError) as error:
-        reason, status = explain(error)
+        reason, status = message_and_status(error)
     typer.echo(f"waycairn-robot: {reason}", err=True)
     return status

@@ -1,4 +1,4 @@
-"""A learned function gets a policy's fields as NumPy arrays, and gives arrays back. docs/training.md lists them.
+"""A learned function reads and writes a policy's fields as NumPy arrays. See docs/reference/swarm-environment.md.
 
 Training and a real robot both go through this, so a function meets the same observations in each.
 """
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from agent_client.policies.interface import NO_GOAL, REST, Choice, Exit, LabelledExit, Policy, Visit
-from agent_client.policies.state import Field, State, fields_of, holding, numbers_from, sizes_of
+from agent_client.policies.state import Field, State, fields_of, numbers_from, sizes_of, unchecked_state
 from agent_client.policy_runner import checked_choice
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MAX_EXITS, MAX_MARK_VALUE
@@ -34,7 +34,7 @@ class Column(NamedTuple):
     dtype: type
 
 
-class Decided(NamedTuple):
+class CheckedAction(NamedTuple):
     """This is an action that has been checked. A `row` of None means to stop."""
 
     row: int | None
@@ -110,7 +110,7 @@ class Fields:
             for group, columns in groups.items()
         }
 
-    def check(self, action: Action, exits: int) -> Decided:
+    def check(self, action: Action, exits: int) -> CheckedAction:
         """Return the action as plain values, or raise InputError if it does not suit a node with so many exits."""
         groups = dict(action) if isinstance(action, Mapping) else {"exit": action}
         row = _as_array(groups.pop("exit", None))
@@ -126,7 +126,7 @@ class Fields:
                 raise InputError(f"an action's {group!r} must be a dictionary, with an array for each field")
             for name, value in given.items():
                 writes.append((group, name, self._checked_value(group, name, _as_array(value), exits)))
-        return Decided(None if row == self.max_exits else int(row), writes)
+        return CheckedAction(None if row == self.max_exits else int(row), writes)
 
     def _checked_value(self, group: str, name: str, value: Any, exits: int) -> Any:
         """Turn an action's array into a value of the field's type, or a list for the exits or for Numbers."""
@@ -153,8 +153,8 @@ class Fields:
             raise InputError(f"an action set {path}, but {error}") from None
         return values if group == "exits" else values[0]
 
-    def carry_out(
-        self, decided: Decided, visit: Visit, exits: Sequence[Exit], node: State, carried: State
+    def apply_action(
+        self, decided: CheckedAction, visit: Visit, exits: Sequence[Exit], node: State, carried: State
     ) -> Choice:
         """Write the action's values into the fields, and return its choice."""
         for group, name, value in decided.writes:
@@ -203,7 +203,7 @@ class LearnedRule:
 
     def __call__(self, visit: Visit, exits: Sequence[Exit], node: State, carried: State, _: State) -> Choice:
         action = self.function(self.fields.observe(visit, exits, node, carried))
-        return self.fields.carry_out(self.fields.check(action, len(exits)), visit, exits, node, carried)
+        return self.fields.apply_action(self.fields.check(action, len(exits)), visit, exits, node, carried)
 
 
 def _columns(kind: type[State], *shape: int) -> dict[str, Column]:
@@ -234,4 +234,4 @@ def _state_from(kind: type[State], arrays: Mapping[str, Any]) -> Any:
         values[name] = field.value(arrays[name].item()) if name in arrays else field.default
     for name, size in sizes_of(kind).items():
         values[name] = numbers_from(arrays[name].tobytes(), size)
-    return holding(kind, values)
+    return unchecked_state(kind, values)

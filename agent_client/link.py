@@ -44,7 +44,7 @@ class Transport(Protocol):
     async def pause(self, seconds: float) -> None: ...
 
 
-class Asker(Protocol):
+class RobotLink(Protocol):
     """A robot needs only this much of a link."""
 
     async def request(self, address: str, request: Arrive | Depart, /) -> Routing | None: ...
@@ -61,7 +61,7 @@ class Link:
     @overload
     async def request(self, address: str, request: messages.Ping | messages.Quit) -> messages.Pong | None: ...
     @overload
-    async def request(self, address: str, request: messages.Wait) -> messages.Signal | None: ...
+    async def request(self, address: str, request: messages.Wait) -> messages.StartSignal | None: ...
     @overload
     async def request(
         self, address: str, request: messages.Inspect | messages.Revoke
@@ -69,7 +69,7 @@ class Link:
     @overload
     async def request(
         self, address: str, request: messages.Watch, *, tries: int = 0, grace_s: float = 0
-    ) -> messages.Visits | None: ...
+    ) -> messages.VisitsReply | None: ...
     @overload
     async def request(
         self, address: str, request: Arrive | Depart | messages.Remind | _TrialRequest

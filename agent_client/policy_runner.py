@@ -10,7 +10,7 @@ import numpy as np
 from agent_client.junction import Junction
 from agent_client.policies import state
 from agent_client.policies.interface import NO_GOAL, NONE, REST, Choice, Exit, Policy, Visit
-from agent_client.policies.state import Field, State, holding
+from agent_client.policies.state import Field, State, unchecked_state
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MAX_MARK_VALUE, MarkWrites, Routing
@@ -53,7 +53,7 @@ class PolicyRunner:
 
     def __init__(self, policy: Policy, params: Mapping[str, float]) -> None:
         self._policy = policy
-        self._params = policy.params(**policy.settle(params))
+        self._params = policy.params(**policy.resolve_params(params))
         self._carried = policy.carried()
         self._exit = _Schema(policy.exit, policy.exit_marks)
         self._node = _Schema(policy.node, policy.node_marks)
@@ -67,8 +67,8 @@ class PolicyRunner:
         exit_values = self._read_exits(junction, private, returned)
         node_values = self._read_node(junction.routing, private)
         note = node_values[self._note[0]].tobytes() if self._note else b""
-        exits = [holding(self._policy.exit, values.copy()) for values in exit_values]
-        node = holding(self._policy.node, node_values.copy())
+        exits = [unchecked_state(self._policy.exit, values.copy()) for values in exit_values]
+        node = unchecked_state(self._policy.node, node_values.copy())
         return View(visit, exits, node, self._carried, exit_values, node_values, note)
 
     def _read_exits(self, junction: Junction, private: _Private, returned: int | None) -> list[_Values]:

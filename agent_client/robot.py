@@ -4,10 +4,11 @@ from collections.abc import Awaitable, Callable, Generator
 from dataclasses import dataclass
 from typing import cast
 
-from agent_client.agent import Agent, Decision, Ending
+from agent_client.agent import Agent, Decision
 from agent_client.discovery import Directory
 from agent_client.drivers.interface import Driver, Sighting, TrafficDriver
-from agent_client.link import Asker
+from agent_client.link import RobotLink
+from agent_client.operator_report import Ending
 from agent_client.policy_runner import View
 from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import InputError
@@ -20,7 +21,7 @@ class Robot:
     agent: Agent
     driver: Driver
     directory: Directory
-    link: Asker
+    link: RobotLink
     on_visit: Callable[[CompletedVisit], None] | None = None
     before_choice: _Pause | None = None
 

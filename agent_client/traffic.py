@@ -1,4 +1,4 @@
-"""The traffic rule lets robots share narrow passages without talking. It does no I/O. docs/bodies.md has it in full.
+"""The traffic rule lets robots share narrow passages without talking. It does no I/O. See docs/reference/bodies.md.
 
 Robots are interchangeable, so nobody waits to get past. A robot that meets another waits for a time, its *patience*,
 and then turns round. Patience depends on the exit's `Prospect`: a robot on the trail, or one that brings news, outlasts

@@ -1,4 +1,4 @@
-"""Event logs and journals record a visit in the same form. docs/run-folder.md lists the keys."""
+"""Event logs and journals record a visit in the same form. docs/reference/run-folder.md lists the keys."""
 
 import base64
 from dataclasses import dataclass
@@ -7,8 +7,9 @@ from typing import Annotated, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from agent_client.agent import Decision, Ending
+from agent_client.agent import Decision
 from agent_client.drivers.interface import Sighting
+from agent_client.operator_report import Ending
 from node_daemon.protocol.messages import MarkWrites, Receipt, Routing
 from node_daemon.protocol.receipts import receipt_of
 from node_daemon.protocol.site import WrittenEUI64
@@ -35,7 +36,7 @@ class VisitRecord(TypedDict):
     ending: Ending | None
 
 
-def written_note(note: bytes) -> str:
+def encode_note(note: bytes) -> str:
     return base64.b64encode(note).decode()
 
 
@@ -74,5 +75,5 @@ class CompletedVisit:
             "ending": decision.ending,
         }
         if depart and "note" in depart:
-            record["note"] = written_note(depart["note"])
+            record["note"] = encode_note(depart["note"])
         return record

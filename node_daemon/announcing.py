@@ -27,14 +27,14 @@ _PROBE_MS = 3000
 _HOST_TTL_S = 30
 
 
-class Offer(NamedTuple):
+class AnnouncedNode(NamedTuple):
     node: EUI64
     name: str
     port: int
 
 
 class Announcer:
-    def __init__(self, offers: Sequence[Offer], host: str = "0.0.0.0") -> None:
+    def __init__(self, offers: Sequence[AnnouncedNode], host: str = "0.0.0.0") -> None:
         """Prepare to announce nodes for the length of a `with` block. They listen on `host`, or 0.0.0.0 for all."""
         self._offers, self._host = offers, host
         self._subject = f"node {offers[0].node} is" if len(offers) == 1 else f"{len(offers)} nodes are"
@@ -77,7 +77,7 @@ class Announcer:
                 task.cancel()
 
     async def _reclaim_name(
-        self, responder: AsyncZeroconf, offer: Offer, renamed: AsyncServiceInfo, addresses: list[str]
+        self, responder: AsyncZeroconf, offer: AnnouncedNode, renamed: AsyncServiceInfo, addresses: list[str]
     ) -> None:
         """Take the node's usual name once it is free. A spare that boots beside the old board gets another."""
         _log.warning("another board already announces node %s", offer.node)
@@ -89,7 +89,7 @@ class Announcer:
             await responder.async_unregister_service(renamed)
             print(f"node {offer.node} is now the only one of its name", flush=True)
 
-    def _service(self, offer: Offer, addresses: list[str]) -> AsyncServiceInfo:
+    def _service(self, offer: AnnouncedNode, addresses: list[str]) -> AsyncServiceInfo:
         return AsyncServiceInfo(
             SERVICE_TYPE,
             service_name(offer.node),

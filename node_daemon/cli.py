@@ -75,10 +75,10 @@ def _announcer(node: EUI64, name: str, address: str) -> AbstractContextManager[o
     if address.startswith("ipc://") or is_loopback(address):
         return nullcontext()
     # zeroconf costs time and memory that loopback can do without.
-    from node_daemon.announcing import Announcer, Offer
+    from node_daemon.announcing import AnnouncedNode, Announcer
 
     host, _, port = address.removeprefix("tcp://").rpartition(":")
-    return Announcer([Offer(node, name, int(port))], "0.0.0.0" if host == "[::]" else host)
+    return Announcer([AnnouncedNode(node, name, int(port))], "0.0.0.0" if host == "[::]" else host)
 
 
 def main() -> int:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from node_daemon.protocol.errors import InputError, WaycairnError, explain, printable
+from node_daemon.protocol.errors import InputError, WaycairnError, message_and_status, printable
 from node_daemon.protocol.options import Command
 from node_daemon.protocol.release import VERSION
 
@@ -42,7 +42,7 @@ def run_app(app: typer.Typer, program: str) -> int:
     except typer.TyperException as error:
         reason, status = printable(error.format_message()), error.exit_code
     except (WaycairnError, OSError) as error:
-        reason, status = explain(error)
+        reason, status = message_and_status(error)
     except MemoryError:
         reason = "out of memory; try a smaller maze, fewer robots or fewer workers"
         status = InputError.exit_status

@@ -247,10 +247,10 @@ class Node:
             routing["notice"] = release.request["notice"]
         return routing
 
-    def _signal_reply(self, now_s: float) -> messages.Signal:
+    def _signal_reply(self, now_s: float) -> messages.StartSignal:
         """Tell a waiting robot which trial to set off in, if one is released, running and starts at this node."""
         trial = self._trial()
-        reply: messages.Signal = {"op": "signal", "node": self.memory.node, "trial": None, "age_s": 0.0}
+        reply: messages.StartSignal = {"op": "signal", "node": self.memory.node, "trial": None, "age_s": 0.0}
         if release := self._signals.release_of(trial.number):
             reply["age_s"] = now_s - release.at_s
             if release.request["start"] and not (trial.stopped or self._signals.halted):
@@ -275,10 +275,10 @@ class Node:
             "note_bytes": messages.MAX_NOTE_BYTES,
         }
 
-    def _visits_reply(self, after: int, now_s: float) -> messages.Visits:
+    def _visits_reply(self, after: int, now_s: float) -> messages.VisitsReply:
         """Give a watcher the node's state, and as many of the visits numbered above `after` as fit the message."""
         trial = self._trial()
-        reply: messages.Visits = {
+        reply: messages.VisitsReply = {
             "op": "visits",
             "node": self.memory.node,
             "instance": self._instance,

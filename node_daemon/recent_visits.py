@@ -4,7 +4,7 @@ from collections import deque
 
 import msgpack
 
-from node_daemon.protocol.messages import MAX_LISTED_VISITS, Depart, Listed, Routing
+from node_daemon.protocol.messages import MAX_LISTED_VISITS, Depart, ListedDeparture, Routing
 from node_daemon.protocol.receipts import receipt_of
 
 _NUMBER_AND_AGE_BYTES = 32  # the most that these two keys add to a packed visit
@@ -22,9 +22,9 @@ class RecentVisits:
         packed = msgpack.packb({**flags, "depart": depart, "receipt": receipt_of(depart, reply)})
         self._visits.append((self.latest, now_s, packed))
 
-    def after(self, last_seen: int, room_bytes: int, now_s: float) -> list[Listed]:
+    def after(self, last_seen: int, room_bytes: int, now_s: float) -> list[ListedDeparture]:
         """Return the visits after number `last_seen`, as many as fit. One that is too large alone loses its marks."""
-        listed: list[Listed] = []
+        listed: list[ListedDeparture] = []
         for number, at_s, packed in self._visits:
             if number <= last_seen:
                 continue

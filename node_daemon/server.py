@@ -37,8 +37,8 @@ _NOBLOCK, _MORE = int(zmq.NOBLOCK), int(zmq.NOBLOCK | zmq.SNDMORE)
 
 
 class Server:
-    def __init__(self, max_nodes: int = 1, turn_s: float = TURN_S, with_writers: bool = False) -> None:
-        """Make a server without nodes. `with_writers` leaves writing to threads, for several stores that sync."""
+    def __init__(self, max_nodes: int = 1, turn_s: float = TURN_S, with_disk_threads: bool = False) -> None:
+        """Make a server without nodes. `with_disk_threads` leaves writing to threads, for several stores that sync."""
         self._context: zmq.Context[zmq.Socket[bytes]] = zmq.Context()
         self._context.set(zmq.MAX_SOCKETS, 3 * max_nodes + 8)  # with the two of each node's monitor
         self._turn_s = turn_s
@@ -57,7 +57,7 @@ class Server:
 
             self._flood_guard = FloodGuard()
         self._disk_threads = None
-        if with_writers:
+        if with_disk_threads:
             self._disk_threads = DiskThreads()
             self.watch(self._disk_threads.done_reader, partial(self._resume_written, self._disk_threads))
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from node_daemon.protocol.messages import MAX_WAITING, Quit, Release, Wait, Waiter
+from node_daemon.protocol.messages import MAX_WAITING, Quit, Release, Wait, WaitingRobotEntry
 
 _WAIT_EXPIRY_S = 5.0  # a waiting robot asks several times within this
 _MAX_LISTED_IN_FULL = 128
@@ -50,12 +50,16 @@ class TrialSignals:
         self._waits.pop((robot, run), None)
         self._waits.pop((robot, None), None)  # it may have waited without naming its run
 
-    def waiters(self, now_s: float) -> list[Waiter]:
+    def waiters(self, now_s: float) -> list[WaitingRobotEntry]:
         """List the robots that have asked lately. So many that they would fill a message are listed in brief."""
         recent = {key: wait for key, wait in self._waits.items() if now_s - wait.last_s < _WAIT_EXPIRY_S}
         waiters = []
         for (robot, run), wait in recent.items():
-            waiter: Waiter = {"robot": robot, "battery": wait.battery, "age_s": now_s - wait.last_s}
+            waiter: WaitingRobotEntry = {
+                "robot": robot,
+                "battery": wait.battery,
+                "age_s": now_s - wait.last_s,
+            }
             if run is not None and len(recent) <= _MAX_LISTED_IN_FULL:
                 waiter["run"] = run
                 waiter["waited_s"] = wait.last_s - wait.first_s

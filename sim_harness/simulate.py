@@ -3,18 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
 from sim_harness.engines.policy_checks import check_repeatable, objection_to_compiling
 from sim_harness.engines.run_plan import run_engine
 from sim_harness.runs.folder import RunFolder
-from sim_harness.runs.options import RunOptions
-from sim_harness.runs.plan import Plan, load_named_maze
+from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Figures, Tally, summarise
-from sim_harness.system.extras import needs
-from sim_harness.system.interrupts import held_back
+from sim_harness.system.extras import needs_extra
+from sim_harness.system.interrupts import deferred_interrupts
 from sim_harness.viewer.export import export
 from sim_harness.viewer.page import PAGE_NAME
 from sim_harness.viewer.recording import Recording
@@ -28,21 +26,15 @@ class Result(Figures):
     folder: RunFolder
 
 
-def run(options: RunOptions, out: Path | None = None, graph: Any = None) -> Result:
-    """A NetworkX `graph` is the maze, and `options.maze` then only its name."""
-    plan = Plan.of(options, None if graph is None else load_named_maze(options, graph))
-    return record(plan, open_run(plan, out), Tally())
-
-
 def open_run(plan: Plan, out: Path | None) -> RunFolder:
     """Create the run's folder, after checking all that an engine may refuse, so that a refusal leaves nothing."""
     if plan.options.engine == "daemons":
         count_processes(len(plan.layout), plan.options.processes)
     if plan.snapshot:
-        with needs("the compiled engine"), held_back():
+        with needs_extra("the compiled engine"), deferred_interrupts():
             import numba  # noqa: F401
     if plan.options.engine == "physics":
-        with needs("the physics engine", "physics"):
+        with needs_extra("the physics engine", "physics"):
             import mujoco  # noqa: F401
     check_repeatable(plan)
     if objection := objection_to_compiling(plan):
@@ -53,7 +45,7 @@ def open_run(plan: Plan, out: Path | None) -> RunFolder:
 
 def record(plan: Plan, folder: RunFolder, tally: Tally, events: bool = True) -> Result:
     """Run the plan, and write its events, summary and page. Another thread may watch `tally` and the folder."""
-    log = folder.log if plan.options.engine in ("compiled", "memory") else folder.log_at_once
+    log = folder.log if plan.options.engine in ("compiled", "memory") else folder.log_and_flush
     with folder:
         nodes = run_engine(plan, tally, log if events else None, folder.stores)
         summary = summarise(plan, tally)

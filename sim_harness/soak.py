@@ -59,7 +59,7 @@ def soak_once(options: RunOptions) -> list[str]:
     wiped = {event["node"] for event in events if event.get("kind") == "wipe"}
     problems = [f"{missing} surviving robots did not arrive"] if missing else []
     for miscount in miscounts(visits, nodes.values(), wiped):
-        problems.append(f"node {miscount.node}: {miscount.told('the log')}")
+        problems.append(f"node {miscount.node}: {miscount.describe('the log')}")
     return problems
 
 

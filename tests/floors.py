@@ -115,7 +115,7 @@ def turned_maze(seed, degrees, pitches=(9, 20)):
 ANGLES = (0, 7, 15, 22, 30, 45, 60, 83)
 
 
-def as_planned(seed, degrees):
+def skeleton_accuracy(seed, degrees):
     """Return the skeleton's route over the true one, and how many of the maze's junctions get no node."""
     grid, junctions, route, pitch = turned_maze(seed, degrees)
     skeleton = thin(grid, 0.1)

@@ -1,4 +1,4 @@
-"""These requests are written out as docs/protocol.md gives them, without the product's codec."""
+"""These requests are written out as docs/reference/protocol.md gives them, without the product's codec."""
 
 import msgpack
 

@@ -83,6 +83,14 @@ def test_the_files_that_a_page_names_exist(page):
     assert [path for path in named if not (ROOT / path).exists()] == []
 
 
+def test_the_pages_that_the_source_cites_exist():
+    packages = "node_daemon", "agent_client", "sim_harness", "deploy", "waycairn"
+    source = "".join(path.read_text() for package in packages for path in (ROOT / package).rglob("*.py"))
+    cited = set(re.findall(r"docs/[\w/-]+\.md", source))
+    assert cited
+    assert [page for page in cited if not (ROOT / page).exists()] == []
+
+
 def test_the_guides_are_few_and_short():
     assert len(GUIDES) <= 12
     assert sum(len(read(guide).split()) for guide in GUIDES) <= 15_000
@@ -137,13 +145,13 @@ def test_the_walk_through_is_of_a_real_run():
 
 def test_the_page_on_cairn_gives_every_mark_and_parameter():
     text = read("reference/cairn.md")
-    names = [*CAIRN.exit_marks, *CAIRN.node_marks, *CAIRN.settle({})]
+    names = [*CAIRN.exit_marks, *CAIRN.node_marks, *CAIRN.resolve_params({})]
     assert [name for name in names if f"`{name}`" not in text] == []
 
 
 def test_the_page_on_signpost_gives_its_own_parameters():
     text = read("reference/signpost.md")
-    names = SIGNPOST.settle({}).keys() - CAIRN.settle({})
+    names = SIGNPOST.resolve_params({}).keys() - CAIRN.resolve_params({})
     assert [name for name in names if f"`{name}`" not in text] == []
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import waycairn
 from sim_harness.drawing.image_files import write_svg
-from sim_harness.drawing.panels import Arrangement
+from sim_harness.drawing.panels import SheetLayout
 from sim_harness.drawing.shapes import INK, PAPER, Disc, Label
-from sim_harness.viewer.export_frames import Frames
+from sim_harness.viewer.export_frames import FrameDrawer
 from sim_harness.viewer.recording import Recording
 
 FOLDER = Path(__file__).parents[1] / "docs/walkthrough"
@@ -52,7 +52,7 @@ def table_rows(folder):
 
 def picture(recording, step):
     """Return the viewer's picture of a step, with the junctions' letters and the robots' numbers added."""
-    drawn = Frames(recording, "").at(step)
+    drawn = FrameDrawer(recording, "").at(step)
     drawn.title = f"After step {int(step)}" if step > 0 else "The maze"
     for place, name in LETTER_AT_PLACE.items():
         if name in "ABCD":
@@ -72,4 +72,4 @@ if __name__ == "__main__":
     for name, step in PICTURE_STEPS.items():
         with (FOLDER / f"{name}.svg").open("wb") as file:
             drawn = [picture(recording, step)]
-            write_svg(Arrangement(drawn, 340).sheet(drawn), file)
+            write_svg(SheetLayout(drawn, 340).sheet(drawn), file)

@@ -1,4 +1,4 @@
-"""From Python, Waycairn simulates a swarm, takes your routing rule, or drives a robot. docs/python.md explains each.
+"""Waycairn simulates a swarm, takes your routing rule, or drives a robot. See docs/reference/python-api.md.
 
 A name is imported when it is first used, so a robot never loads the simulator.
 """

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from agent_client.catalog import DEFAULT_POLICY, name_of
+from agent_client.catalog import DEFAULT_POLICY, policy_name
 from agent_client.fields import Fields
 from agent_client.policies.interface import Policy
-from node_daemon.protocol.errors import InputError, bad_paths
+from node_daemon.protocol.errors import InputError, path_errors_as_input_errors
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
 from sim_harness.runs.policies import resolve_policy
 from sim_harness.runs.python_arguments import MazeLike, PathLike, maze_name, options_from, path_from
 from sim_harness.runs.summary import Summary, Tally
-from sim_harness.system.extras import needs
+from sim_harness.system.extras import needs_extra
 
 if TYPE_CHECKING:
     from sim_harness.simulate import Result
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from sim_harness.swarm_env.environment import SwarmEnv
 
 
-@bad_paths()
+@path_errors_as_input_errors()
 def run(
     maze: MazeLike = "example:contest",
     *,
@@ -35,7 +35,7 @@ def run(
     from sim_harness.simulate import open_run, record
 
     name, graph = maze_name(maze)
-    run_options = options_from(maze=name, policy=name_of(policy), **options)
+    run_options = options_from(maze=name, policy=policy_name(policy), **options)
     folder = None if out is None else path_from(out, "out")
     check_unused(folder)
     graph_maze = None if graph is None else load_named_maze(run_options, graph)
@@ -44,7 +44,7 @@ def run(
     return record(plan, open_run(plan, folder), Tally(), events)
 
 
-@bad_paths()
+@path_errors_as_input_errors()
 def study(
     mazes: MazeLike | Sequence[MazeLike],
     *,
@@ -67,7 +67,7 @@ def study(
     return StudyRunner(mazes, policies, csv, workers=workers, scheduler=scheduler, **options).run(watch)
 
 
-@bad_paths()
+@path_errors_as_input_errors()
 def read_study(*files: PathLike | Sequence[PathLike]) -> "Study":
     """Return a study of the rows in these CSV files, of this release or an earlier one. Nothing is run."""
     from sim_harness.study.run import load_study
@@ -87,6 +87,6 @@ def swarm_env(
     """Make a PettingZoo environment in which each step is one visit. It takes the options of `run`."""
     if sys.version_info >= (3, 15) and not find_spec("pettingzoo"):
         raise InputError("swarm_env needs PettingZoo, which the sim extra installs only up to Python 3.14")
-    with needs("swarm_env"):
+    with needs_extra("swarm_env"):
         from sim_harness.swarm_env.environment import SwarmEnv
     return SwarmEnv(maze, fields, like, render_mode, {"robots": robots, **options})

@@ -1,4 +1,4 @@
-"""This driver serves any firmware that speaks the JSON-lines protocol of docs/firmware.md.
+"""This driver serves any firmware that speaks the JSON-lines protocol of docs/reference/firmware.md.
 
 `sense` is repeated until it is answered. `follow` is never repeated, since the firmware may have carried it out.
 """
@@ -47,7 +47,7 @@ class Senses(BaseModel):
         except ValidationError as error:
             raise DriverError(f"the robot's answer to `sense` is wrong: {first_problem(error)}") from None
 
-    def unclear(self, directions: Sequence[int]) -> list[float]:
+    def unclear_headings(self, directions: Sequence[int]) -> list[float]:
         """Return the headings that lie between two directions."""
         headings = self.exits if self.entry is None else [*self.exits, self.entry]
         return [heading for heading in headings if is_between(heading, directions)]
@@ -98,7 +98,11 @@ class JsonDriver:
                 senses = Senses.read(reply)
                 earlier = senses.model_dump(include=_SAID_ONCE, exclude_defaults=True)
                 usable = senses.sighting(self._directions)
-                if senses.exits and not senses.unclear(self._directions) and not self._requests.has_backlog:
+                if (
+                    senses.exits
+                    and not senses.unclear_headings(self._directions)
+                    and not self._requests.has_backlog
+                ):
                     break
             except DriverError as error:
                 problem = error

@@ -10,7 +10,7 @@ from agent_client.link import Link, NodeError
 from agent_client.network.mdns import Candidate
 from agent_client.network.node_finder import Finder, Found
 from agent_client.zmq_transport import ZmqTransport
-from node_daemon.protocol.errors import InputError, bad_paths, printable
+from node_daemon.protocol.errors import InputError, path_errors_as_input_errors, printable
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import MAX_REASON_LETTERS, Pong, Quit
 from node_daemon.protocol.site import RobotBundle, parse_settings
@@ -137,7 +137,7 @@ async def open_site(
     A program that asks many nodes at once should not be `eager`, which waits a moment for each answer.
     """
     async with ZmqTransport(connections, eager) as transport:
-        with bad_paths():
+        with path_errors_as_input_errors():
             directory = SiteDirectory(Path(bundle), transport, Link(transport, timeout_s, tries), short_range)
         try:
             yield directory

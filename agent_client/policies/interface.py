@@ -1,4 +1,4 @@
-"""A routing rule is up to three plain functions, which Numba can compile as they are. docs/policies.md has more.
+"""A routing rule is up to three plain functions, which Numba can compile as they are. docs/own-rule.md has more.
 
     take_in(visit, exits, node, carried, params)        optional: write down what the arrival has shown
     choose(visit, exits, node, carried, params)         return the row to leave by, REST or NO_GOAL, and a reason
@@ -124,7 +124,7 @@ class Policy:
                     inspect.signature(function).bind(*range(count))
             except TypeError:
                 raise InputError(
-                    f"a policy's {name} must be a function of {count} arguments; see docs/policies.md"
+                    f"a policy's {name} must be a function of {count} arguments; see docs/own-rule.md"
                 ) from None
         notes = [size * NUMBER_BYTES for size in sizes_of(self.node).values()]
         if sizes_of(self.exit) or sizes_of(self.params) or len(notes) > 1 or sum(notes) > MAX_NOTE_BYTES:
@@ -169,7 +169,7 @@ class Policy:
         of_node = {name: str(mark.means.words) for name, mark in self.node_marks.items() if mark.means}
         return {"exit": of_exit, "node": of_node}
 
-    def settle(self, given: Mapping[str, float]) -> dict[str, float]:
+    def resolve_params(self, given: Mapping[str, float]) -> dict[str, float]:
         """Return the value of every parameter: the given one, checked, or else the default."""
         params = fields_of(self.params)
         for name, value in given.items():

@@ -2,7 +2,7 @@
 
 A node is *done* once the robot has come in by each of its exits, and the check is over when every node seen is done.
 A robot that has caught its senses in a mistake may have overlooked an exit, so it also *confirms* each node by finding
-it done on many visits in a row. docs/cairn.md has the proof.
+it done on many visits in a row. docs/reference/cairn.md has the proof.
 
 Until then a robot may follow other advice, but only while it has credit, of which a finite maze gives a finite amount.
 

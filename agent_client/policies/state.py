@@ -132,7 +132,7 @@ def _convert(state: State, name: str, value: Any) -> Any:
 _new, _set_values = object.__new__, vars(State)["__dict__"].__set__
 
 
-def holding(kind: type[_State], values: dict[str, Any]) -> _State:
+def unchecked_state(kind: type[_State], values: dict[str, Any]) -> _State:
     """Make a state that adopts this dictionary, unchecked and so quickly. It must be complete and rightly typed."""
     state = _new(kind)
     _set_values(state, values)

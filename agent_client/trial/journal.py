@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 from agent_client.agent import Agent
 from agent_client.policies.interface import Paint
 from agent_client.visit_record import CompletedVisit, VisitRecord
-from node_daemon.protocol.errors import bad_paths
+from node_daemon.protocol.errors import path_errors_as_input_errors
 from node_daemon.protocol.release import VERSION
 
 _END_OF_LINE = b"}\n"
@@ -42,7 +42,7 @@ class Header(TypedDict):
     """The header says why the robot's program halted it, if that happened before its first visit."""
 
 
-class Entry(VisitRecord):
+class JournalEntry(VisitRecord):
     trial: int | None
     time_s: Annotated[float, Field(allow_inf_nan=False)]
     restarted: bool
@@ -54,7 +54,7 @@ class Entry(VisitRecord):
 
 
 class Journal:
-    @bad_paths()
+    @path_errors_as_input_errors()
     def __init__(self, folder: Path, name: str, agent: Agent, policy_name: str, counts_cells: bool) -> None:
         """Create the file of the robot with this `name`, and write its header."""
         folder.mkdir(parents=True, exist_ok=True)
@@ -87,7 +87,7 @@ class Journal:
         now_s = time.monotonic()
         if self._released_s is None or visit.sighting.restarted:
             self._released_s = now_s
-        entry = Entry(
+        entry = JournalEntry(
             trial=self._agent.trial,
             time_s=round(now_s - self._released_s, 3),
             restarted=visit.sighting.restarted,

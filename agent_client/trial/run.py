@@ -9,11 +9,11 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from agent_client.agent import Agent, Ending
-from agent_client.catalog import DEFAULT_POLICY, find_policy, name_of
+from agent_client.agent import Agent
+from agent_client.catalog import DEFAULT_POLICY, find_policy, policy_name
 from agent_client.drivers.interface import Driver, DriverError, GoneError, HaltingDriver
 from agent_client.network.site import SiteDirectory
-from agent_client.operator_report import Reporter
+from agent_client.operator_report import Ending, Reporter
 from agent_client.policies.interface import Policy
 from agent_client.robot import Robot
 from agent_client.trial.journal import Journal
@@ -64,7 +64,7 @@ async def run_trial(
             robot=site.bundle.number,
             run=secrets.randbits(63),
             random=random.random,
-            params=rule.settle(params or {}),
+            params=rule.resolve_params(params or {}),
             swarm_size=site.bundle.swarm_size,
             trial=trial,
             lanes=lanes,
@@ -72,9 +72,9 @@ async def run_trial(
         if wait:
             agent.trial, first_sighting = await wait_for_start(site, driver, agent.run)
             site.trials_taken.add(agent.trial)
-        journal = Journal(Path(journals), site.bundle.name, agent, name_of(policy), counts_cells)
+        journal = Journal(Path(journals), site.bundle.name, agent, policy_name(policy), counts_cells)
         with closing(journal), _recording_halt(journal):
-            agent.reporter = Reporter(name_of(policy), counts_cells, journal.serial, journal.history)
+            agent.reporter = Reporter(policy_name(policy), counts_cells, journal.serial, journal.history)
             link = TrialLink(site.link, is_sure=agent.trial is not None)
             robot = Robot(agent, driver, site, link, _VisitMonitor(journal, max_unanswered).observe)
             outcome = await robot.run(first_sighting)

@@ -10,7 +10,7 @@ from agent_client.drivers.interface import Driver, DriverError, GlancingDriver, 
 from agent_client.link import NodeError, UnknownRequestError
 from agent_client.network.site import SiteDirectory
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import Signal, Wait
+from node_daemon.protocol.messages import StartSignal, Wait
 
 _log = logging.getLogger(__name__)
 _ASK_EVERY_S = 0.25
@@ -49,7 +49,9 @@ async def wait_for_start(site: SiteDirectory, driver: Driver, run: int) -> tuple
         await asyncio.sleep(_ASK_EVERY_S)
 
 
-async def _ask(site: SiteDirectory, node: EUI64, address: str, sighting: Sighting, run: int) -> Signal | None:
+async def _ask(
+    site: SiteDirectory, node: EUI64, address: str, sighting: Sighting, run: int
+) -> StartSignal | None:
     """Tell the node that the robot is waiting, and return its signal, which names the trial once that has begun."""
     request: Wait = {"op": "wait", "node": node, "robot": site.bundle.number, "battery": sighting.battery}
     with suppress(UnknownRequestError):  # a node before release 0.7 takes no `run`

@@ -113,7 +113,7 @@ class FirmwareCheck:
             return
         report = self._ok if sighting.exits else self._wrong
         report(f"It sees the exits {sorted(sighting.exits)}.")
-        for heading in senses.unclear(self._directions):
+        for heading in senses.unclear_headings(self._directions):
             self._wrong(f"The heading {heading:g} lies between two directions. Does its compass know north?")
         if sighting.tag is None:
             self._wrong("It gives no `tag` and no `position`. Does it stand at a label?")

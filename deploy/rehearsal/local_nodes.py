@@ -7,10 +7,11 @@ import tempfile
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
-from agent_client.agent import Agent, Ending
+from agent_client.agent import Agent
 from agent_client.discovery import Located
 from agent_client.drivers.firmware_lines import Lines
 from agent_client.drivers.mms import MmsDriver
+from agent_client.operator_report import Ending
 from agent_client.policies.interface import Policy
 from agent_client.robot import Robot
 from deploy.fleet.control.hosting import HostedNode, host_nodes, make_room_for

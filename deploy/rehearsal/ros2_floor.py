@@ -22,8 +22,8 @@ from agent_client.pilot.build import BURGER_SPEED_M_S, STILL, Velocity
 from agent_client.pilot.scans import Scan
 from node_daemon.protocol.errors import InputError
 from sim_harness.physics.arena import FARTHEST_M, TICK_S
-from sim_harness.physics.body import arena_of, random_for
-from sim_harness.physics.chassis import NEAREST_M, Chassis, Senses
+from sim_harness.physics.body import build_arena, random_generator
+from sim_harness.physics.chassis import NEAREST_M, Chassis, SensorReadings
 from sim_harness.runs.options import WALL_M
 from sim_harness.runs.plan import Plan
 
@@ -51,7 +51,7 @@ class Base:
         self.command = velocity if all(map(math.isfinite, velocity)) else STILL
         self.ticks_since_command = 0
 
-    def publish(self, senses: Senses, stamp: Any) -> None:
+    def publish(self, senses: SensorReadings, stamp: Any) -> None:
         _, position, yaw_rad = senses.odometry
         odometry = Odometry(child_frame_id="base_footprint")
         odometry.header.stamp, odometry.header.frame_id = stamp, "odom"
@@ -73,17 +73,19 @@ def scan_message(scan: Scan, stamp: Any) -> Any:
     return message
 
 
-class Floor:
+class Ros2Floor:
     """The floor puts robots down at the start, one after another, and lifts each off when it has finished."""
 
     def __init__(self, plan: Plan, tags: Mapping[str, str] | None, say: Callable[[str], object]) -> None:
         """The `tags` are by place. Without them, a node's tag is its place."""
-        self._options, self._arena, self._say = plan.options, arena_of(plan), say
+        self._options, self._arena, self._say = plan.options, build_arena(plan), say
         labels = {cell: plan.maze.place(cell) for cell in plan.layout.cell}
         if tags is not None:
             labels = {cell: tags[place] for cell, place in labels.items() if place in tags}
         self._robots = [
-            Chassis(self._arena, slot, labels, plan.options.imperfection, random_for(plan, "senses", slot))
+            Chassis(
+                self._arena, slot, labels, plan.options.imperfection, random_generator(plan, "senses", slot)
+            )
             for slot in range(plan.options.robots)
         ]
         self._arrived: set[int] = set()

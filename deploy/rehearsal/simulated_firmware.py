@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.coordinates import CoordinateFrame
-from sim_harness.mazes.graph import rounded
+from sim_harness.mazes.graph import round_length
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Maze, NodePlacement, place_nodes
 
@@ -110,7 +110,7 @@ class JsonBody:
                 reply["exits"] = layout.labels(self._node)
                 if self._came_by is not None:
                     reply["entry"] = layout.label[layout.back[self._came_by]]
-                    reply["distance"] = rounded(layout.length[self._came_by] * self._scale)
+                    reply["distance"] = round_length(layout.length[self._came_by] * self._scale)
             case {"op": "follow", "exit": label} if label in layout.labels(self._node):
                 self._came_by = layout.exit_labelled(self._node, label)
                 self._node = layout.target[self._came_by]

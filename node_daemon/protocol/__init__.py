@@ -1,1 +1,1 @@
-"""This package holds what a node and its clients agree on. docs/protocol.md describes it for other languages."""
+"""This package holds what a node and its clients agree on. docs/reference/protocol.md describes it in words."""

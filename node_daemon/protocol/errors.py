@@ -42,7 +42,7 @@ def first_problem(error: ValidationError) -> str:
     return printable(f"{field}: {reason}" if field else reason)
 
 
-def explain(error: WaycairnError | OSError) -> tuple[str, int]:
+def message_and_status(error: WaycairnError | OSError) -> tuple[str, int]:
     """Return the line that a command prints for an error, and the command's exit status."""
     if isinstance(error, WaycairnError):
         return printable(str(error)), error.exit_status
@@ -51,9 +51,9 @@ def explain(error: WaycairnError | OSError) -> tuple[str, int]:
 
 
 @contextmanager
-def bad_paths() -> Iterator[None]:
+def path_errors_as_input_errors() -> Iterator[None]:
     """Raise InputError for a path that is missing or forbidden: to a Python caller it is bad input like any other."""
     try:
         yield
     except _PATH_ERRORS as error:
-        raise InputError(explain(error)[0]) from error
+        raise InputError(message_and_status(error)[0]) from error

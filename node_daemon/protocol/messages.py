@@ -172,7 +172,7 @@ class Quit(_StrictRequest):
     reason: Annotated[str, Field(max_length=MAX_REASON_LETTERS)]
 
 
-class Signal(_StrictReply):
+class StartSignal(_StrictReply):
     op: Literal["signal"]
     node: NodeId
     trial: Ordinal | None
@@ -181,7 +181,7 @@ class Signal(_StrictReply):
     """This many seconds have passed since the trial's release."""
 
 
-class Waiter(_StrictReply):
+class WaitingRobotEntry(_StrictReply):
     robot: Count
     battery: Battery | None
     age_s: float
@@ -223,7 +223,7 @@ class Watch(_StrictRequest):
     """The node may hold back its answer this long, until it has news. Only a node that `can_hold` accepts this."""
 
 
-class Listed(TypedDict):
+class ListedDeparture(TypedDict):
     number: Ordinal
     """Visits are numbered from the daemon's start, over all trials."""
     age_s: Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -233,7 +233,7 @@ class Listed(TypedDict):
     receipt: Receipt
 
 
-class Visits(TypedDict):
+class VisitsReply(TypedDict):
     op: Literal["visits"]
     node: NodeId
     instance: Count
@@ -242,10 +242,10 @@ class Visits(TypedDict):
     stopped: bool
     revision: Count
     warning: str | None
-    waiting: list[Waiter]
+    waiting: list[WaitingRobotEntry]
     latest: Count
     """This is the number of the last visit. The node may hold more visits than fit into one reply."""
-    visits: list[Listed]
+    visits: list[ListedDeparture]
     can_hold: NotRequired[bool]
     quits: NotRequired[list[Quit]]
 
@@ -270,7 +270,7 @@ class Status(_StrictReply):
     warning: str | None
     robot_keys: str
     """This is the fingerprint of the robots' keys that are admitted."""
-    waiting: NotRequired[list[Waiter]]
+    waiting: NotRequired[list[WaitingRobotEntry]]
     note_bytes: NotRequired[Count]
     """The node's note can hold this many bytes."""
 
@@ -310,5 +310,5 @@ class Refused(_StrictReply):
 
 TrialRequest = Arrive | Depart | Read | Begin | Stop | Halt | Release | Remind
 Request = TrialRequest | Wait | Quit | Revoke | Ping | Inspect | Watch
-Answer = Routing | Pong | Status | Signal | Visits
-Reply = Routing | Refused | Pong | Status | Signal | Visits
+Answer = Routing | Pong | Status | StartSignal | VisitsReply
+Reply = Routing | Refused | Pong | Status | StartSignal | VisitsReply

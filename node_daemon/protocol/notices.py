@@ -14,7 +14,7 @@ def goal_token(secret: bytes, node: bytes, trial: int) -> bytes:
     return hmac.digest(secret, node + trial.to_bytes(8), "sha256")[:_TOKEN_BYTES]
 
 
-def notice_of(tokens: Iterable[bytes], random_bytes: Callable[[int], bytes]) -> bytes:
+def build_notice(tokens: Iterable[bytes], random_bytes: Callable[[int], bytes]) -> bytes:
     """Join the goals' tokens into a notice, padded with random bytes."""
     real = b"".join(tokens)[:MAX_NOTICE_BYTES]
     return real + random_bytes(-len(real) % _BLOCK_BYTES)

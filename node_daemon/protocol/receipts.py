@@ -7,7 +7,7 @@ from node_daemon.protocol.messages import Depart, Receipt, Routing
 from node_daemon.protocol.trial import WHOLE_NODE
 
 
-def writes(visit: Mapping[str, Any]) -> Iterator[tuple[int, str, float]]:
+def marks_written(visit: Mapping[str, Any]) -> Iterator[tuple[int, str, float]]:
     """Yield the exit (or WHOLE_NODE), name and value of each mark that a departure, or its record, sets."""
     for name, number in visit["node_marks"].items():
         yield WHOLE_NODE, name, number
@@ -32,7 +32,9 @@ def receipt_of(depart: Depart, reply: Routing) -> Receipt:
         "revision": reply["revision"],
         "n": [reply["n"][rows[label]] if label in rows else 0 for label in depart["exits"]],
         "gamma": [reply["gamma"][rows[label]] if label in rows else 0 for label in depart["exits"]],
-        "rejected": [(label, name) for label, name, value in writes(depart) if stored(label, name) != value],
+        "rejected": [
+            (label, name) for label, name, value in marks_written(depart) if stored(label, name) != value
+        ],
     }
     if "note" in depart:
         receipt["note_kept"] = reply.get("note") == depart["note"]

@@ -22,11 +22,11 @@ PublicKey = Annotated[str, Field(pattern=KEY_PATTERN)]
 WrittenEUI64 = Annotated[str, AfterValidator(lambda text: str(EUI64.parse(text)))]
 
 
-class Settings(BaseModel):
+class FrozenModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class NodeBundle(Settings):
+class NodeBundle(FrozenModel):
     """A node's bundle gives its identity and the public keys that it admits, in the file `node.json`."""
 
     format: Literal[1] = 1
@@ -37,7 +37,7 @@ class NodeBundle(Settings):
     robots: list[PublicKey]
 
 
-class KnownNode(Settings):
+class KnownNode(FrozenModel):
     eui64: WrittenEUI64
     tags: list[str] = []
     """A robot may read these in place of the EUI-64: a short name, a marker number or a grid position X,Y."""
@@ -45,7 +45,7 @@ class KnownNode(Settings):
     address: str | None = None
 
 
-class RobotBundle(Settings):
+class RobotBundle(FrozenModel):
     """A robot's bundle is the file `robot.json`. It says nothing of walls, the start or the goal."""
 
     format: Literal[1] = 1

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar, TypeVarTuple
 
-from sim_harness.system.interrupts import held_back
+from sim_harness.system.interrupts import deferred_interrupts
 
 _Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
@@ -30,7 +30,7 @@ class HotLoop(Generic[*_Arguments, _Result]):
             return self._plain(*arguments)
         if self._compiled:
             return self._compiled(*arguments)
-        with held_back():
+        with deferred_interrupts():
             from sim_harness.compiling.jit import compile_now
 
             compiled = self._compiled = compile_now(self._plain, None, self._stand_ins)

@@ -13,7 +13,7 @@ import numpy as np
 from numba.extending import is_jitted
 
 from sim_harness.compiling.pickling import contents_of, is_own
-from sim_harness.system.interrupts import held_back
+from sim_harness.system.interrupts import deferred_interrupts
 
 
 def compile_now(function: Any, signature: Any, stand_ins: Mapping[Any, Any] | None = None) -> Any:
@@ -45,7 +45,7 @@ class Copier:
         except RuntimeError:  # no folder for the cache can be written
             cache = False
         boundscheck = self._helper_options.get("boundscheck", False)
-        with held_back():
+        with deferred_interrupts():
             return numba.njit(signature, cache=cache, boundscheck=boundscheck)(copy)
 
     def helper(self, function: Any) -> Any:

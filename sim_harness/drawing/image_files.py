@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from node_daemon.protocol.errors import printable
 from sim_harness.drawing.panels import Sheet, transform
 from sim_harness.drawing.shapes import PAPER, Box, Disc, Shape, Stroke
-from sim_harness.system.extras import needs
+from sim_harness.system.extras import needs_extra
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -46,7 +46,7 @@ def _svg_element(shape: Shape) -> str:
 
 def _rasterise(sheet: Sheet) -> "Image":
     """Draw the sheet at least twice as large and then reduce it, since Pillow does not smooth edges."""
-    with needs("a PNG or GIF"):
+    with needs_extra("a PNG or GIF"):
         from PIL import Image, ImageDraw, ImageFont
 
     scale = max(2, _OVERSAMPLED_PIXELS // max(sheet.width, sheet.height))

@@ -23,7 +23,7 @@ class Sheet(NamedTuple):
     shapes: list[Shape]
 
 
-class Arrangement:
+class SheetLayout:
     """An arrangement fits pictures on a sheet whose longer side is `pixels`. It then serves others of their size."""
 
     def __init__(self, pictures: Sequence[Picture], pixels: int, legend: Legend | None = None) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sim_harness.system.atomic_write import write_atomically
-from sim_harness.system.extras import needs
+from sim_harness.system.extras import needs_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +24,7 @@ def new_figure(
     rows: int = 1, columns: int = 1, width: float = 4.5, height: float = 3.4
 ) -> tuple["Figure", list["Axes"]]:
     """Make a figure with a grid of panels, each of which has this width and height in inches."""
-    with needs("a plot"):
+    with needs_extra("a plot"):
         from matplotlib.figure import Figure
 
     figure = Figure(figsize=(width * columns, height * rows), dpi=110, layout="constrained")

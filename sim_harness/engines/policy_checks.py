@@ -98,7 +98,7 @@ def objection_to_compiling(plan: Plan) -> str | None:
         return str(error)
     if not difference:
         return None
-    advice = "docs/policies.md lists the usual causes"
+    advice = "docs/reference/policy-api.md lists the usual causes"
     return f"the policy {plan.snapshot.name} does not mean the same compiled: {difference}. {advice}"
 
 

@@ -14,9 +14,9 @@ from node_daemon.protocol.messages import Routing
 from sim_harness.engines.swarm import Swarm
 from sim_harness.runs.events import EventSink
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.summary import Summary, Tally, summarise
-from sim_harness.system.extras import needs
-from sim_harness.system.interrupts import held_back
+from sim_harness.runs.summary import Tally
+from sim_harness.system.extras import needs_extra
+from sim_harness.system.interrupts import deferred_interrupts
 from sim_harness.world.daemon_network import count_processes, daemon_network
 from sim_harness.world.memory_network import MemoryNetwork
 from sim_harness.world.network import Network
@@ -39,7 +39,7 @@ def run_to_end(work: Coroutine[None, None, _Result]) -> _Result:
 
 def load_compiled() -> None:
     """Import the compiled engine, which is slow. From then on, mazes are made and laid out by compiled code too."""
-    with needs("the compiled engine"), held_back():
+    with needs_extra("the compiled engine"), deferred_interrupts():
         import sim_harness.engines.compiled.engine  # noqa: F401
 
 
@@ -68,12 +68,6 @@ def naming_the_run(plan: Plan) -> Iterator[None]:
         raise
 
 
-def measure(plan: Plan) -> Summary:
-    """Run the plan and keep only its summary."""
-    run_engine(plan, tally := Tally(), None, None)
-    return summarise(plan, tally)
-
-
 async def _run_robots(
     plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None
 ) -> dict[int, Routing]:
@@ -81,14 +75,14 @@ async def _run_robots(
     async with _network(plan, stores) as network:
         if plan.options.prestart:
             await network.start(range(len(plan.layout)))
-        track = None
+        physics = None
         if plan.options.engine == "physics":
-            with needs("the physics engine", "physics"):
-                from sim_harness.physics.body import Track
-            track = Track(plan, log)
-        swarm = Swarm(plan, network, tally, log, track)
+            with needs_extra("the physics engine", "physics"):
+                from sim_harness.physics.body import PhysicsWorld
+            physics = PhysicsWorld(plan, log)
+        swarm = Swarm(plan, network, tally, log, physics)
         await swarm.run()
-        tally.physics = track.figures(tally.step) if track else {}
+        tally.physics = physics.figures(tally.step) if physics else {}
         tally.message_bytes = network.link.transport.exchanged_bytes
         nodes = {node: await network.read(node) for node in sorted(swarm.reached)}
     tally.stored_bytes = sum(map(_stored_bytes, nodes.values()))

@@ -13,29 +13,29 @@ from agent_client.robot import Robot
 from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import WaycairnError
 from sim_harness.engines.radio import SharedMap
-from sim_harness.faults.body import FaultyBody, FaultySolidBody, LostError
-from sim_harness.faults.schedule import Faults
+from sim_harness.faults.body import FaultyBody, FaultySolidBody, RobotLostError
+from sim_harness.faults.schedule import FaultSchedule
 from sim_harness.faults.transport import MESSAGE_KINDS, FaultyTransport
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import node_eui64, node_number
 from sim_harness.runs.events import EventSink, node_event
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.policies import Yardstick
-from sim_harness.runs.summary import Tally, Wave, written_step
+from sim_harness.runs.policies import Baseline
+from sim_harness.runs.summary import Tally, Wave, format_step
 from sim_harness.world.body import Body, OutOfStepsError
 from sim_harness.world.clocks import Clock, OrderedClock, RealClock
 from sim_harness.world.network import Network
-from sim_harness.world.random_streams import Stream, stream_seed
-from sim_harness.world.solid_body import Ground, SolidBody
+from sim_harness.world.random_streams import RandomStream, stream_seed
+from sim_harness.world.solid_body import SharedFloor, SolidBody
 
 if TYPE_CHECKING:
-    from sim_harness.physics.body import Track
+    from sim_harness.physics.body import PhysicsWorld
 
 _log = logging.getLogger(__name__)
 
 
-class Umpire(Protocol):
-    """An umpire is a caller who makes the robots' choices, and so may hold a robot up before each."""
+class Controller(Protocol):
+    """A controller is a caller that makes the robots' choices, and so may hold a robot up before each."""
 
     def before_choice(self, robot: int, body: Body, view: View) -> Awaitable[None]: ...
 
@@ -50,23 +50,23 @@ class Swarm:
         network: Network,
         tally: Tally,
         log: EventSink | None,
-        track: "Track | None" = None,
-        umpire: Umpire | None = None,
+        physics: "PhysicsWorld | None" = None,
+        controller: Controller | None = None,
     ) -> None:
-        """Prepare a run, which counts in `tally`. With a `track`, the robots have wheels."""
+        """Prepare a run, which counts in `tally`. With `physics`, the robots have wheels."""
         self._plan = plan
         self._network = network
         self._tally = tally
         self._log = log
-        self._faults = faults = Faults(plan, log) if plan.options.faults else None
-        self._link = network.link if log else network.quickest_link()
+        self._faults = faults = FaultSchedule(plan, log) if plan.options.faults else None
+        self._link = network.link if log else network.fastest_link()
         if faults and faults.has(*MESSAGE_KINDS):
             self._link = Link(FaultyTransport(network, faults))
-        self._track = track
-        self._umpire = umpire
-        self._ground = None
+        self._physics = physics
+        self._controller = controller
+        self._floor = None
         if plan.options.is_physical and isinstance(plan.maze, Grid):
-            self._ground = Ground(plan, plan.maze, log)
+            self._floor = SharedFloor(plan, plan.maze, log)
         self.reached: set[int] = set()
         self._walked: set[int] = set()
         self._dropped: set[int] = set()  # where robots have put down a node of their own supply
@@ -90,15 +90,15 @@ class Swarm:
         plan, options, tally = self._plan, self._plan.options, self._tally
         body = self._new_body(number, clock, wave.released + plan.max_steps)
         agent = Agent(
-            self._radio.policy_for(body) if isinstance(plan.policy, Yardstick) else plan.policy,
+            self._radio.policy_for(body) if isinstance(plan.policy, Baseline) else plan.policy,
             robot=number,
             run=0,  # stores are new with every run
-            random=Stream(stream_seed(options.seed, "robot", number)).random,
+            random=RandomStream(stream_seed(options.seed, "robot", number)).random,
             params=options.params,
             lanes=options.bodies,
             swarm_size=options.swarm_size,
         )
-        pause = partial(self._umpire.before_choice, number, body) if self._umpire else None
+        pause = partial(self._controller.before_choice, number, body) if self._controller else None
         observe = partial(self._observe, number, body, wave)
         robot = Robot(agent, body, self._network, self._link, observe, pause)
         try:
@@ -106,11 +106,11 @@ class Swarm:
             # A robot that reads the goal's tag at another junction only believes that it has arrived.
             has_arrived = await robot.run() == "arrived" and body.node in plan.layout.goals
             ending = "arrived" if has_arrived else "gave up"
-        except LostError:
+        except RobotLostError:
             ending = "lost"
             wave.lost += 1
         except DriverError as error:
-            _log.warning("robot %d, at step %s: %s", number, written_step(body.step), error)
+            _log.warning("robot %d, at step %s: %s", number, format_step(body.step), error)
             ending = "gave up"
             tally.step = max(tally.step, body.step)
         except OutOfStepsError:
@@ -120,8 +120,8 @@ class Swarm:
             wave.rested[number % options.robots] = body.step - wave.released
         elif ending == "gave up":
             tally.gave_up += 1
-        if self._umpire:
-            self._umpire.after_ending(number, body, ending)
+        if self._controller:
+            self._controller.after_ending(number, body, ending)
         body.leave_floor()
         tally.distance += body.distance
         self._walked |= body.walked
@@ -129,12 +129,12 @@ class Swarm:
     def _new_body(self, number: int, clock: Clock, last_step: float) -> Body:
         layout, supply = self._plan.layout, self._plan.options.node_supply
         faults, network = self._faults, self._network
-        if self._track:
-            body: Body = self._track.new_body(clock, number, last_step)
-        elif self._ground and faults:
-            body = FaultySolidBody(self._ground, clock, number, last_step, faults=faults, network=network)
-        elif self._ground:
-            body = SolidBody(self._ground, clock, number, last_step)
+        if self._physics:
+            body: Body = self._physics.new_body(clock, number, last_step)
+        elif self._floor and faults:
+            body = FaultySolidBody(self._floor, clock, number, last_step, faults=faults, network=network)
+        elif self._floor:
+            body = SolidBody(self._floor, clock, number, last_step)
         elif faults:
             body = FaultyBody(layout, clock, number, last_step, faults=faults, network=network)
         else:

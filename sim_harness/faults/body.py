@@ -4,21 +4,21 @@ from dataclasses import replace
 from typing import Any
 
 from agent_client.drivers.interface import Manner, Sighting
-from sim_harness.faults.schedule import Faults
+from sim_harness.faults.schedule import FaultSchedule
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.world.body import Body
 from sim_harness.world.network import Network
 from sim_harness.world.solid_body import SolidBody
 
 
-class LostError(Exception):
+class RobotLostError(Exception):
     """The robot has stopped for good."""
 
 
 class _FaultyBase(Body):
     """This base has the faults that do not depend on how the robot is moved."""
 
-    def __init__(self, *body: Any, faults: Faults, network: Network) -> None:
+    def __init__(self, *body: Any, faults: FaultSchedule, network: Network) -> None:
         super().__init__(*body)
         self._faults = faults
         self._network = network
@@ -83,7 +83,7 @@ class _FaultyBase(Body):
         await self._clock.wait_until(step, self._robot)
         self.step = self._faults.step = step
         self._record_fault("lost-robots")
-        raise LostError
+        raise RobotLostError
 
     async def _strike_due_faults(self) -> None:
         """Let the faults strike that have fallen due since the last robot acted."""

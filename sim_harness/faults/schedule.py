@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple, TypeVar
 
-from sim_harness.mazes.layout import Layout, node_eui64, spare_passages
+from sim_harness.mazes.layout import Layout, loop_passages, node_eui64
 from sim_harness.runs.events import EventSink
 from sim_harness.runs.plan import Plan
 from sim_harness.world.random_streams import stream_seed
@@ -27,7 +27,7 @@ class TimedFault(NamedTuple):
     node_or_exit: int
 
 
-class Faults:
+class FaultSchedule:
     def __init__(self, plan: Plan, log: EventSink | None) -> None:
         """Draw the timed faults. Only the maze and the seed decide them, so all policies meet the same."""
         options, layout = plan.options, plan.layout
@@ -60,7 +60,7 @@ class Faults:
     def _close_passages(self, layout: Layout) -> None:
         """Put an obstacle at a random depth into some of the passages that the maze can do without."""
         obstacle_length = 1 if self._has_whole_lengths else 0
-        spare = spare_passages(layout, self._streams["blocked"])
+        spare = loop_passages(layout, self._streams["blocked"])
         for each, step in self._draw_victims("blocked", spare).items():
             depth = self._draw_below(layout.length[each], "blocked")
             depth_from_far_end = layout.length[each] - obstacle_length - depth

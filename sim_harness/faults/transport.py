@@ -3,14 +3,14 @@
 from collections import defaultdict
 
 from node_daemon.protocol.messages import Reply
-from sim_harness.faults.schedule import Faults
+from sim_harness.faults.schedule import FaultSchedule
 from sim_harness.world.network import Network
 
 MESSAGE_KINDS = ("drop", "duplicate", "delay", "restart", "dead-nodes")
 
 
 class FaultyTransport:
-    def __init__(self, network: Network, faults: Faults) -> None:
+    def __init__(self, network: Network, faults: FaultSchedule) -> None:
         self.exchanged_bytes = 0
         self._network = network
         self._faults = faults

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.error import InvalidAction, ResetNeeded
 from gymnasium.spaces import Discrete
 
-from node_daemon.protocol.errors import InputError, bad_paths
+from node_daemon.protocol.errors import InputError, path_errors_as_input_errors
 from sim_harness.learn.grid_world import (
     ENDINGS,
     REWARDS,
@@ -17,11 +17,11 @@ from sim_harness.learn.grid_world import (
     World,
     load_for_learners,
 )
-from sim_harness.learn.settings import Settings
+from sim_harness.learn.settings import TrainingSettings
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.load import with_ends
-from sim_harness.mazes.squares import METADATA, checked_mode, rendered, square_of
+from sim_harness.mazes.squares import METADATA, check_render_mode, render_squares, square_of
 from sim_harness.runs.plan import course_of
 from sim_harness.runs.python_arguments import PathLike, options_from, path_from
 
@@ -39,7 +39,7 @@ class MazeEnv(gymnasium.Env[_Number, _Number]):
 
     metadata = METADATA
 
-    @bad_paths()
+    @path_errors_as_input_errors()
     def __init__(
         self,
         maze: PathLike | Grid = "dfs:5x5",
@@ -52,8 +52,8 @@ class MazeEnv(gymnasium.Env[_Number, _Number]):
         self.world = World(_load_maze(maze, maze_seed, maze_options), projectile)
         if self.world.shortest is None:
             raise InputError("the goal cannot be reached from the start")
-        self.render_mode = checked_mode(render_mode)
-        self.max_steps = Settings.checked(max_steps=max_steps).max_steps
+        self.render_mode = check_render_mode(render_mode)
+        self.max_steps = TrainingSettings.checked(max_steps=max_steps).max_steps
         self.observation_space = Discrete(self.world.observations)
         self.action_space = Discrete(4)
         self._state: int | None = None
@@ -94,7 +94,7 @@ class MazeEnv(gymnasium.Env[_Number, _Number]):
         signs["R"] = [world.place(state)]
         if world.projectile != "none":
             signs["*"] = [world.projectile_place(state)]
-        return rendered(self.render_mode, world.open, signs)
+        return render_squares(self.render_mode, world.open, signs)
 
     def _info(self, state: int) -> dict[str, Any]:
         """Return the info of a reset or a step, and print the maze if it is rendered for a human."""

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Maze
-from sim_harness.mazes.load import generator_of, is_generator, load_maze
+from sim_harness.mazes.load import is_generator, load_maze, parse_generator
 from sim_harness.mazes.squares import square_of, squares_of
 from sim_harness.runs.options import RunOptions
 
@@ -107,7 +107,7 @@ class World:
 def load_for_learners(source: str, seed: int, options: RunOptions) -> Maze:
     """Load a maze, but refuse one that would be too large before it is generated."""
     if is_generator(source):
-        _, width, height = generator_of(source)
+        _, width, height = parse_generator(source)
         _check_size(width, height, width * height)
     ends: dict[str, Any] = {"starts": options.start, "goals": options.goal, "scenario": options.scenario}
     return load_maze(source, seed=seed, loops=options.loops, kind=options.format, **ends)

@@ -9,7 +9,7 @@ from node_daemon.protocol.errors import InputError, first_problem
 Merge = Literal["max", "average", "weighted"]
 
 
-class Settings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+class TrainingSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     method: Literal["q-learning", "sarsa", "multi-sarsa", "wall-follower"] = "q-learning"
     alpha: Annotated[float, Field(gt=0, le=1)] = 0.2
     discount: Annotated[float, Field(ge=0, le=1)] = 0.95

@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from sim_harness.drawing.plots import COLOURS, new_figure, save_figure
 from sim_harness.learn.grid_world import ENDINGS, GOAL, HIT, World
 from sim_harness.learn.routes import Route, follow_wall, greedy_route
-from sim_harness.learn.settings import Settings
+from sim_harness.learn.settings import TrainingSettings
 from sim_harness.learn.training import Training, train
 from sim_harness.system.atomic_write import atomic_file, write_atomically
 
@@ -25,7 +25,7 @@ from sim_harness.system.atomic_write import atomic_file, write_atomically
 @dataclass(frozen=True)
 class Solution:
     world: World
-    settings: Settings
+    settings: TrainingSettings
     training: Training | None  # None for the wall follower
     routes: list[Route]  # one for each first phase of the projectile
 
@@ -82,7 +82,7 @@ class Solution:
         write_atomically(folder / "summary.json", json.dumps(summary) + "\n")
 
 
-def solve(world: World, settings: Settings, on_episode: Callable[[], object]) -> Solution:
+def solve(world: World, settings: TrainingSettings, on_episode: Callable[[], object]) -> Solution:
     """Train or follow the wall, and find the route for each first phase of the projectile."""
     phases = range(world.period)
     if settings.method == "wall-follower":

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from node_daemon.protocol.errors import InputError
 from sim_harness.compiling.jit import compile_now
 from sim_harness.learn.grid_world import REWARDS, UNDER_WAY, WALL, World
-from sim_harness.learn.settings import Merge, Settings
-from sim_harness.system.interrupts import held_back
+from sim_harness.learn.settings import Merge, TrainingSettings
+from sim_harness.system.interrupts import deferred_interrupts
 
 Table = NDArray[np.float64]  # the Q-values, by [observation, action]
 _Moves = NDArray[np.int32]  # World.next_state
@@ -105,7 +105,9 @@ def check_trainable(world: World) -> None:
         raise InputError("no route leads from the start to a goal, so there is nothing to learn")
 
 
-def train(world: World, settings: Settings, on_episode: Callable[[], object] = lambda: None) -> Training:
+def train(
+    world: World, settings: TrainingSettings, on_episode: Callable[[], object] = lambda: None
+) -> Training:
     """Train the learners. They take turns, so the result depends on the seed alone."""
     check_trainable(world)
     random = np.random.default_rng(settings.seed)
@@ -115,7 +117,7 @@ def train(world: World, settings: Settings, on_episode: Callable[[], object] = l
     steps, rewards, endings = np.zeros(shape, np.int64), np.zeros(shape), np.zeros(shape, np.int8)
     dynamics = world.next_state, world.ending, world.states_per_observation
     rule = settings.method != "q-learning", settings.alpha, settings.discount, settings.epsilon
-    with held_back() as interrupted:
+    with deferred_interrupts() as interrupted:
         for episode in range(settings.episodes):
             for learner, table in enumerate(tables):
                 if interrupted:

@@ -42,7 +42,7 @@ def reachable_pixels(grid: Grid, radius: float) -> Mask:
     return reached[1::2, 1::2] | reached[2::2, 1::2] | reached[1::2, 2::2] | reached[2::2, 2::2]
 
 
-def largest_room(grid: Grid, radius: float) -> list[int]:
+def largest_region(grid: Grid, radius: float) -> list[int]:
     """Return the largest set of pixels at whose centres a disc with this radius fits, and between which it can move."""
     regions = _label_half_steps(grid.open_cells, radius)[1::2, 1::2].ravel()
     largest = 1 + np.bincount(regions, minlength=2)[1:].argmax()

@@ -23,7 +23,7 @@ NamedEdge = tuple[str, str, float | None]
 _MAX_LENGTH = 1e9
 
 
-def rounded(length: float) -> float:
+def round_length(length: float) -> float:
     """Remove the floating-point error from a sum of lengths: give 0.3, and not 0.30000000000000004."""
     if isinstance(length, int) or (length.is_integer() and length < 1e12):
         return int(length)
@@ -71,13 +71,13 @@ class Graph:
             notes.append(f"{one_way:,} one-way edges are taken as two-way, since {reason}")
         placed = tuple(point for point in points.values() if point and all(map(math.isfinite, point)))
         graph = cls(kind, tuple(points), tuple(kept), placed if len(placed) == len(points) else None)
-        for name, degree in zip(graph.names, map(len, graph.leaving), strict=True):
+        for name, degree in zip(graph.names, map(len, graph.halves_from), strict=True):
             if degree > MAX_EXITS:
                 raise InputError(f"node {name!r} has {degree} edges, past the limit of {MAX_EXITS} exits")
         return replace(graph, notes=tuple(notes))
 
     @cached_property
-    def leaving(self) -> list[list[int]]:
+    def halves_from(self) -> list[list[int]]:
         """List the halves that leave each point. An exit's label is its index in that point's list."""
         halves: list[list[int]] = [[] for _ in self.names]
         for index, (one, other, _) in enumerate(self.edges):
@@ -104,7 +104,7 @@ class Graph:
         """Yield each half followed, up to a junction, a dead end or one of `stops`. With None, all points are stops."""
         while True:
             yield half
-            onward = self.leaving[self.end_of(half)]
+            onward = self.halves_from[self.end_of(half)]
             if stops is None or len(onward) != 2 or self.end_of(half) in stops:
                 return
             half = onward[1] if onward[0] == reverse_half(half) else onward[0]
@@ -123,7 +123,7 @@ class Graph:
 
     @property
     def junctions(self) -> int:
-        return sum(len(halves) >= 3 for halves in self.leaving)
+        return sum(len(halves) >= 3 for halves in self.halves_from)
 
     @property
     def reachable(self) -> int:
@@ -134,7 +134,7 @@ class Graph:
     def shortest(self) -> float | None:
         """Return the length of the shortest route from any start to any goal, or None if there is no route."""
         distances = self.distances(self.starts)
-        return min((rounded(distances[goal]) for goal in self.goals if goal in distances), default=None)
+        return min((round_length(distances[goal]) for goal in self.goals if goal in distances), default=None)
 
     def route(self) -> list[int]:
         """Return the points of a shortest route from a start to a goal, or an empty list."""
@@ -153,7 +153,7 @@ class Graph:
         return {point: distance for distance, point, _ in found}
 
     def _passages_from(self, point: int) -> list[tuple[float, int]]:
-        return [(self.steps(half), self.end_of(half)) for half in self.leaving[point]]
+        return [(self.steps(half), self.end_of(half)) for half in self.halves_from[point]]
 
     def place(self, cell: int) -> str:
         return self.names[cell]

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.grid import EAST, NORTH, Grid, Mask, check_size, interleave
-from sim_harness.system.extras import needs
+from sim_harness.system.extras import needs_extra
 
 # These are the first bytes of each of the formats.
 _SIGNATURE = re.compile(
@@ -42,7 +42,7 @@ def is_image(data: bytes) -> bool:
 
 def read_raster(data: bytes) -> Raster:
     """Decode an image, turn it upright, and fill in what is transparent: with black behind light lines, else white."""
-    with needs("reading an image"):
+    with needs_extra("reading an image"):
         from PIL import Image, ImageOps
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), "r", _FORMATS) as image:
@@ -70,7 +70,7 @@ def read_raster(data: bytes) -> Raster:
 
 def write_png(grid: Grid) -> bytes:
     """Draw a grid with a pixel per cell or, where walls stand between cells, a pixel per cell, wall and post."""
-    with needs("writing an image"):
+    with needs_extra("writing an image"):
         from PIL import Image, PngImagePlugin
     scale = 1 if grid.solid else 2
     white = grid.open_cells

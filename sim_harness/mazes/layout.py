@@ -1,4 +1,4 @@
-"""A layout is a maze as the robots meet it: nodes, and for each exit where it leads. An engine sees nothing else."""
+"""A layout is a maze as the robots meet it: nodes, and for each exit where it leads."""
 
 from array import array
 from collections.abc import Iterator, Sequence
@@ -11,7 +11,7 @@ import numpy as np
 
 from node_daemon.protocol.eui64 import EUI64
 from sim_harness.compiling.hot_loops import HotLoop
-from sim_harness.mazes.graph import Graph, reverse_half, rounded
+from sim_harness.mazes.graph import Graph, reverse_half, round_length
 from sim_harness.mazes.grid import DEGREES, DIRECTIONS, OPPOSITE, SIDE, Grid
 from sim_harness.mazes.shortest_routes import UnionFind
 
@@ -108,12 +108,12 @@ def passages_from(maze: Maze, origin: int, stops: set[int] | None) -> Iterator[P
             steps = maze.length_along((origin, *cells))
             yield Passage(90 * direction, list(cells), steps, exits.index(OPPOSITE[headings[-1]]), dead_end)
     else:
-        for label, first in enumerate(maze.leaving[origin]):
+        for label, first in enumerate(maze.halves_from[origin]):
             halves = list(maze.corridor(first, stops))
             points = list(map(maze.end_of, halves))
-            onward = maze.leaving[points[-1]]
+            onward = maze.halves_from[points[-1]]
             dead_end = stops is not None and len(onward) == 1 and points[-1] not in stops
-            steps = rounded(sum(map(maze.steps, halves)))
+            steps = round_length(sum(map(maze.steps, halves)))
             yield Passage(label, points, steps, onward.index(reverse_half(halves[-1])), dead_end)
 
 
@@ -135,7 +135,7 @@ def place_nodes(maze: Maze, placement: NodePlacement = "junctions", most: int | 
         first_exit.append(len(label))
         for rank, passage in enumerate(passages_from(maze, origin, stops)):
             if passage.dead_end:  # it leads back to the same exit
-                passage = Passage(passage.label, [origin], rounded(2 * passage.steps), rank, True)
+                passage = Passage(passage.label, [origin], round_length(2 * passage.steps), rank, True)
             if (end := passage.cells[-1]) not in node_at:
                 node_at[end] = len(cells)
                 cells.append(end)
@@ -213,7 +213,7 @@ def _trace(sides: bytes, width: int, every_cell: bool, most: int, count: int, nu
     return count
 
 
-def spare_passages(layout: Layout, random: Random | None = None) -> list[int]:
+def loop_passages(layout: Layout, random: Random | None = None) -> list[int]:
     """Find one passage on each independent loop. They lie outside a spanning tree, so all can close at once."""
     regions = UnionFind(len(layout))
     passages = [each for each in range(len(layout.back)) if each < layout.back[each]]  # by their lower exits

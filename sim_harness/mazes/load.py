@@ -12,7 +12,7 @@ from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.generators import GENERATORS, generate
 from sim_harness.mazes.grid import Grid, check_size
 from sim_harness.mazes.layout import Maze, NodePlacement
-from sim_harness.mazes.readers.formats import Format, lines_of, read_format
+from sim_harness.mazes.readers.formats import Format, decode_lines, read_format
 from sim_harness.mazes.readers.movingai import read_scenario, scenario_rows
 
 _Maze = TypeVar("_Maze", bound=Maze)
@@ -49,10 +49,10 @@ def load_maze(
 ) -> Maze:
     """Generate or read a maze. The given starts and goals overrule the scenario's, which overrule the maze's own."""
     if is_generator(source):
-        walls_only(source, starts, goals, kind)  # generating takes long, so a bad place is refused first
+        blank_grid(source, starts, goals, kind)  # generating takes long, so a bad place is refused first
     with _prefix_errors(source):
         if is_generator(source):
-            maze: Maze = generate(*generator_of(source), seed, loops)
+            maze: Maze = generate(*parse_generator(source), seed, loops)
         elif loops:
             raise InputError("--loops applies to generated mazes, such as dfs:20x20, and not to files")
         else:
@@ -65,9 +65,9 @@ def load_maze(
         return with_ends(maze, starts, goals) if needs_ends else maze
 
 
-def walls_only(generator: str, starts: Sequence[str], goals: Sequence[str], kind: Format | None) -> Grid:
+def blank_grid(generator: str, starts: Sequence[str], goals: Sequence[str], kind: Format | None) -> Grid:
     """Return a grid that has the size, starts and goals of a generator's mazes, but no passages."""
-    name, width, height = generator_of(generator)
+    name, width, height = parse_generator(generator)
     with _prefix_errors(generator):
         if kind:
             raise InputError("--format applies to files, and not to generated mazes")
@@ -117,7 +117,7 @@ def scenario_ends(scenario: str, source: str, maze: Maze) -> list[tuple[int, str
     spans = match[1] if match else "1"
     found = []
     with _prefix_errors(f"the scenario {file}"):
-        rows = scenario_rows(lines_of(_read_file(file)))
+        rows = scenario_rows(decode_lines(_read_file(file)))
         for span in spans.replace("all", f"1-{max(len(rows), 1)}").split(","):
             first, last = int(span.partition("-")[0]), int(span.rpartition("-")[2])
             if first > last:
@@ -128,7 +128,7 @@ def scenario_ends(scenario: str, source: str, maze: Maze) -> list[tuple[int, str
     return found
 
 
-def generator_of(source: str) -> tuple[str, int, int]:
+def parse_generator(source: str) -> tuple[str, int, int]:
     """Split a generator such as `dfs:20x10` into its kind, width and height."""
     kind, _, size = source.lower().partition(":")
     match = re.fullmatch(r"([1-9]\d{0,17})[x×]([1-9]\d{0,17})", size)
@@ -139,9 +139,9 @@ def generator_of(source: str) -> tuple[str, int, int]:
     return kind, int(match[1]), int(match[2])
 
 
-def likely_nodes(source: str, loops: float, placement: NodePlacement) -> float:
+def estimate_node_count(source: str, loops: float, placement: NodePlacement) -> float:
     """Estimate a generated maze's nodes from a small maze of its kind, because a large one takes minutes to make."""
-    kind, width, height = generator_of(source)
+    kind, width, height = parse_generator(source)
     if placement == "cells" or width * height <= _SAMPLE_SIDE**2:
         return width * height  # the most that there can be
     sample = generate(kind, min(width, _SAMPLE_SIDE), min(height, _SAMPLE_SIDE), 0, loops)

@@ -24,7 +24,7 @@ OWN_FORMAT_KEY = "waycairn_grid"
 _PACKED = ("sides", "solid", "lengths")
 
 
-def whole_file(maze: Maze) -> tuple[str, bytes]:
+def lossless_file(maze: Maze) -> tuple[str, bytes]:
     """Return the name and the content of a file from which the maze reads back unchanged, with its coordinates."""
     if isinstance(maze, Graph):
         return "maze.graphml", write_graphml(maze)
@@ -36,12 +36,12 @@ def whole_file(maze: Maze) -> tuple[str, bytes]:
 
 
 def saved_maze_in(folder: Path) -> Path | None:
-    """Return the file that `whole_file` has named in this folder, if there is one."""
+    """Return the file that `lossless_file` has named in this folder, if there is one."""
     return next(filter(Path.exists, (folder / f"maze.{kind}" for kind in ("txt", "json", "graphml"))), None)
 
 
 def read_own_grid(document: dict[str, Any]) -> Grid:
-    """Read and check a grid that `whole_file` has saved as JSON."""
+    """Read and check a grid that `lossless_file` has saved as JSON."""
     if document.pop(OWN_FORMAT_KEY) != 1:
         raise InputError("this maze was written by a newer release: upgrade Waycairn")
     with suppress(KeyError, TypeError, ValueError, zlib.error):

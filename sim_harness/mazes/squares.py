@@ -20,7 +20,7 @@ _COLOURS = {
 }
 
 
-def checked_mode(mode: str | None) -> str | None:
+def check_render_mode(mode: str | None) -> str | None:
     if mode not in (None, "ansi", "rgb_array", "human"):
         raise InputError(f"render_mode is ansi, rgb_array, human or None, and not {mode!r}")
     return mode
@@ -31,7 +31,7 @@ def square_of(cell: int, width: int) -> tuple[int, int]:
     return 2 * (cell % width) + 1, 2 * (cell // width) + 1
 
 
-def rendered(mode: str | None, is_open: Mask, signs: Mapping[str, Iterable[tuple[int, int]]]) -> Any:
+def render_squares(mode: str | None, is_open: Mask, signs: Mapping[str, Iterable[tuple[int, int]]]) -> Any:
     """Return the squares as pixels ("rgb_array") or as text ("ansi"), or print them ("human").
 
     `signs` has the x and y of the starts, goals, robots and projectile, by their letters. Later ones lie on top.

@@ -26,25 +26,25 @@ from sim_harness.world.random_streams import stream_seed
 _UNHELPED_S = 60  # a real robot waits for somebody to move it, and here nobody comes
 
 
-def random_for(plan: Plan, purpose: str, number: int) -> np.random.Generator:
+def random_generator(plan: Plan, purpose: str, number: int) -> np.random.Generator:
     return np.random.default_rng(stream_seed(plan.options.seed, purpose, number))
 
 
-def arena_of(plan: Plan) -> Arena:
+def build_arena(plan: Plan) -> Arena:
     options = plan.options
     flaws = Imperfections().scaled(options.imperfection)
     assert isinstance(plan.maze, Grid)
     assert options.cell_size
-    wheels = [flaws.wheels_m(random_for(plan, "wheels", slot)) for slot in range(options.robots)]
+    wheels = [flaws.wheels_m(random_generator(plan, "wheels", slot)) for slot in range(options.robots)]
     return Arena(plan.maze, options.cell_size, wheels)
 
 
-class Track:
+class PhysicsWorld:
     """The wheeled robots of a run share the track: the arena, its tags, and the run's figures."""
 
     def __init__(self, plan: Plan, log: EventSink | None) -> None:
         self.plan, self.log = plan, log
-        self.arena = arena_of(plan)
+        self.arena = build_arena(plan)
         self.step_s = self.arena.cell_m / BURGER_SPEED_M_S
         self.nodes = {cell: node for node, cell in enumerate(plan.layout.cell)}
         self.tags = {cell: str(node_eui64(node)) for cell, node in self.nodes.items()}
@@ -60,13 +60,13 @@ class Track:
 
 
 class PilotedBody(Body):
-    def __init__(self, track: Track, clock: Clock, robot: int, last_step: float) -> None:
+    def __init__(self, track: PhysicsWorld, clock: Clock, robot: int, last_step: float) -> None:
         super().__init__(track.plan.layout, clock, robot, last_step)
         options = track.plan.options
         self._track, self._arena = track, track.arena
         self._slot = robot % options.robots
         self._ticks = 0
-        random = random_for(track.plan, "senses", robot)
+        random = random_generator(track.plan, "senses", robot)
         self._chassis = Chassis(track.arena, self._slot, track.tags, options.imperfection, random)
         self._pilot = Pilot(Build(track.arena.cell_m - WALL_M, options.bodies, lidar_yaw_rad=0))
         self._driver = PilotDriver(self._pilot, self)

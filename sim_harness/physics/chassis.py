@@ -43,7 +43,7 @@ class Imperfections:
         return WHEEL_M * (1 + half), WHEEL_M * (1 - half)
 
 
-class Senses(NamedTuple):
+class SensorReadings(NamedTuple):
     odometry: Reckoning
     scan: Scan | None
     tag: str | None
@@ -57,7 +57,7 @@ class Chassis:
         self._arena, self._slot, self._tags, self._random = arena, slot, tags, random
         self._flaws = Imperfections().scaled(imperfection)
         self._tag_reach_m = min(_TAG_REACH_M / max(imperfection, 1), 0.4 * arena.cell_m)
-        self._delayed: deque[Senses] = deque()
+        self._delayed: deque[SensorReadings] = deque()
         self.fresh_scan: Scan | None = None
         """This is the scan that was measured in this tick, if any. It is for the viewer."""
         self._reckoning = Reckoning(0, 0j, 0)
@@ -78,13 +78,13 @@ class Chassis:
         left, right = self._grip.tolist()
         self._arena.drive(self._slot, left * (forward - aside) / WHEEL_M, right * (forward + aside) / WHEEL_M)
 
-    def sense(self) -> Senses | None:
+    def sense(self) -> SensorReadings | None:
         """Measure, and return what was measured one delay ago, if anything. Call this once a tick."""
         now_s = self._arena.ticks * TICK_S
         is_scanning = self._arena.ticks % _TICKS_PER_SCAN == self._slot % _TICKS_PER_SCAN
         scan, tag = (self._scan(now_s), self._read_tag()) if is_scanning else (None, None)
         self.fresh_scan = scan
-        self._delayed.append(Senses(self._reckon(now_s), scan, tag))
+        self._delayed.append(SensorReadings(self._reckon(now_s), scan, tag))
         delay_ticks = round(self._flaws.sense_delay_s / TICK_S)
         return self._delayed.popleft() if len(self._delayed) > delay_ticks else None
 

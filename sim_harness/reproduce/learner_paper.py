@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from sim_harness.drawing.plots import COLOURS, new_figure
 from sim_harness.learn.grid_world import GOAL, HIT, UNDER_WAY, Projectile, World
 from sim_harness.learn.routes import follow_wall, greedy_route
-from sim_harness.learn.settings import Settings
+from sim_harness.learn.settings import TrainingSettings
 from sim_harness.learn.training import Training, train
 from sim_harness.mazes.generators import generate
-from sim_harness.reproduce.report import Report
+from sim_harness.reproduce.report import HtmlReport
 from sim_harness.study.intervals import FEWEST_MAZES, estimate
 
 if TYPE_CHECKING:
@@ -64,7 +64,9 @@ def run_experiment(sizes: Sequence[int], projectile: Projectile = "none", **chan
     if projectile != "none":
         changes.setdefault("max_steps", PROJECTILE_MAX_STEPS)
     worlds = [World(generate("dfs", size, size, seed), projectile) for seed, size in enumerate(sizes)]
-    return [Run(world, train(world, Settings(seed=seed, **changes))) for seed, world in enumerate(worlds)]
+    return [
+        Run(world, train(world, TrainingSettings(seed=seed, **changes))) for seed, world in enumerate(worlds)
+    ]
 
 
 def table_1_runs(mazes: int) -> dict[str, list[Run]]:
@@ -89,9 +91,9 @@ def _greedy_steps(run: Run) -> int | None:
     return route.steps if route.arrived else None
 
 
-def write(report: Report, quick: bool = False) -> None:
+def write(report: HtmlReport, quick: bool = False) -> None:
     mazes = 4 if quick else 30
-    paper = Settings()
+    paper = TrainingSettings()
     report.heading("The second paper: single learners in perfect mazes")
     report.text(
         "Chekuri and Hendrawan, Solving Dynamic Perfect Mazes Using RL-based Algorithms. Unless stated, the "
@@ -111,7 +113,7 @@ def write(report: Report, quick: bool = False) -> None:
     report.items([*differences, *_DEPARTURES])
 
 
-def _report_learning_curves(report: Report, mazes: int) -> list[str]:
+def _report_learning_curves(report: HtmlReport, mazes: int) -> list[str]:
     report.heading("Figures 1 to 3: Q-learning and SARSA", 3)
     figure, panels = new_figure(columns=3, width=3.4, height=3.2)
     rows, differences = [], []
@@ -136,7 +138,7 @@ def _report_learning_curves(report: Report, mazes: int) -> list[str]:
     return differences
 
 
-def _report_merging(report: Report, mazes: int, large_size: int, large_mazes: int) -> list[str]:
+def _report_merging(report: HtmlReport, mazes: int, large_size: int, large_mazes: int) -> list[str]:
     report.heading("Figures 4.1 and 4.2: four SARSA learners that share the maximum", 3)
     figure, panels = new_figure(2, 2)
     rows, swings, verdicts = [], [], []
@@ -193,7 +195,7 @@ def _compare_team_with_one(number: str, team: Sequence[Run], alone: Sequence[Run
     return f"{text} {cut}" if four or one else text
 
 
-def _report_table_1(report: Report, mazes: int) -> list[str]:
+def _report_table_1(report: HtmlReport, mazes: int) -> list[str]:
     report.heading("Table 1: steps to the goal", 3)
     runs = table_1_runs(mazes)
     shortest = [run.world.shortest or 0 for run in runs["sarsa"]]
@@ -224,7 +226,7 @@ def _report_table_1(report: Report, mazes: int) -> list[str]:
     return differences
 
 
-def _report_projectile(report: Report, mazes: int) -> list[str]:
+def _report_projectile(report: HtmlReport, mazes: int) -> list[str]:
     report.heading("Figures 5 to 7: the projectile", 3)
     figure, panels = new_figure(columns=3, width=3.4, height=3.2)
     rows, differences = [], []
@@ -257,11 +259,11 @@ def _report_projectile(report: Report, mazes: int) -> list[str]:
     return differences
 
 
-def _report_phase(report: Report, mazes: int, more_episodes: int) -> None:
+def _report_phase(report: HtmlReport, mazes: int, more_episodes: int) -> None:
     report.heading("Beyond the paper: the projectile's phase in the state", 3)
     rows, verdicts = [], []
     for method in ("q-learning", "sarsa"):
-        for episodes in (Settings().episodes, more_episodes):
+        for episodes in (TrainingSettings().episodes, more_episodes):
             unseen = run_experiment([4] * mazes, "unseen", method=method, episodes=episodes)
             seen = run_experiment([4] * mazes, "seen", method=method, episodes=episodes)
             for label, runs in (("no", unseen), ("yes", seen)):

@@ -21,7 +21,7 @@ figure { margin: 1.5em 0 } img { max-width: 100% } figcaption { color: #5b6773 }
 """
 
 
-class Report:
+class HtmlReport:
     def __init__(self) -> None:
         self._parts = [_HEAD]
 

@@ -16,7 +16,7 @@ from sim_harness.engines.run_plan import run_engine
 from sim_harness.mazes.layout import Maze, node_number
 from sim_harness.mazes.load import load_maze
 from sim_harness.reproduce import theorems
-from sim_harness.reproduce.report import Report
+from sim_harness.reproduce.report import HtmlReport
 from sim_harness.runs.events import Event
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
@@ -52,7 +52,7 @@ _Experiment = tuple[str, int, int, str]  # the kind of maze, its side in cells, 
 _Results = dict[_Experiment, list[Summary]]
 
 
-def write(report: Report, quick: bool = False) -> None:
+def write(report: HtmlReport, quick: bool = False) -> None:
     report.heading("The swarm paper")
     title = "Efficient, Swarm-Based Path Finding in Unknown Graphs Using Reinforcement Learning"
     report.text(f"Aurangzeb, Lewis and Huber: {title}.")
@@ -142,7 +142,7 @@ def _robots_per_cell(plan: Plan) -> NDArray[np.float64]:
     return counts
 
 
-def _plot_figure_2(report: Report, early: _Results) -> None:
+def _plot_figure_2(report: HtmlReport, early: _Results) -> None:
     """Show where the robots of a typical run are at each step. `early` has runs that were cut at step 100."""
     figure, panels = new_figure(2, 3, width=3.2, height=2.6)
     maze, typical = typical_runs({policy: early["dfs", 5, 10, policy] for policy in POLICIES})
@@ -164,7 +164,7 @@ def _plot_figure_2(report: Report, early: _Results) -> None:
     )
 
 
-def _tabulate_figure_2(report: Report, whole: _Results, early: _Results) -> None:
+def _tabulate_figure_2(report: HtmlReport, whole: _Results, early: _Results) -> None:
     table = []
     for (kind, side, robots, policy), rows in whole.items():
         firsts, _, lasts = zip(*map(capped_arrivals, rows), strict=True)
@@ -180,7 +180,9 @@ def _format_median(arrivals: Sequence[float], max_steps: int) -> str:
     return (">" if median_high(arrivals) >= max_steps else "") + f"{np.median(arrivals):.0f}"
 
 
-def _plot_pm(report: Report, results: _Results, x_label: str, points: Mapping[int, tuple[int, int]]) -> None:
+def _plot_pm(
+    report: HtmlReport, results: _Results, x_label: str, points: Mapping[int, tuple[int, int]]
+) -> None:
     """Plot each policy's PM. `points` has the maze's side and the number of robots for each x."""
     figure, panels = new_figure(1, 2)
     xs = np.array(list(points))
@@ -207,7 +209,7 @@ def _plot_pm(report: Report, results: _Results, x_label: str, points: Mapping[in
     report.figure(figure, f"As in the paper, a maze of M cells is run M times. {legend}")
 
 
-def _compare_claims(report: Report, results: _Results, largest_side: int) -> None:
+def _compare_claims(report: HtmlReport, results: _Results, largest_side: int) -> None:
     """Set each of the paper's claims beside the PM that we find with 10 robots."""
 
     def list_pm(*policies: str, kind: str = "dfs", side: int = 5) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sim_harness.engines.run_plan import run_engine
 from sim_harness.mazes.layout import Layout
 from sim_harness.mazes.shortest_routes import nearest_first
-from sim_harness.reproduce.report import Report
+from sim_harness.reproduce.report import HtmlReport
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.policy_snapshot import Snapshot
@@ -73,7 +73,7 @@ def theorem_2(nodes: Iterable[list[Exit]]) -> tuple[list[float], list[float]]:
     return lowest, guessed
 
 
-def write(report: Report, mazes: int) -> None:
+def write(report: HtmlReport, mazes: int) -> None:
     report.heading("Theorems 1 and 2 on real runs", 3)
     report.text(
         "Theorem 1 says that an exit which many robots took, and none came back from, leads to the goal in the end. "

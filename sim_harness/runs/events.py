@@ -1,4 +1,4 @@
-"""An event is one line of a run's event log. docs/run-folder.md lists the keys."""
+"""An event is one line of a run's event log. docs/reference/run-folder.md lists the keys."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, NotRequired

@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import Any, Self, TextIO, cast
 
 from agent_client.policies.interface import Meanings, Paint
-from agent_client.visit_record import written_note
+from agent_client.visit_record import encode_note
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
 from node_daemon.protocol.release import VERSION
 from sim_harness.mazes.layout import Maze
-from sim_harness.mazes.saving import saved_maze_in, whole_file
+from sim_harness.mazes.saving import lossless_file, saved_maze_in
 from sim_harness.runs.events import Event
 from sim_harness.system.atomic_write import atomic_file, write_atomically
 
@@ -46,7 +46,7 @@ class RunFolder(AbstractContextManager["RunFolder"]):
         meanings: Meanings | None = None,
     ) -> Self:
         """Make a folder with the run's header and maze. It counts as being written until it is closed."""
-        saved_maze = maze and whole_file(maze)
+        saved_maze = maze and lossless_file(maze)
         folder = cls(new_folder(path))
         header = {
             "format": FORMAT_VERSION,
@@ -74,7 +74,7 @@ class RunFolder(AbstractContextManager["RunFolder"]):
     def log(self, event: Event) -> None:
         cast(TextIO, self._log).write(_line(event))
 
-    def log_at_once(self, event: Event) -> None:
+    def log_and_flush(self, event: Event) -> None:
         """Log the event and flush it, for a viewer that follows the run."""
         self.log(event)
         cast(TextIO, self._log).flush()
@@ -146,7 +146,7 @@ def _node_state(routing: Routing) -> dict[str, object]:
     state = {key: value for key, value in routing.items() if key not in (*_REPLY_KEYS, "note")}
     state["node"] = routing["node"].hex(":")
     if routing.get("note"):
-        state["note"] = written_note(routing["note"])
+        state["note"] = encode_note(routing["note"])
     return state
 
 

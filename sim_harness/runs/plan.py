@@ -11,14 +11,14 @@ from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.site import MAX_NODES
 from sim_harness.mazes.grid import Grid
-from sim_harness.mazes.layout import Layout, Maze, NodePlacement, place_nodes, spare_passages
-from sim_harness.mazes.load import is_generator, likely_nodes, load_maze, with_ends
+from sim_harness.mazes.layout import Layout, Maze, NodePlacement, loop_passages, place_nodes
+from sim_harness.mazes.load import estimate_node_count, is_generator, load_maze, with_ends
 from sim_harness.mazes.readers.networkx_graphs import from_networkx
 from sim_harness.runs.options import RunOptions
-from sim_harness.runs.policies import check_suits, resolve_policy, wants_compiling
+from sim_harness.runs.policies import check_policy_options, resolve_policy, wants_compiling
 from sim_harness.runs.policy_snapshot import Snapshot
-from sim_harness.system.extras import needs
-from sim_harness.system.interrupts import held_back
+from sim_harness.system.extras import needs_extra
+from sim_harness.system.interrupts import deferred_interrupts
 
 _log = logging.getLogger(__name__)
 
@@ -66,7 +66,7 @@ def course_of(maze: Maze, options: RunOptions) -> Course:
     """Choose where nodes stand. For `skeleton`, thin a map to the centre lines along which the robot fits."""
     placement = placement_of(maze, options)
     if placement == "skeleton" and isinstance(maze, Grid) and maze.solid and not maze.thinned:
-        with needs("--nodes skeleton"):
+        with needs_extra("--nodes skeleton"):
             from sim_harness.mazes.clearance import with_default_robot
             from sim_harness.mazes.skeleton import thin
         radius = options.robot_radius
@@ -81,7 +81,7 @@ def course_of(maze: Maze, options: RunOptions) -> Course:
 def lay_out(options: RunOptions, maze: Maze | None, limit: str | None) -> tuple[Course, Layout]:
     """Place the nodes. If `limit` is given, refuse more than MAX_NODES in those words, as early as possible."""
     if limit and maze is None and is_generator(options.maze):
-        likely = likely_nodes(options.maze, options.loops, options.nodes or "junctions")
+        likely = estimate_node_count(options.maze, options.loops, options.nodes or "junctions")
         if likely > 1.5 * MAX_NODES:
             raise InputError(f"{options.maze}: about {float(f'{likely:.2g}'):,.0f} nodes are past {limit}")
     place = _place_nodes_cached if maze else _place_nodes
@@ -159,15 +159,15 @@ class Plan:
         given_snapshot = None
         if isinstance(policy, Snapshot):
             given_snapshot = policy
-            policy = policy.declared()
+            policy = policy.shared_copy()
         policy = policy or resolve_policy(options.policy)
-        params = policy.settle(options.params)
-        check_suits(policy, options)
+        params = policy.resolve_params(options.params)
+        check_policy_options(policy, options)
         snapshot = None
         if wants_compiling(policy, options):
             snapshot = given_snapshot or Snapshot.take(policy, options.policy)
             if maze is None:
-                with needs("the compiled engine"), held_back():
+                with needs_extra("the compiled engine"), deferred_interrupts():
                     import numba  # noqa: F401  # before the maze, so that compiled loops make it
 
         limit = _DAEMON_LIMIT if options.engine == "daemons" else None
@@ -203,7 +203,7 @@ class Plan:
     def notes(self) -> list[str]:
         """Return notes that tell the user how the maze was read, and which options come to nothing on it."""
         notes = list(self.maze.notes)
-        if self.options.faults.get("blocked") and not spare_passages(self.layout):
+        if self.options.faults.get("blocked") and not loop_passages(self.layout):
             notes.append("the fault blocked closes only passages that lie on a loop, and this maze has none")
         if self.options.bodies and self.options.robot_radius:
             notes.append(

@@ -9,11 +9,11 @@ from agent_client.traffic import check_can_give_way
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions, check_physics_options
 
-YARDSTICK = "radio"
+BASELINE = "radio"
 _MAX_CARRIED_BYTES = 2 * 2**30
 
 
-class Yardstick(Policy):
+class Baseline(Policy):
     """A yardstick is a baseline that sees more than a robot may, so the engine chooses for it: see engines/radio.py."""
 
 
@@ -21,14 +21,14 @@ def _by_radio(*_: object) -> NoReturn:
     raise InputError("radio is a yardstick for simulations, and no robot can run it")
 
 
-RADIO = Yardstick(_by_radio, can_give_way=False)
+RADIO = Baseline(_by_radio, can_give_way=False)
 
 
 def resolve_policy(policy: str | Policy) -> Policy:
-    return RADIO if policy == YARDSTICK else find_policy(policy)
+    return RADIO if policy == BASELINE else find_policy(policy)
 
 
-def check_suits(policy: Policy, options: RunOptions) -> None:
+def check_policy_options(policy: Policy, options: RunOptions) -> None:
     """Raise InputError unless the options suit both the engine and this policy."""
     check_physics_options(options)
     carried_bytes = NUMBER_BYTES * sum(sizes_of(policy.carried).values())
@@ -36,7 +36,7 @@ def check_suits(policy: Policy, options: RunOptions) -> None:
         kib = carried_bytes // 1024
         most = _MAX_CARRIED_BYTES // carried_bytes
         raise InputError(f"robots: each of {options.policy} carries {kib:,} KiB, so the limit is {most:,}")
-    if options.faults and isinstance(policy, Yardstick):
+    if options.faults and isinstance(policy, Baseline):
         raise InputError(f"--fault: {options.policy} is a yardstick for runs without faults")
     try:
         if options.bodies:
@@ -49,4 +49,4 @@ def check_suits(policy: Policy, options: RunOptions) -> None:
 def wants_compiling(policy: Policy, options: RunOptions) -> bool:
     """Tell whether the run is for the compiled engine, which leaves bodies and faults to the memory engine."""
     is_plain = not (options.is_physical or options.faults or options.node_supply is not None)
-    return options.engine == "compiled" and is_plain and not isinstance(policy, Yardstick)
+    return options.engine == "compiled" and is_plain and not isinstance(policy, Baseline)

@@ -7,12 +7,12 @@ import sys
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from agent_client.catalog import BUILT_IN, name_of
+from agent_client.catalog import BUILT_IN, policy_name
 from agent_client.policies.interface import Policy, Visit
 from agent_client.policies.state import fields_of
 from node_daemon.protocol.errors import InputError
 from sim_harness.compiling.pickling import contents_of, pickled, source_of
-from sim_harness.runs.policies import YARDSTICK, resolve_policy
+from sim_harness.runs.policies import BASELINE, resolve_policy
 
 _sources: dict[str, tuple[object, bytes]] = {}  # by module: the import that loaded it, and its file then
 
@@ -22,16 +22,16 @@ class Snapshot:
     name: str
     digest: str
     """The digest is the same for two snapshots only if the policy's code and data are."""
-    kept: bytes | Policy = field(compare=False, repr=False)
+    stored: bytes | Policy = field(compare=False, repr=False)
     """The policy is pickled, unless it cannot be copied. It then runs only in this process."""
-    doubt: str | None = field(default=None, compare=False)
+    why_never_reused: str | None = field(default=None, compare=False)
     """This says why the policy may change without the digest showing it."""
 
     @classmethod
     def take(cls, given: str | Policy, name: str | None = None) -> Self:
         """Pickle and digest the policy. If that cannot capture all of it, its results are never reused."""
         policy = resolve_policy(given)
-        name = name or name_of(given)
+        name = name or policy_name(given)
         home = name.rpartition(":")[0].removesuffix(".py")
         try:
             contents = contents_of((policy, fields_of(Visit)), home)
@@ -49,7 +49,7 @@ class Snapshot:
 
     def _never_reused(self, reason: str) -> Self:
         """Return this snapshot with a digest like no other, so that no result of it is ever reused."""
-        return replace(self, digest=secrets.token_hex(12), doubt=reason)
+        return replace(self, digest=secrets.token_hex(12), why_never_reused=reason)
 
     @property
     def is_built_in(self) -> bool:
@@ -57,17 +57,17 @@ class Snapshot:
 
     def policy(self) -> Policy:
         """Make a copy, so that nothing that one run does to it reaches the next."""
-        copy: Policy = pickle.loads(self.kept) if isinstance(self.kept, bytes) else self.kept
+        copy: Policy = pickle.loads(self.stored) if isinstance(self.stored, bytes) else self.stored
         return copy
 
     @functools.lru_cache(maxsize=64)  # noqa: B019  # the cache is meant to outlive its callers
-    def declared(self) -> Policy:
+    def shared_copy(self) -> Policy:
         """Return the one copy for all who only read or compile it."""
         return self.policy()
 
 
 def is_built_in(policy: str) -> bool:
-    return policy in BUILT_IN or policy == YARDSTICK
+    return policy in BUILT_IN or policy == BASELINE
 
 
 def _check_unedited(name: str) -> None:

@@ -39,7 +39,7 @@ def path_from(given: PathLike, name: str) -> Path:
     return Path(given)
 
 
-def several(given: Any) -> list[Any]:
+def as_list(given: Any) -> list[Any]:
     """Return the argument as a list. One value stands for a list of one, and None for an empty one."""
     if given is None:
         return []
@@ -52,10 +52,10 @@ def options_from(**given: Any) -> RunOptions:
     for role in ("start", "goal"):
         value = given.get(role)
         is_one_pair = isinstance(value, tuple) and any(isinstance(each, Real) for each in value)
-        places = [value] if is_one_pair else several(value)
+        places = [value] if is_one_pair else as_list(value)
         if not places and value is not None:
             raise InputError(f"{role}: the list of places is empty; give None for the maze's own")
-        given[role] = [",".join(map(str, several(place))) for place in places]
+        given[role] = [",".join(map(str, as_list(place))) for place in places]
     if given.get("scenario") is not None:
         given["scenario"] = str(path_from(given["scenario"], "scenario"))
     if unknown := given.keys() - RunOptions.model_fields.keys():

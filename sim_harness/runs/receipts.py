@@ -7,7 +7,7 @@ from node_daemon.protocol.messages import Receipt
 from node_daemon.protocol.trial import add_visit
 
 
-class Replay:
+class ReceiptReplay:
     def __init__(self) -> None:
         self._counts = defaultdict[str | None, dict[int, tuple[int, int]]](dict)  # N and γ, by node and exit
         self._revisions = defaultdict[str | None, int](int)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
 
 from node_daemon.protocol.release import VERSION
-from sim_harness.mazes.graph import rounded
+from sim_harness.mazes.graph import round_length
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 
@@ -16,7 +16,7 @@ Summary = dict[str, Any]
 
 @dataclass(frozen=True)
 class Figures:
-    """These are the chief keys of a summary, with their types. docs/simulating.md gives their meanings."""
+    """These are the chief keys of a summary, with their types. docs/reference/run-options.md gives their meanings."""
 
     maze: str
     policy: str
@@ -75,13 +75,13 @@ class Tally:
         return sum(len(wave.rested) for wave in self.waves)
 
 
-def written_step(step: float) -> str:
+def format_step(step: float) -> str:
     """Format a step to four figures or more, since a graph's unit may be as long as its routes."""
     return f"{step:,.0f}" if step >= 1000 else f"{step:.4g}"
 
 
 def _round_step(step: float | None) -> float | None:
-    return None if step is None else rounded(step)
+    return None if step is None else round_length(step)
 
 
 def summarise(plan: Plan, tally: Tally) -> Summary:
@@ -89,7 +89,7 @@ def summarise(plan: Plan, tally: Tally) -> Summary:
 
 
 def simulated_summary(options: Mapping[str, Any], tally: Tally, shortest: float | None) -> Summary:
-    coverage = round(float(rounded(tally.coverage)), 4)
+    coverage = round(float(round_length(tally.coverage)), 4)
     return summary_of(options, tally, shortest, unreachable=shortest is None) | {"coverage": coverage}
 
 
@@ -111,7 +111,7 @@ def _capped_mean_arrival(wave: Wave, robots: int, max_steps: int | None) -> floa
     late = survivors - len(wave.rested)
     if not survivors or (late and not max_steps):
         return None
-    return (rounded(math.fsum(wave.rested.values())) + late * (max_steps or 0)) / survivors
+    return (round_length(math.fsum(wave.rested.values())) + late * (max_steps or 0)) / survivors
 
 
 def summary_of(
@@ -138,7 +138,7 @@ def summary_of(
         "last_arrival": last_arrivals[0],
         "capped_mean_arrival": capped_mean,
         "wave_last_arrivals": last_arrivals,
-        "distance": rounded(tally.distance),
+        "distance": round_length(tally.distance),
         "visits": tally.visits,
         "node_count": tally.node_count,
         "message_bytes": tally.message_bytes,

@@ -19,7 +19,7 @@ class Miscount(NamedTuple):
     counted: int
     recorded: int
 
-    def told(self, records: str) -> str:
+    def describe(self, records: str) -> str:
         where = "" if self.exit is None else f"exit {self.exit}: "
         return f"{where}it counted {self.counted} {self.kind}, {records} {self.recorded}"
 

@@ -12,7 +12,7 @@ from node_daemon.protocol.release import VERSION
 from sim_harness.engines.run_plan import PHYSICS_KEYS, load_compiled, naming_the_run, run_engine
 from sim_harness.mazes.generators import generate
 from sim_harness.mazes.layout import Maze, place_nodes
-from sim_harness.mazes.load import generator_of, with_ends
+from sim_harness.mazes.load import parse_generator, with_ends
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import FILLED_IN, Plan, shortest_for, step_limit
 from sim_harness.runs.policies import wants_compiling
@@ -53,11 +53,11 @@ class Setup:
 
     @cached_property
     def compiles(self) -> bool:
-        return wants_compiling(self.policy.declared(), self.options)
+        return wants_compiling(self.policy.shared_copy(), self.options)
 
     @cached_property
     def cells(self) -> int:
-        return self.maze.cells if self.maze else math.prod(generator_of(self.options.maze)[1:])
+        return self.maze.cells if self.maze else math.prod(parse_generator(self.options.maze)[1:])
 
     @cached_property
     def run_cost(self) -> int:
@@ -139,23 +139,25 @@ def _run_seeds(setup: Setup, seeds: list[int]) -> Iterator[Summary]:
 
 def _run_compiled(setup: Setup, plan: Plan, settings: Summary, seeds: list[int]) -> Iterator[Summary]:
     """Run all seeds in one call of the compiled engine. `plan` and `settings` belong to the first seed."""
-    from sim_harness.engines.compiled.engine import CompiledSwarms, Heat
+    from sim_harness.engines.compiled.engine import BatchRun, CompiledBatch
 
-    heats = [Heat(seeds[0], plan.layout, plan.max_steps, Tally())]
+    heats = [BatchRun(seeds[0], plan.layout, plan.max_steps, Tally())]
     shortest_lengths = [plan.shortest]
-    generator = None if setup.maze else generator_of(setup.options.maze)
+    generator = None if setup.maze else parse_generator(setup.options.maze)
     for seed in seeds[1:]:
         if not generator:
-            heats.append(Heat(seed, plan.layout, plan.max_steps, Tally()))
+            heats.append(BatchRun(seed, plan.layout, plan.max_steps, Tally()))
             shortest_lengths.append(plan.shortest)
             continue
         maze = generate(*generator, seed, setup.options.loops)
         if (maze.starts, maze.goals) != (plan.maze.starts, plan.maze.goals):
             maze = replace(maze, starts=plan.maze.starts, goals=plan.maze.goals)
-        heats.append(Heat(seed, place_nodes(maze, plan.placement), step_limit(setup.options, maze), Tally()))
+        heats.append(
+            BatchRun(seed, place_nodes(maze, plan.placement), step_limit(setup.options, maze), Tally())
+        )
         shortest_lengths.append(shortest_for(plan.options.robots, maze))
     if plan.is_worth_running:  # as every generated maze is
-        CompiledSwarms(plan, heats).run()
+        CompiledBatch(plan, heats).run()
     for heat, shortest in zip(heats, shortest_lengths, strict=True):
         settings.update(seed=heat.seed, max_steps=heat.max_steps)
         yield _make_row(setup, settings, heat.tally, shortest)

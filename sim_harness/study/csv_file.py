@@ -27,7 +27,7 @@ from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, Validat
 
 from node_daemon.protocol.errors import InputError, first_problem, printable
 from sim_harness.mazes.readers.delimited_rows import split_rows
-from sim_harness.mazes.readers.formats import lines_of
+from sim_harness.mazes.readers.formats import decode_lines
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import FILLED_IN
 from sim_harness.runs.summary import Outcome, Summary
@@ -181,7 +181,7 @@ def read_rows(paths: Sequence[Path]) -> Iterator[Summary]:
 def _read_cells(data: bytes) -> dict[int, _Cells]:
     """Return each row's cells by its line number, without a last row that an interruption has cut short."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    lines = lines_of(data)
+    lines = decode_lines(data)
     is_cut = lines[-1].count('"') % 2 == 1  # inside a quoted cell
     if is_cut:
         lines.pop()

@@ -18,7 +18,7 @@ from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.load import is_generator
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import FILLED_IN
-from sim_harness.runs.policies import YARDSTICK
+from sim_harness.runs.policies import BASELINE
 from sim_harness.runs.summary import Summary
 from sim_harness.study.sweep import FAULT_PREFIX, PARAM_PREFIX, column_name
 
@@ -158,7 +158,7 @@ def group_runs(runs: RunMetrics) -> list[Group]:
         fault_columns = [name for name in sorted(fault_kinds) if swept.get(name) is not None]
         faults = " ".join(f"{fault_kinds[name]}={format_value(swept[name])}" for name in fault_columns)
         key = settings["set"], policy, *swept.values()
-        headings[key] = settings, swept, faults, has_faults and policy == YARDSTICK
+        headings[key] = settings, swept, faults, has_faults and policy == BASELINE
         members[key].append(bucket)
     return [Group(*headings[key], *_join(buckets)) for key, buckets in members.items()]
 
@@ -188,7 +188,7 @@ def _join(buckets: Sequence[_Bucket]) -> tuple[list[RunId], list[Hashable], Any]
 
 def _settings_of(row: Summary, fault_columns: Iterable[str]) -> dict[str, Any]:
     """Return all that may have been swept, by column. None is a default that follows from the maze or other options."""
-    settings: dict[str, Any] = {} if row["policy"] == YARDSTICK else dict.fromkeys(fault_columns, 0.0)
+    settings: dict[str, Any] = {} if row["policy"] == BASELINE else dict.fromkeys(fault_columns, 0.0)
     settings |= {name: row[name] for name in _PLAIN_OPTIONS} | dict.fromkeys(FILLED_IN)
     for name in _given_options(row):
         settings[name] = " ".join(row[name]) if name in ("start", "goal") else row[name]

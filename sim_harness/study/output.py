@@ -21,9 +21,9 @@ from sim_harness.study.plot import plot_study
 from sim_harness.study.sweep import FAULT_PREFIX, PARAM_PREFIX
 from sim_harness.study.table import (
     Difference,
-    Entry,
     Line,
     Table,
+    TableEntry,
     interval_note,
     parse_column,
     parse_measures,
@@ -32,7 +32,7 @@ from sim_harness.study.table import (
     yardstick_notes,
 )
 from sim_harness.system.atomic_write import write_atomically
-from sim_harness.system.extras import needs
+from sim_harness.system.extras import needs_extra
 from sim_harness.system.spreadsheets import csv_cell
 
 LEFT_ALIGNED = ("set", "policy", "nodes", "engine", "start", "goal")
@@ -76,7 +76,7 @@ def difference_cells(difference: Difference) -> dict[str, str]:
     return cells
 
 
-def _heading_cells(entry: Entry) -> dict[str, str]:
+def _heading_cells(entry: TableEntry) -> dict[str, str]:
     """Return the cells that say which runs an entry is about. Parameters are part of the policy's cell."""
     cells = {"set": entry.set, "policy": entry.policy}
     for column, value in entry.swept.items():
@@ -189,7 +189,7 @@ def _chosen_measures(table: Table, y: Sequence[str]) -> list[str]:
 
 def check_plot_path(path: Path) -> str:
     """Check the path as `check_path` does, and also that Matplotlib is installed."""
-    with needs("a plot"):
+    with needs_extra("a plot"):
         import matplotlib  # noqa: F401
     return check_path(path, FORMATS)
 

@@ -11,7 +11,7 @@ from sim_harness.mazes.load import scenario_ends
 from sim_harness.mazes.readers.movingai import OtherMapError
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import placement_of
-from sim_harness.system.extras import needs
+from sim_harness.system.extras import needs_extra
 
 _SAMPLED_CELLS = 20  # the largest region is looked for from this many random cells
 
@@ -55,13 +55,13 @@ def _largest_region(maze: Maze, variants: Sequence[RunOptions]) -> Sequence[int]
     """Return the cells of the largest region in which the largest robot can get everywhere."""
     radii = {variant.robot_radius for variant in variants if placement_of(maze, variant) == "skeleton"}
     if isinstance(maze, Grid) and maze.solid and not maze.thinned and radii - {0}:
-        with needs("--nodes skeleton"):
-            from sim_harness.mazes.clearance import largest_room, with_default_robot
+        with needs_extra("--nodes skeleton"):
+            from sim_harness.mazes.clearance import largest_region, with_default_robot
         radius = max(with_default_robot(maze)[1] if each is None else each for each in radii)
-        return largest_room(maze, radius / maze.frame.resolution)
+        return largest_region(maze, radius / maze.frame.resolution)
     if isinstance(maze, Grid) and not any(maze.sides) and not maze.solid:  # yet to be generated
         return range(maze.cells)
-    openings = maze.sides if isinstance(maze, Grid) else maze.leaving
+    openings = maze.sides if isinstance(maze, Grid) else maze.halves_from
     open_cells = [cell for cell, opening in enumerate(openings) if opening]
     largest, seen = list[int](), set[int]()
     for cell in Random(0).choices(open_cells, k=_SAMPLED_CELLS) if open_cells else ():

@@ -11,9 +11,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, PositiveInt, ValidationError
 
-from node_daemon.protocol.errors import InputError, bad_paths, first_problem, printable
+from node_daemon.protocol.errors import InputError, first_problem, path_errors_as_input_errors, printable
 from sim_harness.runs.options import UNSWEPT
-from sim_harness.runs.python_arguments import PathLike, options_from, path_from, several
+from sim_harness.runs.python_arguments import PathLike, as_list, options_from, path_from
 from sim_harness.runs.summary import Figures, Summary
 from sim_harness.study.batches import Case, make_batches, run_batch
 from sim_harness.study.csv_file import CsvFile, encode_rows, lock_file, read_rows
@@ -41,20 +41,20 @@ class Study:
     def runs(self) -> list[Figures]:
         return list(map(Figures.of, self.rows))
 
-    @bad_paths()
+    @path_errors_as_input_errors()
     def plot(self, path: PathLike, x: str | None = None, y: str | Sequence[str] = ()) -> None:
         """Write the figure as PDF, SVG or PNG."""
-        write_plot(Table(self.lines, self.differences), path_from(path, "path"), x, several(y))
+        write_plot(Table(self.lines, self.differences), path_from(path, "path"), x, as_list(y))
 
-    @bad_paths()
+    @path_errors_as_input_errors()
     def table(self, path: PathLike, y: str | Sequence[str] = ()) -> None:
         """Write the table as CSV, Markdown or LaTeX."""
-        write_table(Table(self.lines, self.differences), path_from(path, "path"), several(y))
+        write_table(Table(self.lines, self.differences), path_from(path, "path"), as_list(y))
 
 
 def load_study(files: Iterable[PathLike | Sequence[PathLike]]) -> Study:
     """Make a study of the rows in CSV files, each given as a path or in a list of paths."""
-    paths = [path_from(file, "file") for argument in files for file in several(argument)]
+    paths = [path_from(file, "file") for argument in files for file in as_list(argument)]
     rows = list(map(_copy_row, read_rows(paths)))
     return Study(rows, *tabulate(RunMetrics(rows)), reused=len(rows))
 
@@ -67,23 +67,23 @@ class _StudyOptions(BaseModel):
     arrivals: bool = False
     workers: PositiveInt | None = None
     scheduler: str | None = None
-    params: dict[str, Annotated[list[float], BeforeValidator(several)]] = {}
-    faults: dict[str, Annotated[list[float], BeforeValidator(several)]] = {}
+    params: dict[str, Annotated[list[float], BeforeValidator(as_list)]] = {}
+    faults: dict[str, Annotated[list[float], BeforeValidator(as_list)]] = {}
 
 
 def _make_sweep(mazes: Any, policies: Any, own: _StudyOptions, run_options: dict[str, Any]) -> Sweep:
     """Make the sweep from what a Python caller gave, in which one value may stand for a list of one."""
-    policies = several(policies) + several(run_options.pop("policy", None))
-    scenarios = [str(path_from(each, "scenario")) for each in several(run_options.pop("scenario", None))]
+    policies = as_list(policies) + as_list(run_options.pop("policy", None))
+    scenarios = [str(path_from(each, "scenario")) for each in as_list(run_options.pop("scenario", None))]
     base = options_from(**{name: value for name, value in run_options.items() if name in UNSWEPT})
-    lists = {name: several(value) for name, value in run_options.items() if name not in UNSWEPT}
+    lists = {name: as_list(value) for name, value in run_options.items() if name not in UNSWEPT}
     if lists.get("robots") == []:  # it asks for the default, whereas any other empty list is refused
         del lists["robots"]
     must_compile = "compiled" in lists.get("engine", ())
     lists.setdefault("engine", ["compiled" if find_spec("numba") else "memory"])
     options_from(**{name: values[0] for name, values in lists.items() if values})  # refuses unknown names
     swept = SweptValues(lists, own.params, own.faults)
-    sweep = Sweep(several(mazes), base, policies, swept, own.seeds, scenarios, own.pairs, own.arrivals)
+    sweep = Sweep(as_list(mazes), base, policies, swept, own.seeds, scenarios, own.pairs, own.arrivals)
     sweep.check_user_policies(must_compile)
     return sweep
 
@@ -109,13 +109,15 @@ class StudyRunner:
             advice = "put it in another folder"
             raise InputError(f"{self._path} would be read as a maze when the study is repeated; {advice}")
         for name, snapshot in self.sweep.policies.items():
-            if not isinstance(snapshot.kept, bytes):  # it is not pickled, so it runs only in this process
+            if not isinstance(snapshot.stored, bytes):  # it is not pickled, so it runs only in this process
                 self._workers = 1
                 if self._scheduler:
                     reason = "it imports late or cannot be pickled"
                     raise InputError(f"the policy {name} cannot be copied to a cluster; {reason}")
-            if self._path and snapshot.doubt:
-                _log.warning("%s", printable(f"the rows of {name} are never reused: {snapshot.doubt}"))
+            if self._path and snapshot.why_never_reused:
+                _log.warning(
+                    "%s", printable(f"the rows of {name} are never reused: {snapshot.why_never_reused}")
+                )
 
     def run(self, watch: Callable[[Iterable[Summary], int], Iterable[Summary]]) -> Study:
         """Run the whole study. The rows pass through `watch`, which is also told their number."""

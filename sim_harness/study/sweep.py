@@ -13,17 +13,17 @@ from itertools import chain, count, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agent_client.catalog import name_of
+from agent_client.catalog import policy_name
 from agent_client.fields import LearnedRule
 from agent_client.policies.interface import Policy
 from agent_client.policies.state import fields_of
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.engines.policy_checks import check_repeatable, objection_to_compiling
 from sim_harness.mazes.layout import Maze
-from sim_harness.mazes.load import is_generator, scenario_file, walls_only, with_ends
+from sim_harness.mazes.load import blank_grid, is_generator, scenario_file, with_ends
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
-from sim_harness.runs.policies import YARDSTICK, check_suits, wants_compiling
+from sim_harness.runs.policies import BASELINE, check_policy_options, wants_compiling
 from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.runs.python_arguments import MazeLike, NetworkxGraph, maze_name
 from sim_harness.study.batches import Case, Setup, row_columns
@@ -67,7 +67,7 @@ class SweptValues:
         variants = {}
         for policy, params in self._policies_with_params(policies):
             all_faults = [base.faults | rates for rates in _combinations(self.faults)]
-            if policy == YARDSTICK and len(policies) > 1:  # it knows no faults, so it runs once, without them
+            if policy == BASELINE and len(policies) > 1:  # it knows no faults, so it runs once, without them
                 all_faults = [{}]
             for faults, options in product(all_faults, _combinations(lists)):
                 chosen = dict(base) | options | {"policy": policy, "params": params, "faults": faults}
@@ -79,14 +79,14 @@ class SweptValues:
         self, policies: Mapping[str, Snapshot]
     ) -> Iterator[tuple[str, dict[str, float]]]:
         """Yield each policy's name with each combination of values for those parameters that it has."""
-        declared = {name: fields_of(snapshot.declared().params) for name, snapshot in policies.items()}
+        declared = {name: fields_of(snapshot.shared_copy().params) for name, snapshot in policies.items()}
         for param in self.params:
             if not any(param in params for params in declared.values()):
                 raise InputError(f"none of these policies has a parameter {param!r}")
         for name, snapshot in policies.items():
             lists = {param: values for param, values in self.params.items() if param in declared[name]}
             for given in _combinations(lists):
-                yield name, snapshot.declared().settle(given)
+                yield name, snapshot.shared_copy().resolve_params(given)
 
 
 class _LoadedMaze(NamedTuple):
@@ -129,14 +129,14 @@ class Sweep:
         members = [(set_name, name) for set_name in set_names for name in _mazes_in(set_name)]
         self.folders = {Path(set_name).resolve() for set_name, name in members if set_name != name}
 
-        named_policies = _by_name(policies or [base.policy], name_of)
+        named_policies = _by_name(policies or [base.policy], policy_name)
         self.policies = {name: Snapshot.take(policy, name) for name, policy in named_policies.items()}
         self._variants = self.swept.variants(base, self.policies)
         if not members or not self._variants:
             raise InputError("the study has no runs: a list of mazes or of values is empty")
         _check_run_count(len(members) * (pairs or 1) * len(self._variants) * seeds)
         for variant in self._variants:
-            check_suits(self.policies[variant.policy].declared(), variant)
+            check_policy_options(self.policies[variant.policy].shared_copy(), variant)
 
         self._mazes = [self._load(set_name, name, graphs.get(name)) for set_name, name in members]
         _check_run_count(len(self))
@@ -175,7 +175,7 @@ class Sweep:
             variants = [variant for variant in self._variants if variant.policy == name]
             for variant in _sample(variants):
                 check_repeatable(self._first_plan(self._mazes[0], variant), snapshot)
-            to_compile = [variant for variant in variants if wants_compiling(snapshot.declared(), variant)]
+            to_compile = [variant for variant in variants if wants_compiling(snapshot.shared_copy(), variant)]
             if to_compile and not self._compiles(to_compile, must_compile):
                 for index, variant in enumerate(self._variants):
                     if variant.policy == name and variant.engine == "compiled":
@@ -183,7 +183,7 @@ class Sweep:
 
     def _compiles(self, variants: Sequence[RunOptions], must_compile: bool) -> bool:
         """Tell whether the policy of these variants compiles. If it does not, warn of that or refuse it."""
-        is_learned = isinstance(self.policies[variants[0].policy].declared().choose, LearnedRule)
+        is_learned = isinstance(self.policies[variants[0].policy].shared_copy().choose, LearnedRule)
         if is_learned and not must_compile:
             return False
         for variant in _sample(variants):
@@ -198,7 +198,7 @@ class Sweep:
         """Load a maze and plan runs on it, so that a bad file, place or option stops the study before it starts."""
         options = max(self._variants, key=lambda variant: variant.loops).model_copy(update={"maze": name})
         if is_generator(name):
-            maze: Maze = walls_only(name, options.start, options.goal, options.format)
+            maze: Maze = blank_grid(name, options.start, options.goal, options.format)
         else:
             maze = load_named_maze(options, graph, needs_ends=not (self._pair_count or self._scenarios))
         pairs, first_maze = self._find_pairs(maze, options)
@@ -265,11 +265,11 @@ def _check_run_count(runs: int) -> None:
         raise InputError(f"the study is past the limit of {_MAX_RUNS:,} runs")
 
 
-def _by_name(things: Sequence[Any], name_of: Callable[[Any], str]) -> dict[str, Any]:
+def _by_name(things: Sequence[Any], policy_name: Callable[[Any], str]) -> dict[str, Any]:
     """Map names to mazes or policies. A repeat counts once, and objects that only share a name are numbered."""
     named: dict[str, Any] = {}
     for thing in things:
-        key = name = name_of(thing)
+        key = name = policy_name(thing)
         is_object = not isinstance(thing, str | os.PathLike)
         numbers = count(2)
         while is_object and key in named and named[key] not in (thing, key):

@@ -26,7 +26,7 @@ MEASURES = {  # what --y can name, and the label of its axis
 
 
 @dataclass(frozen=True)
-class Entry:
+class TableEntry:
     """An entry of a table is a `Line` or a `Difference`. Each arrival is a mean over the mean shortest route."""
 
     set: str
@@ -51,7 +51,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Line(Entry):
+class Line(TableEntry):
     """A line summarises the runs of one policy on one set, with one value of all that was swept."""
 
     policy_name: str
@@ -74,7 +74,7 @@ class Line(Entry):
 
 
 @dataclass(frozen=True)
-class Difference(Entry):
+class Difference(TableEntry):
     """A difference has the arrivals of `policy` minus those of `baseline`, on the same mazes and seeds."""
 
     baseline: str
@@ -98,7 +98,7 @@ def tabulate(runs: RunMetrics) -> Table:
 
 
 def _heading(group: Group) -> tuple[str, str, int, str, Mapping[str, Any]]:
-    """Return the first fields of the group's `Entry`."""
+    """Return the first fields of the group's `TableEntry`."""
     return str(group.settings["set"]), group.policy, group.settings["robots"], group.faults, group.swept
 
 

@@ -15,18 +15,18 @@ from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Space
 from pettingzoo import AECEnv
 
-from agent_client.catalog import DEFAULT_POLICY, name_of
-from agent_client.fields import Action, Decided, Fields, Observation
+from agent_client.catalog import DEFAULT_POLICY, policy_name
+from agent_client.fields import Action, CheckedAction, Fields, Observation
 from agent_client.policies.interface import Choice, Policy, Visit
 from agent_client.policies.state import State
 from agent_client.policy_runner import View
-from node_daemon.protocol.errors import InputError, bad_paths
+from node_daemon.protocol.errors import InputError, path_errors_as_input_errors
 from sim_harness.engines.swarm import Swarm
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.load import is_generator
-from sim_harness.mazes.squares import METADATA, checked_mode, rendered, square_of, squares_of
+from sim_harness.mazes.squares import METADATA, check_render_mode, render_squares, square_of, squares_of
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
-from sim_harness.runs.policies import Yardstick
+from sim_harness.runs.policies import Baseline
 from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.runs.python_arguments import MazeLike, maze_name, options_from
 from sim_harness.runs.summary import Summary, Tally, summarise
@@ -50,7 +50,7 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
 
     metadata = METADATA | {"name": "waycairn_swarm_v0", "is_parallelizable": False}
 
-    @bad_paths()
+    @path_errors_as_input_errors()
     def __init__(
         self,
         maze: MazeLike,
@@ -62,13 +62,13 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         self._arguments = maze, fields, like, render_mode, options
         _check_arguments(fields, like, options)
         name, graph = maze_name(maze)
-        policy_name = name_of(like or DEFAULT_POLICY)
+        policy = policy_name(like or DEFAULT_POLICY)
         self._like = Snapshot.take(like or DEFAULT_POLICY)
         self._has_rule = bool(like)
-        self._options = options_from(maze=name, policy=policy_name, engine="memory", **options)
+        self._options = options_from(maze=name, policy=policy, engine="memory", **options)
         self._maze = None if is_generator(name) else load_named_maze(self._options, graph)
         self._plan = plan = Plan.of(self._options, self._maze, self._like)
-        self.render_mode = checked_mode(render_mode)
+        self.render_mode = check_render_mode(render_mode)
         self._next_seed = self._options.seed
         self.fields = self._fields_for(plan, fields)
         if not plan.is_worth_running:
@@ -112,7 +112,7 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         """Return the fields of the `like` policy, or the user's, or bare ones, with room for every node's exits."""
         most = max(4, int(np.diff(plan.layout.first_exit).max()))
         like = plan.policy
-        if isinstance(like, Yardstick):
+        if isinstance(like, Baseline):
             raise InputError(f"like: {plan.options.policy} sees more than a robot may")
         if fields and fields.max_exits < most:
             raise InputError(f"a node of this maze may have {most} exits; give Fields(max_exits={most})")
@@ -141,7 +141,7 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         # `id` only fills the place of a function, since `choose` is replaced.
         policy = replace(self.fields.policy(id), choose=self._choose, prospect=prospect)
         played = replace(plan, policy=policy, options=plan.options.model_copy(update={"params": {}}))
-        self._run = Swarm(played, MemoryNetwork(), self._tally, None, umpire=self).run()
+        self._run = Swarm(played, MemoryNetwork(), self._tally, None, controller=self).run()
 
         self.agents = list(self.possible_agents)
         self.rewards = dict.fromkeys(self.agents, 0.0)
@@ -150,7 +150,7 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         self._observations: dict[str, Observation] = {}
-        self._decided: Decided | None = None  # the latest action, checked
+        self._decided: CheckedAction | None = None  # the latest action, checked
         self._params: dict[int, State] = {}  # each robot has its own
         self._bodies: dict[str, Body] = {}
         self._charged_until: dict[int, float] = {}  # by robot, the step
@@ -201,7 +201,7 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         signs = {}
         for letter, cells in ("S", maze.starts), ("G", maze.goals), ("R", robots):
             signs[letter] = [square_of(cell, maze.width) for cell in cells]
-        return rendered(self.render_mode, squares_of(maze), signs)
+        return render_squares(self.render_mode, squares_of(maze), signs)
 
     def close(self) -> None:
         if self._run:
@@ -255,7 +255,7 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
     def _choose(self, visit: Any, exits: Any, node: Any, carried: Any, _: Any) -> Choice:
         """Carry out the agent's action. This is the `choose` of every robot's policy."""
         assert self._decided
-        return self.fields.carry_out(self._decided, visit, exits, node, carried)
+        return self.fields.apply_action(self._decided, visit, exits, node, carried)
 
     @types.coroutine
     def before_choice(self, robot: int, body: Body, view: View) -> Generator[_PendingChoice, None, None]:

@@ -7,7 +7,7 @@ from node_daemon.protocol.errors import InputError
 
 
 @contextmanager
-def needs(purpose: str, extra: str = "sim") -> Iterator[None]:
+def needs_extra(purpose: str, extra: str = "sim") -> Iterator[None]:
     """Wrap the import of an extra's library, so that the user is told how to install it if it is missing."""
     try:
         yield

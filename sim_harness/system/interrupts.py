@@ -13,7 +13,7 @@ def end_on_signals() -> None:
 
 
 @contextmanager
-def held_back() -> Iterator[list[int]]:
+def deferred_interrupts() -> Iterator[list[int]]:
     """Defer a Ctrl-C until the block ends, since Numba would lose it or turn it into another error.
 
     A long block watches the yielded list, and ends once that is not empty. A second Ctrl-C is not deferred.

@@ -18,7 +18,7 @@ from types import ModuleType
 from typing import TypeVar
 
 from node_daemon.protocol.errors import InputError
-from sim_harness.system.extras import needs
+from sim_harness.system.extras import needs_extra
 
 _INPUTS_PER_TASK = 8
 _PENDING_PER_WORKER, _PENDING_ON_CLUSTER = 16, 2000
@@ -66,7 +66,7 @@ def map_tasks(
     if scheduler is None:
         yield from _map_on_cores(function, tasks, workers or os.cpu_count() or 1)
         return
-    with needs("--scheduler"):
+    with needs_extra("--scheduler"):
         from distributed import Client
     try:
         client = Client(scheduler, timeout=10, set_as_default=False)

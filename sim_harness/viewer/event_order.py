@@ -10,14 +10,14 @@ from itertools import pairwise
 from typing import Any
 
 from sim_harness.runs.events import Event
-from sim_harness.runs.receipts import Replay
+from sim_harness.runs.receipts import ReceiptReplay
 
 
 def in_order(log: Iterable[Event]) -> list[Event]:
     """Sort the events by step, nodes first. Each visit gains the step when it is `counted`, and an event so named."""
     events: list[Any] = [dict(event) for event in log]
     _make_steps_follow_sequence(events)
-    replay = Replay()
+    replay = ReceiptReplay()
     wipe_steps = defaultdict[str, tuple[float, ...]](lambda: (0,))
     visits_by_memory = defaultdict[Any, list[Any]](list)  # a wipe gives a node a new memory
     for event in events:

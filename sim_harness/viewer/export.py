@@ -7,9 +7,9 @@ from pathlib import Path
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.drawing.image_files import write_gif, write_png, write_svg
-from sim_harness.drawing.panels import Arrangement
+from sim_harness.drawing.panels import SheetLayout
 from sim_harness.system.atomic_write import write_atomically
-from sim_harness.viewer.export_frames import Frames
+from sim_harness.viewer.export_frames import FrameDrawer
 from sim_harness.viewer.outcome import labels_of, time_in_words
 from sim_harness.viewer.page import render_page
 from sim_harness.viewer.recording import Recording
@@ -38,9 +38,9 @@ def export(recordings: Sequence[Recording], path: Path, step: float | None = Non
         write_atomically(path, render_page(recordings).encode())
         return
 
-    runs = list(map(Frames, recordings, labels_of(recordings)))
+    runs = list(map(FrameDrawer, recordings, labels_of(recordings)))
     last_frame = [run.at(end) for run in runs]
-    layout = Arrangement(last_frame, pixels, runs[0].legend() | runs[-1].legend())
+    layout = SheetLayout(last_frame, pixels, runs[0].legend() | runs[-1].legend())
     content = BytesIO()
     if suffix == ".gif":
         count = max(1, min(_MAX_FRAMES, int(end / tick)))

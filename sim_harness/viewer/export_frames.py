@@ -32,7 +32,7 @@ _LEGEND_MARKER = 3.2  # at this size a robot fills its square in the legend
 _GOLDEN_ANGLE = 2.4
 
 
-class Robot(NamedTuple):
+class DrawnRobot(NamedTuple):
     number: int
     state: int
     point: Point
@@ -41,7 +41,7 @@ class Robot(NamedTuple):
     heading: float | None = None
 
 
-class Frames:
+class FrameDrawer:
     """This class draws one run at any step."""
 
     def __init__(self, recording: Recording, label: str) -> None:
@@ -93,7 +93,7 @@ class Frames:
         faults = [kind for kind in EVENT_KINDS if kind in kinds and EVENT_KINDS[kind].is_fault]
         return legend | {EVENT_KINDS[kind].name: _icon(middle, kind, _LEGEND_MARKER) for kind in faults}
 
-    def robots(self, step: float) -> list[Robot]:
+    def robots(self, step: float) -> list[DrawnRobot]:
         """Return the robots that have been released by this step."""
         robots = []
         for number, spans in self._spans.items():
@@ -101,9 +101,9 @@ class Frames:
                 robots.append(self._interpolate(number, spans[started - 1], step))
         return robots
 
-    def _interpolate(self, number: int, span: Span, step: float) -> Robot:
+    def _interpolate(self, number: int, span: Span, step: float) -> DrawnRobot:
         recording, progress = self._recording, span.progress_at(step)
-        path = recording.chart.points(span.leg) if span.leg >= 0 else ()
+        path = recording.graph.points(span.leg) if span.leg >= 0 else ()
         if span.from_body >= 0:
             xs, ys, headings = (recording.columns[name] for name in ("body_x", "body_y", "body_heading"))
             old, new = span.from_body, span.to_body
@@ -112,13 +112,13 @@ class Frames:
             if headings:
                 heading = headings[old] + math.remainder(headings[new] - headings[old], 360) * progress
             nearest = min(range(len(path)), key=lambda index: math.dist(path[index], point), default=0)
-            return Robot(number, span.state, point, path[: nearest + 1] if nearest else (), heading)
+            return DrawnRobot(number, span.state, point, path[: nearest + 1] if nearest else (), heading)
         if not path:
-            return Robot(number, span.state, recording.tables["nodes"][span.node]["point"])
+            return DrawnRobot(number, span.state, recording.tables["nodes"][span.node]["point"])
         segments = progress * (len(path) - 1)
         index = min(int(segments), len(path) - 2)
         point = interpolate(path[index], path[index + 1], segments - index)
-        return Robot(number, span.state, point, [*path[: index + 1], point])
+        return DrawnRobot(number, span.state, point, [*path[: index + 1], point])
 
     def passages(self, step: float) -> dict[int, tuple[str, int]]:
         """Return the layer and the count of journeys of each passage that has been travelled or is painted."""
@@ -138,14 +138,14 @@ class Frames:
         begun = (each for each in timeline if each["point"] and each["step"] <= step)
         return [each for each in begun if each["until"] is None or step < each["until"]]
 
-    def _caption(self, step: float, robots: list[Robot]) -> str:
+    def _caption(self, step: float, robots: list[DrawnRobot]) -> str:
         arrived, verdict = sum(robot.state == AT_THE_GOAL for robot in robots), self._outcome["words"]
         tally = f"{arrived:,} of {self._outcome['robot_count']:,} at the goal"
         if step < self._outcome["end"] or self._recording.is_growing:
             return f"{time_in_words(self._recording, step).capitalize()}: {tally}"
         return verdict if "arrived" in verdict else f"{verdict}: {tally}"
 
-    def _passage_strokes(self, step: float, robots: list[Robot]) -> list[Stroke]:
+    def _passage_strokes(self, step: float, robots: list[DrawnRobot]) -> list[Stroke]:
         lines: dict[str, list[tuple[Sequence[Point], float]]] = {layer: [] for layer in _LAYER_COLOURS}
         for passage, (layer, journeys) in sorted(self.passages(step).items()):
             width = SIZES[layer]
@@ -159,7 +159,7 @@ class Frames:
             for points, width in lines[layer]
         ]
 
-    def _robot_shapes(self, robot: Robot) -> list[Shape]:
+    def _robot_shapes(self, robot: DrawnRobot) -> list[Shape]:
         options = self._recording.options
         if robot.state == AT_THE_GOAL:
             return []

@@ -35,7 +35,7 @@ class Floor:
     def point(self, place: str) -> Point | None:
         return None
 
-    def way(self, place: str, label: int) -> list[Point] | None:
+    def exit_path(self, place: str, label: int) -> list[Point] | None:
         """Return the points from a node's exit to the next node, or into a dead end and back."""
         return None
 
@@ -62,7 +62,7 @@ class MazeFloor(Floor):
     def point(self, place: str) -> Point | None:
         return None if (cell := self._cell(place)) is None else self.centre(cell)
 
-    def way(self, place: str, label: int) -> list[Point] | None:
+    def exit_path(self, place: str, label: int) -> list[Point] | None:
         if (cell := self._cell(place)) is not None:
             for passage in passages_from(self._maze, cell, self._stops):
                 if passage.label == label:
@@ -125,7 +125,7 @@ class _GraphFloor(MazeFloor):
         self.marker = min(self.unit, max(self.unit / 3, 3 * median_gap(points)))
 
     def _points_along(self, origin: int, passage: Passage) -> Iterable[Point]:
-        for half_edge in self._graph.corridor(self._graph.leaving[origin][passage.label], self._stops):
+        for half_edge in self._graph.corridor(self._graph.halves_from[origin][passage.label], self._stops):
             line = self._lines[half_edge // 2]
             yield from line[-2::-1] if half_edge % 2 else line[1:]
 

@@ -14,10 +14,10 @@ from typing import Any
 from agent_client.policies.interface import Paint
 from agent_client.policies.state import Shown
 from node_daemon.protocol.messages import Receipt
-from node_daemon.protocol.receipts import writes
+from node_daemon.protocol.receipts import marks_written
 from node_daemon.protocol.trial import WHOLE_NODE
 from sim_harness.runs.events import SCAN_BEAMS, Event
-from sim_harness.runs.receipts import Replay
+from sim_harness.runs.receipts import ReceiptReplay
 from sim_harness.viewer.motion import AT_THE_GOAL, BACKING_OFF, STOPPED, UNDER_WAY, WAITING, Span, Track
 from sim_harness.viewer.node_graph import NodeGraph
 from sim_harness.viewer.timeline_events import Timeline
@@ -66,7 +66,7 @@ class History:
         self._table_rows: dict[object, int] = {}
         self._painted = defaultdict[int, set[tuple[int, str]]](set)  # for each node, exits with their marks
         self._last_seq: dict[tuple[int, int], int] = {}
-        self._replay = Replay()
+        self._replay = ReceiptReplay()
 
     def add(self, event: Any) -> None:
         """Add the next event, by step. Call `add_spans` after the last of a batch."""
@@ -204,7 +204,7 @@ class History:
         columns["gamma_returned"].append(gamma)
 
         rejected = set(map(tuple, receipt["rejected"])) if receipt else ()
-        for label, name, value in writes(visit):
+        for label, name, value in marks_written(visit):
             columns["mark_kept"].append(receipt is not None and (label, name) not in rejected)
             columns["mark_exit"].append(label)
             columns["mark_name"].append(self._intern("texts", name))
@@ -225,7 +225,7 @@ class History:
         if self._paints.keys().isdisjoint(visit["marks"]):
             return
         node, rejected = self._graph.node(visit["node"]), set(map(tuple, receipt["rejected"]))
-        for label, name, value in writes(visit):
+        for label, name, value in marks_written(visit):
             if label != WHOLE_NODE and name in self._paints and (label, name) not in rejected:
                 self._set_paint(step, node, label, name, is_on=value != self._paints[name]["unless"])
 

@@ -11,7 +11,7 @@ _UNKNOWN_COLOUR, _ROUTE_COLOUR, _START_COLOUR, _GOAL_COLOUR = "#c3c9d0", "#0072b
 _MAX_NAMED_POINTS = 60
 
 
-def reading_picture(maze: Maze, course: Maze) -> Picture:
+def draw_parsed_maze(maze: Maze, course: Maze) -> Picture:
     """Draw the maze, and the shortest route of `course`, which is what robots would follow."""
     floor = floor_of(maze, "cells")
     (left, top), (right, bottom) = floor.outline

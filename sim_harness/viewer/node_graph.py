@@ -59,7 +59,9 @@ class NodeGraph:
         """Return the leg that leaves by an exit, and add it to the graph if only the floor knows it."""
         if label is None:
             return -1
-        if (node, label) not in self._legs and (path := self.floor.way(self.nodes[node]["place"], label)):
+        if (node, label) not in self._legs and (
+            path := self.floor.exit_path(self.nodes[node]["place"], label)
+        ):
             self._add_exit(node, label, self._leg_along(path))
         return self._legs.get((node, label), -1)
 

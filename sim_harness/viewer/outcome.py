@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from sim_harness.runs.summary import written_step
+from sim_harness.runs.summary import format_step
 from sim_harness.viewer.recording import Recording, robots_named
 
 _NOT_IN_A_LABEL = ("maze", "policy", "params", "faults", "max_steps", "names", "scale", "unit", "processes")
 
 
 def time_in_words(recording: Recording, step: float) -> str:
-    return f"{written_step(step)} s" if recording.is_watched else f"step {written_step(step)}"
+    return f"{format_step(step)} s" if recording.is_watched else f"step {format_step(step)}"
 
 
 def outcome_of(recording: Recording) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class Recording:
         self.is_growing = True
         self.is_cut_short = False
         self.generation = 0
-        self.chart = NodeGraph(self.floor)
+        self.graph = NodeGraph(self.floor)
         paints = folder.paints()
         self._paints = BUILT_IN[DEFAULT_POLICY].paints if paints is None else paints
         self._start_history()
@@ -56,7 +56,7 @@ class Recording:
         self._trial_time_s: float = 0  # it runs on between the events of a trial that is being watched
 
     def _start_history(self) -> None:
-        self.history = History(self.chart, self._paints, self.tick, self.is_real)
+        self.history = History(self.graph, self._paints, self.tick, self.is_real)
         self.columns, self.tables = self.history.columns, self.history.tables
 
     @cached_property

@@ -52,7 +52,7 @@ class Timeline:
     def add_fault(self, event: Event, node: int) -> None:
         kind, known = str(event["kind"]), self._graph.nodes[node]
         point = None if kind == "lost-robots" else known["point"]  # a lost robot is itself drawn as the icon
-        if kind == "blocked" and (path := self._graph.floor.way(known["place"], event["exit"])):
+        if kind == "blocked" and (path := self._graph.floor.exit_path(known["place"], event["exit"])):
             beyond = min(int(event["depth"]) + 1, len(path) - 1)
             point = interpolate(path[beyond - 1], path[beyond], 0.5)
         detail = str(event["exit"]) if kind == "wrong-turn" else ""

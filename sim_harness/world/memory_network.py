@@ -6,7 +6,7 @@ from typing import cast
 
 import msgpack
 
-from agent_client.link import Asker, Link, NodeError
+from agent_client.link import Link, NodeError, RobotLink
 from node_daemon.memory import Memory
 from node_daemon.node import Node
 from node_daemon.protocol.codec import encode
@@ -67,7 +67,7 @@ class MemoryNetwork(Network):
         self._transport = MemoryTransport()
         super().__init__(Link(self._transport))
 
-    def quickest_link(self) -> Asker:
+    def fastest_link(self) -> RobotLink:
         return DirectLink(self._transport)
 
     async def start(self, nodes: Iterable[int]) -> None:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 from agent_client.discovery import Located
-from agent_client.link import Asker, Link
+from agent_client.link import Link, RobotLink
 from node_daemon.protocol.errors import WaycairnError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import Begin, Reply, Routing
@@ -26,7 +26,7 @@ class Network(ABC):
     async def restart(self, node: int, wipe: bool) -> None:
         """Restart a node as after a crash: it keeps only what it had stored, or with `wipe` nothing."""
 
-    def quickest_link(self) -> Asker:
+    def fastest_link(self) -> RobotLink:
         """Return the fastest link, which suits only a run without an event log or faults of messages."""
         return self.link
 

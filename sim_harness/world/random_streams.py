@@ -13,7 +13,7 @@ def stream_seed(seed: int, purpose: str, number: int = 0) -> int:
     return int.from_bytes(blake2b(f"{purpose} {seed} {number}".encode(), digest_size=8).digest())
 
 
-class Stream:
+class RandomStream:
     __slots__ = ("_state",)
 
     def __init__(self, state: int) -> None:

@@ -18,7 +18,7 @@ from sim_harness.runs.options import MAX_ROBOTS
 from sim_harness.runs.plan import Plan
 from sim_harness.world.body import Body, OutOfStepsError
 from sim_harness.world.clocks import Clock, Moment, OrderedClock
-from sim_harness.world.random_streams import Stream, stream_seed
+from sim_harness.world.random_streams import RandomStream, stream_seed
 
 Place = tuple[int, int | None]  # the cell, and for a lane the cell that it leads to
 _ALONE = Manner(at_node=1, on_the_way=1, after_turning=1, aside=None)  # for a robot that meets no other
@@ -68,7 +68,7 @@ class EntranceQueue:
         self._clock.reschedule(self._last_looks.pop(robot), (step, _rank_of(robot, look)))
 
 
-class Ground:
+class SharedFloor:
     """The solid bodies of a run share the ground, which knows the places that are taken."""
 
     def __init__(self, plan: Plan, maze: Grid, log: EventSink | None) -> None:
@@ -83,12 +83,12 @@ class Ground:
 
 
 class SolidBody(Body):
-    def __init__(self, ground: Ground, clock: Clock, robot: int, last_step: float) -> None:
-        super().__init__(ground.plan.layout, clock, robot, last_step)
-        self._ground = ground
-        self._options = options = ground.plan.options
-        self._stops = stops_of(ground.maze, ground.plan.placement)
-        self._draws = Stream(stream_seed(options.seed, "body", robot))
+    def __init__(self, floor: SharedFloor, clock: Clock, robot: int, last_step: float) -> None:
+        super().__init__(floor.plan.layout, clock, robot, last_step)
+        self._floor = floor
+        self._options = options = floor.plan.options
+        self._stops = stops_of(floor.maze, floor.plan.placement)
+        self._draws = RandomStream(stream_seed(options.seed, "body", robot))
         self._steps_per_cell = 1 / self._draw_factor(options.speed_spread) if options.speed_spread else 1
         self._place: Place | None = None
         self._heading: int | None = None
@@ -112,9 +112,9 @@ class SolidBody(Body):
         if steps > 0 and isinstance(self._clock, OrderedClock) and self.step == round(self.step, 6):
             last_look = round(self.step + steps, 6), _rank_of(self._robot, _LOOKS_PER_STEP - 1)
             while self._clock.now < last_look:
-                await self._ground.entrances[place].wait(self._clock, self._robot, last_look)
+                await self._floor.entrances[place].wait(self._clock, self._robot, last_look)
                 self.step = round(self.step + round(self._clock.now[0] - self.step), 6)
-                if place not in self._ground.taken:
+                if place not in self._floor.taken:
                     return await self._try_to_take(place, "enters")
         return False
 
@@ -124,7 +124,7 @@ class SolidBody(Body):
 
     def leave_floor(self) -> None:
         if self._place:
-            self._ground.free(self._place)
+            self._floor.free(self._place)
             self._record("leaves")
 
     async def sense(self) -> Sighting:
@@ -140,7 +140,7 @@ class SolidBody(Body):
 
     async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
         origin = self._layout.cell[self.node]
-        passages = passages_from(self._ground.maze, origin, self._stops)
+        passages = passages_from(self._floor.maze, origin, self._stops)
         passage = next(each for each in passages if each.label == exit_label)
         await self._spend(self._options.visit_time)
         self._blocked = not await self._drive([origin, *passage.cells], passage.dead_end, manner)
@@ -189,7 +189,7 @@ class SolidBody(Body):
     async def _hop(self, cells: list[int], at: int, stride: int, patience: float, state: str) -> bool:
         """Turn to the next cell and move there. Return False if it is still taken after `patience` waits."""
         here, there = cells[at], cells[at + stride]
-        heading = self._ground.maze.offsets.index(there - here)
+        heading = self._floor.maze.offsets.index(there - here)
         quarter_turns = 0 if self._heading is None else _QUARTER_TURNS[(heading - self._heading) % 4]
         self._heading = heading
         await self._spend(quarter_turns * self._options.turn_time)
@@ -203,7 +203,7 @@ class SolidBody(Body):
                 self._record("waits")
             waits += 1
             await self._spend(self._steps_per_cell)
-        length = self._ground.maze.length_along((here, there))
+        length = self._floor.maze.length_along((here, there))
         self.distance += length
         await self._spend(length * self._steps_per_cell)
         return True
@@ -216,7 +216,7 @@ class SolidBody(Body):
 
     async def _try_to_take(self, place: Place, state: str) -> bool:
         """Take the place and free the last one, if it is free at any look within this step. Return whether it was."""
-        taken = self._ground.taken
+        taken = self._floor.taken
         if not self._options.bodies:
             return True
         for look in range(1, _LOOKS_PER_STEP):
@@ -225,7 +225,7 @@ class SolidBody(Body):
         if place in taken:
             return False
         if self._place:
-            self._ground.free(self._place)
+            self._floor.free(self._place)
         taken.add(place)
         self._place = place
         self._record(state)
@@ -243,9 +243,9 @@ class SolidBody(Body):
         await self._clock.wait_until(self.step, self._robot)
 
     def _record(self, state: str) -> None:
-        if self._ground.log and self._place:
+        if self._floor.log and self._place:
             cell, lane = self._place
-            maze = self._ground.maze
+            maze = self._floor.maze
             event = {"event": "body", "step": self.step, "robot": self._robot, "state": state}
             where = {"place": maze.place(cell), "lane": None if lane is None else maze.place(lane)}
-            self._ground.log({**event, **where})
+            self._floor.log({**event, **where})

@@ -42,7 +42,7 @@ def _run_host(stores: Path, sockets: str, turn_s: float, orders: Connection) -> 
             path.unlink()
         return Store(path, node, sync=False)  # a rehearsal need not outlive the power
 
-    def carry_out(verb: str, node: EUI64) -> str:
+    def apply_action(verb: str, node: EUI64) -> str:
         address = f"ipc://{sockets}/{node.hex()}"
         if verb == "start":
             server.add(open_store(node, wipe=False), address)
@@ -53,7 +53,7 @@ def _run_host(stores: Path, sockets: str, turn_s: float, orders: Connection) -> 
     def answer_order() -> None:
         try:
             verb, nodes = orders.recv()
-            orders.send([carry_out(verb, EUI64.parse(node)) for node in nodes])
+            orders.send([apply_action(verb, EUI64.parse(node)) for node in nodes])
         except (EOFError, ConnectionError):
             server.stop()
         except (WaycairnError, OSError, zmq.ZMQError) as error:

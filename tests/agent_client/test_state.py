@@ -59,10 +59,10 @@ def test_mistakes(mistake, words):
 
 def test_parameters_are_checked_against_their_type_and_limits():
     policy = Policy(first, params=declared(State, Annotated[int, Between(1, 5)], 2))
-    assert (policy.settle({}), policy.settle({"x": 5})) == ({"x": 2}, {"x": 5})
+    assert (policy.resolve_params({}), policy.resolve_params({"x": 5})) == ({"x": 2}, {"x": 5})
     for value, words in ((6, "from 1 to 5"), (1.5, "cannot be 1.5"), (math.nan, "from 1 to 5")):
         with pytest.raises(InputError, match=words):
-            policy.settle({"x": value})
+            policy.resolve_params({"x": value})
 
 
 def test_marks_travel_as_numbers_and_a_strangers_do_no_harm():

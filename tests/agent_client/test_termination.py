@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agent_client.policies.baselines import TREMAUX
 from agent_client.policies.cairn import CAIRN
 from agent_client.policies.interface import FAR
-from agent_client.policies.peers import TREMAUX
 from agent_client.policies.signpost import SIGNPOST
 from tests.agent_client.test_signpost import lying_note
 from tests.graphs import Graph, graphs

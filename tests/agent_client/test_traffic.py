@@ -6,9 +6,9 @@ import pytest
 
 from agent_client.agent import Agent
 from agent_client.drivers.interface import Sighting
+from agent_client.policies.baselines import TREMAUX
 from agent_client.policies.cairn import CAIRN
 from agent_client.policies.interface import Exit, Policy
-from agent_client.policies.peers import TREMAUX
 from agent_client.traffic import HOLD
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.eui64 import EUI64

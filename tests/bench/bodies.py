@@ -4,7 +4,7 @@ import timeit
 from itertools import pairwise
 from statistics import mean
 
-from sim_harness.engines.run_plan import measure, run_engine
+from sim_harness.engines.run_plan import run_engine
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, summarise
@@ -14,6 +14,7 @@ from tests.bench.faults import RATES, TOGETHER
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS
 from tests.collisions import collisions
+from tests.simulations import measure
 
 RELEASE_INTERVAL = 2
 UNEVEN = {"speed_spread": 0.3, "odometry_error": 0.1}

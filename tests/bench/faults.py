@@ -3,7 +3,6 @@
 import tempfile
 from dataclasses import replace
 
-from sim_harness.engines.run_plan import measure
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.soak import soak_once, soak_options
 from sim_harness.study.grouping import RunMetrics
@@ -12,7 +11,8 @@ from sim_harness.study.table import tabulate
 from sim_harness.system.parallel import map_in_order
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS, line
-from tests.ordeals import bombard, flood, kill_under_load
+from tests.daemon_stress import bombard, flood, kill_under_load
+from tests.simulations import measure
 from waycairn import study
 
 RATES = {

@@ -2,12 +2,12 @@
 
 from time import perf_counter
 
-from sim_harness.engines.run_plan import measure
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from tests.bench.faults import RATES, TOGETHER
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS, line
+from tests.simulations import measure
 
 TARGETS = {
     "classic": (1.47, 1.9, 2.3),

@@ -15,16 +15,16 @@ import numba
 import numpy as np
 from mesa.discrete_space import CellAgent, Network
 
-from agent_client.policies.peers import Counted, _least_used
+from agent_client.policies.baselines import Counted, _least_used
 from sim_harness.compiling.jit import Copier
 from sim_harness.engines.compiled.memory_layout import dtype_of, record_of
 from sim_harness.engines.compiled.policy_compiler import _pointer
-from sim_harness.engines.run_plan import measure
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS
 from tests.programs import HARNESS_COMMAND, finish
+from tests.simulations import measure
 
 
 class LeastUsed(CellAgent):

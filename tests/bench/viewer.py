@@ -5,9 +5,9 @@ from pathlib import Path
 from time import perf_counter
 
 from sim_harness.runs.options import RunOptions
-from sim_harness.simulate import run
 from tests.bench.figure import Figure
 from tests.browser import CHROMIUM, Viewer, chromium
+from tests.simulations import run
 
 SEEK = """async (share) => {
     const time = document.getElementById("time"), began = performance.now();

@@ -4,12 +4,12 @@ import time
 from statistics import mean, quantiles
 
 from agent_client.pilot.pilot import Pilot
-from sim_harness.engines.run_plan import measure
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.system.parallel import map_in_order
 from tests.bench.figure import Figure
 from tests.bench.routing import SETS
+from tests.simulations import measure
 
 SWARM = {"maze": "kruskal:8x8", "loops": 0.1, "robots": 4}
 LIKE_WHEELS = {1: {"turn_time": 0.44}, 2: {"turn_time": 0.29}}  # by lanes: a quarter turn in a second

@@ -1,4 +1,4 @@
-"""The operator's side of docs/boards.md: real ssh, scp and Ansible, run inside a container's network."""
+"""The operator's side of docs/reference/boards.md: real ssh, scp and Ansible, run inside a container's network."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Fresh cards with Debian 13 and a booted systemd, installed over SSH as docs/boards.md says."""
+"""Fresh cards with Debian 13 and a booted systemd, installed over SSH as docs/reference/boards.md says."""
 
 import sys
 import time

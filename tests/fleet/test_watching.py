@@ -13,7 +13,7 @@ from deploy.rehearsal.robot_process import play
 from deploy.rehearsal.simulated_firmware import JsonBody
 from sim_harness.mazes.load import load_maze
 from sim_harness.runs.folder import RunFolder
-from sim_harness.runs.summary import written_step
+from sim_harness.runs.summary import format_step
 from sim_harness.viewer.outcome import outcome_of
 from tests.browser import Viewer, chromium_in
 from tests.fleet.floor import MAZE, ROBOTS, Floor, journal_lines
@@ -108,7 +108,7 @@ def test_a_robot_under_way_is_named_and_is_lost_only_if_the_trial_is_over(
     told = outcome_of(recorded(RunFolder(Path(seen["folder"]))))
     assert told["lost"] == ["r2"] * lost
     assert told["words"].startswith(
-        f"1 of 2 robots arrived by {written_step(told['last'])} s" if lost else "Watching ended"
+        f"1 of 2 robots arrived by {format_step(told['last'])} s" if lost else "Watching ended"
     )
 
 
@@ -141,7 +141,7 @@ def test_only_passages_that_were_driven_are_drawn_across_visits_that_no_node_tol
 
     def driven():
         recording = recorded(folder)
-        ways = (recording.chart.points(leg) for leg in recording.columns["came_by"] if leg >= 0)
+        ways = (recording.graph.points(leg) for leg in recording.columns["came_by"] if leg >= 0)
         return Counter(piece for way in ways for piece in pairwise(way))
 
     whole, events = driven(), list(folder.events())

@@ -65,6 +65,6 @@ def test_the_command_loads_without_the_extra():
 
 
 def test_the_example_in_the_docs(capsys):
-    page = (Path(__file__).parents[2] / "docs" / "learning.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/reproducing-the-papers.md").read_text("utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
     assert capsys.readouterr().out in ("goal\n", "hit\n")

@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import check_env
 from node_daemon.protocol.errors import InputError
 from sim_harness.learn.environment import ENVIRONMENT_ID, MazeEnv
 from sim_harness.learn.grid_world import ENDINGS
-from sim_harness.learn.settings import Settings
+from sim_harness.learn.settings import TrainingSettings
 from sim_harness.learn.training import train
 
 PROJECTILES = ["none", "unseen", "seen"]
@@ -49,7 +49,7 @@ def test_a_textbook_learner_in_the_environment_learns_the_same_table(projectile,
             seen, action = then, following
         endings.append(info["ending"])
 
-    training = train(env.world, Settings(method=method, episodes=60, max_steps=40, seed=7))
+    training = train(env.world, TrainingSettings(method=method, episodes=60, max_steps=40, seed=7))
     assert training.table == pytest.approx(table)
     assert [ENDINGS[ending] for ending in training.endings[:, 0]] == endings
     assert ("hit" in endings) == (projectile != "none")

@@ -4,7 +4,7 @@ import pytest
 from node_daemon.protocol.errors import InputError
 from sim_harness.learn.grid_world import GOAL, HIT, UNDER_WAY, WALL, World
 from sim_harness.learn.routes import follow_wall, greedy_route
-from sim_harness.learn.settings import Settings
+from sim_harness.learn.settings import TrainingSettings
 from sim_harness.learn.training import merge_tables, run_episode, train
 from sim_harness.mazes.grid import EAST, WEST, Grid
 from sim_harness.mazes.load import load_maze
@@ -49,7 +49,7 @@ def test_epsilon_is_the_chance_of_a_random_move():
 
 def test_q_learning_converges_on_the_discounted_return():
     world = World(load_maze("dfs:3x3", seed=2))
-    table = train(world, Settings(episodes=1000, epsilon=0.5)).table
+    table = train(world, TrainingSettings(episodes=1000, epsilon=0.5)).table
     before_last = world.shortest - 1
     exact = 0.95**before_last - 0.01 * sum(0.95**step for step in range(before_last))
     assert table[world.start].max() == pytest.approx(exact)
@@ -73,7 +73,7 @@ def test_merging_begins_at_the_interval_and_follows_the_seed():
     world = World(load_maze("dfs:5x5"))
 
     def steps(**changes):
-        return train(world, Settings(method="multi-sarsa", episodes=6, **changes)).steps
+        return train(world, TrainingSettings(method="multi-sarsa", episodes=6, **changes)).steps
 
     never, merging = steps(merge_every=100), steps(merge_every=3)
     assert (never[:3] == merging[:3]).all()
@@ -117,7 +117,7 @@ def test_a_goal_beyond_a_closed_cell(start):
     world = World(Grid("test", 4, 1, bytes([EAST, WEST, 0, 0]), (start,), (3,)))
     assert follow_wall(world).ending == "circle"
     with pytest.raises(InputError, match="no route"):
-        train(world, Settings())
+        train(world, TrainingSettings())
 
 
 def test_only_grids_within_the_limit():

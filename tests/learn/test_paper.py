@@ -5,7 +5,7 @@ import pytest
 from sim_harness.learn.grid_world import GOAL, HIT
 from sim_harness.reproduce import learner_paper
 from sim_harness.reproduce.learner_paper import count_shortest, ending_shares, run_experiment, table_1_runs
-from sim_harness.reproduce.report import Report
+from sim_harness.reproduce.report import HtmlReport
 
 
 def test_greedy_routes_are_the_shortest_in_table_1():
@@ -23,7 +23,7 @@ def test_the_phase_lowers_the_hit_rate_of_a_trained_learner(method):
 
 
 def test_the_report_holds_the_published_figures():
-    report = Report()
+    report = HtmlReport()
     learner_paper.write(report, quick=True)
     page = report.html()
     assert page.count("<img") == 3

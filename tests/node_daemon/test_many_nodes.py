@@ -60,7 +60,7 @@ def test_a_halt_holds_before_it_is_stored_and_is_confirmed_only_after(monkeypatc
             assert disk_is_done.wait(20)
             super()._save_stopped(trials)
 
-    with serving([OnSlowDisk(node) for node in NODES], with_writers=True) as clients:
+    with serving([OnSlowDisk(node) for node in NODES], with_disk_threads=True) as clients:
         try:
             for client, node in zip(clients, NODES, strict=True):
                 client.send(frame(op="halt", node=node, trial=None))
@@ -81,14 +81,14 @@ def test_nodes_wait_for_the_disk_side_by_side():
             together.wait()
             super()._save_beginning(*settings)
 
-    with serving([OnSlowDisk(node) for node in NODES[:8]], with_writers=True) as clients:
+    with serving([OnSlowDisk(node) for node in NODES[:8]], with_disk_threads=True) as clients:
         for client, node in zip(clients, NODES, strict=False):
             client.send(frame(op="begin", node=node, trial=2, goal=False))
         assert [msgpack.unpackb(client.recv())["trial"] for client in clients] == [2] * 8
 
 
 def test_a_burst_of_writes_past_the_queue_is_served_whole():
-    with serving([Store(Path("node.sqlite"), NODE, sync=False)], with_writers=True) as (client,):
+    with serving([Store(Path("node.sqlite"), NODE, sync=False)], with_disk_threads=True) as (client,):
         for seq in range(1, 201):
             client.send(depart(id=seq, seq=seq))
         assert [msgpack.unpackb(client.recv())["revision"] for _ in range(200)] == list(range(1, 201))

@@ -10,7 +10,7 @@ import pytest
 from node_daemon.node import Node
 from node_daemon.store import Store
 from tests.frames import NODE, ask, begin, depart, frame, read
-from tests.node_daemon.test_hardship import SAMPLES
+from tests.paths import SAMPLES
 
 
 def format_of(path):

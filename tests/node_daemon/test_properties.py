@@ -61,7 +61,7 @@ def test_the_codec_raises_nothing_but_a_one_line_refusal(examples):
     check()
 
 
-class Visits(RuleBasedStateMachine):
+class VisitsReply(RuleBasedStateMachine):
     """Requests in any order, repeated at will, with restarts, against a model of a few lines."""
 
     def __init__(self):
@@ -118,4 +118,4 @@ class Visits(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("examples", [10, pytest.param(100, marks=pytest.mark.system)])
 def test_visits_count_as_in_the_model(examples):
-    run_state_machine_as_test(Visits, settings=settings(max_examples=examples))
+    run_state_machine_as_test(VisitsReply, settings=settings(max_examples=examples))

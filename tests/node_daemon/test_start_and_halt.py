@@ -4,13 +4,13 @@ import secrets
 
 import pytest
 
-from deploy.fleet.control.waiting_robots import heard_at, still_waiting
+from deploy.fleet.control.waiting_robots import still_waiting
 from node_daemon.access import Access
 from node_daemon.memory import Memory
 from node_daemon.node import Node
 from node_daemon.protocol.codec import decode_reply, encode
 from node_daemon.protocol.errors import ProtocolError
-from node_daemon.protocol.notices import goal_token, notice_of
+from node_daemon.protocol.notices import build_notice, goal_token
 from tests.frames import NODE, OTHER
 
 SECRET = b"s" * 40
@@ -75,7 +75,7 @@ def test_a_waiting_robot_is_shown_and_is_released_only_from_the_start_of_a_runni
     ],
 )
 def test_only_the_operators_notice_for_this_node_and_trial_makes_a_goal(ask, secret, node, trial, is_goal):
-    notice = notice_of([b"12345678", goal_token(secret, node, trial)], secrets.token_bytes)
+    notice = build_notice([b"12345678", goal_token(secret, node, trial)], secrets.token_bytes)
     assert (len(notice), ask("remind", "robot", trial=5, notice=notice)["goal"]) == (64, is_goal)
     assert ask("inspect")["trial"] == (5 if is_goal else 1)
 
@@ -90,7 +90,7 @@ def test_a_notice_does_not_overrule_the_operator_and_robots_give_no_orders(ask):
 def test_two_robots_with_one_number_are_both_listed_and_a_restarted_one_counts_once(ask):
     def waiting_at(at_s):
         return [
-            each.run for each in still_waiting(heard_at(NODE, ask("inspect", at_s=at_s)["waiting"], at_s))
+            each.run for each in still_waiting(waiting_at(NODE, ask("inspect", at_s=at_s)["waiting"], at_s))
         ]
 
     for at_s, run in ((0, 7), (1, 7), (2, 8), (3, 8)):

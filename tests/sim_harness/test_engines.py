@@ -6,7 +6,7 @@ import pytest
 
 from agent_client.catalog import BUILT_IN
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
-from sim_harness.simulate import run
+from tests.simulations import run
 from tests.system_cases import system_except
 
 POLICY_CASES = [{"policy": policy, "seed": seed} for seed, policy in enumerate(BUILT_IN)]

@@ -8,16 +8,15 @@ import pytest
 
 from agent_client.policies.cairn import CAIRN
 from node_daemon.protocol.errors import InputError
-from sim_harness.engines.run_plan import measure
-from sim_harness.faults.schedule import Faults
+from sim_harness.faults.schedule import FaultSchedule
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.simulate import run
 from sim_harness.soak import soak_once
 from sim_harness.viewer.recording import Recording
 from tests.graphs import Graph
-from tests.node_daemon.test_hardship import SAMPLES
+from tests.paths import SAMPLES
+from tests.simulations import measure, run
 
 
 def simulate(**options):
@@ -64,7 +63,7 @@ def test_a_run_with_no_survivor_has_not_arrived():
 @pytest.mark.parametrize("seed", range(10))
 def test_blocking_every_loop_leaves_a_spanning_tree(seed):
     plan = Plan.of(RunOptions(maze="wilson:6x6", loops=0.5, nodes="cells", seed=seed, faults={"blocked": 1}))
-    layout, closed, reached = plan.layout, Faults(plan, None).closures, [0]
+    layout, closed, reached = plan.layout, FaultSchedule(plan, None).closures, [0]
     for node in reached:
         reached += {layout.target[each] for each in layout.exits(node) if each not in closed} - set(reached)
     assert (len(reached), len(layout.back) - len(closed)) == (36, 2 * 35)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.node_daemon.test_hardship import SAMPLES
+from tests.paths import SAMPLES
 
 
 @pytest.mark.parametrize(

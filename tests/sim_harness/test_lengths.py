@@ -12,7 +12,7 @@ from sim_harness.mazes.load import read_maze, with_ends
 from sim_harness.runs.folder import RunFolder
 from sim_harness.viewer.page import render_page
 from sim_harness.viewer.recording import Recording
-from tests.node_daemon.test_hardship import SAMPLES
+from tests.paths import SAMPLES
 from tests.sim_harness.test_compiled import outcome
 
 ENDS = "--start", "0", "--goal", "19"

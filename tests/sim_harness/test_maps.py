@@ -25,11 +25,11 @@ from sim_harness.mazes.graph import Graph
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import place_nodes
 from sim_harness.mazes.load import load_maze, read_maze, with_ends
-from sim_harness.mazes.saving import convert, whole_file
+from sim_harness.mazes.saving import convert, lossless_file
 from sim_harness.mazes.skeleton import thin
 from sim_harness.runs.options import RunOptions
-from sim_harness.simulate import run
 from tests.sim_harness.test_readers import AS_SAVED
+from tests.simulations import run
 
 MOVINGAI = "type octile\nheight 2\nwidth 4\nmap\n..@.\nT...\n"
 SCENARIO = "version 1\n0\tm.map\t4\t2\t0\t0\t3\t0\t4.4\n0\tm.map\t4\t2\t1\t1\t3\t1\t2\n"
@@ -272,7 +272,7 @@ def check_conversions(width, height, seed, loops):
         assert getattr(graph, name) == getattr(maze, name)
     assert (image.cells, image.shortest) == (maze.cells + maze.passages, 2 * maze.shortest)
     for each in (maze, graph, image):
-        again = read_maze(whole_file(each)[1])
+        again = read_maze(lossless_file(each)[1])
         assert again == replace(each, format=again.format)
     assert read_maze(convert(image, ".png")) == image
     assert read_maze(convert(image, ".txt")).sides == image.sides
@@ -294,7 +294,7 @@ def test_any_graph_survives_graphml(edges):
 def files_of_each_format():
     image = read_maze(convert(generate("dfs", 3, 3, 0), ".png"))
     texts = [sample[0].encode() for sample in SAMPLES.values()]
-    return [*texts, convert(image, ".png"), whole_file(image)[1]]
+    return [*texts, convert(image, ".png"), lossless_file(image)[1]]
 
 
 JUNK = st.binary(max_size=3) | st.text('0-,;"\n <>[]{}:', max_size=3).map(str.encode)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from deploy.fleet.site.inventory import InventoryFile
-from tests.node_daemon.test_hardship import SAMPLES
+from tests.paths import SAMPLES
 
 FILES = SAMPLES / "reported"
 CASES = list(csv.DictReader((FILES / "cases.csv").read_text().splitlines()))

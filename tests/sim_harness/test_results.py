@@ -11,7 +11,7 @@ import pytest
 
 import waycairn
 from sim_harness.study.plot import plot_study
-from tests.node_daemon.test_hardship import SAMPLES
+from tests.paths import SAMPLES
 from tests.sim_harness.test_study import read_csv
 
 

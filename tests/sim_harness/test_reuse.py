@@ -15,9 +15,9 @@ from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.runs.summary import Tally, summarise
-from sim_harness.simulate import run
-from tests.node_daemon.test_hardship import SAMPLES
+from tests.paths import SAMPLES
 from tests.programs import HARNESS_COMMAND, finish
+from tests.simulations import run
 from tests.test_docs import ROOT
 from waycairn import study
 

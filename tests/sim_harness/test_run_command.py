@@ -5,7 +5,7 @@ import pytest
 
 from sim_harness.mazes.load import load_maze
 from sim_harness.runs.options import RunOptions
-from sim_harness.simulate import run
+from tests.simulations import run
 
 WALLED_OFF = "+---+---+---+\n| S     | G |\n+---+---+---+\n"
 

@@ -106,7 +106,8 @@ def test_the_learners_cache_sees_an_edit_to_the_rewards(monkeypatch):
     shutil.copytree(ROOT / "sim_harness", "sim_harness", ignore=shutil.ignore_patterns("__pycache__"))
     script = """
 from sim_harness.learn import grid_world, settings, training
-print(training.train(grid_world.World(grid_world.load_maze("dfs:2x1")), settings.Settings(epsilon=0)).rewards.max())
+world = grid_world.World(grid_world.load_maze("dfs:2x1"))
+print(training.train(world, settings.TrainingSettings(epsilon=0)).rewards.max())
 """
     assert finish(sys.executable, "-c", script).out == "0.99\n"
     rewards = Path("sim_harness/learn/grid_world.py")

@@ -8,7 +8,7 @@ import networkx
 import pytest
 
 import waycairn
-from tests.node_daemon.test_hardship import SAMPLES
+from tests.paths import SAMPLES
 from tests.sim_harness.test_study import read_csv
 from tests.test_docs import ROOT
 

@@ -11,10 +11,10 @@ import waycairn
 from deploy.fleet.site.inventory import InventoryFile
 from sim_harness.mazes.layout import place_nodes
 from sim_harness.mazes.load import load_maze
-from sim_harness.mazes.saving import whole_file
+from sim_harness.mazes.saving import lossless_file
 from sim_harness.mazes.skeleton import thin
-from tests.floors import ANGLES, as_planned, grid_of
-from tests.node_daemon.test_hardship import SAMPLES
+from tests.floors import ANGLES, grid_of, skeleton_accuracy
+from tests.paths import SAMPLES
 
 REPORTED = SAMPLES / "reported"
 TWO_WAYS = {"maze": REPORTED / "two-ways-45.yaml", "start": "0,0", "goal": "2.83,2.83", "engine": "memory"}
@@ -24,7 +24,7 @@ TWO_WAYS = {"maze": REPORTED / "two-ways-45.yaml", "start": "0,0", "goal": "2.83
 @pytest.mark.parametrize("seed", [25, *(pytest.param(seed, marks=pytest.mark.system) for seed in range(6))])
 def test_a_turned_maze_keeps_its_route_and_its_junctions(seed):
     for degrees in ANGLES:
-        assert as_planned(seed, degrees) == (pytest.approx(1, rel=0.05), 0), degrees
+        assert skeleton_accuracy(seed, degrees) == (pytest.approx(1, rel=0.05), 0), degrees
 
 
 @pytest.mark.parametrize(("radius", "half_width"), [(20, 5), (40, 5), (100, 10)])
@@ -56,7 +56,7 @@ def test_a_closure_on_a_skeleton_stops_robots_with_bodies():
 
 def test_a_stored_skeleton_keeps_its_own_lengths():
     skeleton = thin(load_maze(str(TWO_WAYS["maze"]), starts=["0,0"], goals=["2.83,2.83"]), 0.1)
-    document = json.loads(whole_file(skeleton)[1])
+    document = json.loads(lossless_file(skeleton)[1])
     Path("new.json").write_text(json.dumps(document))
     del document["lengths"]
     Path("old.json").write_text(json.dumps(document))

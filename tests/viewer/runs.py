@@ -5,8 +5,8 @@ from pathlib import Path
 import networkx
 
 from sim_harness.runs.options import RunOptions
-from sim_harness.simulate import run
 from sim_harness.viewer.recording import Recording
+from tests.simulations import run
 
 CONTEST = "example:contest"
 COMPASS = {0: "north", 90: "east", 180: "south", 270: "west"}

@@ -9,7 +9,7 @@ import pytest
 from sim_harness.drawing.shapes import INK
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.options import FAULT_KINDS
-from sim_harness.viewer.export_frames import Frames
+from sim_harness.viewer.export_frames import FrameDrawer
 from sim_harness.viewer.motion import STATES
 from tests.fleet.test_collecting import collect, drive
 from tests.viewer.runs import CONTEST, events_of, recorded, simulate
@@ -48,7 +48,7 @@ def held_by(folder):
 
 def check_map(viewer, recording, step):
     viewer.seek(step)
-    page, frames = viewer.scene(ON_THE_MAP), Frames(recording, "")
+    page, frames = viewer.scene(ON_THE_MAP), FrameDrawer(recording, "")
     assert {
         each["robot"]: (each["state"], pytest.approx(each["point"], abs=1e-6)) for each in page["robots"]
     } == {each.number: (STATES[each.state], list(each.point)) for each in frames.robots(step)}
@@ -131,7 +131,7 @@ def test_an_export_draws_the_states_and_the_short_faults_of_the_page(cli, open_v
         if state in ("waiting", "backing off")
     ]
 
-    step, frames = events_of(faulty, "fault")[0]["step"], Frames(recorded(faulty), "")
+    step, frames = events_of(faulty, "fault")[0]["step"], FrameDrawer(recorded(faulty), "")
     viewer = open_viewer("faulty/replay.html")
     viewer.seek(step)
     strokes = [shape for shape in frames.at(step).shapes if shape.colour == "#b0276e"]

@@ -14,7 +14,7 @@ from agent_client.pilot.build import Velocity
 from agent_client.pilot.lattice import Pose
 from sim_harness.mazes.load import load_maze
 from sim_harness.physics.arena import WHEEL_M, Arena
-from sim_harness.physics.body import Track
+from sim_harness.physics.body import PhysicsWorld
 from sim_harness.physics.chassis import Chassis, Imperfections
 
 
@@ -144,8 +144,8 @@ def test_a_robot_knows_the_goal_by_the_label_that_it_read_and_not_by_where_it_is
         plain(track, plan, log)
         track.tags[plan.maze.starts[0]] = track.tags[plan.maze.goals[0]]
 
-    plain = Track.__init__
-    monkeypatch.setattr(Track, "__init__", mislaid)
+    plain = PhysicsWorld.__init__
+    monkeypatch.setattr(PhysicsWorld, "__init__", mislaid)
     result = on_wheels("kruskal:3x3", robots=1)
     (visit,) = (each for each in result.folder.events() if each["event"] == "visit")
     assert (visit["ending"], visit["step"] < 1) == ("arrived", True)

@@ -42,7 +42,7 @@ def init(
         float | None, typer.Option(metavar="LENGTH", help="One cell of the maze, in the robots' unit.")
     ] = None,
     unit: Annotated[
-        str | None, typer.Option(metavar="NAME", help="That of the robots' distances, such as m.")
+        str | None, typer.Option(metavar="NAME", help="The unit of the robots' distances, such as m.")
     ] = None,
     hosted_at: Annotated[
         str | None, typer.Option(metavar="IP", help="Do without mDNS: all nodes are hosted at this address.")

@@ -15,7 +15,7 @@ from sim_harness.viewer.server import serve_viewer
 from waycairn.cli import options as shared
 from waycairn.cli.fleet_control import SiteFolder, TrialNumber
 from waycairn.cli.fleet_site import print_trial
-from waycairn.cli.view import NoBrowser, Port, show
+from waycairn.cli.view import NoBrowser, Port, announce_viewer
 
 
 def watch(
@@ -47,7 +47,7 @@ def watch(
         watcher.end_on_signals()
         with ExitStack() as serving:  # the page outlasts the watcher, so that it gets the result
             async with watcher:
-                show(serving.enter_context(serve_viewer(watcher.shown, port)), no_browser)
+                announce_viewer(serving.enter_context(serve_viewer(watcher.shown, port)), no_browser)
                 await watcher.run()
 
     with tempfile.TemporaryDirectory() as scratch:

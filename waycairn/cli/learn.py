@@ -11,11 +11,11 @@ from rich.progress import Progress
 
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.learn.grid_world import Projectile, World, load_for_learners
-from sim_harness.learn.settings import Settings
+from sim_harness.learn.settings import TrainingSettings
 from sim_harness.runs.folder import new_folder
 from sim_harness.runs.options import RunOptions
-from sim_harness.system.extras import needs
-from sim_harness.system.interrupts import held_back
+from sim_harness.system.extras import needs_extra
+from sim_harness.system.interrupts import deferred_interrupts
 from waycairn.cli import options as shared
 
 _METHOD_HELP = "q-learning, sarsa, multi-sarsa or wall-follower."
@@ -24,8 +24,10 @@ _OUT_HELP = "The new folder. Default: runs/learn-DATE-TIME."
 
 
 def _setting(name: str, metavar: str, summary: str) -> Any:
-    """Make the option for a field of Settings. Its help names the field's default."""
-    return typer.Option(metavar=metavar, help=f"{summary} Default: {Settings.model_fields[name].default}.")
+    """Make the option for a field of TrainingSettings. Its help names the field's default."""
+    return typer.Option(
+        metavar=metavar, help=f"{summary} Default: {TrainingSettings.model_fields[name].default}."
+    )
 
 
 def learn(
@@ -53,7 +55,7 @@ def learn(
     team = {"learners": learners, "merge": merge, "merge_every": merge_every}
     training = {"episodes": episodes, "alpha": alpha, "discount": discount, "epsilon": epsilon}
     training["max_steps"] = max_steps
-    settings = Settings.checked(method=method, seed=seed, **training, **team)
+    settings = TrainingSettings.checked(method=method, seed=seed, **training, **team)
     trains = settings.method != "wall-follower"
     if settings.method != "multi-sarsa":
         _refuse_given(team, "applies to --method multi-sarsa only")
@@ -65,7 +67,7 @@ def learn(
     grid = load_for_learners(maze, seed, given)
     shared.say_notes(maze, grid.notes)
     world = World(grid, mode)
-    with needs("waycairn learn"), held_back():
+    with needs_extra("waycairn learn"), deferred_interrupts():
         from sim_harness.learn.solution import solve
         from sim_harness.learn.training import check_trainable
 

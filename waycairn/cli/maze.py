@@ -10,7 +10,7 @@ import typer
 from deploy.fleet.site.placement_plan import plan_picture, plan_table
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.drawing.image_files import write_png, write_svg
-from sim_harness.drawing.panels import Arrangement
+from sim_harness.drawing.panels import SheetLayout
 from sim_harness.drawing.shapes import Picture
 from sim_harness.mazes import saving
 from sim_harness.mazes.layout import Maze, place_nodes
@@ -18,7 +18,7 @@ from sim_harness.mazes.load import load_maze
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import BOARD_LIMIT, course_of, lay_out, load_named_maze
 from sim_harness.system.atomic_write import write_atomically
-from sim_harness.viewer.maze_picture import reading_picture
+from sim_harness.viewer.maze_picture import draw_parsed_maze
 from waycairn.cli import options as shared
 
 
@@ -82,7 +82,7 @@ def _inspect_maze(options: RunOptions, picture: Path | None) -> dict[str, object
 def _draw_reading(maze: Maze, course: Maze, path: Path) -> None:
     """Draw the maze as it was read. `course` is what robots drive on: the maze itself, or its skeleton."""
     pixels = min(3000, max(1000, maze.width or 0, maze.height or 0))
-    _write_new({path: _encode_picture(reading_picture(maze, course), pixels, path)})
+    _write_new({path: _encode_picture(draw_parsed_maze(maze, course), pixels, path)})
 
 
 def _check_picture_name(path: Path) -> None:
@@ -100,7 +100,7 @@ def _refuse_existing(*paths: Path) -> None:
 def _encode_picture(picture: Picture, pixels: int, path: Path) -> bytes:
     """Return the picture as an SVG or a PNG, whichever the path's suffix asks for."""
     write = write_svg if path.suffix.lower() == ".svg" else write_png
-    write(Arrangement([picture], pixels).sheet([picture]), content := io.BytesIO())
+    write(SheetLayout([picture], pixels).sheet([picture]), content := io.BytesIO())
     return content.getvalue()
 
 

@@ -17,7 +17,7 @@ from deploy.rehearsal.simulated_firmware import JsonBody, MmsBody
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.system.extras import needs
+from sim_harness.system.extras import needs_extra
 from waycairn.cli import options as shared
 
 _ServeFolder = Annotated[Path, typer.Option(metavar="DIR", help="A new folder for stores and bundles.")]
@@ -81,11 +81,13 @@ def body(
     if protocol == "ros2":
         options |= {"robots": 1 if robots is None else robots, "bodies": bodies, "cell_size": cell_size}
         plan = Plan.of(RunOptions.checked(engine="physics", imperfection=imperfection, **options))
-        with needs("--protocol ros2", "physics"):
+        with needs_extra("--protocol ros2", "physics"):
             import mujoco  # noqa: F401
         with needs_ros2("--protocol ros2"):
-            from deploy.rehearsal.ros2_floor import Floor
-        ended_well = Floor(plan, tags, typer.echo).run(command or [], cmd_vel == "TwistStamped", step_time)
+            from deploy.rehearsal.ros2_floor import Ros2Floor
+        ended_well = Ros2Floor(plan, tags, typer.echo).run(
+            command or [], cmd_vel == "TwistStamped", step_time
+        )
     elif command and {robots, bodies, cell_size} == {None} and imperfection == 1:
         plan = Plan.of(RunOptions.checked(engine="memory", **options))
         played = MmsBody(plan.maze) if protocol == "mms" else JsonBody(plan.maze, plan.placement, tags, scale)

@@ -7,9 +7,9 @@ import typer
 
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.release import VERSION
-from sim_harness.reproduce.report import Report
+from sim_harness.reproduce.report import HtmlReport
 from sim_harness.system.atomic_write import write_atomically
-from sim_harness.system.extras import needs
+from sim_harness.system.extras import needs_extra
 
 
 def reproduce(
@@ -20,14 +20,14 @@ def reproduce(
     if out.exists():
         raise InputError(f"{out} already exists, and a report overwrites nothing; give --out a new name")
     out.parent.mkdir(parents=True, exist_ok=True)
-    report = Report()
+    report = HtmlReport()
     report.heading("Both papers, reproduced", 1)
     report.text(
         f"By Waycairn {VERSION}. Every run is seeded, and nothing was tuned to match a published figure."
     )
     if quick:
         report.text("This is the quick form: too few runs to rely on.")
-    with needs("reproducing the papers"):
+    with needs_extra("reproducing the papers"):
         from sim_harness.reproduce import learner_paper, swarm_paper
 
         for name, paper in (("swarm", swarm_paper), ("single-learner", learner_paper)):

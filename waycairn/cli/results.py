@@ -21,10 +21,14 @@ _PLOT_HELP = "Write the figure: .pdf, .svg or .png. Repeatable."
 _TABLE_HELP = "Write the table: .csv, .md or .tex. Repeatable."
 _X_HELP = "What is on the x axis, such as wipe. Default: what has the most values."
 _Y_HELP = f"What to show: {', '.join(MEASURES)}. Default: the first three."
-Plots = Annotated[list[Path] | None, typer.Option("--plot", metavar="FILE", help=_PLOT_HELP)]
-Tables = Annotated[list[Path] | None, typer.Option("--table", metavar="FILE", help=_TABLE_HELP)]
-X = Annotated[str | None, typer.Option("--x", metavar="NAME", help=_X_HELP)]
-Y = Annotated[list[str] | None, typer.Option("--y", metavar="A,B", help=_Y_HELP)]
+Plots = Annotated[
+    list[Path] | None, typer.Option("--plot", metavar="FILE", help=_PLOT_HELP, rich_help_panel="Output")
+]
+Tables = Annotated[
+    list[Path] | None, typer.Option("--table", metavar="FILE", help=_TABLE_HELP, rich_help_panel="Output")
+]
+X = Annotated[str | None, typer.Option("--x", metavar="NAME", help=_X_HELP, rich_help_panel="Output")]
+Y = Annotated[list[str] | None, typer.Option("--y", metavar="A,B", help=_Y_HELP, rich_help_panel="Output")]
 _Files = Annotated[
     list[Path], typer.Argument(metavar="CSV...", help="What `study --csv` wrote, in any release.")
 ]

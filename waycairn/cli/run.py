@@ -18,7 +18,7 @@ from sim_harness.viewer.server import serve_viewer
 from waycairn.cli import options as shared
 from waycairn.cli.options import OUTPUT, option
 from waycairn.cli.run_report import print_result, progress
-from waycairn.cli.view import NoBrowser, show, wait_for_ctrl_c
+from waycairn.cli.view import NoBrowser, announce_viewer, wait_for_ctrl_c
 
 _ENGINE_HELP = "Real daemons, one process, only the rule, or wheels."
 
@@ -56,7 +56,7 @@ def run(
     shared.say_notes(maze, plan.notes)
     with serve_viewer([Recording(folder)]) if view else nullcontext() as address:
         if address:
-            show(address, no_browser)
+            announce_viewer(address, no_browser)
         try:
             with progress(plan, tally, quiet=as_json):
                 result = record(plan, folder, tally, events=not no_events)

@@ -14,7 +14,7 @@ from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.readers.text_drawings import write_drawing
 from sim_harness.runs.learned_route import learned_route, route_cells
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.summary import Tally, written_step
+from sim_harness.runs.summary import Tally, format_step
 from sim_harness.simulate import Result
 from sim_harness.viewer.page import PAGE_NAME
 
@@ -95,7 +95,7 @@ def _facts(plan: Plan, result: Result, route_steps: float | None) -> Iterator[tu
     for name, step in arrivals.items():
         if step is not None:
             ratio = f", {step / plan.shortest:.2f} times the shortest route" if plan.shortest else ""
-            yield name, f"step {written_step(step)}{ratio}"
+            yield name, f"step {format_step(step)}{ratio}"
     if "time_s" in summary:
         yield "on wheels", _ON_WHEELS.format_map(summary)
     if summary["faults_struck"]:

@@ -30,6 +30,7 @@ _PAIRS_HELP = "Random pairs of start and goal on each maze."
 _SCENARIO_HELP = "Rows of a MovingAI scenario, as in FILE:1-50 or FILE:all, each with a start and a goal."
 _ENGINE_HELP = "Default: compiled where Numba is installed, else memory."
 _CSV_HELP = "A row per run. Repeat a study to resume or extend it."
+_ARRIVALS_HELP = "Add each robot's arrival to the rows."
 _List = list[str] | None
 
 
@@ -46,8 +47,8 @@ def study(
     engine: Annotated[str | None, Option(metavar="NAME", help=_ENGINE_HELP)] = None,
     workers: Annotated[int | None, Option(metavar="N", min=1, help="Default: one per core.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
-    csv: Annotated[Path | None, Option(metavar="FILE", help=_CSV_HELP)] = None,
-    arrivals: Annotated[bool, Option("--arrivals", help="Add each robot's arrival to the rows.")] = False,
+    csv: Annotated[Path | None, Option(metavar="FILE", help=_CSV_HELP, rich_help_panel=shared.OUTPUT)] = None,
+    arrivals: Annotated[bool, shared.option(shared.OUTPUT, None, _ARRIVALS_HELP, "--arrivals")] = False,
     plots: Plots = None,
     tables: Tables = None,
     x: X = None,

@@ -14,11 +14,12 @@ from sim_harness.viewer.export import export
 from sim_harness.viewer.recording import MAX_VISITS, Recording
 from sim_harness.viewer.server import serve_viewer
 
-NoBrowser = Annotated[bool, typer.Option("--no-browser", help="Only print the viewer's address.")]
+_NO_BROWSER_HELP = "Only print the viewer's address."
+NoBrowser = Annotated[bool, typer.Option("--no-browser", help=_NO_BROWSER_HELP, rich_help_panel="Output")]
 Port = Annotated[int, typer.Option(metavar="N", min=0, max=65_535, help="Default: any free one.")]
 
 
-def show(address: str, no_browser: bool) -> None:
+def announce_viewer(address: str, no_browser: bool) -> None:
     """Print the viewer's address, and open it in the browser."""
     typer.echo(f"The viewer is at {address} until Ctrl-C.", err=True)
     if not no_browser:
@@ -46,7 +47,8 @@ def view(
         int, typer.Option(metavar="PIXELS", min=64, max=4096, help="A picture's longer side.")
     ] = 640,
     port: Port = 0,
-    no_browser: NoBrowser = False,
+    no_browser: _NO_BROWSER_HELP = "Only print the viewer's address."
+NoBrowser = Annotated[bool, typer.Option("--no-browser", help=_NO_BROWSER_HELP, rich_help_panel="Output")]
 ) -> None:
     """Replay a simulated or collected run in the browser, or follow one that is under way."""
     if len(runs) > 2:
@@ -66,5 +68,5 @@ def view(
             typer.echo(f"{output} shows only the first {MAX_VISITS:,} visits, which is the limit.", err=True)
         return
     with serve_viewer(recordings, port) as address:
-        show(address, no_browser)
+        announce_viewer(address, no_browser)
         wait_for_ctrl_c()

@@ -1,4 +1,4 @@
-"""`cairn` searches in parallel, seals what is exhausted, and lays a trail from the goal. docs/cairn.md has more.
+"""`cairn` searches in parallel, seals what is exhausted, and lays a trail from the goal. See docs/reference/cairn.md.
 
 A node's rank is fixed by its first visitor and is higher than that of the node it came from. An exit leads *up*
 if the rank at its far end is lower. An exit is *open* unless it leads up or is sealed, and a passage is sealed

@@ -1,4 +1,4 @@
-"""These classes declare what `cairn` stores. docs/cairn.md explains each mark and parameter."""
+"""These classes declare what `cairn` stores. docs/reference/cairn.md explains each mark and parameter."""
 
 from enum import Enum, auto
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""Under `signpost`, each node keeps a sketch of its neighbourhood, which robots renew. docs/signpost.md has more.
+"""Under `signpost`, robots renew a sketch of its neighbourhood at each node. See docs/reference/signpost.md.
 
 A robot carries a larger sketch of its own (sketch.py). At each visit it:
 

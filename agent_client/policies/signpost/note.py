@@ -1,4 +1,4 @@
-"""An excerpt of a sketch is written to a note, and read from one, as words of 63 bits. docs/signpost.md has more.
+"""An excerpt of a sketch is written to a note, and read from one, as words of 63 bits. See docs/reference/signpost.md.
 
 A note has a header, a word for each two names of places, a word for each passage or other end, and one for each plan.
 Reading trusts nothing: a note that fails its checksum is passed over, and no number in it can point outside the sketch.

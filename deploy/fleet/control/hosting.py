@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from deploy.fleet.site.inventory import Board, Inventory
 from node_daemon.access import Access
-from node_daemon.announcing import Announcer, Offer
+from node_daemon.announcing import AnnouncedNode, Announcer
 from node_daemon.board import read_bundle
 from node_daemon.disk_threads import THREADS
 from node_daemon.listener import is_loopback
@@ -53,7 +53,7 @@ def host_nodes(
     with ThreadPoolExecutor(THREADS) as pool:
         stores = list(pool.map(open_store, nodes))
     offers = []
-    with Server(len(nodes), with_writers=sync) as server:
+    with Server(len(nodes), with_disk_threads=sync) as server:
         server.stop_on_signals()
         for node, store in zip(nodes, stores, strict=True):
             for warning in store.warnings(probe=False):
@@ -62,7 +62,7 @@ def host_nodes(
                 store.begin(store.trial(1), goal=True)
             address = server.add(store, node.address, node.access)
             if mdns and address.startswith("tcp://0.0.0.0:"):
-                offers.append(Offer(node.eui64, node.name, int(address.rpartition(":")[2])))
+                offers.append(AnnouncedNode(node.eui64, node.name, int(address.rpartition(":")[2])))
         on_ready()
         with Announcer(offers) if offers else nullcontext():
             server.run()

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from agent_client.link import NodeError, UnknownRequestError
 from agent_client.network.node_finder import Found
 from agent_client.network.site import SiteDirectory, open_site
-from deploy.fleet.control.waiting_robots import WaitingRobot, heard_at, still_waiting
+from deploy.fleet.control.waiting_robots import WaitingRobot, still_waiting, waiting_at
 from deploy.fleet.site.inventory import OPERATOR, Inventory, InventoryFile
 from deploy.fleet.site.keys import Keyring
 from deploy.fleet.site.trial_records import TrialRecords
@@ -57,7 +57,7 @@ class Operator:
         heard = []
         for node, daemons in self.boards.items():
             for daemon in daemons:
-                heard += heard_at(node, daemon.answer.get("waiting", ()), now_s=0)
+                heard += waiting_at(node, daemon.answer.get("waiting", ()), now_s=0)
         revoked = {robot.number for robot in self.inventory.robot if robot.revoked}
         return [each for each in still_waiting(heard) if each.robot not in revoked]
 

@@ -10,7 +10,7 @@ from deploy.fleet.site.inventory import UNLISTED
 from deploy.fleet.site.trial_records import TrialRecord
 from node_daemon.protocol.errors import InputError, WaycairnError
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.notices import goal_token, notice_of
+from node_daemon.protocol.notices import build_notice, goal_token
 
 
 def choose_ends(
@@ -64,7 +64,7 @@ async def start_trial(operator: Operator, trial: int, starts: set[EUI64], goals:
 
     names = {EUI64.parse(board.eui64): board.name for board in inventory.node}
     tokens = (goal_token(keys.secret(names.get(node, UNLISTED)), node, trial) for node in sorted(goals))
-    notice = notice_of(tokens, secrets.token_bytes)
+    notice = build_notice(tokens, secrets.token_bytes)
     # The starts come last, so that every other node has the notice before a robot sets off.
     await operator.ask_all("release", set(begun) - starts, trial=trial, start=False, notice=notice)
     released = await operator.ask_all("release", starts, trial=trial, start=True, notice=notice)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import Waiter
+from node_daemon.protocol.messages import WaitingRobotEntry
 
 
 class WaitingRobot(NamedTuple):
@@ -19,7 +19,7 @@ class WaitingRobot(NamedTuple):
     last_s: float
 
 
-def heard_at(node: EUI64, listed: Iterable[Waiter], now_s: float) -> list[WaitingRobot]:
+def waiting_at(node: EUI64, listed: Iterable[WaitingRobotEntry], now_s: float) -> list[WaitingRobot]:
     """Convert the list of waiting robots that a node has just given, with their ages, to the caller's clock."""
     heard = []
     for each in listed:

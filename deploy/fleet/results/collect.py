@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from agent_client.trial.journal import Entry
+from agent_client.trial.journal import JournalEntry
 from deploy.fleet.control.operator import Operator
 from deploy.fleet.results.journals import RobotRun, read_journals, runs_of_trial
 from deploy.fleet.results.roster import TrialRobot
@@ -88,7 +88,9 @@ async def forget_trial(operator: Operator, trial: int, folder: RunFolder) -> Col
     return await operator.ask_all("forget", trial=trial)
 
 
-def _mark_forgotten(entries: Iterable[Entry], nodes: Mapping[EUI64, Routing], trial: int) -> set[EUI64]:
+def _mark_forgotten(
+    entries: Iterable[JournalEntry], nodes: Mapping[EUI64, Routing], trial: int
+) -> set[EUI64]:
     """Set `forgotten` on each visit that another store or trial counted. Return the nodes whose store has changed."""
     by_node = defaultdict(list)
     for entry in entries:
@@ -140,7 +142,7 @@ def _disagreements(runs: Sequence[RobotRun], nodes: Mapping[EUI64, Routing]) -> 
     unfinished = sum(run.ending is None for run in runs)
     for each in miscounts(entries, nodes.values(), unrecorded=unfinished):
         cause = "is a journal missing?" if each.counted > each.recorded else "has it lost its store?"
-        yield EUI64.parse(each.node), f"{each.told('the journals')}; {cause}"
+        yield EUI64.parse(each.node), f"{each.describe('the journals')}; {cause}"
 
 
 def _shorten(disagreements: Iterable[str]) -> Iterator[str]:

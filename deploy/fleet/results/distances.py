@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from statistics import median
 
-from agent_client.trial.journal import Entry
+from agent_client.trial.journal import JournalEntry
 from deploy.fleet.results.journals import RobotRun
 from deploy.fleet.results.trial_setup import TrialSetup
-from sim_harness.mazes.graph import rounded
+from sim_harness.mazes.graph import round_length
 
 
 class DistanceConverter:
@@ -32,23 +32,23 @@ class DistanceConverter:
         scale = 1 if run.header["counts_cells"] else self.scale or 1
         for before, entry in zip([None, *run.entries], run.entries, strict=False):
             if entry["distance"]:
-                yield rounded(entry["distance"] / scale)
+                yield round_length(entry["distance"] / scale)
             else:
                 yield self._entry_length(entry) or self._departure_length(before, entry)
 
-    def steps_of_visit(self, entry: Entry, counts_cells: bool) -> float:
+    def steps_of_visit(self, entry: JournalEntry, counts_cells: bool) -> float:
         """Return the steps driven before one visit, while the robot's other visits are not yet known."""
         scale = 1 if counts_cells else self.scale
         if scale and entry["distance"]:
-            return rounded(entry["distance"] / scale)
+            return round_length(entry["distance"] / scale)
         return self._entry_length(entry) or entry["distance"]
 
-    def _entry_length(self, entry: Entry) -> float:
+    def _entry_length(self, entry: JournalEntry) -> float:
         """Return the length of the passage that the robot came in by, or 0 if that is not known."""
         destination = self._setup.destination(entry["node"], entry["entry"])
         return destination.length if destination and not entry["blocked"] else 0
 
-    def _departure_length(self, before: Entry | None, entry: Entry) -> float:
+    def _departure_length(self, before: JournalEntry | None, entry: JournalEntry) -> float:
         """Return the length of the passage that the robot left by `before`, or 0 if it may not have driven that."""
         if before is None or entry["restarted"] or entry["node"] in (None, before["node"]):
             return 0

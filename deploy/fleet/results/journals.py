@@ -11,13 +11,13 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from agent_client.agent import Ending
-from agent_client.trial.journal import Entry, Header
+from agent_client.operator_report import Ending
+from agent_client.trial.journal import Header, JournalEntry
 from deploy.fleet.site.inventory import Inventory
 from node_daemon.protocol.errors import InputError, first_problem
 from node_daemon.protocol.release import VERSION
 
-_HEADER, _ENTRY = TypeAdapter(Header), TypeAdapter(Entry)
+_HEADER, _ENTRY = TypeAdapter(Header), TypeAdapter(JournalEntry)
 _FILE_NAME = re.compile(r"robot-(?P<robot>\d{1,10})-(?P<run>[0-9a-f]{1,16})\.jsonl")
 
 
@@ -26,7 +26,7 @@ class RobotRun:
     """This is one run of a robot's program, as its journal or a watcher has it. Each entry is a visit."""
 
     header: Header
-    entries: list[Entry]
+    entries: list[JournalEntry]
     damage: str | None = None  # why the journal could not be read to its end
     gaps: Collection[int] = ()  # the indexes of the entries before which a watcher has missed visits
 
@@ -47,7 +47,7 @@ class RobotRun:
         """Return the last trial that the robot knew of, since its first node may have been a spare."""
         return self.entries[-1]["trial"] if self.entries else self.header["trial"]
 
-    def legs(self) -> Iterator[tuple[Entry, Entry]]:
+    def legs(self) -> Iterator[tuple[JournalEntry, JournalEntry]]:
         """Yield each pair of visits between which the robot drove, and made no other visit."""
         for index, (before, entry) in enumerate(pairwise(self.entries), 1):
             if index not in self.gaps and not entry["restarted"]:

@@ -7,18 +7,18 @@ from itertools import compress
 import msgpack
 
 from agent_client.operator_report import Ending, Report
-from agent_client.trial.journal import Entry
-from agent_client.visit_record import written_note
+from agent_client.trial.journal import JournalEntry
+from agent_client.visit_record import encode_note
 from deploy.fleet.results.journals import RobotRun, minimal_header
 from deploy.fleet.results.trial_setup import TrialSetup
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import Listed
+from node_daemon.protocol.messages import ListedDeparture
 
 
 class ListedVisit:
     """This is a visit as the daemon `instance` of a node has listed it. `at_s` is by the watcher's clock."""
 
-    def __init__(self, node: EUI64, instance: int, listed: Listed, at_s: float) -> None:
+    def __init__(self, node: EUI64, instance: int, listed: ListedDeparture, at_s: float) -> None:
         self.node, self.instance, self.listed, self.at_s = node, instance, listed, at_s
         self.depart = depart = listed["depart"]
         self.trial = depart["trial"]
@@ -63,12 +63,12 @@ def run_of(visits: Sequence[ListedVisit], setup: TrialSetup) -> RobotRun:
     return RobotRun(header, entries, gaps=gaps)
 
 
-def entry_of(visit: ListedVisit, previous: ListedVisit | None, setup: TrialSetup) -> Entry:
+def entry_of(visit: ListedVisit, previous: ListedVisit | None, setup: TrialSetup) -> JournalEntry:
     """Make the journal's entry of a visit. `previous` is the robot's visit just before it, if that is known."""
     listed, depart, report = visit.listed, visit.depart, visit.report
     at_goal = listed["goal"] if report.at_goal is None else report.at_goal
     left = visit.exit_marked_in(depart["e"])
-    entry: Entry = {
+    entry: JournalEntry = {
         "node": depart["node"].hex(":"),
         "exits": depart["exits"],
         "entry": report.entry,
@@ -90,7 +90,7 @@ def entry_of(visit: ListedVisit, previous: ListedVisit | None, setup: TrialSetup
         "tag": None,
     }
     if "note" in depart:
-        entry["note"] = written_note(depart["note"])
+        entry["note"] = encode_note(depart["note"])
     if previous and "entry" not in report.model_fields_set:
         # The robot does not report the exit that it came in by, so the maze and its last departure must tell.
         origin = str(previous.node)

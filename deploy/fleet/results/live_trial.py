@@ -121,7 +121,7 @@ class LiveTrial:
             self._logged_nodes.add(node)
             self.folder.log(self._setup.node_event(0, str(node)))
         step = round(max(0, at_s - self._zero_s), 3)
-        self.folder.log_at_once({"event": event, "step": step, "node": str(node), **facts})
+        self.folder.log_and_flush({"event": event, "step": step, "node": str(node), **facts})
 
     def _runs(self) -> list[RobotRun]:
         """Return the runs in the order of their first visits. A robot that is waiting again has halted its last."""

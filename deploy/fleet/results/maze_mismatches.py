@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
-from agent_client.trial.journal import Entry
+from agent_client.trial.journal import JournalEntry
 from deploy.fleet.results.distances import DistanceConverter
 from deploy.fleet.results.journals import RobotRun
 from deploy.fleet.results.trial_setup import TrialSetup
@@ -62,7 +62,7 @@ def missing_passages(runs: Sequence[RobotRun], setup: TrialSetup) -> Iterator[st
         yield f"robots drove where the maze has no such passage: {named}; is a label in the wrong place, or misread?"
 
 
-def _fits_maze(before: Entry, entry: Entry, setup: TrialSetup) -> bool:
+def _fits_maze(before: JournalEntry, entry: JournalEntry, setup: TrialSetup) -> bool:
     """Tell whether the maze allows a drive from one visit to the next, or cannot judge it."""
     origin, end = before["node"], entry["node"]
     if origin == end or not (setup.exits_at(origin) and setup.exits_at(end)):

@@ -14,7 +14,7 @@ from agent_client.link import NodeError, UnknownRequestError
 from deploy.fleet.control.operator import Operator, operate
 from deploy.fleet.site.inventory import OPERATOR
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import MAX_HOLD_S, Routing, Visits, Watch
+from node_daemon.protocol.messages import MAX_HOLD_S, Routing, VisitsReply, Watch
 
 _TRIES = 3  # of a second each, before a board counts as silent
 _PAUSE_S = 0.2  # after each answer, so that a busy node is not asked at every visit
@@ -33,7 +33,7 @@ class Health(NamedTuple):
 class Poller:
     operator: Operator
 
-    def __init__(self, site: Path, on_reply: Handler[Visits], on_health: Handler[Health]) -> None:
+    def __init__(self, site: Path, on_reply: Handler[VisitsReply], on_health: Handler[Health]) -> None:
         self.health: dict[EUI64, Health] = {}
         self._site, self._on_reply, self._on_health = site, on_reply, on_health
         self._routes: dict[EUI64, str] = {}  # of the boards that answer
@@ -158,7 +158,7 @@ class Poller:
             self._set_health(node, Health("unwell", str(error)))
         return True
 
-    async def _fetch_page(self, node: EUI64, route: str, tries: int, hold_s: float) -> Visits | None:
+    async def _fetch_page(self, node: EUI64, route: str, tries: int, hold_s: float) -> VisitsReply | None:
         """Fetch one reply with the visits after the node's cursor, move the cursor, and pass the reply on."""
         instance, after = self._cursors.get(node, (None, 0))
         request: Watch = {"op": "watch", "node": node, "after": after}

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, pairwise
 
-from agent_client.trial.journal import Entry
+from agent_client.trial.journal import JournalEntry
 from deploy.fleet.results.journals import RobotRun
 
 
@@ -23,7 +23,7 @@ class TrialRobot:
     twin_of: str | None = None  # the name of the robot whose bundle it shares
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[JournalEntry]:
         return [entry for run in self.runs for entry in run.entries]
 
     @property

@@ -14,7 +14,7 @@ from deploy.fleet.results.roster import TrialRobot, bundle_problems, robots_of
 from deploy.fleet.results.trial_setup import TrialSetup, without_arrival
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import Routing
-from sim_harness.mazes.graph import rounded
+from sim_harness.mazes.graph import round_length
 from sim_harness.runs.events import Event
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.summary import Summary, Tally, Wave, summary_of
@@ -85,7 +85,7 @@ class TrialResult:
         step = 0.0
         for run in robot.runs:
             for index, steps in enumerate(self._converter.steps_of_run(run)):
-                step = rounded(step + steps)
+                step = round_length(step + steps)
                 entry = self._setup.without_false_goal(run.entries[index])
                 if self._is_unconfirmed_goal(run, index):
                     entry = without_arrival(entry)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from agent_client.trial.journal import Entry
+from agent_client.trial.journal import JournalEntry
 from deploy.fleet.site.inventory import Inventory
 from deploy.fleet.site.trial_records import TrialRecords
 from node_daemon.protocol.errors import InputError
@@ -68,15 +68,15 @@ class TrialSetup:
         name = self.inventory.name_of(node)
         return {**node_event(step, node, self.places.get(node, name)), "name": name}
 
-    def is_false_goal(self, entry: Entry) -> bool:
+    def is_false_goal(self, entry: JournalEntry) -> bool:
         """Tell whether the robot sensed the goal at a node that the operator did not make a goal."""
         return entry["at_goal"] and bool(self.goals) and entry["node"] not in (None, *self.goals)
 
-    def without_false_goal(self, entry: Entry) -> Entry:
+    def without_false_goal(self, entry: JournalEntry) -> JournalEntry:
         return without_arrival(entry) if self.is_false_goal(entry) else entry
 
 
-def without_arrival(entry: Entry) -> Entry:
+def without_arrival(entry: JournalEntry) -> JournalEntry:
     """Return the visit as one that was not at the goal. If the robot rested there, it counts as halted."""
     return {**entry, "at_goal": False, "ending": "halted" if entry["ending"] else None}
 

@@ -16,7 +16,7 @@ from itertools import count
 from pathlib import Path
 from typing import Self
 
-from deploy.fleet.control.waiting_robots import WaitingRobot, heard_at, still_waiting
+from deploy.fleet.control.waiting_robots import WaitingRobot, still_waiting, waiting_at
 from deploy.fleet.results.listed_visits import ListedVisit
 from deploy.fleet.results.live_trial import LiveTrial
 from deploy.fleet.results.polling import Health, Poller
@@ -25,7 +25,7 @@ from deploy.fleet.results.trial_setup import TrialSetup
 from deploy.fleet.site.trial_records import TrialRecords
 from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import Visits
+from node_daemon.protocol.messages import VisitsReply
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.summary import Summary
 from sim_harness.viewer.recording import Recording
@@ -46,7 +46,7 @@ class Watcher:
         self._site, self._only, self._out, self._on_result = site, only, out, on_result
         self._scratch_folders = (scratch / str(number) for number in count())
         self._poller = Poller(site, self._on_reply, self._on_health)
-        self._replies: dict[EUI64, Visits] = {}  # the latest of each node
+        self._replies: dict[EUI64, VisitsReply] = {}  # the latest of each node
         self._fresh: set[EUI64] = set()  # the nodes whose latest reply the live trial has yet to get
         self._queued = deque[ListedVisit](maxlen=_MAX_QUEUED_VISITS)
         self._waiting_at: dict[EUI64, list[WaitingRobot]] = {}
@@ -146,7 +146,7 @@ class Watcher:
             self._is_kept = True
             self._open_trial()
 
-    def _on_reply(self, node: EUI64, reply: Visits) -> None:
+    def _on_reply(self, node: EUI64, reply: VisitsReply) -> None:
         now_s = time.monotonic()
         trial_before = self._replies.get(node, reply)["trial"]
         self._replies[node] = reply
@@ -159,7 +159,7 @@ class Watcher:
             self._halt_reasons[each["robot"], each["run"]] = each["reason"]
         self._waiting_at.pop(node, None)
         if reply["waiting"]:
-            self._waiting_at[node] = heard_at(node, reply["waiting"], now_s)
+            self._waiting_at[node] = waiting_at(node, reply["waiting"], now_s)
         # A node whose trial goes back has been replaced by a spare, which has counted nothing.
         if self._live and reply["trial"] < trial_before == self._trial:
             self._live.track_revision(node, reply["instance"], 0, now_s)

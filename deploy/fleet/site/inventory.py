@@ -15,7 +15,7 @@ from deploy.fleet.site.inventory_errors import explain_invalid, spelling_hint
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import ExitLabel
-from node_daemon.protocol.site import DEFAULT_DIRECTIONS, DEFAULT_PORT, MAX_NODES, Settings, WrittenEUI64
+from node_daemon.protocol.site import DEFAULT_DIRECTIONS, DEFAULT_PORT, MAX_NODES, FrozenModel, WrittenEUI64
 from sim_harness.system.atomic_write import write_atomically
 
 # These name the bundles of the operator and of any board that the inventory does not list.
@@ -40,7 +40,7 @@ class Placement(NamedTuple):
     number: int | None = None
 
 
-class Board(Settings):
+class Board(FrozenModel):
     """A board is one `[[node]]` table. An `idle` board has no place in the maze as that is built now."""
 
     name: Name
@@ -57,13 +57,13 @@ class Board(Settings):
         return [str(tag) for tag in (self.name, self.marker, self.place) if tag is not None]
 
 
-class RobotEntry(Settings):
+class RobotEntry(FrozenModel):
     name: Name
     number: Annotated[int, Field(ge=0, lt=2**31)]
     revoked: bool = False
 
 
-class Inventory(Settings):
+class Inventory(FrozenModel):
     """The inventory's checked content is read-only. `InventoryFile` makes the changes."""
 
     format: Literal[1]

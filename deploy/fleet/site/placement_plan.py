@@ -12,7 +12,7 @@ from node_daemon.protocol.errors import InputError
 from sim_harness.drawing.shapes import INK, Disc, Label, Picture, Point, Stroke
 from sim_harness.mazes.layout import Layout, Maze, NodePlacement
 from sim_harness.mazes.readers.delimited_rows import Row, split_rows
-from sim_harness.mazes.readers.formats import lines_of
+from sim_harness.mazes.readers.formats import decode_lines
 from sim_harness.system.spreadsheets import csv_cell
 from sim_harness.viewer.floor import floor_of
 
@@ -43,7 +43,7 @@ def plan_table(maze: Maze, layout: Layout) -> bytes:
 def read_plan(path: Path) -> list[Placement]:
     """Read a plan's table. The result is in the order of its column `node`, or of its rows if it has none."""
     try:
-        return _parse_plan(split_rows(lines_of(path.read_bytes())))
+        return _parse_plan(split_rows(decode_lines(path.read_bytes())))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -92,7 +92,7 @@ def plan_picture(maze: Maze, layout: Layout, placement: NodePlacement) -> Pictur
     largest_radius = (0.42 if len(layout) > 150 else 0.6) * floor.unit
     radius = min(max(picture.width, picture.height) / 55, largest_radius)
     for node, cell in enumerate(layout.cell):
-        passages = (floor.way(maze.place(cell), label) for label in layout.labels(node))
+        passages = (floor.exit_path(maze.place(cell), label) for label in layout.labels(node))
         picture.shapes += [Stroke(points, "#9fd0f0", radius / 3) for points in passages if points]
     spots: list[Point] = []
     # The start and the goal come first, so that their discs are not the ones that move aside.

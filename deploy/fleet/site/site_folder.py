@@ -15,7 +15,7 @@ from sim_harness.mazes.graph import Graph
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.load import load_maze
-from sim_harness.mazes.saving import saved_maze_in, whole_file
+from sim_harness.mazes.saving import lossless_file, saved_maze_in
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.system.atomic_write import write_atomically
@@ -54,7 +54,7 @@ def write_site(
         )
     old_inventory, old_maze_file = file.read(), saved_maze_in(site)
     old_maze = load_maze(str(old_maze_file), needs_ends=False) if old_maze_file else None
-    maze_name, maze_content = whole_file(maze) if maze else ("", b"")
+    maze_name, maze_content = lossless_file(maze) if maze else ("", b"")
     is_rebuilt = maze is not None and _is_rebuilt(maze, placements, old_maze, old_inventory)
     if maze and (is_rebuilt or not old_inventory.node):
         if isinstance(maze, Graph):

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from deploy.fleet.site.inventory import Inventory
-from node_daemon.protocol.site import Settings, WrittenEUI64, parse_settings
+from node_daemon.protocol.site import FrozenModel, WrittenEUI64, parse_settings
 from sim_harness.system.atomic_write import write_atomically
 
 
-class TrialRecord(Settings):
+class TrialRecord(FrozenModel):
     """A record says how a trial was started. Its last four fields are set only once the maze has been rebuilt."""
 
     format: Literal[1] = 1

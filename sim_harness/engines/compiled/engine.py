@@ -20,15 +20,15 @@ from sim_harness.engines.compiled.memory_layout import block_layout_of, dtype_of
 from sim_harness.engines.compiled.policy_compiler import compile_policy
 from sim_harness.mazes.layout import Layout, eui64_number
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.summary import Tally, Wave
-from sim_harness.system.interrupts import held_back
+from sim_harness.runs.summary import Tally, WaveState
+from sim_harness.system.interrupts import deferred_interrupts
 from sim_harness.world.random_streams import stream_seed
 
 _VISITS_PER_CALL, _LOGGED_PER_CALL = 2_000_000, 20_000
 _MOST_CACHED_ROBOTS = 100
 
 
-class Heat(NamedTuple):
+class BatchRun(NamedTuple):
     """This is one of a batch of runs that differ only by their seed, and by the maze that it makes."""
 
     seed: int
@@ -37,10 +37,10 @@ class Heat(NamedTuple):
     tally: Tally
 
 
-class CompiledSwarms:
+class CompiledBatch:
     """This makes a batch of runs of one plan on the compiled engine, and fills in the tally of each."""
 
-    def __init__(self, plan: Plan, runs: Sequence[Heat]) -> None:
+    def __init__(self, plan: Plan, runs: Sequence[BatchRun]) -> None:
         self._plan, self._runs = plan, runs
         block = self._block = block_layout_of(plan.policy)
         node_counts = self._node_counts = np.array([len(run.layout.first_exit) for run in runs])
@@ -75,14 +75,14 @@ class CompiledSwarms:
     def _fill_waves_and_robots(self) -> None:
         """Make the table of waves, by run and wave, and that of robots, by run, wave and robot."""
         options, runs = self._plan.options, self._runs
-        self._waves: Any = np.zeros((len(runs), options.waves), dtype_of(tables.Wave))
+        self._waves: Any = np.zeros((len(runs), options.waves), dtype_of(tables.WaveState))
         self._waves["first_node"] = self._first_node[:, None]
         self._waves["end_node"] = self._node_counts.cumsum()[:, None]
         self._waves["first_exit"] = self._first_exit[:, None]
         self._waves["first_robot"] = np.arange(options.waves) * options.robots
         self._waves["max_steps"] = [[run.max_steps] for run in runs]
         self._waves["first_arrival"] = -1
-        self._robots: Any = np.zeros((*self._waves.shape, options.robots), dtype_of(tables.Robot))
+        self._robots: Any = np.zeros((*self._waves.shape, options.robots), dtype_of(tables.RobotState))
         self._robots["node"] = np.resize(runs[0].layout.starts, (options.waves, options.robots))
         self._robots["entry"] = NONE
         count = options.waves * options.robots
@@ -97,7 +97,7 @@ class CompiledSwarms:
         is_over = False
         while not is_over:
             try:
-                with held_back():
+                with deferred_interrupts():
                     is_over, log = kernel.advance(rule, *arguments)
             except (ValueError, IndexError, ZeroDivisionError) as error:
                 failure = f"the policy {self._plan.options.policy} failed when compiled: {error}"
@@ -111,7 +111,7 @@ class CompiledSwarms:
         """Return what `kernel.advance` takes after the rule: the settings and its three tuples of tables."""
         policy, options, block = self._plan.policy, self._plan.options, self._block
         state = np.concatenate([block.blank_carried, words_of(policy.params(**options.params))])
-        settings = tables.Settings(
+        settings = tables.KernelSettings(
             swarm_size=options.swarm_size,
             release_interval=options.release_interval,
             visits_per_call=_LOGGED_PER_CALL if is_logging else _VISITS_PER_CALL,
@@ -123,7 +123,7 @@ class CompiledSwarms:
             carried_words=len(block.blank_carried),
             state_words=len(state),
         )
-        with held_back():
+        with deferred_interrupts():
             saved_private = kernel.new_saved_private()
         scratch = tables.Scratch(
             self.memory,
@@ -138,7 +138,7 @@ class CompiledSwarms:
         batch = tables.Batch(self._waves.ravel(), self.nodes, self.exits, robots)
         blanks = block.blank_node, block.blank_exit, state
         fixed = tables.PolicyTables(*blanks, block.marks, block.private, block.watch)
-        return words_of(settings).view(dtype_of(tables.Settings))[0], batch, fixed, scratch
+        return words_of(settings).view(dtype_of(tables.KernelSettings))[0], batch, fixed, scratch
 
     def _update_tallies(self) -> None:
         """Read each run's counts, and the arrivals of each wave that has begun, into the run's tally."""
@@ -162,12 +162,12 @@ class CompiledSwarms:
             has_arrived[has_begun],
             robots["distance"][has_begun],
         )
-        begun: list[list[Wave]] = [[] for _ in self._runs]
+        begun: list[list[WaveState]] = [[] for _ in self._runs]
         totals = [0.0] * len(self._runs)
         rows = zip(*(column.tolist() for column in columns), strict=True)
         for index, released, first, stops, arrived, distances in rows:
             rested = dict(compress(enumerate(stops), arrived))
-            begun[index].append(Wave(released, first - released if first >= 0 else None, rested))
+            begun[index].append(WaveState(released, first - released if first >= 0 else None, rested))
             totals[index] += math.fsum(distances)
         for run, run_waves, total in zip(self._runs, begun, totals, strict=True):
             run.tally.waves, run.tally.distance = run_waves, total

@@ -23,7 +23,15 @@ from sim_harness.compiling.jit import compile_now
 from sim_harness.engines.compiled import memory_layout, tables
 from sim_harness.engines.compiled.memory_layout import ALARM, HAS_PRIVATE, LOW, MASK, SPAN, UNFIT_MARK, WORD
 from sim_harness.engines.compiled.policy_compiler import SIGNATURE
-from sim_harness.engines.compiled.tables import Node, PolicyTables, Robot, Scratch, Settings, Wave, Words
+from sim_harness.engines.compiled.tables import (
+    KernelSettings,
+    Node,
+    PolicyTables,
+    RobotState,
+    Scratch,
+    WaveState,
+    Words,
+)
 
 NEVER = np.inf
 WAITING, UNDER_WAY, OVER = range(3)  # the stages of a wave
@@ -32,7 +40,7 @@ Exits = Sequence[tables.Exit]
 Fields = Sequence[memory_layout.FieldRecord]
 Rule = Callable[[int, int, int, int, int, int], Choice]
 Addresses = tuple[int, int, int]  # of the visit, of `memory` and of the robots' states
-WaveTables = tuple[Wave, Nodes, Exits, Sequence[Robot], Scratch]
+WaveTables = tuple[WaveState, Nodes, Exits, Sequence[RobotState], Scratch]
 
 _signed = cast(Callable[[Any], int], np.int64)
 _unsigned = cast(Callable[[int], int], np.uint64)  # Numba need not test such an index for being negative
@@ -58,7 +66,7 @@ class _Span(NamedTuple):
 
 
 def _advance(
-    rule: Rule, settings: Settings, batch: tables.Batch, policy: PolicyTables, scratch: Scratch
+    rule: Rule, settings: KernelSettings, batch: tables.Batch, policy: PolicyTables, scratch: Scratch
 ) -> tuple[bool, Log]:
     """Go on with a batch for about `settings.visits_per_call` visits. Return whether it is over, and the log."""
     # Numba learns the type of each empty list from a sample.
@@ -95,7 +103,9 @@ def _blank_memory(memory: Words, nodes: Nodes, blank_node: Words, blank_exit: Wo
                 word += 1
 
 
-def _release(wave: Wave, interval: float, robots: Sequence[Robot], scratch: Scratch, blank: Words) -> None:
+def _release(
+    wave: WaveState, interval: float, robots: Sequence[RobotState], scratch: Scratch, blank: Words
+) -> None:
     """Give each robot of a wave a blank state and the step of its first visit, unless that is past the limit."""
     last_step = wave.released + wave.max_steps
     for number, robot in enumerate(robots):
@@ -118,7 +128,7 @@ def _forget_robots(nodes: Nodes, scratch: Scratch) -> None:
 
 
 def _move_wave(
-    rule: Rule, settings: Settings, budget: int, own: WaveTables, policy: PolicyTables, log: Log
+    rule: Rule, settings: KernelSettings, budget: int, own: WaveTables, policy: PolicyTables, log: Log
 ) -> int:
     """Move the robots of one wave for about `budget` visits, and return what is left of that."""
     # Arrays are taken out of their tuples here, since doing so in the loop would count references at each visit.
@@ -176,21 +186,21 @@ def _list_next_robots(numbers: Words, due: NDArray[np.float64]) -> tuple[float, 
     return step, count
 
 
-def _span_of(nodes: Nodes, here: int, settings: Settings) -> _Span:
+def _span_of(nodes: Nodes, here: int, settings: KernelSettings) -> _Span:
     first_exit = nodes[_unsigned(here)].first_exit
     degree = nodes[_unsigned(here + 1)].first_exit - first_exit
     start = here * settings.node_words + first_exit * settings.exit_words
     return _Span(first_exit, degree, start, settings.node_words + degree * settings.exit_words)
 
 
-def _arrive(wave: Wave, node: Node, robot: Robot, step: float) -> None:
+def _arrive(wave: WaveState, node: Node, robot: RobotState, step: float) -> None:
     robot.step = step
     node.visits += 1
     if node.is_goal and wave.first_arrival < 0:
         wave.first_arrival = step
 
 
-def _fill_exits(memory: Words, exits: Exits, span: _Span, last_row: int, settings: Settings) -> None:
+def _fill_exits(memory: Words, exits: Exits, span: _Span, last_row: int, settings: KernelSettings) -> None:
     """Count the robot's return, and copy N, γ and the labels into the block. The policy cannot change the originals."""
     if last_row != NONE:
         exit = exits[_unsigned(span.first_exit + last_row)]
@@ -205,7 +215,9 @@ def _fill_exits(memory: Words, exits: Exits, span: _Span, last_row: int, setting
         word += exit_words
 
 
-def _fill_visit(visit: Visit, node: Node, robot: Robot, number: int, last_row: int, swarm_size: int) -> None:
+def _fill_visit(
+    visit: Visit, node: Node, robot: RobotState, number: int, last_row: int, swarm_size: int
+) -> None:
     """Set all that the robot senses and draws, since the policy may have edited the last visit's."""
     visit.node, visit.at_goal = node.eui64, node.is_goal
     visit.entry, visit.last_exit, visit.distance = robot.entry, last_row, robot.last_leg
@@ -215,7 +227,7 @@ def _fill_visit(visit: Visit, node: Node, robot: Robot, number: int, last_row: i
     visit.random_2 = _draw(robot)
 
 
-def _draw(robot: Robot) -> float:
+def _draw(robot: RobotState) -> float:
     """Return the robot's next random number. This is SplitMix64, as in world/random_streams.py."""
     mixed = np.uint64(robot.random_state) + np.uint64(0x9E3779B97F4A7C15)
     robot.random_state = _signed(mixed)
@@ -239,7 +251,9 @@ def _copy_block(copy: Words, memory: Words, span: _Span) -> None:
         copy[word] = memory[span.start + word]
 
 
-def _call_rule(rule: Rule, bases: Addresses, number: int, node: Node, span: _Span, sizes: Settings) -> Choice:
+def _call_rule(
+    rule: Rule, bases: Addresses, number: int, node: Node, span: _Span, sizes: KernelSettings
+) -> Choice:
     """Let the policy decide for the robot of this number, and return its row and its reason."""
     if span.degree == 0:
         return (REST, "at the goal") if node.is_goal else (NO_GOAL, "walled in")
@@ -263,7 +277,7 @@ def _check_block(memory: Words, span: _Span, watch: Words) -> int:
     return alarms & HAS_PRIVATE
 
 
-def _depart(wave: Wave, robot: Robot, exit: tables.Exit) -> float:
+def _depart(wave: WaveState, robot: RobotState, exit: tables.Exit) -> float:
     """Send the robot down an exit. Return the step of its next visit, or NEVER if its time runs out before that."""
     exit.n, exit.gamma = _add_visit(exit.n, exit.gamma, 0, 1)
     covered = min(exit.length, wave.released + wave.max_steps - robot.step)
@@ -277,7 +291,7 @@ def _depart(wave: Wave, robot: Robot, exit: tables.Exit) -> float:
 
 
 def _log_changes(
-    log: Log, exits: Exits, span: _Span, before: Words, after: Words, marks: Fields, settings: Settings
+    log: Log, exits: Exits, span: _Span, before: Words, after: Words, marks: Fields, settings: KernelSettings
 ) -> bool:
     """Log a node's counts, and the marks and the note that a visit has changed. Tell whether the note is one."""
     for exit in exits[span.first_exit : span.first_exit + span.degree]:
@@ -307,13 +321,13 @@ def _record(kind: type) -> Any:
 
 
 _WORDS, _WORDS_2D, _FIELDS = types.int64[::1], types.int64[:, ::1], _record(memory_layout.FieldRecord)[::1]
-_BATCH = [_record(kind)[::1] for kind in (Wave, Node, tables.Exit)]
+_BATCH = [_record(kind)[::1] for kind in (WaveState, Node, tables.Exit)]
 _SAVED = types.DictType(types.int64, _WORDS)
 _SCRATCH = _WORDS, _WORDS, _record(Visit)[::1], types.float64[::1], _WORDS_2D, types.uint8[:, ::1], _SAVED
 _SIGNATURE = (
     types.FunctionType(SIGNATURE),
-    _record(Settings),
-    types.NamedTuple([*_BATCH, _record(Robot)[:, ::1]], tables.Batch),
+    _record(KernelSettings),
+    types.NamedTuple([*_BATCH, _record(RobotState)[:, ::1]], tables.Batch),
     types.NamedTuple([_WORDS, _WORDS, _WORDS, _FIELDS, _FIELDS, _WORDS_2D], PolicyTables),
     types.NamedTuple(_SCRATCH, Scratch),
 )

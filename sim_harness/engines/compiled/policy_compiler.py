@@ -58,7 +58,7 @@ def _nothing(*_: Any) -> None:
 @lru_cache(maxsize=64)
 def compile_policy(snapshot: Snapshot) -> Any:
     """Compile `_visit` for a policy. Only built-in ones are cached on disk, since a user's may differ at each start."""
-    policy, copier = snapshot.declared(), Copier(boundscheck=True)
+    policy, copier = snapshot.shared_copy(), Copier(boundscheck=True)
     try:
         names = {"VISIT": record_of(Visit)}
         for role in ("exit", "node", "carried", "params"):

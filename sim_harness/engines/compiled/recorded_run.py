@@ -9,11 +9,11 @@ import numpy as np
 from agent_client.agent import ending_of
 from agent_client.policies.interface import NONE
 from agent_client.policies.state import note_from
-from agent_client.visit_record import written_note
+from agent_client.visit_record import encode_note
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.messages import MarkWrites, Receipt, Routing
 from node_daemon.protocol.trial import WHOLE_NODE, Trial
-from sim_harness.engines.compiled.engine import CompiledSwarms, Heat
+from sim_harness.engines.compiled.engine import BatchRun, CompiledBatch
 from sim_harness.engines.compiled.kernel import Log
 from sim_harness.engines.compiled.memory_layout import block_layout_of
 from sim_harness.mazes.layout import node_eui64
@@ -29,7 +29,7 @@ class RecordedRun(Mapping[int, Routing]):
         self._plan = plan
         self._block = block_layout_of(plan.policy)
         self._reached: set[int] = set()
-        swarms = CompiledSwarms(plan, [Heat(plan.options.seed, plan.layout, plan.max_steps, tally)])
+        swarms = CompiledBatch(plan, [BatchRun(plan.options.seed, plan.layout, plan.max_steps, tally)])
         swarms.run(partial(self._write_events, log) if log else None)
         self._nodes, self._exits, self._memory = swarms.nodes, swarms.exits, swarms.memory
 
@@ -76,7 +76,7 @@ class RecordedRun(Mapping[int, Routing]):
             }
             if has_note:
                 words = np.fromiter(note_words, np.int64, self._block.note.stop - self._block.note.start)
-                event["note"] = written_note(note_from(words.tobytes()))
+                event["note"] = encode_note(note_from(words.tobytes()))
                 receipt["note_kept"] = True
             write(event)
 

@@ -29,7 +29,7 @@ class Exit(State):
     length: float = 0
 
 
-class Robot(State):
+class RobotState(State):
     node: int = 0
     entry: int = 0
     ending: int = 0  # REST or NO_GOAL, once it has stopped
@@ -39,7 +39,7 @@ class Robot(State):
     distance: float = 0
 
 
-class Wave(State):
+class WaveState(State):
     first_node: int = 0  # this and the next two tell where its run lies in the tables of nodes and exits
     end_node: int = 0
     first_exit: int = 0
@@ -50,7 +50,7 @@ class Wave(State):
     first_arrival: float = 0  # negative until there is one
 
 
-class Settings(State):
+class KernelSettings(State):
     swarm_size: int = 0
     release_interval: float = 0
     visits_per_call: int = 0
@@ -66,10 +66,10 @@ class Settings(State):
 class Batch(NamedTuple):
     """A batch holds many runs, one after another in each table. Their nodes and exits are each numbered from 0."""
 
-    waves: Sequence[Wave]
+    waves: Sequence[WaveState]
     nodes: Sequence[Node]
     exits: Sequence[Exit]
-    robots: Sequence[Sequence[Robot]]  # by wave
+    robots: Sequence[Sequence[RobotState]]  # by wave
 
 
 class PolicyTables(NamedTuple):

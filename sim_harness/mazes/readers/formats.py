@@ -67,7 +67,7 @@ _WORLDS = (
 )
 
 
-def lines_of(data: bytes) -> list[str]:
+def decode_lines(data: bytes) -> list[str]:
     """Decode UTF-8, with or without a byte-order mark, and split it at any kind of line ending."""
     return re.split(r"\r\n?|\n", data.decode("utf-8-sig", errors="replace"))
 
@@ -81,7 +81,7 @@ def read_format(data: bytes, read_beside: Callable[[str], bytes], kind: Format |
     if b"\0" in data:
         advice = "save a text maze as UTF-8"
         raise InputError(f"this is not UTF-8 text, an image or a 256-byte binary maze; {advice}")
-    lines = ["" if line.startswith("```") else line for line in lines_of(data)]  # Markdown's fences
+    lines = ["" if line.startswith("```") else line for line in decode_lines(data)]  # Markdown's fences
     text = "\n".join(lines)
     if not text.strip():
         raise InputError("the file is empty")

@@ -11,7 +11,7 @@ from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.grid import Grid, Mask, count_open_blocks
 from sim_harness.mazes.image_io import Pixel, read_raster
 from sim_harness.mazes.readers.ros_maps import is_saved_map, read_saved_map
-from sim_harness.system.extras import needs
+from sim_harness.system.extras import needs_extra
 
 if TYPE_CHECKING:
     from sim_harness.mazes.readers.image_colours import Segmentation
@@ -21,9 +21,9 @@ _Ends = tuple[list[Pixel], list[Pixel]]  # the starts and the goals
 
 
 def read_image(data: bytes, kind: str | None) -> Grid:
-    """Read a picture as one of the image formats in docs/mazes.md. With `kind` None, the picture decides which."""
+    """Read a picture in an image format of docs/reference/maze-formats.md. With `kind` None, it decides which."""
     raster = read_raster(data)
-    with needs("reading a picture"):
+    with needs_extra("reading a picture"):
         from sim_harness.mazes.readers.image_colours import correct_lighting, segmentations
         from sim_harness.mazes.readers.image_outline import find_interior
     corrected = correct_lighting(raster) if kind in (None, "image") else raster

@@ -14,7 +14,7 @@ from node_daemon.protocol.errors import InputError, first_problem
 from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.grid import Grid, Mask
 from sim_harness.mazes.image_io import Raster, read_raster
-from sim_harness.system.extras import needs
+from sim_harness.system.extras import needs_extra
 
 _UNKNOWN_GREY, _FREE_GREY = 205, 254  # as map savers write them
 _LOSSY_SPREAD = 20
@@ -64,7 +64,7 @@ def read_ros_map(lines: list[str], read_beside: Callable[[str], bytes]) -> Grid:
 
 def _read_settings(text: str) -> _Settings:
     """Parse and check the YAML. Aliases are refused, since a small file could expand without bound."""
-    with needs("reading a ROS map"):
+    with needs_extra("reading a ROS map"):
         import yaml
     try:
         if len(text) > 65_536 or any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):

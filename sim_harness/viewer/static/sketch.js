@@ -1,4 +1,4 @@
-// This module decodes the sketch in a note of `signpost`, and the plan of the robot that wrote it. docs/signpost.md has the format.
+// This module decodes the sketch in a note of `signpost`, and the plan of the robot that wrote it. docs/reference/signpost.md has the format.
 
 export const OPEN = 0, BEYOND = 1, PASSAGE = 2, SPENT = 3;
 const NAME_MODULUS = 2n ** 31n - 1n, KEY_MODULUS = 509, CHECKSUM_MODULUS = 262139n, PLANS = 16;

@@ -1,4 +1,4 @@
-// This module draws a robot of the physics engine, and its scan. runs/events.py and physics/model.py have the measures, in metres.
+// This module draws a robot of the physics engine, and its scan. runs/events.py and physics/arena.py have the measures, in metres.
 
 export const BEAMS = 120;
 const BEAM_UNIT = 0.015, RADIUS = 0.105, LIDAR_AHEAD = -0.032;

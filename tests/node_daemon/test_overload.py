@@ -9,10 +9,9 @@ import pytest
 from node_daemon.memory import Memory
 from node_daemon.node import Node
 from node_daemon.store import Store
+from tests.daemon_stress import bombard, flood, kill_under_load
 from tests.frames import NODE, depart, frame, read
-from tests.ordeals import bombard, flood, kill_under_load
-
-SAMPLES = Path(__file__).parents[1] / "samples"
+from tests.paths import SAMPLES
 
 
 @pytest.mark.parametrize("rounds", [1, pytest.param(10, marks=pytest.mark.system)])
