@@ -1,4 +1,4 @@
-"""Under `radio`, the yardstick, all robots share one map at once. That breaks the product's premise, so it lives here.
+"""Under `radio`, the baseline, all robots share one map at once. That breaks the product's premise, so it lives here.
 
 Each robot heads for the nearest unexplored exit that no other will reach first, or else the least contested
 one. Once the goal is on the map, all take the best known route.

@@ -23,7 +23,7 @@ class TrainingSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fal
 
     @classmethod
     def checked(cls, **given: Any) -> Self:
-        """Make settings from a command's options. None means the default, and a complaint names the option."""
+        """Make settings from a command's options. None means the default, and an error names the option."""
         try:
             return cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:

@@ -141,26 +141,26 @@ def _run_compiled(setup: Setup, plan: Plan, settings: Summary, seeds: list[int])
     """Run all seeds in one call of the compiled engine. `plan` and `settings` belong to the first seed."""
     from sim_harness.engines.compiled.engine import BatchRun, CompiledBatch
 
-    heats = [BatchRun(seeds[0], plan.layout, plan.max_steps, Tally())]
+    runs = [BatchRun(seeds[0], plan.layout, plan.max_steps, Tally())]
     shortest_lengths = [plan.shortest]
     generator = None if setup.maze else parse_generator(setup.options.maze)
     for seed in seeds[1:]:
         if not generator:
-            heats.append(BatchRun(seed, plan.layout, plan.max_steps, Tally()))
+            runs.append(BatchRun(seed, plan.layout, plan.max_steps, Tally()))
             shortest_lengths.append(plan.shortest)
             continue
         maze = generate(*generator, seed, setup.options.loops)
         if (maze.starts, maze.goals) != (plan.maze.starts, plan.maze.goals):
             maze = replace(maze, starts=plan.maze.starts, goals=plan.maze.goals)
-        heats.append(
+        runs.append(
             BatchRun(seed, place_nodes(maze, plan.placement), step_limit(setup.options, maze), Tally())
         )
         shortest_lengths.append(shortest_for(plan.options.robots, maze))
     if plan.is_worth_running:  # as every generated maze is
-        CompiledBatch(plan, heats).run()
-    for heat, shortest in zip(heats, shortest_lengths, strict=True):
-        settings.update(seed=heat.seed, max_steps=heat.max_steps)
-        yield _make_row(setup, settings, heat.tally, shortest)
+        CompiledBatch(plan, runs).run()
+    for run, shortest in zip(runs, shortest_lengths, strict=True):
+        settings.update(seed=run.seed, max_steps=run.max_steps)
+        yield _make_row(setup, settings, run.tally, shortest)
 
 
 def _make_row(setup: Setup, settings: Summary, tally: Tally, shortest: float | None) -> Summary:

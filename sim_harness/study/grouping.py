@@ -111,7 +111,7 @@ class Group:
     settings: Mapping[str, Any]
     swept: dict[str, Any]  # the group's value in each swept column
     faults: str  # the swept rates, as in wipe=0.2
-    escapes_faults: bool  # whether it is the yardstick's, in a study with faults
+    escapes_faults: bool  # whether it is a run of `radio`, in a study with faults
     ids: list[RunId]
     filled_in: list[Hashable]  # each run's nodes, radius and step limit, which compared runs must share
     metrics: Any  # an array of _METRICS

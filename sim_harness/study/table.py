@@ -57,7 +57,7 @@ class Line(TableEntry):
     policy_name: str
     runs: int
     arrived_share: float
-    escapes_faults: bool  # whether it is the yardstick's, which ran without the faults that others met
+    escapes_faults: bool  # whether it is of `radio`, which ran without the faults that others met
     routeless: int  # the runs that count only for the share, since they have no route or no survivor
     coverage: Estimate | None
     over: str  # what the intervals resample: mazes, pairs or seeds

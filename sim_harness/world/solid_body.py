@@ -69,7 +69,7 @@ class EntranceQueue:
 
 
 class SharedFloor:
-    """The solid bodies of a run share the ground, which knows the places that are taken."""
+    """The solid bodies of a run share this floor, which knows the places that are taken."""
 
     def __init__(self, plan: Plan, maze: Grid, log: EventSink | None) -> None:
         self.plan, self.maze, self.log = plan, maze, log

@@ -4,8 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
+
 from tests.deploy.board import next_release, visit
 from tests.deploy.prepare import NATIVE
+
+pytestmark = pytest.mark.system
 
 # Records each call and the release in place; a start fails once for every /run/fail.
 SYSTEMCTL = """#!/bin/sh

@@ -84,7 +84,7 @@ def study(
 
 
 def _check_first_values(options: dict[str, Any]) -> None:
-    """Check a run with the first value of each list, so that a complaint names the option as it was typed."""
+    """Check a run with the first value of each list, so that an error names the option as it was typed."""
     first_values = {
         name: options[name][0] for name in ("robots", "engine", *shared.SWEPT) if options.get(name)
     }

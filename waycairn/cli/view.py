@@ -47,8 +47,7 @@ def view(
         int, typer.Option(metavar="PIXELS", min=64, max=4096, help="A picture's longer side.")
     ] = 640,
     port: Port = 0,
-    no_browser: _NO_BROWSER_HELP = "Only print the viewer's address."
-NoBrowser = Annotated[bool, typer.Option("--no-browser", help=_NO_BROWSER_HELP, rich_help_panel="Output")]
+    no_browser: NoBrowser = False,
 ) -> None:
     """Replay a simulated or collected run in the browser, or follow one that is under way."""
     if len(runs) > 2:
