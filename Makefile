@@ -6,7 +6,9 @@ BIN := .venv/bin
 demo: .venv/base
 	$(BIN)/waycairn run example:contest
 
+# The tests start hundreds of programs, which must not each compile the source where Python writes no bytecode.
 test: .venv/dev
+	$(BIN)/python -m compileall -q node_daemon agent_client sim_harness deploy waycairn
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -m 'not system'
 
 system-test: .venv/dev .venv/with-ros2

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from deploy.fleet.site.inventory import InventoryFile
@@ -26,6 +27,25 @@ def pytest_runtest_makereport():
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compile_each_function_once(tmp_path_factory):
+    """A worker waits while another compiles the same function, and then reads it from Numba's cache."""
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        yield
+        return
+    from sim_harness.compiling.jit import Copier
+
+    compile_now = Copier.compile
+
+    def compile_in_turn(self, function, signature, digest, **names):
+        with FileLock(tmp_path_factory.getbasetemp().parent / f"{digest or os.getpid()}.lock"):
+            return compile_now(self, function, signature, digest, **names)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Copier, "compile", compile_in_turn)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -20,7 +20,7 @@ from sim_harness.engines.compiled.memory_layout import block_layout_of, dtype_of
 from sim_harness.engines.compiled.policy_compiler import compile_policy
 from sim_harness.mazes.layout import Layout, eui64_number
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.summary import Tally, WaveState
+from sim_harness.runs.summary import Tally, Wave
 from sim_harness.system.interrupts import deferred_interrupts
 from sim_harness.world.random_streams import stream_seed
 
@@ -162,12 +162,12 @@ class CompiledBatch:
             has_arrived[has_begun],
             robots["distance"][has_begun],
         )
-        begun: list[list[WaveState]] = [[] for _ in self._runs]
+        begun: list[list[Wave]] = [[] for _ in self._runs]
         totals = [0.0] * len(self._runs)
         rows = zip(*(column.tolist() for column in columns), strict=True)
         for index, released, first, stops, arrived, distances in rows:
             rested = dict(compress(enumerate(stops), arrived))
-            begun[index].append(WaveState(released, first - released if first >= 0 else None, rested))
+            begun[index].append(Wave(released, first - released if first >= 0 else None, rested))
             totals[index] += math.fsum(distances)
         for run, run_waves, total in zip(self._runs, begun, totals, strict=True):
             run.tally.waves, run.tally.distance = run_waves, total
