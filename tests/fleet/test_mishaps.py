@@ -1,7 +1,6 @@
 """A hundred small trials with mishaps drawn at random. Each result is true, or has a problem that names the cause."""
 
 import asyncio
-import math
 import random
 import re
 import shutil
@@ -236,7 +235,7 @@ def test_each_result_is_true_or_names_the_cause(series, trials, short_dir, monke
                 }
                 if "rebuilt" in mishaps:
                     build(draw)
-                keep_a_stopped_trial_open_for(math.inf)
+                keep_a_stopped_trial_open_for(3600)
                 trial, bodies = await play(draw, mishaps, wipe)
                 keep_a_stopped_trial_open_for(0)  # all robots have halted
                 async with operate(SITE, 8) as operator:

@@ -88,16 +88,16 @@ def test_a_notice_does_not_overrule_the_operator_and_robots_give_no_orders(ask):
 
 
 def test_two_robots_with_one_number_are_both_listed_and_a_restarted_one_counts_once(ask):
-    def waiting_at(at_s):
+    def runs_waiting(at_s):
         return [
             each.run for each in still_waiting(waiting_at(NODE, ask("inspect", at_s=at_s)["waiting"], at_s))
         ]
 
     for at_s, run in ((0, 7), (1, 7), (2, 8), (3, 8)):
         ask("wait", "robot", at_s, robot=1, run=run, battery=None)
-    assert waiting_at(3) == [8]
+    assert runs_waiting(3) == [8]
     ask("wait", "robot", 3.5, robot=1, run=7, battery=None)
-    assert sorted(waiting_at(4)) == [7, 8]
+    assert sorted(runs_waiting(4)) == [7, 8]
 
 
 def test_the_latest_reasons_of_robots_that_quit_reach_a_watcher_and_fit_beside_all_else(ask):
