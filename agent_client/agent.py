@@ -8,11 +8,12 @@ from collections.abc import Callable, Generator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 
 from agent_client.drivers.interface import Manner, Sighting
-from agent_client.junction import Junction, Obstacles, SilentNodes, StandIns
+from agent_client.junction import Junction, Obstacles
 from agent_client.operator_report import Ending, Reporter
 from agent_client.policies.interface import NO_GOAL, REST, Policy, Visit
 from agent_client.policies.state import unchecked_state
 from agent_client.policy_runner import PolicyRunner, View
+from agent_client.silent_nodes import SilentNodes, StandIns
 from agent_client.traffic import Traffic
 from node_daemon.protocol.messages import Arrive, Depart, MarkWrites, Routing
 

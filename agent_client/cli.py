@@ -26,8 +26,8 @@ from agent_client.pilot.build import BURGER_RADIUS_M, BURGER_SPEED_M_S, Build
 from agent_client.trial.run import JOURNALS, MAX_UNANSWERED, OutOfTouchError, run_trial
 from node_daemon.protocol.errors import InputError, WaycairnError, message_and_status, printable
 from node_daemon.protocol.messages import MAX_COUNT
-from node_daemon.protocol.options import Command
 from node_daemon.protocol.release import VERSION
+from node_daemon.protocol.typer_command import Command
 
 ENDINGS: dict[Ending, str] = {
     "arrived": "reached the goal",

@@ -1,12 +1,12 @@
 """The traffic rule lets robots share narrow passages without talking. It does no I/O. See docs/reference/bodies.md.
 
-Robots are interchangeable, so nobody waits to get past. A robot that meets another waits for a time, its *patience*,
-and then turns round. Patience depends on the exit's `Prospect`: a robot on the trail, or one that brings news, outlasts
-a searcher. Every patience is finite, and counts in the time that a robot takes to drive its own length.
+Two robots that meet head-on never pass: each waits for a time, its *patience*, and the first to run out turns round.
+Patience depends on what the policy expects of the exit (its `Prospect`): a robot that knows a route to the goal, or
+returns from a finished branch, outlasts a searcher. Its unit is the time that a robot takes to drive its own length.
 
 The robot that turned round comes back to its node `blocked`, with the other one behind it. It leaves a *hold* on that
-exit, which turns the next few robots away, and takes another exit than its policy chose. If that leads out toward an
-entrance, it keeps ahead of its pursuer at the next node too, so a whole queue drains from a branch.
+exit, which turns the next few robots away, and takes another exit than its policy chose. If the new exit leads back
+toward the maze's entrance, it keeps ahead of its pursuer at the next node too, so a whole queue drains from a branch.
 """
 
 from collections.abc import Callable

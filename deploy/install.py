@@ -123,7 +123,7 @@ def build_release(manifest: dict[str, Any]) -> Path:
     wheels = [FOLDER / name for name in manifest["wheels"][PYTHON]]
     (pip,) = [wheel for wheel in wheels if wheel.name.startswith("pip-")]
     wheels.remove(pip)
-    # Compiling everything is slow on a board. The trial start compiles what the program loads.
+    # Compiling everything is slow on a board. The test start (`try_node`) compiles what the program loads.
     install = ["--isolated", "install", "--no-index", "--no-cache-dir", "--no-compile", *wheels]
     try:
         run("make a virtual environment", sys.executable, "-I", "-m", "venv", "--without-pip", release)
@@ -138,18 +138,18 @@ def build_release(manifest: dict[str, Any]) -> Path:
 
 def try_node(release: Path, bundle: dict[str, bytes]) -> None:
     """Start the new daemon on the new bundle, on loopback and away from the real store."""
-    trial = HOME / "trial"
-    shutil.rmtree(trial, ignore_errors=True)
-    trial.mkdir(mode=0o700)
+    scratch = HOME / "trial"
+    shutil.rmtree(scratch, ignore_errors=True)
+    scratch.mkdir(mode=0o700)
     command = [
         f"{release}/bin/waycairn-node",
-        f"--bundle={trial}",
+        f"--bundle={scratch}",
         "--no-store",
         "--listen=tcp://127.0.0.1:*",
     ]
     try:
         for name, content in bundle.items():
-            write_entry(trial / name, File(content, 0o600))
+            write_entry(scratch / name, File(content, 0o600))
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as daemon:
             assert daemon.stdout
             assert daemon.stderr
@@ -161,9 +161,9 @@ def try_node(release: Path, bundle: dict[str, bytes]) -> None:
                     daemon.wait(START_TIMEOUT_S)
             finally:
                 daemon.kill()
-            reason = last_line(daemon.stderr.read()).replace(f"{trial}/", "")
+            reason = last_line(daemon.stderr.read()).replace(f"{scratch}/", "")
     finally:
-        shutil.rmtree(trial)
+        shutil.rmtree(scratch)
     error = BadInput if daemon.returncode == BadInput.status else Failed
     raise error(f"the daemon does not start with this bundle, so the service was left alone: {reason}")
 

@@ -61,14 +61,14 @@ class Announcer:
     async def _announce_while_unchanged(self, addresses: list[str]) -> None:
         """Announce all nodes at these addresses, until the addresses change or the announcer is stopped."""
         async with AsyncZeroconf(interfaces=addresses) as responder:
-            services = {offer: self._service(offer, addresses) for offer in self._offers}
+            services = {announced: self._service(announced, addresses) for announced in self._offers}
             register = partial(responder.async_register_service, allow_name_change=True)
             broadcasts = await asyncio.gather(*map(register, services.values()))
             await asyncio.gather(*broadcasts)
             reclaims = [
-                asyncio.create_task(self._reclaim_name(responder, offer, service, addresses))
-                for offer, service in services.items()
-                if service.name != service_name(offer.node)
+                asyncio.create_task(self._reclaim_name(responder, announced, service, addresses))
+                for announced, service in services.items()
+                if service.name != service_name(announced.node)
             ]
             print(f"{self._subject} announced at {', '.join(addresses)}", flush=True)
             while not self._stopping.is_set() and self._addresses() == addresses:
@@ -77,24 +77,28 @@ class Announcer:
                 task.cancel()
 
     async def _reclaim_name(
-        self, responder: AsyncZeroconf, offer: AnnouncedNode, renamed: AsyncServiceInfo, addresses: list[str]
+        self,
+        responder: AsyncZeroconf,
+        announced: AnnouncedNode,
+        renamed: AsyncServiceInfo,
+        addresses: list[str],
     ) -> None:
-        """Take the node's usual name once it is free. A spare that boots beside the old board gets another."""
-        _log.warning("another board already announces node %s", offer.node)
+        """Take the node's usual name once it is free. A spare that boots beside the old board has a temporary one."""
+        _log.warning("another board already announces node %s", announced.node)
         with suppress(OSError):  # the addresses have changed, and all this starts again
-            while await _is_announced(offer.node, addresses):
+            while await _is_announced(announced.node, addresses):
                 await asyncio.sleep(_PROBE_MS / 1000)
-            service = self._service(offer, addresses)
+            service = self._service(announced, addresses)
             await responder.async_register_service(service, cooperating_responders=True)
             await responder.async_unregister_service(renamed)
-            print(f"node {offer.node} is now the only one of its name", flush=True)
+            print(f"node {announced.node} is now the only one of its name", flush=True)
 
-    def _service(self, offer: AnnouncedNode, addresses: list[str]) -> AsyncServiceInfo:
+    def _service(self, announced: AnnouncedNode, addresses: list[str]) -> AsyncServiceInfo:
         return AsyncServiceInfo(
             SERVICE_TYPE,
-            service_name(offer.node),
-            port=offer.port,
-            properties={"eui64": str(offer.node), "name": offer.name, "version": VERSION},
+            service_name(announced.node),
+            port=announced.port,
+            properties={"eui64": str(announced.node), "name": announced.name, "version": VERSION},
             server=self._host_name,
             parsed_addresses=addresses,
             host_ttl=_HOST_TTL_S,

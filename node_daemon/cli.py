@@ -9,7 +9,6 @@ from typing import Annotated
 import typer
 
 from node_daemon import board
-from node_daemon.command_line import VersionFlag, new_app, run_app
 from node_daemon.listener import is_loopback
 from node_daemon.memory import Memory
 from node_daemon.protocol.errors import InputError
@@ -17,7 +16,8 @@ from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.site import DEFAULT_PORT
 from node_daemon.server import Server
 from node_daemon.store import Store
-from node_daemon.turns import TURN_S
+from node_daemon.turn_taking import TURN_S
+from node_daemon.typer_app import VersionFlag, new_app, run_app
 
 app = new_app()
 

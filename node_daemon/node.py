@@ -21,7 +21,7 @@ from node_daemon.protocol.site import fingerprint
 from node_daemon.protocol.trial import Trial
 from node_daemon.recent_visits import RecentVisits
 from node_daemon.start_and_halt import ReceivedRelease, TrialSignals
-from node_daemon.turns import TURN_S, QueuedArrival, TurnQueue
+from node_daemon.turn_taking import TURN_S, QueuedArrival, TurnQueue
 
 Outgoing = list[tuple[bytes, bytes]]  # peer, frame
 Replies = list[tuple[bytes, int | None, Reply]]  # peer, the request's id, message

@@ -26,7 +26,7 @@ from node_daemon.memory import Memory
 from node_daemon.node import Node, Outgoing
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.turns import TURN_S
+from node_daemon.turn_taking import TURN_S
 
 _log = logging.getLogger(__name__)
 _REQUESTS_PER_ROUND = 16  # then other nodes, timers and signals have their chance

@@ -1,11 +1,11 @@
 """A store keeps a node's memory in one SQLite file.
 
-Each change is one transaction, which is in the file itself before the call returns, so a copy of the file needs no
-other. The transaction also updates the seal, a sum of all rows' checksums that shows damage which SQLite cannot see.
-The journal stays beside the file, empty, which tells a lost store from a first start.
+Each change is one transaction, which is in the file before the call returns, so a copy of that one file is a complete
+backup. The transaction also updates the seal, a sum of all rows' checksums that shows damage which SQLite cannot see.
+SQLite's own journal file stays behind, empty. If it is there without the store, the store has been lost.
 
-Opening takes the file's lock for good, checks the contents (`store_damage`) and migrates them (`store_migrations`).
-A damaged store is set aside, and the node starts empty with a warning. Another node's store is never changed.
+Opening locks the file until it is closed, checks the contents (`store_damage`) and migrates them (`store_migrations`).
+A damaged store is set aside, and the node starts empty with a warning. Another node's store is refused, unchanged.
 """
 
 import os

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
+from sim_harness.engines.dispatch import run_engine
 from sim_harness.engines.policy_checks import check_repeatable, objection_to_compiling
-from sim_harness.engines.run_plan import run_engine
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Figures, Tally, summarise

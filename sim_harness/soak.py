@@ -5,7 +5,7 @@ from random import Random
 from typing import cast
 
 from agent_client.visit_record import VisitRecord
-from sim_harness.engines.run_plan import run_engine
+from sim_harness.engines.dispatch import run_engine
 from sim_harness.mazes.generators import GENERATORS
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.runs.events import Event

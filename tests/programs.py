@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgpack
 import zmq
 
-from node_daemon.command_line import run_app
+from node_daemon.typer_app import run_app
 from tests.frames import NODE
 from waycairn.cli.main import app_for
 

@@ -1,6 +1,6 @@
 """Tests run a simulation from its options or its plan through these."""
 
-from sim_harness.engines.run_plan import run_engine
+from sim_harness.engines.dispatch import run_engine
 from sim_harness.runs.plan import Plan, load_named_maze
 from sim_harness.runs.summary import Tally, summarise
 from sim_harness.simulate import open_run, record

@@ -10,7 +10,6 @@ from node_daemon.protocol.release import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
     from agent_client.drivers.interface import Sighting
-    from agent_client.fields import Fields
     from agent_client.network.site import open_site
     from agent_client.policies.interface import (
         FAR,
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
         Visit,
     )
     from agent_client.policies.state import Between, Means, Note, Numbers, Private, Shown, Size, State
+    from agent_client.policy_arrays import Fields
     from agent_client.trial.run import run_trial
     from node_daemon.protocol.errors import InputError, WaycairnError
     from sim_harness.simulate import Result
@@ -64,7 +64,7 @@ __all__ = [
 
 _NAMES_BY_MODULE = {
     "agent_client.drivers.interface": "Sighting",
-    "agent_client.fields": "Fields",
+    "agent_client.policy_arrays": "Fields",
     "agent_client.network.site": "open_site",
     "agent_client.policies.interface": "FAR NO_GOAL NONE REST Exit LabelledExit Policy Prospect Visit",
     "agent_client.policies.state": "Between Means Note Numbers Private Shown Size State",

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from agent_client.catalog import DEFAULT_POLICY, policy_name
-from agent_client.fields import Fields
 from agent_client.policies.interface import Policy
+from agent_client.policy_arrays import Fields
 from node_daemon.protocol.errors import InputError, path_errors_as_input_errors
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
 from sim_harness.runs.policies import resolve_policy

@@ -17,7 +17,7 @@ import numpy as np
 
 from agent_client.policies.interface import Policy, Visit
 from node_daemon.protocol.errors import InputError
-from sim_harness.engines.run_plan import naming_the_run, run_engine
+from sim_harness.engines.dispatch import naming_the_run, run_engine
 from sim_harness.runs.events import Event
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan

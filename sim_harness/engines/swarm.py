@@ -12,7 +12,7 @@ from agent_client.policy_runner import View
 from agent_client.robot import Robot
 from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import WaycairnError
-from sim_harness.engines.radio import SharedMap
+from sim_harness.engines.shared_map import SharedMap
 from sim_harness.faults.body import FaultyBody, FaultySolidBody, RobotLostError
 from sim_harness.faults.schedule import FaultSchedule
 from sim_harness.faults.transport import MESSAGE_KINDS, FaultyTransport

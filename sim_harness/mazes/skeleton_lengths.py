@@ -107,11 +107,12 @@ def _line_length(points: _Points, clearance: Clearance, first_swing: complex, la
 
     clearance = clearance.clip(_LEAST_CLEARANCE)
     # With one point for each unit of length, the turn at a point is the curvature.
-    evenly = np.linspace(0, total, max(2, round(total) + 1))
-    points = np.interp(evenly, along, _smoothed(points, 1))
+    even_distances = np.linspace(0, total, max(2, round(total) + 1))
+    points = np.interp(even_distances, along, _smoothed(points, 1))
     steps = np.diff(_smoothed(points, max(1, _SMOOTHING * float(np.median(clearance)))))
-    turns = np.abs(np.angle(steps[1:] * steps[:-1].conj())) * np.interp(evenly[1:-1], along, clearance)
-    return float(np.abs(steps).sum() + _CUT_PER_RADIAN * turns[turns > 1 / _WIDEST_CORNER].sum())
+    curvature = np.abs(np.angle(steps[1:] * steps[:-1].conj()))
+    tightness = curvature * np.interp(even_distances[1:-1], along, clearance)
+    return float(np.abs(steps).sum() + _CUT_PER_RADIAN * tightness[tightness > 1 / _WIDEST_CORNER].sum())
 
 
 def _smoothed(points: _Points, sigma: float) -> _Points:

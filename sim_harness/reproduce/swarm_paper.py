@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from node_daemon.protocol.eui64 import EUI64
 from sim_harness.drawing.plots import MARKERS, new_figure
-from sim_harness.engines.run_plan import run_engine
+from sim_harness.engines.dispatch import run_engine
 from sim_harness.mazes.layout import Maze, node_number
 from sim_harness.mazes.load import load_maze
 from sim_harness.reproduce import theorems

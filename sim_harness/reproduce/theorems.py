@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from sim_harness.engines.run_plan import run_engine
+from sim_harness.engines.dispatch import run_engine
 from sim_harness.mazes.layout import Layout
 from sim_harness.mazes.shortest_routes import nearest_first
 from sim_harness.reproduce.report import HtmlReport

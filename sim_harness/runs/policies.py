@@ -14,7 +14,7 @@ _MAX_CARRIED_BYTES = 2 * 2**30
 
 
 class Baseline(Policy):
-    """This baseline sees more than a robot may, so the engine chooses for it: see engines/radio.py."""
+    """This baseline sees more than a robot may, so the engine chooses for it: see engines/shared_map.py."""
 
 
 def _by_radio(*_: object) -> NoReturn:

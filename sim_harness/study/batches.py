@@ -9,7 +9,7 @@ from functools import cached_property
 from hashlib import blake2b
 
 from node_daemon.protocol.release import VERSION
-from sim_harness.engines.run_plan import PHYSICS_KEYS, load_compiled, naming_the_run, run_engine
+from sim_harness.engines.dispatch import PHYSICS_KEYS, load_compiled, naming_the_run, run_engine
 from sim_harness.mazes.generators import generate
 from sim_harness.mazes.layout import Maze, place_nodes
 from sim_harness.mazes.load import parse_generator, with_ends

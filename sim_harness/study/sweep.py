@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agent_client.catalog import policy_name
-from agent_client.fields import LearnedRule
 from agent_client.policies.interface import Policy
 from agent_client.policies.state import fields_of
+from agent_client.policy_arrays import LearnedRule
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.engines.policy_checks import check_repeatable, objection_to_compiling
 from sim_harness.mazes.layout import Maze

@@ -16,9 +16,9 @@ from gymnasium.spaces import Space
 from pettingzoo import AECEnv
 
 from agent_client.catalog import DEFAULT_POLICY, policy_name
-from agent_client.fields import Action, CheckedAction, Fields, Observation
 from agent_client.policies.interface import Choice, Policy, Visit
 from agent_client.policies.state import State
+from agent_client.policy_arrays import Action, CheckedAction, Fields, Observation
 from agent_client.policy_runner import View
 from node_daemon.protocol.errors import InputError, path_errors_as_input_errors
 from sim_harness.engines.swarm import Swarm

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from agent_client.fields import Column, Fields
+from agent_client.policy_arrays import Column, Fields
 from node_daemon.protocol.messages import MAX_MARK_VALUE
 
 _Bounds = Mapping[str, Mapping[str, tuple[float, float]]]  # by group and name

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from sim_harness.runs.events import Event
-from sim_harness.runs.receipts import ReceiptReplay
+from sim_harness.runs.receipt_replay import ReceiptReplay
 
 
 def in_order(log: Iterable[Event]) -> list[Event]:

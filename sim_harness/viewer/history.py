@@ -17,7 +17,7 @@ from node_daemon.protocol.messages import Receipt
 from node_daemon.protocol.receipts import marks_written
 from node_daemon.protocol.trial import WHOLE_NODE
 from sim_harness.runs.events import SCAN_BEAMS, Event
-from sim_harness.runs.receipts import ReceiptReplay
+from sim_harness.runs.receipt_replay import ReceiptReplay
 from sim_harness.viewer.motion import AT_THE_GOAL, BACKING_OFF, STOPPED, UNDER_WAY, WAITING, Span, Track
 from sim_harness.viewer.node_graph import NodeGraph
 from sim_harness.viewer.timeline_events import Timeline

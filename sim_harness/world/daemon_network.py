@@ -11,7 +11,7 @@ from pathlib import Path
 from agent_client.link import Link
 from agent_client.zmq_transport import ZmqTransport
 from node_daemon.protocol.errors import InputError, WaycairnError
-from node_daemon.turns import TURN_S
+from node_daemon.turn_taking import TURN_S
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.system.open_file_limit import raise_descriptor_limit
 from sim_harness.world.network import Network

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import waycairn
 from agent_client.agent import Agent
 from agent_client.drivers.interface import Sighting
-from agent_client.policies.signpost import SIGNPOST, note, sketching
+from agent_client.policies.signpost import SIGNPOST, note, sketch_updates
 from agent_client.policies.signpost.fields import NOTED_PLACES, Carried, Node
 from agent_client.policies.signpost.sketch import (
     BEYOND,
@@ -34,7 +34,7 @@ def end(sketch, name, key):
 
 
 def walk(sketch, one, other, steps=1):
-    sketching.record_passage(sketch, end(sketch, *one), end(sketch, *other), steps * TICKS, False)
+    sketch_updates.record_passage(sketch, end(sketch, *one), end(sketch, *other), steps * TICKS, False)
 
 
 def corridor(places, exits=4):
@@ -130,7 +130,7 @@ def test_an_exit_is_gone_once_missed_twice_and_open_once_seen_again():
     sketch.here = place_of(sketch, 0)
     sketch.end_at[:4] = array("q", ends)
     for seen in (3, 4, 3, 3, 4):
-        sketching.record_exits(sketch, seen)
+        sketch_updates.record_exits(sketch, seen)
         kinds.append(kind_of(sketch, ends[3]))
     assert kinds == [OPEN, OPEN, OPEN, SPENT, OPEN]
 

@@ -202,7 +202,7 @@ def judge(summary, bodies, mishaps):
 )
 def test_each_result_is_true_or_names_the_cause(series, trials, short_dir, monkeypatch, record_property):
     def keep_a_stopped_trial_open_for(seconds):
-        for name in ("_PATIENCE_S", "_LINGER_S"):
+        for name in ("_WAIT_IF_DRIVING_S", "_WAIT_IF_STILL_S"):
             monkeypatch.setattr(f"deploy.fleet.results.watcher.{name}", seconds)
 
     draw = random.Random(series)

@@ -24,8 +24,8 @@ def ground(hosted):
 @pytest.fixture
 def results(cli, monkeypatch):
     """Stops trial 2, and gives what `collect` and `watch` make of it. Each exits with 1 if it names a problem."""
-    monkeypatch.setattr("deploy.fleet.results.watcher._PATIENCE_S", 0)
-    monkeypatch.setattr("deploy.fleet.results.watcher._LINGER_S", 0)
+    monkeypatch.setattr("deploy.fleet.results.watcher._WAIT_IF_DRIVING_S", 0)
+    monkeypatch.setattr("deploy.fleet.results.watcher._WAIT_IF_STILL_S", 0)
 
     def both():
         cli("fleet", "stop", "site")

@@ -27,7 +27,11 @@ from tests.viewer.runs import recorded
 
 def watching(*options):
     return Forked(
-        "waycairn", *WATCH, *options, merged=True, patches={"deploy.fleet.results.watcher._LINGER_S": 0.1}
+        "waycairn",
+        *WATCH,
+        *options,
+        merged=True,
+        patches={"deploy.fleet.results.watcher._WAIT_IF_STILL_S": 0.1},
     )
 
 
@@ -113,7 +117,7 @@ def test_a_robot_under_way_is_named_and_is_lost_only_if_the_trial_is_over(
 
 
 def test_a_robot_that_does_not_halt_after_the_stop_is_given_up_on(hosted, cli, monkeypatch):
-    monkeypatch.setattr("deploy.fleet.results.watcher._PATIENCE_S", 0)
+    monkeypatch.setattr("deploy.fleet.results.watcher._WAIT_IF_DRIVING_S", 0)
     with leave_one_under_way():
         assert any(cli("fleet", "status", "site") and journal_lines(2) for _ in range(2000))
     cli("fleet", "stop", "site")

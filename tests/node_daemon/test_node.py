@@ -7,7 +7,7 @@ from node_daemon.memory import Memory
 from node_daemon.node import Node
 from node_daemon.protocol.messages import MAX_MESSAGE_BYTES
 from node_daemon.store import Store
-from node_daemon.turns import MAX_WAITING
+from node_daemon.turn_taking import MAX_WAITING
 from tests.frames import MALFORMED, NODE, arrive, begin, depart, frame, read
 
 

@@ -4,7 +4,7 @@ import secrets
 
 import pytest
 
-from deploy.fleet.control.waiting_robots import still_waiting
+from deploy.fleet.control.waiting_robots import still_waiting, waiting_at
 from node_daemon.access import Access
 from node_daemon.memory import Memory
 from node_daemon.node import Node

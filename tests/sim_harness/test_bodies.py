@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from deploy.rehearsal.robot_process import play
 from deploy.rehearsal.simulated_firmware import JsonBody
-from sim_harness.engines.run_plan import run_engine
+from sim_harness.engines.dispatch import run_engine
 from sim_harness.mazes.load import load_maze
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.runs.plan import Plan

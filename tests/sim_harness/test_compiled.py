@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from agent_client.catalog import BUILT_IN
-from sim_harness.engines.run_plan import run_engine
+from sim_harness.engines.dispatch import run_engine
 from sim_harness.reproduce.swarm_paper import measure, performance, typical_runs
 from sim_harness.reproduce.theorems import Exit, nodes_after, theorem_1, theorem_2
 from sim_harness.runs.options import RunOptions

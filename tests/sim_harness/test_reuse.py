@@ -10,7 +10,7 @@ import pytest
 
 from agent_client.catalog import BUILT_IN
 from node_daemon.protocol.errors import InputError
-from sim_harness.engines.run_plan import run_engine
+from sim_harness.engines.dispatch import run_engine
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.policy_snapshot import Snapshot

@@ -6,7 +6,7 @@ from importlib import import_module
 
 import typer
 
-from node_daemon.command_line import VersionFlag, new_app, run_app
+from node_daemon.typer_app import VersionFlag, new_app, run_app
 
 _GROUPS = {
     "maze": "Look at mazes, plan their nodes and convert them.",

@@ -19,38 +19,40 @@ class DistanceConverter:
         self._setup = setup
         ratios = defaultdict[int, list[float]](list)
         for run in runs:
-            for index, entry in enumerate([] if run.header["counts_cells"] else run.entries):
+            if run.header["counts_cells"]:  # its distances are steps already
+                continue
+            for index, visit in enumerate(run.entries):
                 # After a gap, a distance is that of several passages.
-                if index not in run.gaps and entry["distance"] and (length := self._entry_length(entry)):
-                    ratios[run.header["robot"]].append(entry["distance"] / length)
+                if index not in run.gaps and visit["distance"] and (length := self._arrival_length(visit)):
+                    ratios[run.header["robot"]].append(visit["distance"] / length)
         self.fitted_scale = _rounded_median(chain(*ratios.values())) if ratios else None
         self.scale_by_robot = {robot: _rounded_median(own) for robot, own in ratios.items()}
         self.scale = (setup.inventory.scale or self.fitted_scale) if setup.maze else None
 
     def steps_of_run(self, run: RobotRun) -> Iterator[float]:
-        """Yield the steps driven before each visit. Without an odometer, or after a reboot, the maze supplies them."""
+        """Yield each visit's steps since the previous one. Without an odometer, or after a reboot, the maze tells."""
         scale = 1 if run.header["counts_cells"] else self.scale or 1
-        for before, entry in zip([None, *run.entries], run.entries, strict=False):
-            if entry["distance"]:
-                yield round_length(entry["distance"] / scale)
+        for before, visit in zip([None, *run.entries], run.entries, strict=False):
+            if visit["distance"]:
+                yield round_length(visit["distance"] / scale)
             else:
-                yield self._entry_length(entry) or self._departure_length(before, entry)
+                yield self._arrival_length(visit) or self._departure_length(before, visit)
 
-    def steps_of_visit(self, entry: JournalEntry, counts_cells: bool) -> float:
-        """Return the steps driven before one visit, while the robot's other visits are not yet known."""
+    def steps_of_visit(self, visit: JournalEntry, counts_cells: bool) -> float:
+        """Return the steps driven since the previous visit, while the robot's other visits are not yet known."""
         scale = 1 if counts_cells else self.scale
-        if scale and entry["distance"]:
-            return round_length(entry["distance"] / scale)
-        return self._entry_length(entry) or entry["distance"]
+        if scale and visit["distance"]:
+            return round_length(visit["distance"] / scale)
+        return self._arrival_length(visit) or visit["distance"]
 
-    def _entry_length(self, entry: JournalEntry) -> float:
+    def _arrival_length(self, visit: JournalEntry) -> float:
         """Return the length of the passage that the robot came in by, or 0 if that is not known."""
-        destination = self._setup.destination(entry["node"], entry["entry"])
-        return destination.length if destination and not entry["blocked"] else 0
+        destination = self._setup.destination(visit["node"], visit["entry"])
+        return destination.length if destination and not visit["blocked"] else 0
 
-    def _departure_length(self, before: JournalEntry | None, entry: JournalEntry) -> float:
+    def _departure_length(self, before: JournalEntry | None, visit: JournalEntry) -> float:
         """Return the length of the passage that the robot left by `before`, or 0 if it may not have driven that."""
-        if before is None or entry["restarted"] or entry["node"] in (None, before["node"]):
+        if before is None or visit["restarted"] or visit["node"] in (None, before["node"]):
             return 0
         destination = self._setup.destination(before["node"], before["left"])
         return destination.length if destination else 0

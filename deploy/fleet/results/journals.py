@@ -55,7 +55,7 @@ class RobotRun:
 
 
 def read_journals(sources: Sequence[Path], inventory: Inventory) -> tuple[list[RobotRun], list[str]]:
-    """Return the runs, and what is wrong with each file that cannot be put down to a robot.
+    """Return the runs, and what is wrong with each file that cannot be attributed to a robot.
 
     A folder stands for the journals anywhere below it. Of two copies of one, the longer counts. A journal that has
     lost its header is known by its file's name.
@@ -64,27 +64,34 @@ def read_journals(sources: Sequence[Path], inventory: Inventory) -> tuple[list[R
     for source in sources:
         # macOS leaves a hidden `._` file beside each one that it copies to a memory card.
         files += sorted(source.rglob("[!.]*.jsonl")) if source.is_dir() else [source]
-    runs, headless, problems = [], {}, []
+    runs, headerless, problems = [], {}, []
     for path in files:
         lines, damage = _read_lines(path)
         if lines:
             runs.append(RobotRun(lines[0], lines[1:], damage))
         elif match := _FILE_NAME.fullmatch(path.name):
-            headless[int(match["robot"]), int(match["run"], 16)] = damage
+            headerless[int(match["robot"]), int(match["run"], 16)] = damage
         elif path in sources and path.stat().st_size:
-            raise InputError(damage)
+            raise InputError(damage)  # a file that the user has named must be a journal
         else:
             problems.append(f"{damage}; it is left out")
+    return _one_per_run(runs, headerless, inventory), problems
+
+
+def _one_per_run(
+    runs: list[RobotRun], headerless: dict[tuple[int, int], str | None], inventory: Inventory
+) -> list[RobotRun]:
+    """Keep the best copy of each run, and add an empty run for each journal of which only the damage is known."""
     runs.sort(key=lambda run: (len(run.entries), not run.damage, bool(run.halt_reason)))  # the best copy last
     unique = {(run.header["robot"], run.header["run"]): run for run in runs}
-    for (robot, run_id), damage in headless.items():
+    for (robot, run_id), damage in headerless.items():
         if (robot, run_id) not in unique:
             # An empty journal has taken up a serial number too, so the first unused one shows when it was written.
             used = {run.header["serial"] for run in unique.values() if run.header["robot"] == robot}
             header = minimal_header(inventory, robot, run_id)
             header["serial"] = next(serial for serial in count(1) if serial not in used)
             unique[robot, run_id] = RobotRun(header, [], damage)
-    return [unique[key] for key in sorted(unique)], problems
+    return [unique[key] for key in sorted(unique)]
 
 
 def minimal_header(inventory: Inventory, robot: int, run: int) -> Header:

@@ -18,8 +18,8 @@ from typing import Self
 
 from deploy.fleet.control.waiting_robots import WaitingRobot, still_waiting, waiting_at
 from deploy.fleet.results.listed_visits import ListedVisit
-from deploy.fleet.results.live_trial import LiveTrial
 from deploy.fleet.results.polling import Health, Poller
+from deploy.fleet.results.trial_log import LiveTrial
 from deploy.fleet.results.trial_result import write_replay
 from deploy.fleet.results.trial_setup import TrialSetup
 from deploy.fleet.site.trial_records import TrialRecords
@@ -33,7 +33,9 @@ from sim_harness.viewer.recording import Recording
 _log = logging.getLogger(__name__)
 _LOOP_S = 0.05
 # After the stop and the last visit, a trial stays open this long: if all robots stand still, and if some drive on.
-_LINGER_S, _PATIENCE_S = 1.0, 30
+_WAIT_IF_STILL_S = 1.0
+_WAIT_IF_DRIVING_S = 30
+_STOPPED_BEFORE_WATCHING = -math.inf
 _MAX_QUEUED_VISITS = 100_000
 ResultHandler = Callable[[RunFolder, Summary], object]
 
@@ -43,7 +45,7 @@ class Watcher:
         self, site: Path, only: int | None, out: Path | None, scratch: Path, on_result: ResultHandler
     ) -> None:
         """With `only`, no other trial is watched. What is shown but not kept lies in `scratch`."""
-        self._site, self._only, self._out, self._on_result = site, only, out, on_result
+        self._site, self._only_trial, self._out, self._on_result = site, only, out, on_result
         self._scratch_folders = (scratch / str(number) for number in count())
         self._poller = Poller(site, self._on_reply, self._on_health)
         self._replies: dict[EUI64, VisitsReply] = {}  # the latest of each node
@@ -90,14 +92,14 @@ class Watcher:
             await asyncio.sleep(_LOOP_S)
         await self._move_to_newest_trial()
         if self._find_stopped_node():
-            self._stopped_s = -math.inf
-            self._is_kept = bool(self._only)
-            if self._only and not any(visit.trial == self._only for visit in self._queued):
-                reason = f"trial {self._only} is over, and no node lists its visits"
+            self._stopped_s = _STOPPED_BEFORE_WATCHING
+            self._is_kept = bool(self._only_trial)
+            if self._only_trial and not any(visit.trial == self._only_trial for visit in self._queued):
+                reason = f"trial {self._only_trial} is over, and no node lists its visits"
                 raise InputError(f"{reason}; use `fleet collect`")
-        elif self._only and not TrialRecords(self._site).read(self._only):
-            _log.warning("trial %d has not been started; waiting for it", self._only)
-        while not (self._is_ending or self._poller.has_failed) and (self._live or not self._only):
+        elif self._only_trial and not TrialRecords(self._site).read(self._only_trial):
+            _log.warning("trial %d has not been started; waiting for it", self._only_trial)
+        while not (self._is_ending or self._poller.has_failed) and (self._live or not self._only_trial):
             if self._poller.has_site_changed():
                 await self._reload_site()
             await self._move_to_newest_trial()
@@ -121,6 +123,10 @@ class Watcher:
         return None
 
     async def _close_trial_if_over(self) -> None:
+        """Once a node reports the stop, log it, and close the trial when no visit has come for a while.
+
+        A trial without visits stays open, unless it is the only one to watch.
+        """
         live, trial, node = self._live, self._trial, self._find_stopped_node()
         if not (live and node):
             return
@@ -128,16 +134,20 @@ class Watcher:
         if self._stopped_s is None:
             self._stopped_s = now_s
             if live.has_visits and (names := printable(", ".join(live.under_way))):
-                _log.warning("trial %d is stopped; waiting up to %d s for %s", trial, _PATIENCE_S, names)
+                _log.warning(
+                    "trial %d is stopped; waiting up to %d s for %s", trial, _WAIT_IF_DRIVING_S, names
+                )
         if not live.has_logged_stop:
-            live.log_stop(node, live.last_visit_s if self._stopped_s == -math.inf else self._stopped_s)
+            was_seen = self._stopped_s != _STOPPED_BEFORE_WATCHING
+            live.log_stop(node, self._stopped_s if was_seen else live.last_visit_s)
         quiet_s = now_s - max(self._stopped_s, live.last_visit_s)
-        if (live.has_visits or self._only) and quiet_s > (_PATIENCE_S if live.under_way else _LINGER_S):
+        wait_s = _WAIT_IF_DRIVING_S if live.under_way else _WAIT_IF_STILL_S
+        if (live.has_visits or self._only_trial) and quiet_s > wait_s:
             await self._close_trial()
 
     async def _move_to_newest_trial(self) -> None:
         newest = max((reply["trial"] for reply in self._replies.values()), default=0)
-        if newest > self._trial and not self._only:
+        if newest > self._trial and not self._only_trial:
             if self._live and self._live.has_visits:
                 self._live.next_trial = newest
                 await self._close_trial()

@@ -29,11 +29,11 @@ def label_sheet(inventory: Inventory) -> str:
     return _PAGE % "".join(map(_label, inventory.in_use))
 
 
-def _label(node: Board) -> str:
-    code = segno.make_qr(node.eui64.upper(), error="q").svg_data_uri(scale=4)
-    facts = {"marker": node.marker, "at": node.place}
+def _label(board: Board) -> str:
+    code = segno.make_qr(board.eui64.upper(), error="q").svg_data_uri(scale=4)
+    facts = {"marker": board.marker, "at": board.place}
     details = [f"{word} {value}" for word, value in facts.items() if value is not None]
     return (
-        f'<figure><header><span>{escape(node.name)}</span><span>N{_ARROW}</span></header><img src="{code}" alt="">'
-        f"<figcaption>{node.eui64}<br>{escape(', '.join(details))}</figcaption></figure>"
+        f'<figure><header><span>{escape(board.name)}</span><span>N{_ARROW}</span></header><img src="{code}" alt="">'
+        f"<figcaption>{board.eui64}<br>{escape(', '.join(details))}</figcaption></figure>"
     )

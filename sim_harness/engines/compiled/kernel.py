@@ -1,12 +1,12 @@
-"""The kernel is compiled as one function, and does for arrays what the agent, the node and the ordered clock do.
+"""The kernel is a fast copy of the simulation: it does the work of the agent, the node and the clock, on arrays.
 
-`advance` takes the waves of a batch of runs one after another. Within a wave, `_move_wave` goes from one step at which
-a robot is due to the next, and lets the robots that are due visit in the order of their numbers. The kernel can stop
-between two steps and go on later, which gives Python the chance to write events and to see Ctrl-C.
+`advance` runs a batch, one *wave* after another. A wave is one release of a run's swarm. `_move_wave` jumps to the
+next step at which a robot is *due*, that is, reaches a node, and lets those robots visit in the order of their numbers.
+The kernel can stop between two steps and go on later, which lets Python write events and see Ctrl-C.
 
-No message is sent. Each node has a block of words in `memory` (memory_layout.py), and the policy, which is given
-addresses, edits that in place. Private fields share those words: they are blank, except while a robot that has edited
-them is visiting. Its own values are swapped in before the policy is called, and out again afterwards.
+No message is sent. Each node has a block of machine words in `memory` (memory_layout.py), which the policy edits in
+place through memory addresses. The block also has slots for *private* fields, which are one robot's own notes on that
+node. Those slots are blank between visits: the visitor's values are swapped in before the policy runs, and out after.
 """
 
 from collections.abc import Callable, Sequence

@@ -5,8 +5,8 @@ from typing import Annotated
 import typer
 
 from node_daemon.protocol.errors import InputError, WaycairnError, message_and_status, printable
-from node_daemon.protocol.options import Command
 from node_daemon.protocol.release import VERSION
+from node_daemon.protocol.typer_command import Command
 
 
 def _show_version(wanted: bool) -> None:

@@ -17,13 +17,17 @@ class ReceiptReplay:
         self._revisions.pop(node, None)
 
     def receipt(self, visit: VisitRecord) -> Receipt | None:
-        """Return the visit's own receipt, or else the one that its node must have given. Call this in log order."""
+        """Return the visit's own receipt, or else the one that its node must have given. Call this in log order.
+
+        There is none if the visit was not acknowledged, or its node has forgotten it.
+        """
         if visit.get("forgotten"):  # by a board that was swapped
             return None
         if visit.get("receipt") or not visit["acknowledged"]:
             return visit.get("receipt")
         counts = self._counts[visit["node"]]
         for label in visit["exits"]:
+            # As in the paper, r marks the exit that the robot came back from, and e the one that it left by.
             r = -1 if label == visit["returned"] else 0
             e = 1 if label == visit["left"] else 0
             counts[label] = add_visit(*counts.get(label, (0, 0)), r, e)
