@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
+from typer import Option
 
 from agent_client.catalog import DEFAULT_POLICY, find_policy, parse_values
 from agent_client.drivers.firmware_lines import Lines
@@ -27,7 +28,7 @@ from agent_client.trial.run import JOURNALS, MAX_UNANSWERED, OutOfTouchError, ru
 from node_daemon.protocol.errors import InputError, WaycairnError, message_and_status, printable
 from node_daemon.protocol.messages import MAX_COUNT
 from node_daemon.protocol.release import VERSION
-from node_daemon.protocol.typer_command import Command
+from node_daemon.protocol.typer_command import Command, option
 
 ENDINGS: dict[Ending, str] = {
     "arrived": "reached the goal",
@@ -36,6 +37,11 @@ ENDINGS: dict[Ending, str] = {
     "halted": "halted, because a node that may be the goal has never answered",
 }
 
+DriverName = Literal["json", "mms", "ros2"]
+_firmware = partial(option, "The firmware")
+_ros2 = partial(option, "With --driver ros2")
+_trial = partial(option, "The trial")
+
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
@@ -43,53 +49,40 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_mar
 def drive(
     context: typer.Context,
     bundle: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="From `waycairn fleet init` or `serve`.")
+        Path | None, Option(metavar="DIR", help="From `waycairn fleet init` or `serve`.")
     ] = None,
-    driver: Annotated[
-        Literal["json", "mms", "ros2"], typer.Option(help="The firmware's line protocol, or ROS 2 topics.")
-    ] = "json",
-    serial: Annotated[
-        str | None,
-        typer.Option(metavar="PORT", help="The firmware's port. Default: standard input and output."),
-    ] = None,
-    baud: Annotated[int, typer.Option(metavar="N", min=1)] = 115_200,
-    timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="How long the firmware may stay silent.")
-    ] = 30,
-    policy: Annotated[str, typer.Option(metavar="NAME")] = DEFAULT_POLICY,
-    params: Annotated[list[str] | None, typer.Option("--param", metavar="NAME=VALUE")] = None,
+    driver: Annotated[DriverName, Option(help="The firmware's line protocol, or ROS 2 topics.")] = "json",
+    serial: Annotated[str | None, _firmware("PORT", "Its port. Default: standard input and output.")] = None,
+    baud: Annotated[int, _firmware("N", "The port's speed.", min=1)] = 115_200,
+    timeout: Annotated[float, Option(metavar="SECONDS", help="How long the driver may stay silent.")] = 30,
+    policy: Annotated[str, Option(metavar="NAME", help="The routing rule.")] = DEFAULT_POLICY,
+    params: Annotated[list[str] | None, Option("--param", metavar="NAME=VALUE")] = None,
     trial: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=MAX_COUNT, help="Default: that of the first node.")
+        int | None, _trial("N", "Default: that of the first node.", min=1, max=MAX_COUNT)
     ] = None,
     short_range: Annotated[
-        bool, typer.Option("--short-range", help="Without a tag, take the only node that answers.")
+        bool, Option("--short-range", help="Without a tag, take the only node that answers.")
     ] = False,
     lanes: Annotated[
         int | None,
-        typer.Option(metavar="N", min=0, max=2, help="Give way, in corridors this wide. ros2: default 1."),
+        Option(metavar="N", min=0, max=2, help="Give way, in corridors this wide. ros2: default 1."),
     ] = None,
-    corridor: Annotated[
-        float | None, typer.Option(metavar="METRES", help="ros2: the corridors' width, from wall to wall.")
-    ] = None,
+    corridor: Annotated[float | None, _ros2("METRES", "The corridors' width, from wall to wall.")] = None,
     radius: Annotated[
-        float | None, typer.Option(metavar="METRES", help="ros2: the robot's, as it turns. Default: 0.105.")
+        float | None, _ros2("METRES", "The robot's radius as it turns. Default: 0.105.")
     ] = None,
-    speed: Annotated[
-        float | None, typer.Option(metavar="M/S", help="ros2: its top speed. Default: 0.22.")
-    ] = None,
+    speed: Annotated[float | None, _ros2("M/S", "The robot's top speed. Default: 0.22.")] = None,
     lidar_yaw: Annotated[
-        float | None,
-        typer.Option(metavar="DEGREES", help="ros2: the lidar's zero, left of ahead. Default: tried out."),
+        float | None, _ros2("DEGREES", "The lidar's zero, left of ahead. Default: tried out.")
     ] = None,
-    journal: Annotated[Path, typer.Option(metavar="DIR", help="Where to add this run's journal.")] = JOURNALS,
+    journal: Annotated[Path, _trial("DIR", "Where to add this run's journal.")] = JOURNALS,
     wait: Annotated[
-        bool, typer.Option("--wait", help="Go when the operator starts a trial, and then wait for the next.")
+        bool, _trial(None, "Go when the operator starts a trial, and then wait for the next.", "--wait")
     ] = False,
     max_unanswered: Annotated[
-        int,
-        typer.Option(metavar="VISITS", min=0, help="Halt after so many in a row without a node. 0: never."),
+        int, _trial("VISITS", "Halt after so many in a row without a node. 0: never.", min=0)
     ] = MAX_UNANSWERED,
-    version: Annotated[bool, typer.Option("--version", help="Print the version and exit.")] = False,
+    version: Annotated[bool, Option("--version", help="Print the version and exit.")] = False,
 ) -> None:
     """Take a robot to the goal. The exit status is 1 unless it arrives. Put --ros-args last."""
     if version:

@@ -66,7 +66,7 @@ class Manner(NamedTuple):
     at_node: int
     """The robot waits this long if the first place is taken, and then reports `blocked`."""
     on_the_way: int
-    """It waits this long further on in the passage, and then turns round."""
+    """The robot waits this long further on in the passage, and then turns round."""
     after_turning: int
     """This wait replaces `on_the_way` once it has turned round for any reason."""
     aside: int | None

@@ -1,11 +1,17 @@
-"""The command lines of all three programs refuse a repeated option, and group their help, through this class."""
+"""The command lines of all three programs refuse a repeated option, and group their help under headings."""
 
 from collections import Counter
 from typing import Any
 
+from typer import Option
 from typer.core import TyperCommand, TyperOption
 
 from node_daemon.protocol.errors import InputError
+
+
+def option(heading: str | None, metavar: str | None, summary: str, *flags: str, **settings: Any) -> Any:
+    """Declare an option for use in `Annotated`. Unless `flags` are given, it is named after its parameter."""
+    return Option(*flags, metavar=metavar, help=summary, rich_help_panel=heading, **settings)
 
 
 class Command(TyperCommand):

@@ -3,6 +3,7 @@
 import csv
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -26,10 +27,11 @@ OF_THE_RELEASE = {"version", "message_bytes"}  # messages have gained keys
 def study(source, arguments, cores=1, take=list):
     """Its seconds, and what `take` makes of its rows."""
     environment = os.environ | {"PYTHONPATH": str(source), "PYTHONDONTWRITEBYTECODE": ""}
+    command = HARNESS_COMMAND if source == ROOT else [sys.executable, "-m", "sim_harness"]
     with tempfile.TemporaryDirectory() as folder:
         began = perf_counter()
         subprocess.run(
-            [*HARNESS_COMMAND, "study", *map(str, arguments), "--workers", str(cores), "--csv", "rows.csv"],
+            [*command, "study", *map(str, arguments), "--workers", str(cores), "--csv", "rows.csv"],
             cwd=folder,
             env=environment,
             stdout=subprocess.DEVNULL,

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from agent_client.drivers.firmware_lines import Lines
 from agent_client.network.site import open_site
@@ -18,15 +19,11 @@ def check(
         list[str] | None,
         typer.Argument(metavar="[-- COMMAND...]", help="A program to check, in place of a port."),
     ] = None,
-    serial: Annotated[str | None, typer.Option(metavar="PORT", help="The firmware's port.")] = None,
-    baud: Annotated[int, typer.Option(metavar="N", min=1)] = 115_200,
-    bundle: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A robot's, to check the tags against.")
-    ] = None,
-    drive: Annotated[bool, typer.Option("--drive", help="Also drive one passage, and back.")] = False,
-    timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.01, max=600, help="For each answer.")
-    ] = 10,
+    serial: Annotated[str | None, Option(metavar="PORT", help="The firmware's port.")] = None,
+    baud: Annotated[int, Option(metavar="N", min=1)] = 115_200,
+    bundle: Annotated[Path | None, Option(metavar="DIR", help="A bundle to check the tags against.")] = None,
+    drive: Annotated[bool, Option("--drive", help="Also drive one passage, and back.")] = False,
+    timeout: Annotated[float, Option(metavar="SECONDS", min=0.01, max=600, help="For each answer.")] = 10,
 ) -> None:
     """Exercise a firmware that speaks JSON lines. The exit status is 1 if anything is wrong with it."""
     if bool(command) == bool(serial):

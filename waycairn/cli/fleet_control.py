@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from deploy.fleet.control.health_check import describe_waiting, go_or_no_go
 from deploy.fleet.control.operator import Operator, operate
@@ -15,10 +16,8 @@ from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.eui64 import EUI64
 
 SiteFolder = Annotated[Path, typer.Argument(metavar="SITE", help="The site's folder.")]
-Deadline = Annotated[
-    float, typer.Option(metavar="SECONDS", min=0.01, max=600, help="For each board and request.")
-]
-TrialNumber = Annotated[int | None, typer.Option("--trial", metavar="N", min=1, max=2**62)]
+Deadline = Annotated[float, Option(metavar="SECONDS", min=0.01, max=600, help="For each board and request.")]
+TrialNumber = Annotated[int | None, Option("--trial", metavar="N", min=1, max=2**62)]
 DEADLINE_S = 8.0
 
 
@@ -51,7 +50,7 @@ def report_unconfirmed(operator: Operator, confirmed: Collection[EUI64]) -> bool
 def status(
     site: SiteFolder,
     deadline: Deadline = DEADLINE_S,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object per board.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object per board.")] = False,
 ) -> None:
     """Ask every board how it stands, and who waits there. The exit status is 1 if one is missing."""
 
@@ -94,11 +93,11 @@ def check(site: SiteFolder, deadline: Deadline = DEADLINE_S) -> None:
 
 def start(
     site: SiteFolder,
-    goal: Annotated[list[str] | None, typer.Option(metavar="NODE", help="Default: the inventory's.")] = None,
-    start: Annotated[list[str] | None, typer.Option(metavar="NODE", help="Default: the inventory's.")] = None,
+    goal: Annotated[list[str] | None, Option(metavar="NODE", help="Default: the inventory's.")] = None,
+    start: Annotated[list[str] | None, Option(metavar="NODE", help="Default: the inventory's.")] = None,
     trial: TrialNumber = None,
     again: Annotated[
-        bool, typer.Option("--again", help="Repeat the newest start, for boards and robots that missed it.")
+        bool, Option("--again", help="Repeat the newest start, for boards and robots that missed it.")
     ] = False,
     deadline: Deadline = DEADLINE_S,
 ) -> None:

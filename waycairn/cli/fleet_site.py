@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Option
 
 from deploy.fleet.control.hosting import choose_boards, host_site
 from deploy.fleet.control.operator import Operator
@@ -25,27 +26,23 @@ from waycairn.cli.fleet_control import DEADLINE_S, Deadline, SiteFolder, TrialNu
 def init(
     site: SiteFolder,
     maze: Annotated[
-        str | None, typer.Option("--maze", metavar="MAZE", help="A board for each of its nodes.")
+        str | None, Option("--maze", metavar="MAZE", help="A board for each of its nodes.")
     ] = None,
-    nodes: Annotated[int, typer.Option(metavar="N", min=0, help="At least this many boards.")] = 0,
-    robots: Annotated[int, typer.Option(metavar="N", min=0, max=1000, help="At least this many robots.")] = 0,
-    plan: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table from `waycairn maze plan`.")
-    ] = None,
+    nodes: Annotated[int, Option(metavar="N", min=0, help="At least this many boards.")] = 0,
+    robots: Annotated[int, Option(metavar="N", min=0, max=1000, help="At least this many robots.")] = 0,
+    plan: Annotated[Path | None, Option(metavar="FILE", help="A table from `waycairn maze plan`.")] = None,
     new_keys: Annotated[
         bool,
-        typer.Option(
-            "--new-keys", help="Replace the secret keys that are lost. Then install all bundles again."
-        ),
+        Option("--new-keys", help="Replace the secret keys that are lost. Then install all bundles again."),
     ] = False,
     scale: Annotated[
-        float | None, typer.Option(metavar="LENGTH", help="One cell of the maze, in the robots' unit.")
+        float | None, Option(metavar="LENGTH", help="One cell of the maze, in the robots' unit.")
     ] = None,
     unit: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The unit of the robots' distances, such as m.")
+        str | None, Option(metavar="NAME", help="The unit of the robots' distances, such as m.")
     ] = None,
     hosted_at: Annotated[
-        str | None, typer.Option(metavar="IP", help="Do without mDNS: all nodes are hosted at this address.")
+        str | None, Option(metavar="IP", help="Do without mDNS: all nodes are hosted at this address.")
     ] = None,
     *,
     common: dict[str, Any],
@@ -82,7 +79,7 @@ def host(
     site: SiteFolder,
     nodes: Annotated[list[str] | None, typer.Argument(metavar="[NODE...]", help="Default: all.")] = None,
     without: Annotated[
-        list[str] | None, typer.Option(metavar="NODE,NODE", help="Those that have boards of their own.")
+        list[str] | None, Option(metavar="NODE,NODE", help="Leave out these nodes, which have boards.")
     ] = None,
 ) -> None:
     """Run the site's nodes on this computer, until Ctrl-C. The junctions then need only their labels."""

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 from rich.console import Console
 from rich.progress import Progress
+from typer import Option
 
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.learn.grid_world import Projectile, World, load_for_learners
@@ -25,9 +26,7 @@ _OUT_HELP = "The new folder. Default: runs/learn-DATE-TIME."
 
 def _setting(name: str, metavar: str, summary: str) -> Any:
     """Make the option for a field of TrainingSettings. Its help names the field's default."""
-    return typer.Option(
-        metavar=metavar, help=f"{summary} Default: {TrainingSettings.model_fields[name].default}."
-    )
+    return Option(metavar=metavar, help=f"{summary} Default: {TrainingSettings.model_fields[name].default}.")
 
 
 def learn(
@@ -41,14 +40,14 @@ def learn(
     learners: Annotated[int | None, _setting("learners", "N", "How many multi-sarsa trains.")] = None,
     merge: Annotated[str | None, _setting("merge", "max|average|weighted", "How they share tables.")] = None,
     merge_every: Annotated[int | None, _setting("merge_every", "N", "Episodes between merges.")] = None,
-    projectile: Annotated[bool, typer.Option("--projectile", help=_PROJECTILE_HELP)] = False,
-    phase: Annotated[bool, typer.Option("--phase", help="Put the projectile's phase in the state.")] = False,
-    start: Annotated[str | None, typer.Option(metavar="PLACE", help="X,Y.")] = None,
+    projectile: Annotated[bool, Option("--projectile", help=_PROJECTILE_HELP)] = False,
+    phase: Annotated[bool, Option("--phase", help="Put the projectile's phase in the state.")] = False,
+    start: Annotated[str | None, Option(metavar="PLACE", help="X,Y.")] = None,
     goal: shared.Goal = None,
     kind: shared.FormatName = None,
     loops: shared.Loops = 0,
     seed: shared.Seed = 0,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help=_OUT_HELP)] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help=_OUT_HELP)] = None,
     as_json: shared.Json = False,
 ) -> None:
     """Train a learner on a maze, or follow its wall, and plot the learning curve and the route."""

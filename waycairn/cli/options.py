@@ -10,6 +10,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from agent_client.catalog import BUILT_IN, parse_values
+from node_daemon.protocol.typer_command import option
 from sim_harness.mazes.readers.formats import Format
 from sim_harness.runs.options import FAULT_KINDS, UNSWEPT, RunOptions
 from sim_harness.runs.plan import log_notes
@@ -19,11 +20,6 @@ POLICY_HELP = f"The routing rule: {', '.join(BUILT_IN)}, radio, or your own as m
 
 # These are the headings of --help. An option without one stands first, under "Options".
 MAZE, SWARM, BODIES, DAEMONS, OUTPUT = "The maze", "The swarm", "Bodies and wheels", "Daemons", "Output"
-
-
-def option(heading: str | None, metavar: str | None, summary: str, *flags: str, **settings: Any) -> Any:
-    """Declare an option for use in `Annotated`. Unless `flags` are given, it is named after its parameter."""
-    return typer.Option(*flags, metavar=metavar, help=summary, rich_help_panel=heading, **settings)
 
 
 Maze = Annotated[str, typer.Argument(metavar="MAZE", help=MAZE_HELP)]

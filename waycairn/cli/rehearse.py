@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+from typer import Option
 
 from agent_client.catalog import DEFAULT_POLICY, find_policy
 from agent_client.cli import ENDINGS
@@ -20,14 +21,14 @@ from sim_harness.runs.plan import Plan
 from sim_harness.system.extras import needs_extra
 from waycairn.cli import options as shared
 
-_ServeFolder = Annotated[Path, typer.Option(metavar="DIR", help="A new folder for stores and bundles.")]
+_ServeFolder = Annotated[Path, Option(metavar="DIR", help="A new folder for stores and bundles.")]
 
 
 @shared.with_maze_options
 def serve(
     maze: shared.Maze,
     out: _ServeFolder = Path("rehearsal"),
-    robots: Annotated[int, typer.Option(metavar="N", min=1, max=1000, help="How many bundles to write.")] = 3,
+    robots: Annotated[int, Option(metavar="N", min=1, max=1000, help="How many bundles to write.")] = 3,
     *,
     common: dict[str, Any],
 ) -> None:
@@ -53,19 +54,17 @@ def body(
         ),
     ] = None,
     protocol: Annotated[
-        Literal["json", "mms", "ros2"], typer.Option(help="A line protocol, or ROS 2 topics.")
+        Literal["json", "mms", "ros2"], Option(help="A line protocol, or ROS 2 topics.")
     ] = "json",
     step_time: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0, max=60, help="To drive one cell. ros2: real time.")
+        float, Option(metavar="SECONDS", min=0, max=60, help="To drive one cell. ros2: real time.")
     ] = 0,
-    robots: Annotated[
-        int | None, typer.Option(metavar="N", help="ros2: several are in /r1, /r2, ...")
-    ] = None,
-    bodies: Annotated[int | None, typer.Option(metavar="LANES", help="ros2: 1 or 2.")] = None,
+    robots: Annotated[int | None, Option(metavar="N", help="ros2: several are in /r1, /r2, ...")] = None,
+    bodies: Annotated[int | None, Option(metavar="LANES", help="ros2: 1 or 2.")] = None,
     cell_size: shared.CellSize = None,
     imperfection: shared.Imperfection = 1,
     cmd_vel: Annotated[
-        Literal["TwistStamped", "Twist"], typer.Option(help="ros2: that topic's type.")
+        Literal["TwistStamped", "Twist"], Option(help="ros2: that topic's type.")
     ] = "TwistStamped",
     *,
     common: dict[str, Any],
@@ -100,14 +99,10 @@ def body(
 
 
 def mms(
-    policy: Annotated[str, typer.Option(metavar="NAME")] = DEFAULT_POLICY,
-    goal: Annotated[list[str] | None, typer.Option(metavar="X,Y", help="Default: the centre.")] = None,
-    robots: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Robots to send in, one after another.")
-    ] = 1,
-    timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", min=0.001, help="How long mms may pause.")
-    ] = 600,
+    policy: Annotated[str, Option(metavar="NAME")] = DEFAULT_POLICY,
+    goal: Annotated[list[str] | None, Option(metavar="X,Y", help="Default: the centre.")] = None,
+    robots: Annotated[int, Option(metavar="N", min=1, help="Robots to send in, one after another.")] = 1,
+    timeout: Annotated[float, Option(metavar="SECONDS", min=0.001, help="How long mms may pause.")] = 600,
 ) -> None:
     """Be the mms simulator's run command, with local daemons in place of boards."""
     from deploy.rehearsal.local_nodes import run_in_mms

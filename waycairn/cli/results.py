@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 
 from node_daemon.protocol.errors import InputError, printable
+from node_daemon.protocol.typer_command import option
 from sim_harness.study import output
 from sim_harness.study.csv_file import read_rows
 from sim_harness.study.grouping import ARRIVALS, RunMetrics
@@ -21,14 +22,10 @@ _PLOT_HELP = "Write the figure: .pdf, .svg or .png. Repeatable."
 _TABLE_HELP = "Write the table: .csv, .md or .tex. Repeatable."
 _X_HELP = "What is on the x axis, such as wipe. Default: what has the most values."
 _Y_HELP = f"What to show: {', '.join(MEASURES)}. Default: the first three."
-Plots = Annotated[
-    list[Path] | None, typer.Option("--plot", metavar="FILE", help=_PLOT_HELP, rich_help_panel="Output")
-]
-Tables = Annotated[
-    list[Path] | None, typer.Option("--table", metavar="FILE", help=_TABLE_HELP, rich_help_panel="Output")
-]
-X = Annotated[str | None, typer.Option("--x", metavar="NAME", help=_X_HELP, rich_help_panel="Output")]
-Y = Annotated[list[str] | None, typer.Option("--y", metavar="A,B", help=_Y_HELP, rich_help_panel="Output")]
+Plots = Annotated[list[Path] | None, option("Output", "FILE", _PLOT_HELP, "--plot")]
+Tables = Annotated[list[Path] | None, option("Output", "FILE", _TABLE_HELP, "--table")]
+X = Annotated[str | None, option("Output", "NAME", _X_HELP, "--x")]
+Y = Annotated[list[str] | None, option("Output", "A,B", _Y_HELP, "--y")]
 _Files = Annotated[
     list[Path], typer.Argument(metavar="CSV...", help="What `study --csv` wrote, in any release.")
 ]

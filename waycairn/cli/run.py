@@ -8,6 +8,7 @@ import typer
 
 from agent_client.catalog import DEFAULT_POLICY, parse_values
 from node_daemon.protocol.errors import InputError
+from node_daemon.protocol.typer_command import option
 from sim_harness.runs.folder import check_unused
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
@@ -16,7 +17,7 @@ from sim_harness.simulate import open_run, record
 from sim_harness.viewer.recording import Recording
 from sim_harness.viewer.server import serve_viewer
 from waycairn.cli import options as shared
-from waycairn.cli.options import OUTPUT, option
+from waycairn.cli.options import OUTPUT
 from waycairn.cli.run_report import print_result, progress
 from waycairn.cli.view import NoBrowser, announce_viewer, wait_for_ctrl_c
 

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 from rich.progress import track
+from typer import Option
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import FAULT_KINDS
@@ -16,9 +17,9 @@ _ALL = ",".join(FAULT_KINDS)
 
 
 def soak(
-    seeds: Annotated[int, typer.Option(metavar="N", min=1, help="How many runs.")] = 1000,
-    seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**62, help="The first seed.")] = 0,
-    kinds: Annotated[str, typer.Option(metavar="A,B", help="The kinds of fault to draw from.")] = _ALL,
+    seeds: Annotated[int, Option(metavar="N", min=1, help="How many runs.")] = 1000,
+    seed: Annotated[int, Option(metavar="N", min=0, max=2**62, help="The first seed.")] = 0,
+    kinds: Annotated[str, Option(metavar="A,B", help="The kinds of fault to draw from.")] = _ALL,
 ) -> None:
     """Run random mazes with random faults, and print the seed of any run that loses a robot or miscounts."""
     chosen = sorted({kind.strip() for kind in kinds.split(",")})

@@ -14,6 +14,7 @@ from typer import Option
 
 from agent_client.catalog import DEFAULT_POLICY, parse_lists
 from node_daemon.protocol.errors import InputError, printable
+from node_daemon.protocol.typer_command import option
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
 from sim_harness.study.grouping import RunMetrics
 from sim_harness.study.output import may_write, write_plot
@@ -48,7 +49,7 @@ def study(
     workers: Annotated[int | None, Option(metavar="N", min=1, help="Default: one per core.")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     csv: Annotated[Path | None, Option(metavar="FILE", help=_CSV_HELP, rich_help_panel=shared.OUTPUT)] = None,
-    arrivals: Annotated[bool, shared.option(shared.OUTPUT, None, _ARRIVALS_HELP, "--arrivals")] = False,
+    arrivals: Annotated[bool, option(shared.OUTPUT, None, _ARRIVALS_HELP, "--arrivals")] = False,
     plots: Plots = None,
     tables: Tables = None,
     x: X = None,

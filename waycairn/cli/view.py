@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.folder import RunFolder
@@ -15,8 +16,8 @@ from sim_harness.viewer.recording import MAX_VISITS, Recording
 from sim_harness.viewer.server import serve_viewer
 
 _NO_BROWSER_HELP = "Only print the viewer's address."
-NoBrowser = Annotated[bool, typer.Option("--no-browser", help=_NO_BROWSER_HELP, rich_help_panel="Output")]
-Port = Annotated[int, typer.Option(metavar="N", min=0, max=65_535, help="Default: any free one.")]
+NoBrowser = Annotated[bool, Option("--no-browser", help=_NO_BROWSER_HELP, rich_help_panel="Output")]
+Port = Annotated[int, Option(metavar="N", min=0, max=65_535, help="Default: any free one.")]
 
 
 def announce_viewer(address: str, no_browser: bool) -> None:
@@ -38,14 +39,12 @@ def view(
     ],
     output: Annotated[
         Path | None,
-        typer.Option("--export", metavar="FILE", help="Write a .html, .svg, .png or .gif instead."),
+        Option("--export", metavar="FILE", help="Write a .html, .svg, .png or .gif instead."),
     ] = None,
     step: Annotated[
-        float | None, typer.Option(metavar="N", min=0, help="The step to export. Default: the last.")
+        float | None, Option(metavar="N", min=0, help="The step to export. Default: the last.")
     ] = None,
-    size: Annotated[
-        int, typer.Option(metavar="PIXELS", min=64, max=4096, help="A picture's longer side.")
-    ] = 640,
+    size: Annotated[int, Option(metavar="PIXELS", min=64, max=4096, help="A picture's longer side.")] = 640,
     port: Port = 0,
     no_browser: NoBrowser = False,
 ) -> None:
