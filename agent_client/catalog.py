@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-from agent_client.policies import baselines, cairn, paper, random_walks, signpost
+from agent_client.policies import baselines, cairn, paper, signpost
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError
 
@@ -13,8 +13,8 @@ BUILT_IN = {
     "signpost": signpost.SIGNPOST,
     "paper": paper.PAPER,
     "paper-no-uturn": paper.PAPER_NO_UTURN,
-    "random": random_walks.RANDOM,
-    "walk": random_walks.WALK,
+    "random": baselines.RANDOM,
+    "walk": baselines.WALK,
     "aco": baselines.ACO,
     "hybrid": baselines.HYBRID,
     "lrv": baselines.LRV,

@@ -1,4 +1,4 @@
-"""These rules serve as baselines: well-known ones for exploring a graph, and the swarm paper's ant colonies."""
+"""These rules are baselines: classic ones for exploring graphs, the swarm paper's ant colonies, and random walks."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -128,3 +128,25 @@ def hybrid(visit: Visit, exits: Sequence[AntExit], node: State, carried: State, 
 
 ACO = Policy(aco, exit=AntExit, params=AntParams)
 HYBRID = Policy(hybrid, exit=AntExit, params=AntParams)
+
+
+def any_exit(visit: Visit, exits: Sequence[Exit], node: State, carried: State, params: State) -> Choice:
+    if visit.at_goal:
+        return REST, "at the goal"
+    return int(visit.random_1 * len(exits)), "at random"
+
+
+def no_uturn(visit: Visit, exits: Sequence[Exit], node: State, carried: State, params: State) -> Choice:
+    """Take any exit but the entry, unless that is the only one."""
+    if visit.at_goal:
+        return REST, "at the goal"
+    if visit.entry == NONE or len(exits) == 1:
+        return int(visit.random_1 * len(exits)), "at random"
+    row = int(visit.random_1 * (len(exits) - 1))
+    if row >= visit.entry:
+        row += 1
+    return row, "at random"
+
+
+RANDOM = Policy(any_exit)
+WALK = Policy(no_uturn)

@@ -116,7 +116,7 @@ def _make_line(group: Group) -> Line:
     return Line(
         *_heading(group),
         arrivals=tuple(arrival.clipped(soonest, latest) for arrival in arrivals),
-        bounds=_lower_bounds(counted),
+        bounds=_timed_out_arrivals(counted),
         policy_name=group.settings["policy"],
         runs=len(metrics),
         arrived_share=float(metrics["all_arrived"].mean()),
@@ -142,7 +142,7 @@ def _make_difference(group: Group, baseline: Group) -> Difference:
     soonest, latest = _possible_arrivals(group)
     arrivals = tuple(arrival.clipped(soonest - latest, latest - soonest) for arrival in arrivals)
     return Difference(
-        *_heading(group), arrivals, _lower_bounds(ours) | _lower_bounds(theirs), baseline.policy
+        *_heading(group), arrivals, _timed_out_arrivals(ours) | _timed_out_arrivals(theirs), baseline.policy
     )
 
 
@@ -158,8 +158,8 @@ def _possible_arrivals(group: Group) -> tuple[float, float]:
     return at_full_speed, float(np.max(with_route["max_steps"] / with_route["shortest"], initial=0))
 
 
-def _lower_bounds(metrics: Any) -> frozenset[str]:
-    """Name the arrivals that did not happen in some run, and so count at its step limit."""
+def _timed_out_arrivals(metrics: Any) -> frozenset[str]:
+    """Name the arrivals that did not happen in some run, and so count at its step limit, as lower bounds."""
     missed = {name for name in ("first", "last", "last_wave") if metrics[f"{name}_missed"].any()}
     if "last" in missed:
         missed.add("mean")

@@ -14,7 +14,7 @@ from sim_harness.drawing.shapes import INK, PAPER, Box, Point, Stroke
 from sim_harness.mazes.graph import Graph
 from sim_harness.mazes.grid import EAST, NORTH, Grid
 from sim_harness.mazes.layout import Maze, NodePlacement, Passage, passages_from, stops_of
-from sim_harness.viewer.graph_layout import edge_lines, median_gap, positions_of
+from sim_harness.viewer.graph_positions import edge_lines, median_gap, positions_of
 
 _SOLID_COLOUR = "#5b6773"
 _MAX_CELLS_ON_PAGE = 4_200_000

@@ -139,7 +139,7 @@ class History:
 
     def _add_visit(self, visit: Any) -> None:
         columns, track = self.columns, self._track_to_change(visit["robot"])
-        here = self._place_visit(visit, track)
+        here = self._locate_visit(visit, track)
         self._timeline.add_visit(visit, here, has_body=len(columns["body_step"]) > 0)
         self._add_receipt(visit, self._replay.receipt(visit))
         if "note" in visit or not self._graph.floor.has_compass:  # the page then shows untaken exits too
@@ -161,27 +161,28 @@ class History:
         if "battery" in visit:
             columns["battery"].append(-1 if visit["battery"] is None else round(visit["battery"]))
 
-    def _place_visit(self, visit: Any, track: Track) -> int:
+    def _locate_visit(self, visit: Any, track: Track) -> int:
         """Record the visit's node and the leg that led there, and return the node at which the robot stood."""
-        graph, label, entry = self._graph, track.exit_taken, visit["entry"]
-        origin = track.place_of(track.visits[-1]) if track.visits else None
-        node = graph.node(visit["node"], None, visit["step"]) if visit["node"] else None
-        here = graph.node(None, visit["place"]) if "place" in visit else node
+        graph, exit_taken, entry = self._graph, track.exit_taken, visit["entry"]
+        previous = track.true_node_of(track.visits[-1]) if track.visits else None
+        tag_node = graph.node(visit["node"], None, visit["step"]) if visit["node"] else None
+        here = graph.node(None, visit["place"]) if "place" in visit else tag_node
         if here is None:
-            here = graph.junction_at(graph.dead_reckon(origin, label, visit["distance"]))
+            here = graph.junction_at(graph.dead_reckon(previous, exit_taken, visit["distance"]))
         elif graph.nodes[here]["point"] is None:
-            graph.nodes[here]["point"] = graph.dead_reckon(origin, label, visit["distance"])
+            graph.nodes[here]["point"] = graph.dead_reckon(previous, exit_taken, visit["distance"])
 
         came_by, missed = -1, self._count_missed_visits(visit)
-        if origin is not None and label is not None and entry is not None:
+        if previous is not None and exit_taken is not None and entry is not None:
             if missed == 0:
-                came_by = graph.leg_between(origin, label, here, entry, visit["distance"])
+                came_by = graph.leg_between(previous, exit_taken, here, entry, visit["distance"])
             elif missed == 1:
-                came_by = graph.leg_past_junction(origin, label, here, entry)
+                came_by = graph.leg_past_junction(previous, exit_taken, here, entry)
+        # Without a maze to show them, the start and the goal are lettered from the visits.
         if not graph.floor.outline and (visit["at_goal"] or (entry is None and not missed)):
             graph.nodes[here]["letter"] = "G" if visit["at_goal"] else "S"
-        read_wrong_tag = node is not None and node != here
-        self.columns["node"].append(node if read_wrong_tag else here)
+        read_wrong_tag = tag_node is not None and tag_node != here
+        self.columns["node"].append(tag_node if read_wrong_tag else here)
         self.columns["true_node"].append(here if read_wrong_tag else -1)
         self.columns["came_by"].append(came_by)
         return here

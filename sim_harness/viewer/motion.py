@@ -46,7 +46,7 @@ class Track:
         self.exit_taken: int | None = None  # at the latest visit
         self.leg_taken = -1
 
-    def place_of(self, visit: int) -> int:
+    def true_node_of(self, visit: int) -> int:
         """Return the node at which the robot stood, which is not the one that it visited if it read a wrong tag."""
         true_node = self._columns["true_node"][visit]
         return int(true_node if true_node >= 0 else self._columns["node"][visit])
@@ -82,7 +82,7 @@ class Track:
         if self.body_rows and state == UNDER_WAY:
             yield from self._body_spans(start, end, leg)
         elif leg < 0:
-            yield Span(start, state, leg, node=self.place_of(visit))
+            yield Span(start, state, leg, node=self.true_node_of(visit))
         elif next_visit is not None:
             yield Span(start, state, leg, end - start or math.inf)
         elif self._is_real:  # it is shown just off its node, until it is known to have got anywhere

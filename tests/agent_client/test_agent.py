@@ -2,7 +2,7 @@ import pytest
 
 from agent_client.agent import Agent
 from agent_client.drivers.interface import Sighting
-from agent_client.policies.random_walks import RANDOM
+from agent_client.policies.baselines import RANDOM
 from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.trial import Trial

@@ -11,7 +11,7 @@ from typer import Option
 
 from deploy.fleet.control.health_check import describe_waiting, go_or_no_go
 from deploy.fleet.control.operator import Operator, operate
-from deploy.fleet.control.trial_start import choose_ends, choose_trial, start_trial
+from deploy.fleet.control.trial_start import choose_starts_and_goals, choose_trial, start_trial
 from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.eui64 import EUI64
 
@@ -110,7 +110,7 @@ def start(
         wanted = operator.trials.newest if again else trial
         if again and not wanted:
             raise InputError(f"{site} has no record of a start; leave out --again")
-        starts, goals = choose_ends(operator, wanted, start or [], goal or [])
+        starts, goals = choose_starts_and_goals(operator, wanted, start or [], goal or [])
         await operator.survey()
         number = choose_trial(operator, wanted, warn)
         begun = await start_trial(operator, number, starts, goals)

@@ -129,18 +129,19 @@ class RoutedSketch(Sketch):
     to_open_end: int = 0  # a lower bound on the distance to an open end
 
 
-def find_routes(sketch: RoutedSketch, here: int, fewest: int, planned_end: int) -> None:
-    """Find the shortest routes from `here`, by Dijkstra's method."""
+def find_routes(sketch: RoutedSketch, here: int, min_places: int, planned_end: int) -> None:
+    """Store in the sketch the shortest routes from `here` (Dijkstra), for choosing an exit and a note's places."""
     distance, status, next_end = sketch.distance, sketch.status, sketch.next_end
     for place in range(sketch.places + 1):
         distance[place] = UNREACHED
-    distance[here] = sketch.via[here] = reached = 0
+    distance[here] = sketch.via[here] = 0
+    reached = 0  # the count of places whose route is final
     to_open_end, has_open_end = UNREACHED, False
     waypoint = sketch.waypoint  # this and the next become 0 once they are reached
     planned_place = sketch.owner[planned_end] if status[planned_end] & KIND_MASK == OPEN else 0
     heap = [here]  # each entry is a distance times PLACES, plus a place
-    # Stop once `fewest` places, an open end, the waypoint and the planned end, if it is open, are all reached.
-    while len(heap) and (reached < fewest or not has_open_end or waypoint != 0 or planned_place != 0):
+    # Stop once `min_places` places, an open end, the waypoint and the planned end, if it is open, are all reached.
+    while len(heap) and (reached < min_places or not has_open_end or waypoint != 0 or planned_place != 0):
         so_far, place = divmod(heappop(heap), PLACES)
         if so_far > distance[place]:
             continue

@@ -9,7 +9,7 @@ from agent_client.policies.signpost import note, sketch
 from agent_client.policies.signpost.fields import KEPT_PLACES, NOTED_PLACES, Carried, Exit, Node, Params
 from agent_client.policies.signpost.sketch import BEYOND, OPEN, PASSAGE, SPENT, end_of, kind_of, ticks
 
-_FEWEST_ROUTES = 40
+_MIN_PLACES_ROUTED = 40
 _MISSES, _FAILURES = 2, 3  # in a row, before the sketch is changed, since senses fail too
 
 
@@ -42,7 +42,7 @@ def take_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, p
     if may_lapse and carried.status[carried.end_at[visit.last_exit]] == OPEN:
         carried.lapses += 1
     _update_waypoint(visit, node, carried)
-    fewest = sketch.PLACES if carried.is_herald else _FEWEST_ROUTES
+    fewest = sketch.PLACES if carried.is_herald else _MIN_PLACES_ROUTED
     sketch.find_routes(carried, carried.here, fewest, carried.plan_end[visit.robot % sketch.PLANS])
 
 

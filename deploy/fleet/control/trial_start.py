@@ -13,7 +13,7 @@ from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.notices import build_notice, goal_token
 
 
-def choose_ends(
+def choose_starts_and_goals(
     operator: Operator, trial: int | None, start_names: Sequence[str], goal_names: Sequence[str]
 ) -> tuple[set[EUI64], set[EUI64]]:
     """Return the starts and goals: those named, or else those of this trial's earlier start, or the inventory's."""

@@ -45,8 +45,8 @@ class CompiledBatch:
         block = self._block = block_layout_of(plan.policy)
         node_counts = self._node_counts = np.array([len(run.layout.first_exit) for run in runs])
         exit_counts = np.array([len(run.layout.target) for run in runs])
-        self._first_node = node_counts.cumsum() - node_counts
-        self._first_exit = exit_counts.cumsum() - exit_counts
+        self._node_offsets = node_counts.cumsum() - node_counts
+        self._exit_offsets = exit_counts.cumsum() - exit_counts
         self._run_of_exit = np.arange(len(runs), dtype=np.int32).repeat(exit_counts)
         self._fill_nodes_and_exits([run.layout for run in runs])
         self._fill_waves_and_robots()
@@ -54,6 +54,8 @@ class CompiledBatch:
         self.memory = np.empty(words.max(), np.int64)
 
     def _fill_nodes_and_exits(self, layouts: list[Layout]) -> None:
+        """Join the layouts into one table of nodes and one of exits, whose numbers still count within each run."""
+
         def joined(name: str) -> Any:
             if all(each is layouts[0] for each in layouts):
                 return np.tile(getattr(layouts[0], name), len(layouts))
@@ -62,23 +64,23 @@ class CompiledBatch:
         first_exit, target, back = joined("first_exit"), joined("target"), joined("back")
         self.nodes: Any = np.zeros(len(first_exit), dtype_of(tables.Node))
         self.nodes["first_exit"] = first_exit
-        firsts = zip(self._first_node.tolist(), layouts, strict=True)
+        firsts = zip(self._node_offsets.tolist(), layouts, strict=True)
         self.nodes["is_goal"][[first + goal for first, layout in firsts for goal in layout.goals]] = True
-        numbers = np.arange(len(self.nodes)) - self._first_node.repeat(self._node_counts)
+        numbers = np.arange(len(self.nodes)) - self._node_offsets.repeat(self._node_counts)
         self.nodes["eui64"] = eui64_number(numbers.astype(np.uint64))
         self.exits: Any = np.zeros(len(target), dtype_of(tables.Exit))
         self.exits["target"] = target
         self.exits["length"], self.exits["label"] = joined("length"), joined("label")
-        self.exits["entry"] = back - first_exit[target + self._first_node[self._run_of_exit]]
-        self._back = back + self._first_exit[self._run_of_exit]
+        self.exits["entry"] = back - first_exit[target + self._node_offsets[self._run_of_exit]]
+        self._back_in_batch = back + self._exit_offsets[self._run_of_exit]
 
     def _fill_waves_and_robots(self) -> None:
         """Make the table of waves, by run and wave, and that of robots, by run, wave and robot."""
         options, runs = self._plan.options, self._runs
         self._waves: Any = np.zeros((len(runs), options.waves), dtype_of(tables.WaveState))
-        self._waves["first_node"] = self._first_node[:, None]
+        self._waves["first_node"] = self._node_offsets[:, None]
         self._waves["end_node"] = self._node_counts.cumsum()[:, None]
-        self._waves["first_exit"] = self._first_exit[:, None]
+        self._waves["first_exit"] = self._exit_offsets[:, None]
         self._waves["first_robot"] = np.arange(options.waves) * options.robots
         self._waves["max_steps"] = [[run.max_steps] for run in runs]
         self._waves["first_arrival"] = -1
@@ -144,9 +146,9 @@ class CompiledBatch:
         """Read each run's counts, and the arrivals of each wave that has begun, into the run's tally."""
         waves, robots = self._waves, self._robots
         has_stopped = robots["ending"] < 0
-        has_arrived = has_stopped & self.nodes["is_goal"][robots["node"] + self._first_node[:, None, None]]
-        visits = np.add.reduceat(self.nodes["visits"], self._first_node).tolist()
-        node_counts = np.add.reduceat(self.nodes["visits"] > 0, self._first_node, dtype=int).tolist()
+        has_arrived = has_stopped & self.nodes["is_goal"][robots["node"] + self._node_offsets[:, None, None]]
+        visits = np.add.reduceat(self.nodes["visits"], self._node_offsets).tolist()
+        node_counts = np.add.reduceat(self.nodes["visits"] > 0, self._node_offsets, dtype=int).tolist()
         gave_up = (has_stopped & ~has_arrived).sum(axis=(1, 2)).tolist()
         steps = robots["step"].max(axis=(1, 2)).tolist()
         for index, (_, _, _, tally) in enumerate(self._runs):
@@ -175,7 +177,7 @@ class CompiledBatch:
     def _count_coverage(self) -> None:
         """Set each run's coverage: the share of its passages, by length, that were walked from either end."""
         is_walked, length = self.exits["is_walked"], self.exits["length"]
-        walked_length = length * (is_walked | is_walked[self._back])
+        walked_length = length * (is_walked | is_walked[self._back_in_batch])
         covered = np.bincount(self._run_of_exit, walked_length, len(self._runs)).tolist()
         total = np.bincount(self._run_of_exit, length, len(self._runs)).tolist()
         for run, part, whole in zip(self._runs, covered, total, strict=True):

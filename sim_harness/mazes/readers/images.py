@@ -10,7 +10,7 @@ import numpy as np
 from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.grid import Grid, Mask, count_open_blocks
 from sim_harness.mazes.image_io import Pixel, read_raster
-from sim_harness.mazes.readers.ros_maps import is_saved_map, read_saved_map
+from sim_harness.mazes.readers.ros_maps import looks_like_ros_map, read_bare_ros_map
 from sim_harness.system.extras import needs_extra
 
 if TYPE_CHECKING:
@@ -27,8 +27,8 @@ def read_image(data: bytes, kind: str | None) -> Grid:
         from sim_harness.mazes.readers.image_colours import correct_lighting, segmentations
         from sim_harness.mazes.readers.image_outline import find_interior
     corrected = correct_lighting(raster) if kind in (None, "image") else raster
-    if kind == "image-map" or (kind is None and corrected is raster and is_saved_map(raster)):
-        return read_saved_map(raster)
+    if kind == "image-map" or (kind is None and corrected is raster and looks_like_ros_map(raster)):
+        return read_bare_ros_map(raster)
     if kind == "image-plain" or (raster.ends is not None and kind != "image-inverted"):
         ends = _stored_pixels(raster.ends, "start"), _stored_pixels(raster.ends, "goal")
         return _build_grid(raster.greys >= 128, ends, [])

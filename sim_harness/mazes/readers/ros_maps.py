@@ -77,15 +77,16 @@ def _read_settings(text: str) -> _Settings:
         raise InputError(f"the YAML is damaged: {' '.join(str(error).split())}") from error
 
 
-def is_saved_map(raster: Raster) -> bool:
+def looks_like_ros_map(raster: Raster) -> bool:
     """Return whether a picture has a map saver's grey for unknown space, beside walls and free space."""
     shares = np.bincount(raster.greys[raster.is_opaque], minlength=256) / raster.greys.size  # of each grey
-    if not (shares[:64].any() and shares[250:].any()):
+    if not (shares[:64].any() and shares[250:].any()):  # it lacks black walls or white floor
         return False
     if shares[[0, _UNKNOWN_GREY, _FREE_GREY, 255]].sum() > 0.999 and shares[_UNKNOWN_GREY]:
         return True
     if not raster.is_opaque.all() and not raster.is_lossy and shares[_FREE_GREY] > 0.01:
         return True  # in scale mode, unknown space is transparent
+    # The picture may have been compressed or resized, so greys near the unknown one count too.
     if shares[_UNKNOWN_GREY - 2 : _UNKNOWN_GREY + 3].sum() <= 0.01 or min(raster.greys.shape) <= 2:
         return False
     # The grey must fill areas, and not only blur the edges of walls.
@@ -93,7 +94,7 @@ def is_saved_map(raster: Raster) -> bool:
     return bool(np.mean(grey[:-2, :-2] & grey[2:, 2:] & grey[2:, :-2] & grey[:-2, 2:]) > 0.01)
 
 
-def read_saved_map(raster: Raster) -> Grid:
+def read_bare_ros_map(raster: Raster) -> Grid:
     """Read a map saver's picture without its YAML. Places are then pixels."""
     shades = np.arange(256)
     is_free, is_wall = shades > _UNKNOWN_GREY + _LOSSY_SPREAD, shades < 90
