@@ -16,6 +16,7 @@ import zipfile
 from base64 import urlsafe_b64encode
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -67,13 +68,18 @@ def build(folder: Path, pythons: Sequence[str] | None, machine: str, wheel: Path
 def _check_request(folder: Path, pythons: Sequence[str], machine: str, wheel: Path | None) -> None:
     for python in pythons:
         if not re.fullmatch(r"3\.(1[1-9]|[2-9]\d)", python):
-            raise BuildError(f"--python takes 3.11 or later, without a patch level, not {python}")
+            raise BuildError(
+                f"--python takes 3.11 or later, one at a time and without a patch level, not {python}"
+            )
     if machine not in MACHINES:
         raise BuildError(f"--machine takes {' or '.join(MACHINES)}, not {machine}")
     if wheel and not wheel.is_file():
         raise BuildError(f"there is no wheel {wheel}")
     if folder.exists() and not _is_empty_or_wheel_folder(folder):
         raise BuildError(f"{folder} exists and is not a wheel folder: name a new one")
+    archive = Path(f"{folder.resolve()}.tar")
+    if archive.exists() and not _is_wheel_archive(archive):
+        raise BuildError(f"{archive} exists and is not a wheel folder's archive: name a new folder")
     if not find_spec("pip"):
         raise BuildError(f"building needs pip: run {sys.executable} -m ensurepip")
 
@@ -83,6 +89,12 @@ def _is_empty_or_wheel_folder(folder: Path) -> bool:
         return False
     others = {path.name for path in folder.iterdir() if path.suffix != ".whl"}
     return not any(folder.iterdir()) or others == {*SHIPPED, "manifest.json"}
+
+
+def _is_wheel_archive(path: Path) -> bool:
+    with suppress(OSError, tarfile.TarError), tarfile.open(path) as tar:
+        return {name for name in tar.getnames() if not name.endswith(".whl")} == {*SHIPPED, "manifest.json"}
+    return False
 
 
 def _own_wheel(folder: Path) -> Path:

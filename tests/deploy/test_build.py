@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import zipfile
 from pathlib import Path
@@ -56,13 +57,19 @@ def test_each_python_gets_the_wheels_that_its_markers_ask_for():
     ("arguments", "reason"),
     [
         (["mine"], "is not a wheel folder"),
+        (["backup"], "is not a wheel folder's archive"),
+        (["text"], "is not a wheel folder's archive"),
         (["new", "--python", "3.9"], "3.11 or later"),
         (["new", "--wheel", "none.whl"], "no wheel"),
     ],
 )
-def test_it_refuses_bad_input(arguments, reason):
+def test_it_refuses_bad_input(arguments, reason, cli):
     notes = Path("mine/notes.txt")
     notes.parent.mkdir()
     notes.touch()
+    shutil.make_archive("backup", "tar", "mine")
+    Path("text.tar").write_text("mine")
     assert reason in finish(*BUILD, *arguments).complaint
+    assert reason in cli("fleet", "build", *arguments).complaint
+    assert Path("text.tar").read_text() == "mine"
     assert notes.exists()

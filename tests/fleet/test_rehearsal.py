@@ -59,6 +59,16 @@ def test_both_protocols_finish_a_contest_maze(shared, serve, cli, protocol, port
     assert all(entry["acknowledged"] for entry in entries)
 
 
+def test_a_closed_terminal_ends_serving_and_leaves_no_socket(serve):
+    server = serve("example:tiny")
+    address = json.loads(Path("rehearsal/r1/robot.json").read_text())["nodes"][0]["address"]
+    sockets = Path(address.removeprefix("ipc://")).parent
+    assert sockets.is_dir()
+    server.send_signal(signal.SIGHUP)
+    assert server.wait() == 0
+    assert not sockets.exists()
+
+
 def test_a_maze_with_more_nodes_than_open_files_allow_is_not_served(cli, monkeypatch):
     monkeypatch.setattr("deploy.fleet.control.hosting.raise_descriptor_limit", lambda: 80)
     assert "allows 8 nodes; raise `ulimit -Hn`" in cli("serve", "example:tiny").complaint

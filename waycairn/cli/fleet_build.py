@@ -17,7 +17,7 @@ def build(
     machine: Annotated[str, typer.Option(metavar="aarch64|x86_64", help="The boards' kind.")] = "aarch64",
     wheel: Annotated[Path | None, typer.Option(metavar="FILE", help="Another Waycairn's wheel.")] = None,
 ) -> None:
-    """Gather all that a board needs to install this Waycairn offline, apart from its bundle."""
+    """Gather what the boards install. With its bundle, a board then needs no internet."""
     try:
         typer.echo(printable(builder.build(folder, python, machine, wheel)))
     except builder.BuildError as error:

@@ -81,7 +81,7 @@ def _status_line(row: dict[str, object]) -> str:
 
 
 def check(site: SiteFolder, deadline: Deadline = DEADLINE_S) -> None:
-    """Go or no-go: missing boards, their warnings, duplicate ids and bundles, versions, keys, trials and the goal."""
+    """Say go or no-go. It checks boards, warnings, duplicate ids and bundles, versions, keys, trials and the goal."""
 
     async def task(operator: Operator) -> bool:
         is_ready, lines = go_or_no_go(operator)

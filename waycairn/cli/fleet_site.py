@@ -21,29 +21,20 @@ from waycairn.cli import fleet_control as control
 from waycairn.cli import options as shared
 from waycairn.cli.fleet_control import DEADLINE_S, Deadline, SiteFolder, TrialNumber
 
+_NEW_KEYS_HELP = "Replace the secret keys that are lost. Then install all bundles again."
+
 
 @shared.with_maze_options
 def init(
     site: SiteFolder,
-    maze: Annotated[
-        str | None, Option("--maze", metavar="MAZE", help="A board for each of its nodes.")
-    ] = None,
+    maze: Annotated[str | None, Option("--maze", metavar="MAZE", help="Give each node a board.")] = None,
     nodes: Annotated[int, Option(metavar="N", min=0, help="At least this many boards.")] = 0,
     robots: Annotated[int, Option(metavar="N", min=0, max=1000, help="At least this many robots.")] = 0,
     plan: Annotated[Path | None, Option(metavar="FILE", help="A table from `waycairn maze plan`.")] = None,
-    new_keys: Annotated[
-        bool,
-        Option("--new-keys", help="Replace the secret keys that are lost. Then install all bundles again."),
-    ] = False,
-    scale: Annotated[
-        float | None, Option(metavar="LENGTH", help="One cell of the maze, in the robots' unit.")
-    ] = None,
-    unit: Annotated[
-        str | None, Option(metavar="NAME", help="The unit of the robots' distances, such as m.")
-    ] = None,
-    hosted_at: Annotated[
-        str | None, Option(metavar="IP", help="Do without mDNS: all nodes are hosted at this address.")
-    ] = None,
+    new_keys: Annotated[bool, Option("--new-keys", help=_NEW_KEYS_HELP)] = False,
+    scale: Annotated[float | None, Option(metavar="LENGTH", help="One cell, in the robots' unit.")] = None,
+    unit: Annotated[str | None, Option(metavar="NAME", help="The robots' unit of length, such as m.")] = None,
+    hosted_at: Annotated[str | None, Option(metavar="IP", help="Host all nodes there, without mDNS.")] = None,
     *,
     common: dict[str, Any],
 ) -> None:
@@ -78,9 +69,7 @@ def init(
 def host(
     site: SiteFolder,
     nodes: Annotated[list[str] | None, typer.Argument(metavar="[NODE...]", help="Default: all.")] = None,
-    without: Annotated[
-        list[str] | None, Option(metavar="NODE,NODE", help="Leave out these nodes, which have boards.")
-    ] = None,
+    without: Annotated[list[str] | None, Option(metavar="NODE,NODE", help="Nodes to leave out.")] = None,
 ) -> None:
     """Run the site's nodes on this computer, until Ctrl-C. The junctions then need only their labels."""
     inventory = InventoryFile(site).read()
@@ -95,7 +84,7 @@ def host(
 def revoke(
     site: SiteFolder, robot: Annotated[str, typer.Argument(metavar="ROBOT")], deadline: Deadline = DEADLINE_S
 ) -> None:
-    """Shut a lost robot's key out, on the running boards and in all bundles."""
+    """Shut a lost robot's key out. This reaches the running boards and all bundles."""
     site_folder.revoke_robot(site, robot)
 
     async def task(operator: Operator) -> bool:

@@ -4,7 +4,6 @@ import asyncio
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
 
 import typer
 
@@ -21,17 +20,14 @@ from waycairn.cli.view import NoBrowser, Port, announce_viewer
 def watch(
     site: SiteFolder,
     trial: TrialNumber = None,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The first trial's run folder. Default: runs/DATE-TIME."),
-    ] = None,
+    out: shared.Out = None,
     port: Port = 0,
     no_browser: NoBrowser = False,
     as_json: shared.Json = False,
 ) -> None:
-    """Show each trial in the browser as it happens, and keep it as a run folder. It runs until Ctrl-C.
+    """Show each trial live in the browser, until Ctrl-C.
 
-    The exit status is 1 if a trial had a problem.
+    Each is kept as a run folder, the first in --out. The exit status is 1 if a trial had a problem.
     """
     check_unused(out)
     (out or Path("runs")).mkdir(parents=True, exist_ok=True)  # better to fail now than in mid-trial

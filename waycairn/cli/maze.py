@@ -21,13 +21,13 @@ from sim_harness.system.atomic_write import write_atomically
 from sim_harness.viewer.maze_picture import draw_parsed_maze
 from waycairn.cli import options as shared
 
+_PICTURE_HELP = "Draw what was read, as a new .png or .svg."
+
 
 @shared.with_maze_options
 def info(
     mazes: Annotated[list[str], typer.Argument(metavar="MAZE...", help=shared.MAZE_HELP)],
-    picture: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw what was read, as a new .png or .svg.")
-    ] = None,
+    picture: Annotated[Path | None, typer.Option(metavar="FILE", help=_PICTURE_HELP)] = None,
     as_json: shared.Json = False,
     *,
     common: dict[str, Any],

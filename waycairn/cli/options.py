@@ -67,7 +67,7 @@ _SWARM_OPTIONS = {
     "waves": Annotated[int, option(SWARM, "N", "Send in N swarms, each when the last has finished.")],
     "release_interval": Annotated[int, option(SWARM, "STEPS", "Release the robots this far apart.")],
     "node_supply": Annotated[int | None, option(SWARM, "N", "Each robot can drop N nodes. Default: any.")],
-    "bodies": Annotated[int, option(BODIES, "LANES", "Robots take up room: corridors are 1 or 2 wide.")],
+    "bodies": Annotated[int, option(BODIES, "LANES", "Corridors are 1 or 2 robots wide; 0 for no bodies.")],
     "speed_spread": Annotated[
         float, option(BODIES, "SHARE", "Speeds are up to this share above or below 1.")
     ],

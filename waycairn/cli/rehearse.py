@@ -53,19 +53,15 @@ def body(
             help="The robot's program. {port} becomes a serial port, and {robot} r1, r2, ...",
         ),
     ] = None,
-    protocol: Annotated[
-        Literal["json", "mms", "ros2"], Option(help="A line protocol, or ROS 2 topics.")
-    ] = "json",
+    protocol: Annotated[Literal["json", "mms", "ros2"], Option(help="A line protocol, or ROS 2.")] = "json",
     step_time: Annotated[
-        float, Option(metavar="SECONDS", min=0, max=60, help="To drive one cell. ros2: real time.")
+        float, Option(metavar="SECONDS", min=0, max=60, help="The time to drive one cell. ros2: real time.")
     ] = 0,
     robots: Annotated[int | None, Option(metavar="N", help="ros2: several are in /r1, /r2, ...")] = None,
     bodies: Annotated[int | None, Option(metavar="LANES", help="ros2: 1 or 2.")] = None,
     cell_size: shared.CellSize = None,
     imperfection: shared.Imperfection = 1,
-    cmd_vel: Annotated[
-        Literal["TwistStamped", "Twist"], Option(help="ros2: that topic's type.")
-    ] = "TwistStamped",
+    cmd_vel: Annotated[Literal["TwistStamped", "Twist"], Option(help="ros2: its type.")] = "TwistStamped",
     *,
     common: dict[str, Any],
 ) -> None:

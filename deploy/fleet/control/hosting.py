@@ -1,6 +1,7 @@
 """This module runs nodes on this computer in place of boards, each with its own identity, keys, port and store."""
 
 import logging
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -55,6 +56,8 @@ def host_nodes(
     offers = []
     with Server(len(nodes), with_disk_threads=sync) as server:
         server.stop_on_signals()
+        if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # a closed terminal, unless under `nohup`
+            signal.signal(signal.SIGHUP, lambda *_: server.stop())
         for node, store in zip(nodes, stores, strict=True):
             for warning in store.warnings(probe=False):
                 logging.getLogger(__name__).warning("%s: %s", node.name, warning)
