@@ -70,14 +70,13 @@ def resume(floor):
 def test_a_spare_takes_over_in_mid_trial(floor, end):
     under_way(floor, late=["r3", "r4"])
     (name,) = getattr(floor.inventory, end)
-    if end == "goal":  # so that the old board has counted a robot
-        floor.robots["r1"].send_signal(signal.SIGCONT)
-        floor.await_arrivals(["r1"])
+    floor.robots["r1"].send_signal(signal.SIGCONT)
+    floor.await_arrivals(["r1"])  # so that a journal holds a receipt from the old board
     floor.pull_plug(name)
     await_line(floor.boot("spare", name), "announced")
     floor.put_down(["r4"])
     resume(floor)
-    floor.await_arrivals(["r1", "r2", "r4"][end == "goal" :])
+    floor.await_arrivals(["r2", "r4"])
     floor.put_down(["r3"], "--wait")
     assert ("has missed trial 2" in floor.fleet("status", "site").out) == (end == "start")
     floor.fleet("start", "site", "--again")
