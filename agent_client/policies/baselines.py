@@ -29,13 +29,11 @@ def _least_used(exits: Sequence[Counted], draw: float) -> int:
     for row, exit in enumerate(exits):
         if exit.uses < fewest:
             best, fewest, ties = row, exit.uses, 0
-        if exit.uses == fewest:
-            ties += 1
+        ties += int(exit.uses == fewest)  # compiled, an `if` here would be mispredicted half of the time
     skip = int(draw * ties)
     while skip > 0:
         best += 1
-        if exits[best].uses == fewest:
-            skip -= 1
+        skip -= int(exits[best].uses == fewest)
     return best
 
 

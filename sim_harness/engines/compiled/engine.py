@@ -115,7 +115,7 @@ class CompiledBatch:
         state = np.concatenate([block.blank_carried, words_of(policy.params(**options.params))])
         settings = tables.KernelSettings(
             swarm_size=options.swarm_size,
-            release_interval=options.release_interval,
+            release_interval=float(options.release_interval),
             visits_per_call=_LOGGED_PER_CALL if is_logging else _VISITS_PER_CALL,
             is_logging=is_logging,
             has_labels=policy.has_labels,
@@ -140,7 +140,7 @@ class CompiledBatch:
         batch = tables.Batch(self._waves.ravel(), self.nodes, self.exits, robots)
         blanks = block.blank_node, block.blank_exit, state
         fixed = tables.PolicyTables(*blanks, block.marks, block.private, block.watch)
-        return words_of(settings).view(dtype_of(tables.KernelSettings))[0], batch, fixed, scratch
+        return settings, batch, fixed, scratch
 
     def _update_tallies(self) -> None:
         """Read each run's counts, and the arrivals of each wave that has begun, into the run's tally."""

@@ -13,9 +13,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numba import from_dtype, njit, types
+from numba import from_dtype, njit, typeof, types
 from numba.typed import Dict
-from numpy.typing import NDArray
 
 from agent_client.policies.interface import NO_GOAL, NONE, REST, Choice, Visit
 from node_daemon.protocol.trial import add_visit
@@ -137,15 +136,14 @@ def _move_wave(
     marks, private, watch = policy.marks, policy.private, policy.watch
     visit = visits[0]
     addresses = _signed(visits.ctypes.data), _signed(memory.ctypes.data), _signed(states.ctypes.data)
-    numbers = np.empty(len(due), np.int64)
-    while budget > 0:
-        step, count = _list_next_robots(numbers, due)
-        if step == NEVER:
-            wave.stage = OVER
-            break
-        budget -= count
-        for index in range(count):
-            number = numbers[index]
+    step, last_step = due.min(), wave.released + wave.max_steps
+    while budget > 0 and step < NEVER:
+        next_step = NEVER
+        for number in range(len(due)):
+            if due[number] != step:
+                next_step = min(next_step, due[number])
+                continue
+            budget -= 1
             robot, here = robots[number], robots[number].node
             node, span = nodes[_unsigned(here)], _span_of(nodes, here, settings)
             has_private = left_by[_unsigned(here), number] & HAS_PRIVATE
@@ -159,31 +157,29 @@ def _move_wave(
                 _copy_block(before, memory, span)
             row, reason = _call_rule(rule, addresses, number, node, span, settings)
             if len(marks) or len(private):
-                has_private |= _check_block(memory, span, watch)
+                alarms = _alarms_of(memory, span, watch)
+                if alarms & UNFIT_MARK:
+                    raise ValueError("it set a mark that is not a number within ±2^53")
+                has_private |= alarms & HAS_PRIVATE
             if has_private:
                 _swap_private(saved, here * len(due) + number, memory, span, private)
-            arrival = step, wave.first_robot + number, here, node.visits, robot.entry, robot.last_leg
             if row >= 0:
-                left_by[_unsigned(here), number] = has_private | (row + 1)
-                due[number] = _depart(wave, robot, exits[_unsigned(span.first_exit + row)])
-            else:
-                robot.ending, due[number] = row, NEVER
+                exit = exits[_unsigned(span.first_exit + row)]
+                exit.n, exit.gamma = _add_visit(exit.n, exit.gamma, 0, 1)
             if settings.is_logging:
                 has_note = _log_changes(log, exits, span, before, memory[span.start :], marks, settings)
+                arrival = step, wave.first_robot + number, here, node.visits, robot.entry, robot.last_leg
                 log.visits.append((*arrival, last_row, row, reason, len(log.writes), has_note))
+            if row >= 0:
+                left_by[_unsigned(here), number] = has_private | (row + 1)
+                due[number] = _drive(robot, exits[_unsigned(span.first_exit + row)], step, last_step)
+                next_step = min(next_step, due[number])
+            else:
+                robot.ending, due[number] = row, NEVER
+        step = next_step
+    if step == NEVER:
+        wave.stage = OVER
     return budget
-
-
-def _list_next_robots(numbers: Words, due: NDArray[np.float64]) -> tuple[float, int]:
-    """Put the robots that are due soonest first in `numbers`, and return their step and their count."""
-    step, count = NEVER, 0
-    for number in range(len(due)):
-        if due[number] < step:
-            step, count = due[number], 0
-        numbers[_unsigned(count)] = number  # written for every robot, which is quicker than a branch
-        if due[number] == step:
-            count += 1
-    return step, count
 
 
 def _span_of(nodes: Nodes, here: int, settings: KernelSettings) -> _Span:
@@ -265,29 +261,26 @@ def _call_rule(
     return rule(visit_at, exits_at, span.degree, node_at, carried_at, params_at)
 
 
-def _check_block(memory: Words, span: _Span, watch: Words) -> int:
-    """Refuse a mark that is out of range. Return HAS_PRIVATE if a private word is not blank, and else 0."""
+def _alarms_of(memory: Words, span: _Span, watch: Words) -> int:
+    """Return the bits UNFIT_MARK, if a mark is out of range, and HAS_PRIVATE, if a private word is not blank."""
     alarms = 0
     for word in range(span.size):  # without branches, the processor takes many words at once
         excess = (memory[_unsigned(span.start + word)] & watch[MASK, word]) - watch[LOW, word]
         is_outside = _unsigned(excess) > _unsigned(watch[SPAN, word])
         alarms |= watch[ALARM, word] & -int(is_outside)  # -1 has all bits set
-    if alarms & UNFIT_MARK:
-        raise ValueError("it set a mark that is not a number within ±2^53")
-    return alarms & HAS_PRIVATE
+    return alarms
 
 
-def _depart(wave: WaveState, robot: RobotState, exit: tables.Exit) -> float:
+def _drive(robot: RobotState, exit: tables.Exit, step: float, last_step: float) -> float:
     """Send the robot down an exit. Return the step of its next visit, or NEVER if its time runs out before that."""
-    exit.n, exit.gamma = _add_visit(exit.n, exit.gamma, 0, 1)
-    covered = min(exit.length, wave.released + wave.max_steps - robot.step)
+    covered = min(exit.length, last_step - step)
     robot.distance += covered
     if covered < exit.length:
         robot.step += covered
         return NEVER
     robot.node, robot.entry, robot.last_leg = exit.target, exit.entry, exit.length
     exit.is_walked = True
-    return robot.step + exit.length
+    return step + exit.length
 
 
 def _log_changes(
@@ -326,7 +319,7 @@ _SAVED = types.DictType(types.int64, _WORDS)
 _SCRATCH = _WORDS, _WORDS, _record(Visit)[::1], types.float64[::1], _WORDS_2D, types.uint8[:, ::1], _SAVED
 _SIGNATURE = (
     types.FunctionType(SIGNATURE),
-    _record(KernelSettings),
+    typeof(KernelSettings(*(kind() for kind in KernelSettings.__annotations__.values()))),
     types.NamedTuple([*_BATCH, _record(RobotState)[:, ::1]], tables.Batch),
     types.NamedTuple([_WORDS, _WORDS, _WORDS, _FIELDS, _FIELDS, _WORDS_2D], PolicyTables),
     types.NamedTuple(_SCRATCH, Scratch),

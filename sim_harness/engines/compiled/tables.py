@@ -50,17 +50,17 @@ class WaveState(State):
     first_arrival: float = 0  # negative until there is one
 
 
-class KernelSettings(State):
-    swarm_size: int = 0
-    release_interval: float = 0
-    visits_per_call: int = 0
-    is_logging: bool = False
-    has_labels: bool = False
-    node_words: int = 0  # these include the note
-    note_words: int = 0
-    exit_words: int = 0
-    carried_words: int = 0
-    state_words: int = 0  # a robot's `carried` and `params` together
+class KernelSettings(NamedTuple):
+    swarm_size: int
+    release_interval: float
+    visits_per_call: int
+    is_logging: bool
+    has_labels: bool
+    node_words: int  # these include the note
+    note_words: int
+    exit_words: int
+    carried_words: int
+    state_words: int  # a robot's `carried` and `params` together
 
 
 class Batch(NamedTuple):
