@@ -158,11 +158,12 @@ def _move_wave(
             row, reason = _call_rule(rule, addresses, number, node, span, settings)
             if len(marks) or len(private):
                 alarms = _alarms_of(memory, span, watch)
-                if alarms & UNFIT_MARK:
+                if alarms & UNFIT_MARK:  # raising inside the helper would slow every visit
                     raise ValueError("it set a mark that is not a number within ±2^53")
                 has_private |= alarms & HAS_PRIVATE
             if has_private:
                 _swap_private(saved, here * len(due) + number, memory, span, private)
+            # The log needs the counts after the departure, but the robot as it arrived. So it drives off last.
             if row >= 0:
                 exit = exits[_unsigned(span.first_exit + row)]
                 exit.n, exit.gamma = _add_visit(exit.n, exit.gamma, 0, 1)
