@@ -22,8 +22,10 @@ from agent_client.drivers.json_lines import JsonDriver
 from agent_client.drivers.mms import MmsDriver
 from agent_client.drivers.ros2_topics import needs_ros2
 from agent_client.network.site import SiteDirectory, open_site
+from agent_client.network.site_places import check_corridor, places_for_pilot
 from agent_client.operator_report import Ending
-from agent_client.pilot.build import BURGER_RADIUS_M, BURGER_SPEED_M_S, Build
+from agent_client.pilot.pilot import Pilot
+from agent_client.pilot.robot_spec import BURGER_RADIUS_M, BURGER_SPEED_M_S, RobotSpec
 from agent_client.trial.run import JOURNALS, MAX_UNANSWERED, OutOfTouchError, run_trial
 from node_daemon.protocol.errors import InputError, WaycairnError, message_and_status, printable
 from node_daemon.protocol.messages import MAX_COUNT
@@ -67,7 +69,12 @@ def drive(
         int | None,
         Option(metavar="N", min=0, max=2, help="Give way, in corridors this wide. ros2: default 1."),
     ] = None,
-    corridor: Annotated[float | None, _ros2("METRES", "The corridors' width, from wall to wall.")] = None,
+    start: Annotated[
+        str | None, _ros2("NODE", "Where the robot is put down, if the site has several starts.")
+    ] = None,
+    corridor: Annotated[
+        float | None, _ros2("METRES", "On a grid: the corridors' width. Default: measured.")
+    ] = None,
     radius: Annotated[
         float | None, _ros2("METRES", "The robot's radius as it turns. Default: 0.105.")
     ] = None,
@@ -98,8 +105,10 @@ def drive(
         raise InputError("give --wait or --trial, not both: a waiting robot is told its trial")
     values = parse_values("--param", params)
     ros_args = context.obj or []
-    if driver != "ros2" and (ros_args or {corridor, radius, speed, lidar_yaw} != {None}):
-        raise InputError("--corridor, --radius, --speed, --lidar-yaw and --ros-args need --driver ros2")
+    if driver != "ros2" and (ros_args or {start, corridor, radius, speed, lidar_yaw} != {None}):
+        raise InputError(
+            "--start, --corridor, --radius, --speed, --lidar-yaw and --ros-args need --driver ros2"
+        )
     if driver == "ros2" and (serial or short_range):
         raise InputError("--serial and --short-range do not go with --driver ros2")
     if lanes is None:
@@ -107,10 +116,17 @@ def drive(
 
     async def open_driver(site: SiteDirectory, stack: AsyncExitStack) -> Driver:
         if driver == "ros2":
-            build = _pilot_build(corridor, lanes, radius, speed, lidar_yaw)
+            spec = RobotSpec(
+                BURGER_RADIUS_M if radius is None else radius,
+                BURGER_SPEED_M_S if speed is None else speed,
+                None if lidar_yaw is None else math.radians(lidar_yaw),
+                is_alone=site.bundle.swarm_size == 1,
+            )
+            check_corridor(corridor, spec.radius_m, lanes)
+            pilot = Pilot(spec, places_for_pilot(site, start, corridor), timeout)
             with needs_ros2("--driver ros2"):
                 from agent_client.drivers.ros2 import open_ros2
-            return await stack.enter_async_context(open_ros2(build, ros_args, timeout))
+            return await stack.enter_async_context(open_ros2(pilot, site.usual_tag, ros_args))
         lines = Lines.serial(serial, baud, timeout) if serial else Lines.standard(timeout)
         if driver == "mms":
             return MmsDriver(lines, site.has_tag)
@@ -132,17 +148,6 @@ def drive(
         raise typer.Exit(130) from None
     typer.echo(f"the robot {ENDINGS[ending]}", err=True)
     raise typer.Exit(0 if ending == "arrived" else 1)
-
-
-def _pilot_build(
-    corridor_m: float | None, lanes: int, radius_m: float | None, speed_m_s: float | None, yaw: float | None
-) -> Build:
-    """Describe the robot and its corridors to the pilot. The defaults are those of a TurtleBot3 Burger."""
-    if corridor_m is None:
-        raise InputError("--driver ros2 needs --corridor METRES: the width from wall to wall")
-    radius_m = BURGER_RADIUS_M if radius_m is None else radius_m
-    speed_m_s = BURGER_SPEED_M_S if speed_m_s is None else speed_m_s
-    return Build(corridor_m, lanes, radius_m, speed_m_s, None if yaw is None else math.radians(yaw))
 
 
 def _cancel_on_signals() -> None:

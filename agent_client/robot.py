@@ -25,6 +25,9 @@ class Robot:
     on_visit: Callable[[CompletedVisit], None] | None = None
     before_choice: _Pause | None = None
 
+    def __post_init__(self) -> None:
+        self._name_exits = getattr(self.driver, "name_exits", None)  # see ExitNamingDriver
+
     async def run(self, sighting: Sighting | None = None) -> Ending:
         """Drive until the robot rests. Give the first node's `sighting` if the driver has been asked for it already."""
         while True:
@@ -45,6 +48,8 @@ class Robot:
         node, address = await self.directory.locate(sighting.tag)
         arrive = self.agent.arrive(node)
         routing = await self.link.request(address, arrive) if address else None
+        if routing and self._name_exits:
+            sighting = self._name_exits(routing)
         if self.before_choice:
             steps = self.agent.algorithm_1(sighting, node, routing)
             decision = await _decide_with_pauses(steps, self.before_choice)

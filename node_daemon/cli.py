@@ -44,12 +44,12 @@ def serve(
     version: VersionFlag = False,
 ) -> None:
     """Serve one memory node."""
-    name, access = "", None
+    name, access, mouths = "", None, None
     if bundle:
         settings, access = board.read_bundle(bundle)
         if eui64 and settings.eui64 and str(EUI64.parse(eui64)) != settings.eui64:
             raise InputError(f"the bundle {bundle} is for node {settings.eui64}, not {eui64}")
-        name = settings.name
+        name, mouths = settings.name, settings.mouths
         eui64 = eui64 or settings.eui64
     node = board.eui64_from_mac() if eui64 is None else EUI64.parse(eui64)
     if not 0 < turn <= 3600:
@@ -63,7 +63,7 @@ def serve(
         memory = Memory(node) if no_store else Store(store or Path(f"{node.hex()}.sqlite"), node)
         for warning in memory.warnings():
             logging.warning("node %s: %s", node, warning)
-        address = server.add(memory, listen or f"tcp://{default_host}:{DEFAULT_PORT}", access)
+        address = server.add(memory, listen or f"tcp://{default_host}:{DEFAULT_PORT}", access, mouths)
         print(f"node {node} is listening on {address}", flush=True)
         board.notify_systemd("READY=1")
         with nullcontext() if no_announce else _announcer(node, name, address):

@@ -45,10 +45,12 @@ class Node:
         on_refusal: Callable[[EUI64, ProtocolError], None] | None = None,
         access: Access | None = None,
         instance: int = 0,
+        mouths: messages.Mouths | None = None,
     ) -> None:
         """Make a node. Without `access`, everybody who can reach it is an operator, and it lists no visits."""
         self.memory = memory
         self.access = access
+        self.mouths = mouths
         self._instance = instance
         self._on_refusal = on_refusal
         self._turns = TurnQueue(turn_s)
@@ -243,6 +245,8 @@ class Node:
         if self.access:
             routing["instance"] = self._instance
             routing["listing"] = True
+        if self.mouths:
+            routing["mouths"] = self.mouths
         if release := self._signals.release_of(trial.number):
             routing["notice"] = release.request["notice"]
         return routing

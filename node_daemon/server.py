@@ -26,6 +26,7 @@ from node_daemon.memory import Memory
 from node_daemon.node import Node, Outgoing
 from node_daemon.protocol.errors import ProtocolError
 from node_daemon.protocol.eui64 import EUI64
+from node_daemon.protocol.messages import Mouths
 from node_daemon.turn_taking import TURN_S
 
 _log = logging.getLogger(__name__)
@@ -61,7 +62,9 @@ class Server:
             self._disk_threads = DiskThreads()
             self.watch(self._disk_threads.done_reader, partial(self._resume_written, self._disk_threads))
 
-    def add(self, memory: Memory, address: str, access: Access | None = None) -> str:
+    def add(
+        self, memory: Memory, address: str, access: Access | None = None, mouths: Mouths | None = None
+    ) -> str:
         """Serve a node, whose memory the server then owns. Return the address, with any `*` port resolved."""
         secret = access.secret if access else None
         domain = memory.node.hex().encode()
@@ -72,7 +75,7 @@ class Server:
         except BaseException:
             memory.close()
             raise
-        self._start_node(memory, listener, access)
+        self._start_node(memory, listener, access, mouths)
         return listener.address
 
     def restart(self, eui64: EUI64, reopen: Callable[[], Memory]) -> None:
@@ -83,10 +86,12 @@ class Server:
         self._selector.unregister(listener.socket.fileno())
         self._unread.discard(old)
         self._alarms.pop(old, None)
-        self._start_node(reopen(), listener, old.access)
+        self._start_node(reopen(), listener, old.access, old.mouths)
 
-    def _start_node(self, memory: Memory, listener: Listener, access: Access | None) -> None:
-        node = Node(memory, self._turn_s, self._log_refusal, access, instance=secrets.randbits(63))
+    def _start_node(
+        self, memory: Memory, listener: Listener, access: Access | None, mouths: Mouths | None
+    ) -> None:
+        node = Node(memory, self._turn_s, self._log_refusal, access, secrets.randbits(63), mouths)
         node.defers_writes = self._disk_threads is not None
         self._listeners[node] = listener
         self.watch(listener.socket.fileno(), partial(self._unread.add, node))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from node_daemon.protocol.errors import WaycairnError
+from node_daemon.protocol.messages import Routing
 
 
 class DriverError(WaycairnError):
@@ -46,6 +47,11 @@ class Driver(Protocol):
 
     async def follow(self, exit_label: int) -> None:
         """Leave by this exit and drive to the next node, through bends and back out of dead ends."""
+
+
+class ExitNamingDriver(Protocol):
+    def name_exits(self, routing: Routing) -> Sighting:
+        """Return the last sighting again, with its exits labelled as the node's reply has them."""
 
 
 @runtime_checkable

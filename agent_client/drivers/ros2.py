@@ -1,6 +1,7 @@
 """This driver runs the pilot on ROS 2 topics. rclpy spins in a thread, and hands everything to the event loop."""
 
 import asyncio
+import cmath
 import logging
 import math
 import threading
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import rclpy
-from geometry_msgs.msg import Twist, TwistStamped
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, Twist, TwistStamped
 from nav_msgs.msg import Odometry
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import qos_profile_sensor_data
@@ -21,10 +22,11 @@ from std_msgs.msg import String
 
 from agent_client.drivers.interface import GoneError, Sighting
 from agent_client.drivers.ros2_topics import Topics
-from agent_client.pilot.build import STILL, Build, Velocity
 from agent_client.pilot.driver import PilotDriver
+from agent_client.pilot.geometry import Pose
 from agent_client.pilot.odometry import Reckoning
 from agent_client.pilot.pilot import Pilot
+from agent_client.pilot.robot_spec import STILL, Velocity
 from agent_client.pilot.scans import Scan
 from node_daemon.protocol.errors import InputError
 
@@ -37,11 +39,12 @@ _log = logging.getLogger(__name__)
 
 
 class Ros2Driver(PilotDriver):
-    def __init__(self, node: Any, pilot: Pilot) -> None:
+    def __init__(self, node: Any, pilot: Pilot, name_of: Callable[[str], str]) -> None:
+        """Subscribe to the robot's senses. `name_of` turns any tag of a node into the one that the pilot knows."""
         super().__init__(pilot, self)
         self._node = node
         self._loop = asyncio.get_running_loop()
-        self._topics = Topics(node)
+        self._topics = Topics(node, needs_tags=not pilot.site.places)
         self._publisher: Any = None
         self._ticked = asyncio.Event()
         self._error: Exception | None = None
@@ -53,7 +56,13 @@ class Ros2Driver(PilotDriver):
         for kind, topic, take in (
             (LaserScan, "scan", self._take_scan),
             (Odometry, "odom", self._take_odometry),
-            (String, "tag", lambda message: pilot.take_tag(message.data, self._now_s())),
+            (String, "tag", lambda message: pilot.take_tag(name_of(message.data.strip()), self._now_s())),
+            (PoseStamped, "site_pose", lambda message: self._take_pose(message, message.pose)),
+            (
+                PoseWithCovarianceStamped,
+                "site_pose_estimate",
+                lambda message: self._take_pose(message, message.pose.pose),
+            ),
             (BatteryState, "battery_state", self._take_battery),
         ):
             node.create_subscription(kind, topic, self._on_loop(take), qos_profile_sensor_data)
@@ -74,9 +83,15 @@ class Ros2Driver(PilotDriver):
         self._publisher = self._node.create_publisher(message_type, "cmd_vel", 1)
 
     async def glance(self) -> Sighting:
-        return Sighting(self._pilot.tag_in_sight(self._now_s()), [], battery=self._battery)
+        self._notice_label_reader()
+        return Sighting(self._pilot.waiting_at(self._now_s()), [], battery=self._battery)
+
+    def _notice_label_reader(self) -> None:
+        if self._node.count_publishers(self._node.resolve_topic_name("tag")):
+            self._pilot.expect_labels()
 
     async def finish_task(self) -> None:
+        self._notice_label_reader()
         while self._pilot.is_busy:
             self._ticked.clear()
             try:
@@ -122,11 +137,12 @@ class Ros2Driver(PilotDriver):
 
     def _take_odometry(self, message: Any) -> None:
         self._topics.heard.add("odom")
-        position = message.pose.pose.position
-        q = message.pose.pose.orientation  # a quaternion
-        yaw_rad = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
-        reckoning = Reckoning(_stamp_s(message) or self._now_s(), complex(position.x, position.y), yaw_rad)
+        position, heading = _pose_of(message.pose.pose)
+        reckoning = Reckoning(_stamp_s(message) or self._now_s(), position, cmath.phase(heading))
         self._pilot.take_odometry(reckoning, self._now_s())
+
+    def _take_pose(self, message: Any, pose: Any) -> None:
+        self._pilot.take_pose(_pose_of(pose), _stamp_s(message), self._now_s())
 
     def _take_battery(self, message: Any) -> None:
         """Keep the charge in percent. The message's definition asks for a share, and some bases give percent."""
@@ -160,12 +176,20 @@ class Ros2Driver(PilotDriver):
         self._publisher.publish(message)
 
 
+def _pose_of(pose: Any) -> Pose:
+    q = pose.orientation  # a quaternion
+    yaw_rad = math.atan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
+    return Pose(complex(pose.position.x, pose.position.y), cmath.rect(1, yaw_rad))
+
+
 def _stamp_s(message: Any) -> float:
     return float(message.header.stamp.sec + message.header.stamp.nanosec / 1e9)
 
 
 @asynccontextmanager
-async def open_ros2(build: Build, ros_args: Sequence[str], timeout_s: float) -> AsyncIterator[Ros2Driver]:
+async def open_ros2(
+    pilot: Pilot, name_of: Callable[[str], str], ros_args: Sequence[str]
+) -> AsyncIterator[Ros2Driver]:
     """Start ROS 2 and yield a connected driver. However the block ends, the base is sent zero velocity."""
     try:
         # rclpy's own handlers would shut it down before that.
@@ -176,7 +200,7 @@ async def open_ros2(build: Build, ros_args: Sequence[str], timeout_s: float) -> 
         raise InputError(f"ROS 2 cannot start with {given}: {error}") from error
     executor = SingleThreadedExecutor()
     executor.add_node(node)
-    driver = Ros2Driver(node, Pilot(build, timeout_s))
+    driver = Ros2Driver(node, pilot, name_of)
     is_over = threading.Event()
 
     def spin() -> None:

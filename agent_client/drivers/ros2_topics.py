@@ -22,8 +22,8 @@ def needs_ros2(purpose: str) -> Iterator[None]:
 
 
 class Topics:
-    def __init__(self, node: Any) -> None:
-        self._node = node
+    def __init__(self, node: Any, needs_tags: bool) -> None:
+        self._node, self._needs_tags = node, needs_tags
         self.heard = {"tag"}  # which is silent while no label is in sight
 
     def problems(self) -> Iterator[str]:
@@ -33,7 +33,10 @@ class Topics:
         for topic, kind in _SENSES.items():
             name = self._node.resolve_topic_name(topic)
             kinds = {each.topic_type for each in self._node.get_publishers_info_by_topic(topic)}
-            if not kinds:
+            if not kinds and topic == "tag":
+                if self._needs_tags:
+                    yield f"the site has no places, and nothing publishes {name}{self._remap_hint(topic, kind)}"
+            elif not kinds:
                 yield f"nothing publishes {name}{self._remap_hint(topic, kind)}"
             elif kind not in kinds:
                 yield f"{name} is a {min(kinds)}, and must be a {kind}"

@@ -48,6 +48,11 @@ class SiteDirectory:
         eui64 = node.hex(":")
         return next((each.tags[0] for each in self.bundle.nodes if each.eui64 == eui64 and each.tags), eui64)
 
+    def usual_tag(self, tag: str) -> str:
+        """Return the name of the node that has this tag among its several. A tag of no node stays as it is."""
+        node = self.identify(tag)
+        return self.name_of(node) if node else tag
+
     def identify(self, tag: str) -> EUI64 | None:
         """Return the node that the tag names, or None, as at a junction where no board stands."""
         try:

@@ -1,63 +1,172 @@
-"""How far the robot has got along one passage, in which it may turn round any number of times."""
+"""A passage is one drive from a node to the next, in which the robot may wait and turn round any number of times."""
 
 import math
-from dataclasses import dataclass
+from collections import deque
 
-from agent_client.drivers.interface import Manner, Sighting
+from agent_client.drivers.interface import DriverError, Manner
+from agent_client.pilot.exits import Exit
+from agent_client.pilot.robot_spec import STILL, Velocity
+from agent_client.pilot.steering import steer
+from agent_client.pilot.stops import Stop
+from agent_client.pilot.surroundings import Surroundings
+from agent_client.pilot.wayfinder import Wayfinder
+
+_THERE_M, _ON_LABEL_M, _NEAR_ENOUGH_M = 0.07, 0.035, 0.2
+_CREEP_M_S = 0.02
+_SEEN_END_M = 0.16  # it turns this far short of a dead end, unless a label may lie there
+_PROGRESS_M = 0.1
+_REPLAN_M, _REPLAN_RADII, _REPLAN_S = 0.13, 0.45, 1.5
+_LINGER_S, _POST_S = 1.7, 3.0
+_WALLED_S, _TURNING_RAD_S = 8.0, 0.1  # a gap that it cannot get through in this time is a dead end
+_TRACK_POINTS = 60
 
 
-@dataclass
 class Passage:
-    ways: list[int]
-    """From the node to the furthest cell that it knows."""
-    manner: Manner
-    depth: int = 1
-    """Of the cell that it is making for. The node's is 0."""
-    is_outward: bool = True
-    has_turned: bool = False
-    tip: int | None = None
-    """The depth of the dead end, once it has been there."""
+    def __init__(
+        self, around: Surroundings, origin: Stop, exit: Exit, manner: Manner, timeout_s: float
+    ) -> None:
+        self._around, self._manner, self._timeout_s = around, manner, timeout_s
+        self.wayfinder = Wayfinder(around, origin, exit)
+        self.state = "moves"
+        """The robot moves, waits or backs."""
+        self.track = deque([origin.position, around.pose.position], maxlen=_TRACK_POINTS)
+        """The robot has last been at these points."""
+        self.distance = 0.0
+        """The robot has got this far, in cells on a grid and else in metres, without its driving to and fro."""
+        self._cell = around.cell_of(origin.position)
+        self.is_backing_off = False
+        self.has_reached_tip = False
+        self._tip: complex | None = None
+        self._there_m = _THERE_M if around.site.places else _ON_LABEL_M
+        self._has_turned = False
+        self._aside_s = self._lingered_s = 0.0
+        self._waited_s = self._walled_s = self._stuck_s = 0.0
+        self._progress = around.pose.position
+        self._replan()
+
+    def step(self, now_s: float, tick_s: float) -> Velocity | Stop:
+        """Return the velocity for one tick, or the stop at which the robot has arrived."""
+        position = self._around.pose.position
+        self._plan_age_s += tick_s
+        moved_m = abs(position - self.track[-1])
+        is_due = moved_m > max(_REPLAN_M, _REPLAN_RADII * float(self._route.room_m[0]))
+        if is_due or self._plan_age_s > _REPLAN_S or self._around.label is not self._planned_label:
+            self._replan()
+
+        route = self._route
+        to_end_m = abs(complex(route.points[-1]) - position)
+        if route.stop and (to_end_m < self._there_m or self._is_near_enough(route.stop, to_end_m)):
+            self._record_move()
+            # At a junction without a name, it gives a label time to be read, and the last walls time to be mapped.
+            self._lingered_s += tick_s
+            if route.stop.tag or self._lingered_s > _LINGER_S:
+                return route.stop
+            is_short = ((route.points[-1] - position) / self._around.pose.heading).real > 0
+            return Velocity(_CREEP_M_S * is_short, 0) if to_end_m < _ON_LABEL_M else STILL
+        self._lingered_s = 0.0
+        is_at_tip = route.is_dead_end and to_end_m < (
+            _SEEN_END_M if self._around.site.places else _ON_LABEL_M
+        )
+        is_at_tip |= self._walled_s > _WALLED_S
+        if self._is_aside(is_at_tip):
+            self.state = "waits"
+            self._aside_s += tick_s
+            if self._aside_s < (self._manner.aside or 0) * self._berth_s:
+                return STILL
+            self._turn_round(is_at_tip)
+        elif is_at_tip or self._waited_s > self._patience * self._berth_s:
+            self._turn_round(is_at_tip)
+
+        velocity, is_held = steer(self._route, self._around, now_s)
+        self._count_time(tick_s, is_held)
+        self.state = "backs" if self.is_backing_off else "moves"
+        if is_held:
+            self.state = "waits"
+        return velocity
 
     @property
-    def patience(self) -> float:
-        if not self.is_outward and self.depth + 1 == self.tip:
+    def _berth_s(self) -> float:
+        return self._around.spec.berth_m / self._around.spec.speed_m_s
+
+    @property
+    def _patience(self) -> float:
+        position, berth_m = self._around.pose.position, self._around.spec.berth_m
+        if self._tip is not None and not self.is_backing_off and abs(position - self._tip) < berth_m:
             return math.inf  # there is no other way to go
-        if self.has_turned:
-            return self.manner.after_turning
-        return self.manner.on_the_way if self.depth > 1 else self.manner.at_node
+        if self._has_turned:
+            return self._manner.after_turning
+        return self._manner.on_the_way if self._has_cleared_node() else self._manner.at_node
 
-    @property
-    def is_backing_off(self) -> bool:
-        return not self.is_outward and self.tip is None
+    def _is_near_enough(self, stop: Stop, to_end_m: float) -> bool:
+        """Tell whether the robot is held up just short of its stop, or by what may be a post that stands there."""
+        around, keep_off_m = self._around, self._around.spec.keep_off_m
+        standing = (each for each in around.others.in_sight if not each.has_moved and each.rested_s > _POST_S)
+        posts = [
+            each
+            for each in standing
+            if abs(each.position - stop.position) < keep_off_m and not around.site.is_grid
+        ]
+        if self._waited_s < 1 and self._walled_s < _WALLED_S / 2:
+            return bool(posts) and self.state == "waits" and to_end_m < _NEAR_ENOUGH_M
+        may_be_robot = any(not each.is_post for each in posts)
+        return to_end_m < _NEAR_ENOUGH_M + keep_off_m / 2 * may_be_robot
 
-    @property
-    def steps_aside(self) -> bool:
-        return self.manner.aside is not None and not self.has_turned
+    def _has_cleared_node(self) -> bool:
+        is_long = len(self.track) == _TRACK_POINTS
+        return is_long or any(
+            abs(each - self.track[0]) > 0.9 * self._around.spec.berth_m for each in self.track
+        )
 
-    def turn_round(self) -> int:
-        """Between two cells, or in the one that it has made for. Returns the way to go."""
-        self.is_outward, self.has_turned = not self.is_outward, True
-        return self._next_way()
+    def _is_aside(self, is_at_tip: bool) -> bool:
+        """Tell whether the robot was only to get out of the way, and has. It goes on to a node that is just ahead."""
+        if self._manner.aside is None or self._has_turned:
+            return False
+        stop, around = self._route.stop, self._around
+        if stop and abs(stop.position - around.pose.position) < around.spec.keep_off_m:
+            return False
+        return is_at_tip or abs(around.pose.position - self.track[0]) > 0.95 * around.spec.berth_m
 
-    def go_on(self, exits: list[int]) -> int:
-        """From a cell that is no node. Returns the way to go."""
-        if self.is_outward:
-            onward = [way for way in exits if way != self.ways[self.depth - 1] ^ 2]
-            if not onward:
-                self.tip = self.depth
-            if not onward or self.steps_aside:
-                return self.turn_round()
-            self.ways[self.depth :] = onward
-        return self._next_way()
+    def _count_time(self, tick_s: float, is_held: bool) -> None:
+        """Count for how long the robot has got no further, by the cause. Give up if that is its own wheels."""
+        around = self._around
+        if abs(around.pose.position - self._progress) > _PROGRESS_M:
+            self._progress = around.pose.position
+            self._waited_s = self._walled_s = self._stuck_s = 0
+        if is_held and around.others.in_sight:
+            self._waited_s += tick_s
+        elif (
+            is_held or abs(around.turning_rad_s) > _TURNING_RAD_S
+        ):  # it finds no way on, though it looks for one
+            self._walled_s += tick_s
+        else:
+            self._stuck_s += tick_s
+        if self._stuck_s > self._timeout_s:
+            raise DriverError(f"the robot has not moved on for {self._timeout_s:g} s; are its motors on?")
 
-    def _next_way(self) -> int:
-        self.depth += 1 if self.is_outward else -1
-        return self.ways[self.depth - 1] if self.is_outward else self.ways[self.depth] ^ 2
+    def _turn_round(self, is_at_tip: bool) -> None:
+        self._replan()  # which brings the gate up to the robot
+        self._has_turned = True
+        self._waited_s = self._walled_s = self._stuck_s = 0
+        self.is_backing_off = not (self.is_backing_off or is_at_tip)
+        if is_at_tip:
+            self.has_reached_tip = True
+            self._tip = self._around.pose.position
+        self.wayfinder.turn_round(is_at_tip)
+        self._replan()
 
-    def sighting(self, tag: str | None, exits: list[int]) -> Sighting:
-        labels = [90 * way for way in exits]
-        if self.depth:
-            return Sighting(tag, labels, 90 * (self.ways[self.depth - 1] ^ 2), self.depth)
-        if self.tip:
-            return Sighting(tag, labels, 90 * self.ways[0], 2 * self.tip)
-        return Sighting(tag, labels, blocked=True)
+    def _replan(self) -> None:
+        self._record_move()
+        self._route = self.wayfinder.plan()
+        self._plan_age_s = 0.0
+        self._planned_label = self._around.label
+
+    def _record_move(self) -> None:
+        around, position = self._around, self._around.pose.position
+        moved = abs(position - self.track[-1])
+        if moved < 0.02:
+            return
+        if around.site.is_grid:
+            cell, last = around.cell_of(position), self._cell
+            moved, self._cell = abs((cell - last).real) + abs((cell - last).imag), cell
+        self.distance += -moved if self.is_backing_off else moved
+        self.track.append(position)

@@ -1,39 +1,43 @@
-"""Scans, odometry and tags go in, and velocities come out. Whoever calls it supplies the time.
+"""Scans, odometry, tags and poses go into the pilot, and velocities come out. Whoever calls it supplies the time."""
 
-A task, such as following a passage, is a generator: it yields a velocity for each tick, and returns a sighting.
-"""
-
+import cmath
 import math
-from collections.abc import Callable
 
 from agent_client.drivers.interface import DriverError, Manner, Sighting
-from agent_client.pilot.build import STILL, Build, Velocity
+from agent_client.pilot.geometry import Pose
 from agent_client.pilot.odometry import Odometer, Reckoning
+from agent_client.pilot.put_down import PutDownWatch
+from agent_client.pilot.robot_spec import STILL, RobotSpec, Velocity
 from agent_client.pilot.scans import Scan
-from agent_client.pilot.steering import FRESH_S
-from agent_client.pilot.tasks import Task, Tasks
+from agent_client.pilot.site_places import SitePlaces
+from agent_client.pilot.tasks import FRESH_S, Task, Tasks
+from node_daemon.protocol.messages import Routing
 
 _SAME_CLOCK_S = 20.0  # a scan whose stamp is further from the odometry's is on a clock of its own
-_TAG_GAP_S, _PUT_DOWN_S = 2.0, 2.0
 _SPEEDING_M_S2, _SPINNING_RAD_S2 = 1.0, 8.0  # more would make the wheels slip
+_ALL_ROUND_RAD = math.radians(340)
+_POSE_EVERY_S, _POSE_KEPT_S = 0.2, 2.0
 
 
 class Pilot:
-    def __init__(self, build: Build, timeout_s: float = 30) -> None:
-        """It gives up when a sense has been stale, or the wheels have not obeyed, for `timeout_s`."""
+    def __init__(self, spec: RobotSpec, site: SitePlaces, timeout_s: float = 30) -> None:
+        """Make a pilot that gives up when a sense has been stale, or the wheels have not obeyed, for `timeout_s`."""
+        self.site = site
         self.sighting: Sighting | None = None
-        """The outcome of the last task."""
+        """The last task has ended with this sighting."""
         self.trouble: str | None = None
-        """Why it does not drive, if that is not for other robots."""
+        """The trouble says why the robot does not drive, if that is not for other robots."""
         self._odometer = Odometer()
-        self._tasks = Tasks(build, self._odometer, timeout_s)
+        self._tasks = Tasks(spec, site, self._odometer, timeout_s)
         self._task: Task[Sighting] | None = None
+        self._put_down = PutDownWatch()
         self._timeout_s = timeout_s
         self._heard_s = {"scan": -math.inf, "odometry": -math.inf}
         self._scan_stamp_s: float | None = None
+        self._pose_taken_s = -math.inf
         self._stale_for_s = 0.0
-        self._last: tuple[float | None, Velocity] = None, STILL
-        self._tag: tuple[str | None, float, float] = None, -math.inf, -math.inf  # first and last read
+        self._last_step_s: float | None = None
+        self._last_velocity = STILL
 
     @property
     def is_busy(self) -> bool:
@@ -41,13 +45,18 @@ class Pilot:
 
     @property
     def state(self) -> str:
-        """moves, waits or backs."""
+        """The robot moves, waits or backs."""
         return self._tasks.state
 
-    def tag_in_sight(self, now_s: float) -> str | None:
-        """Once it has stayed there for long enough that hands will have let go."""
-        tag, first_s, last_s = self._tag
-        return tag if now_s - last_s < _TAG_GAP_S and last_s - first_s > _PUT_DOWN_S else None
+    def expect_labels(self) -> None:
+        """Note that the robot has a reader of labels, so that it sets off only from one."""
+        self._tasks.needs_label = True
+
+    def waiting_at(self, now_s: float) -> str | None:
+        """Return the tag of the node where the robot has been put down, once hands will have let go of it."""
+        if self._tasks.needs_label:
+            return self._put_down.label(now_s)
+        return self.site.start if self._put_down.has_come_to_rest(now_s) else None
 
     def take_odometry(self, reckoning: Reckoning, now_s: float) -> None:
         before = self._odometer.latest
@@ -56,62 +65,85 @@ class Pilot:
             self._heard_s["odometry"] = now_s
 
     def take_scan(self, scan: Scan, now_s: float) -> None:
-        latest, is_repeat = self._odometer.latest, scan.stamp_s == self._scan_stamp_s != 0
-        if (
-            latest is None
-            or is_repeat
-            or not 1e-5 < abs(scan.step_rad) < 0.5
-            or not math.isfinite(scan.first_rad)
-        ):
+        latest = self._odometer.latest
+        is_repeat = scan.stamp_s == self._scan_stamp_s != 0
+        is_sound = 1e-5 < abs(scan.step_rad) < 0.5 and math.isfinite(scan.first_rad)
+        if latest is None or is_repeat or not is_sound:
             return
-        self._scan_stamp_s, lag_s = scan.stamp_s, latest.stamp_s - scan.stamp_s
-        if abs(lag_s) > _SAME_CLOCK_S or not scan.stamp_s:
-            scan, lag_s = scan._replace(stamp_s=latest.stamp_s), 0
-        self._heard_s["scan"] = taken_s = now_s - max(lag_s, 0)
-        if self._tasks.around:
+        self._scan_stamp_s = scan.stamp_s
+        scan = scan._replace(stamp_s=self._on_odometry_clock(scan.stamp_s))
+        self._heard_s["scan"] = taken_s = now_s - max(latest.stamp_s - scan.stamp_s, 0)
+        self._tasks.sees_all_round = abs(scan.step_rad) * len(scan.ranges_m) > _ALL_ROUND_RAD
+        if self._tasks.around and now_s - taken_s < FRESH_S:
             self._tasks.around.take_scan(scan, taken_s)
+        elif not self._task:
+            self._put_down.take_scan(scan, now_s)
+
+    def _on_odometry_clock(self, stamp_s: float) -> float:
+        """Return a stamp that is on the odometry's clock as it is. Any other is taken to mean the present."""
+        assert self._odometer.latest
+        present_s = self._odometer.latest.stamp_s
+        return stamp_s if stamp_s and abs(stamp_s - present_s) < _SAME_CLOCK_S else present_s
 
     def take_tag(self, text: str, now_s: float) -> None:
         if text := text.strip():
-            tag, first_s, last_s = self._tag
-            self._tag = text, first_s if text == tag and 0 <= now_s - last_s < _TAG_GAP_S else now_s, now_s
+            self._put_down.take_tag(text, now_s)
             if self._tasks.around:
                 self._tasks.around.take_tag(text)
 
+    def take_pose(self, pose: Pose, stamp_s: float, now_s: float) -> None:
+        """Take the robot's pose from the lab's own localisation, in metres of the site's frame."""
+        is_sound = all(map(cmath.isfinite, pose))
+        if is_sound and self._odometer.latest and not 0 <= now_s - self._pose_taken_s < _POSE_EVERY_S:
+            self._tasks.site_pose, self._pose_taken_s = pose, now_s
+            if self._tasks.around:
+                self._tasks.around.take_site_pose(pose, self._on_odometry_clock(stamp_s))
+
     def look_round(self) -> None:
-        """The robot has just been put down at a node, facing north."""
-        self._begin(self._tasks.look_round)
+        """Begin a trial. The robot has just been put down at a node, facing north."""
+        self._begin(self._tasks.look_round())
+
+    def name_exits(self, routing: Routing) -> Sighting:
+        """Sense again, with the exits labelled as the node where the robot stands has them."""
+        mouths = {label: complex(x_mm, y_mm) / 1000 for label, x_mm, y_mm in routing.get("mouths", ())}
+        self.sighting = self._tasks.sight_exits(routing["exits"], mouths)
+        return self.sighting
 
     def follow(self, exit_label: int, manner: Manner) -> None:
-        if exit_label not in (0, 90, 180, 270) or not self._tasks.around:
+        if exit_label not in self._tasks.exits or not self._tasks.around:
             raise DriverError(f"the pilot cannot follow the exit {exit_label} from here")
-        self._begin(lambda: self._tasks.follow(exit_label // 90, manner))
+        self._begin(self._tasks.follow(exit_label, manner))
 
     def halt(self) -> None:
+        """Forget the trial. The robot must be put down anew before the next."""
+        if self._tasks.around:
+            self._put_down.await_lifting()
         self._task = self._tasks.around = self.sighting = self.trouble = None
 
-    def _begin(self, task: Callable[[], Task[Sighting]]) -> None:
-        self._task, self.sighting, self._stale_for_s = task(), None, 0
+    def _begin(self, task: Task[Sighting]) -> None:
+        self._task, self.sighting = task, None
+        self._stale_for_s = 0
 
     def step(self, now_s: float) -> Velocity:
-        """Call it 10 to 20 times a second. A task that ends in a DriverError is over."""
-        last_s, last = self._last
-        tick_s = 0 if last_s is None else min(max(now_s - last_s, 0), 0.25)
+        """Return the velocity to drive at. Call this 10 to 20 times a second. A DriverError ends the task."""
+        tick_s = 0 if self._last_step_s is None else min(max(now_s - self._last_step_s, 0), 0.25)
         try:
             wanted = self._wanted(now_s, tick_s)
         except DriverError:
             self.halt()
             raise
+        last = self._last_velocity
         velocity = Velocity(
             _eased(last.forward, wanted.forward, _SPEEDING_M_S2 * tick_s),
             _eased(last.turning, wanted.turning, _SPINNING_RAD_S2 * tick_s),
         )
-        self._last = now_s, velocity
+        self._last_step_s, self._last_velocity = now_s, velocity
         if self._tasks.around:
             self._tasks.around.commanded = velocity
         return velocity
 
     def _wanted(self, now_s: float, tick_s: float) -> Velocity:
+        """Advance the task by one tick, unless a sense is stale."""
         if self._task is None:
             return STILL
         stale = [sense for sense, heard_s in self._heard_s.items() if not 0 <= now_s - heard_s < FRESH_S]
@@ -122,6 +154,10 @@ class Pilot:
         if stale:
             return STILL
         self._tasks.now_s, self._tasks.tick_s = now_s, tick_s
+        if now_s - self._pose_taken_s > _POSE_KEPT_S:
+            self._tasks.site_pose = None
+        if self._tasks.around:
+            self._tasks.around.update_pose()
         try:
             return next(self._task)
         except StopIteration as end:
@@ -130,6 +166,7 @@ class Pilot:
 
 
 def _eased(last: float, wanted: float, most: float) -> float:
-    """Slowing down is never held back."""
-    start = max(last, 0) if wanted > 0 else min(last, 0)
-    return min(wanted, start + most) if wanted > 0 else max(wanted, start - most)
+    """Limit a gain in speed to `most`. Slowing down is never held back."""
+    if wanted > 0:
+        return min(wanted, max(last, 0) + most)
+    return max(wanted, min(last, 0) - most)

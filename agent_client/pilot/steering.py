@@ -1,93 +1,197 @@
-"""The velocity that takes the robot toward a point, and never into anything."""
+"""Steering gives the velocity for one tick: along the route, among robots that cannot be asked anything.
+
+A robot keeps to the middle line, where labels lie, and moves to the right only for another robot and only where there
+is room for two. A node takes one robot at a time. The others wait at a line before it. Of two that come together the
+nearer goes first, or else the one whose side of the node comes first, clockwise from north-west.
+"""
 
 import cmath
 import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from agent_client.pilot.build import WAYS, Build, Velocity
+from agent_client.pilot.geometry import Points, compass_degrees, direction_of, room_along
+from agent_client.pilot.other_robots import Other
+from agent_client.pilot.robot_spec import RobotSpec, Velocity
 from agent_client.pilot.surroundings import Surroundings
+from agent_client.pilot.wayfinder import ROUTE_SPACING_M, Route
 
-FRESH_S = 0.8
-"""The robot moves only on senses that are younger than this."""
-_TURNING_RAD_S, _TURNING_RAD_S2, _TURNING_GAIN = 2.0, 2.5, 3.0
-_ASKEW_RAD = 0.7  # further off its course than this, it turns on the spot
-_BRAKING_S = 0.55  # it never drives faster than would cover the room ahead in this time
-_PER_SCAN_M = 0.065  # any faster, and a scan is smeared and late
+_TURNING_RAD_S, _TURNING_RAD_S2, _TURNING_GAIN = 2.0, 2.5, 2.6
+_ASKEW_RAD = 0.8  # further off its course than this, it turns on the spot
+_WHEEL_RADII = 0.77  # a wheel is at most this many of the robot's radii from its centre
+_BRAKING_S = 0.5  # it never drives faster than would cover the room ahead in this time
+_PER_SCAN_M = 0.065  # any faster, and a scan is late
 _LAG_S = 0.15
 _FORESIGHT_S = 0.5
 _CRAWL_M_S = 0.03
+_LABEL_AIM_M, _LEAST_AIM_M, _MOST_AIM_M = 0.12, 0.16, 0.6
+_MEETING_M = 1.2
+_DETOUR_M = 0.4  # it steers round a robot that it would have to stop for within this distance
+_DETOURS = np.exp(
+    1j * np.radians([each * side for each in range(8, 90, 8) for side in (-1, 1)])
+)  # right first
+_CLEARLY_NEARER_M, _LEAVING_M_S = 0.11, 0.08
+_PARKED_S, _STANDING_S = 5.0, 1.0  # then a robot has missed its turn, or sooner if it may be a wall's end
 
 
 class Steer(NamedTuple):
     velocity: Velocity
     is_held: bool
-    """Something is in the way."""
+    """Something is in the way, or another robot goes first."""
 
 
-def keep_off_m(build: Build) -> float:
-    """Between the centres of this robot and one in its way."""
-    return 2 * build.radius_m + 0.10
+def steer(route: Route, around: Surroundings, now_s: float) -> Steer:
+    spec, position = around.spec, around.pose.position
+    here = int(np.abs(route.points - position).argmin())
+    last = len(route.points) - 1
+    aim_m = min(max(0.9 * float(route.room_m[here]), _LEAST_AIM_M), _MOST_AIM_M)
+    if not around.site.places:  # to cut a corner might be to miss a label
+        aim_m = _LABEL_AIM_M
+    aimed = min(here + round(aim_m / ROUTE_SPACING_M), last)
+    aim, end = complex(route.points[aimed]), complex(route.points[last])
+    to_end_m = max(abs(end - position), (last - here - 2) * ROUTE_SPACING_M)
+    go_m = to_end_m + 0.03
+    has_two_lanes = gives_way = False
+    if robots := [other for other in around.others.in_sight if not other.is_post]:
+        half_width_m = float(route.room_m[here : aimed + 6].min())
+        has_two_lanes = half_width_m > 2 * spec.radius_m + 0.10 and not _is_narrow_grid(around)
+        line_m = spec.keep_off_m + 0.06
+        gives_way = bool(route.stop) and _gives_way(end, to_end_m, line_m, robots, around, now_s)
+        if gives_way:
+            go_m = to_end_m - line_m
+        course = direction_of(complex(route.points[aimed] - route.points[max(aimed - 3, 0)]))
+        if has_two_lanes and (gives_way or to_end_m > line_m) and _meets_any(robots, course, around):
+            aim += -1j * course * min(spec.radius_m + 0.08, half_width_m - spec.radius_m - 0.06)
+    course, is_hindered = _clear_course(aim - position, go_m, has_two_lanes, around, now_s)
+    velocity, is_stopped = _drive(course, go_m, around, now_s)
+    return Steer(velocity, is_stopped or is_hindered or (gives_way and go_m < 0.04))
+
+
+def _is_narrow_grid(around: Surroundings) -> bool:
+    """Tell whether the cells are too small for two robots, so that an open area has no room for two either."""
+    assert around.alignment
+    return around.site.is_grid and abs(around.alignment.axis) < 4 * around.spec.radius_m + 0.2
+
+
+def _meets_any(robots: list[Other], course: complex, around: Surroundings) -> bool:
+    offsets = ((robot.position - around.pose.position) / course for robot in robots)
+    return any(each.real > -0.5 * around.spec.keep_off_m and abs(each) < _MEETING_M for each in offsets)
+
+
+def _gives_way(
+    node: complex, own_m: float, line_m: float, robots: list[Other], around: Surroundings, now_s: float
+) -> bool:
+    """Tell whether another robot is to have the node first. This one is `own_m` from it."""
+    assert around.alignment
+    own = around.pose.position - node
+    for robot in robots:
+        offset = robot.position_at(now_s) - node
+        is_leaving = (robot.velocity / direction_of(offset)).real > _LEAVING_M_S
+        has_turn = not is_leaving and robot.rested_s < (_PARKED_S if robot.has_moved else _STANDING_S)
+        if abs(offset) > (line_m + 0.09 if has_turn else line_m / 2):
+            continue
+        lead_m = 0.0
+        if abs(cmath.phase(offset * own.conjugate())) > math.pi / 4:  # it comes from another side
+            its_side, own_side = (
+                (compass_degrees(each / around.alignment.axis) + 45) % 360 for each in (offset, own)
+            )
+            lead_m = _CLEARLY_NEARER_M if its_side < own_side else -_CLEARLY_NEARER_M
+        if abs(offset) < own_m + lead_m:
+            return True
+    return False
+
+
+def _clear_course(
+    wanted: complex, go_m: float, has_two_lanes: bool, around: Surroundings, now_s: float
+) -> tuple[complex, bool]:
+    """Return the direction nearest to the wanted one that is clear, and whether a robot is to blame for a detour."""
+    course, spec = direction_of(wanted), around.spec
+    walls = around.near - around.pose.position
+    # From close by a wall, it may go along that but no nearer.
+    rim_m = min(spec.radius_m + 0.045, float(np.abs(walls).min(initial=np.inf)) - 0.002)
+    needed_m = min(abs(wanted), go_m, 0.25) - 0.03
+    is_hindered = _room_among_others(course, around, now_s) < min(_DETOUR_M, go_m)
+    others = around.others.in_sight
+    is_queueing = any((other.velocity / course).real > _LEAVING_M_S for other in others)
+    passes = is_hindered and not is_queueing and (has_two_lanes or all(other.is_post for other in others))
+    if not passes and room_along(np.array([course]), walls, rim_m)[0] >= needed_m:
+        return course, False
+    detours = course * _DETOURS
+    is_clear = room_along(detours, walls, rim_m) >= needed_m
+    if passes:
+        is_clear &= _passes_others(detours, course, around)
+    if not is_clear.any():
+        return course, False
+    return complex(detours[is_clear.argmax()]), passes
+
+
+def _passes_others(detours: Points, course: complex, around: Surroundings) -> NDArray[np.bool_]:
+    """Tell which directions clear the others. A robot that is not off to the right is passed only on the right."""
+    is_clear = np.ones(len(detours), bool)
+    for other in around.others.in_sight:
+        offset = other.position - around.pose.position
+        rim_m = min(_passing_m(other, around.spec) + 0.02, abs(offset) - 0.005)
+        is_clear &= room_along(detours, np.array([offset]), rim_m) > _DETOUR_M + 0.2
+        seen = offset / course
+        if (
+            seen.real > 0
+            and abs(seen.imag + 0.1) < rim_m
+            and seen.imag > -0.1
+            and other.rested_s < _PARKED_S
+            and not other.is_post
+        ):
+            is_clear &= (detours / course).imag < 0
+    return is_clear
+
+
+def _passing_m(other: Other, spec: RobotSpec) -> float:
+    """Return the least distance between the centres as the robot passes another, or a post."""
+    if other.is_post:
+        return spec.radius_m + other.radius_m + 0.03
+    return 2 * spec.radius_m + 0.06
+
+
+def _room_among_others(course: complex, around: Surroundings, now_s: float) -> float:
+    """Return how far the robot can go. Another counts both where it was seen and where it will soon be."""
+    room_m = math.inf
+    for other in around.others.in_sight:
+        passing_m = _passing_m(other, around.spec)
+        for position in (other.position, other.position_at(now_s + _FORESIGHT_S)):
+            seen = (position - around.pose.position) / course
+            if seen.real > 0.02 and abs(seen.imag) < passing_m:
+                room_m = min(room_m, seen.real - math.sqrt((passing_m + 0.04) ** 2 - seen.imag**2))
+    return room_m
+
+
+def _drive(course: complex, go_m: float, around: Surroundings, now_s: float) -> tuple[Velocity, bool]:
+    """Return the velocity that takes the robot up to `go_m` along a course, and whether something bars the way."""
+    spec, (position, heading) = around.spec, around.pose
+    askew_rad = cmath.phase(course / heading)
+    soon_rad = askew_rad - _LAG_S * around.turning_rad_s  # once a command has taken effect
+    turning_rad_s = turning_by(soon_rad, around)
+    room_m = _room_among_others(course, around, now_s)
+    worst_rad = max(abs(askew_rad), abs(soon_rad))
+    if worst_rad >= _ASKEW_RAD:
+        return Velocity(0, turning_rad_s), room_m / _BRAKING_S < _CRAWL_M_S
+    # This last guard relies on no idea of walls or robots.
+    to_wall_m = float(room_along(np.array([heading]), around.near - position, spec.radius_m + 0.012)[0])
+    room_m = min(room_m, to_wall_m - 0.02, _room_among_others(heading, around, now_s))
+    speed_m_s = min(
+        spec.speed_m_s - abs(turning_rad_s) * _WHEEL_RADII * spec.radius_m,  # for the outer wheel's sake
+        spec.speed_m_s * 2 * (1 - worst_rad / _ASKEW_RAD),
+        _PER_SCAN_M / around.scan_period_s,
+        min(room_m, go_m) / _BRAKING_S,
+    )
+    return Velocity(max(speed_m_s, 0), turning_rad_s), room_m / _BRAKING_S < _CRAWL_M_S
 
 
 def turning_by(angle_rad: float, around: Surroundings) -> float:
-    """An about-turn goes on the way that it began, or late senses would make it dither."""
-    size = abs(angle_rad)
-    angle_rad = around.commanded.turning or angle_rad if size > 0.8 * math.pi else angle_rad
-    return math.copysign(
-        min(_TURNING_RAD_S, math.sqrt(2 * _TURNING_RAD_S2 * size), _TURNING_GAIN * size), angle_rad
-    )
-
-
-def toward(
-    point: complex, room_m: float, around: Surroundings, build: Build, now_s: float, backward: bool = False
-) -> Steer:
-    """It is to stop within `room_m`."""
-    position, heading = around.pose
-    course = (point - position) / (abs(point - position) + 1e-9)
-    heading = -heading if backward else heading
-    askew_rad = cmath.phase(course / heading)
-    soon_rad = askew_rad - _LAG_S * around.turning_rad_s  # once a command has taken effect
-    free_m = _free_of_others(position, course, around, build, now_s)
-    speed_m_s, worst_rad = 0.0, max(abs(askew_rad), abs(soon_rad))
-    if worst_rad < _ASKEW_RAD and now_s - around.looked_out_s < FRESH_S:
-        free_m = min(free_m, _free_of_points(position, heading, around, build))
-        if abs(askew_rad) > 0.15:
-            free_m = min(free_m, max(_free_of_others(position, heading, around, build, now_s), 0))
-        room_m = max(min(free_m, room_m, _free_of_walls(position, heading, around, build)), 0)
-        speed_m_s = min(build.speed_m_s, _PER_SCAN_M / around.scan_period_s, room_m / _BRAKING_S)
-        speed_m_s *= min(1, 1.5 * (1 - worst_rad / _ASKEW_RAD))
-    if now_s - (around.rear_seen_s if backward else around.front_seen_s) > FRESH_S:
-        speed_m_s = free_m = 0
-    velocity = Velocity(-speed_m_s if backward else speed_m_s, turning_by(soon_rad, around))
-    return Steer(velocity, free_m / _BRAKING_S < _CRAWL_M_S)
-
-
-def _free_of_others(
-    position: complex, course: complex, around: Surroundings, build: Build, now_s: float
-) -> float:
-    """A robot counts both where it was seen and where it will soon be."""
-    free_m, stop_m, pass_m = math.inf, keep_off_m(build), 2 * build.radius_m + 0.06
-    for other in around.others:
-        for place in (other.position, other.at(now_s + _FORESIGHT_S)):
-            ahead = (place - position) / course
-            if ahead.real > 0.02 and abs(ahead.imag) < pass_m:
-                free_m = min(free_m, ahead.real - math.sqrt(stop_m**2 - ahead.imag**2))
-    return free_m
-
-
-def _free_of_walls(position: complex, heading: complex, around: Surroundings, build: Build) -> float:
-    """Of the corridor's sides, which may be too near for the lidar."""
-    aside_m, drift = (position / WAYS[around.way]).imag, (heading / WAYS[around.way]).imag
-    room_m = around.lattice.half_width_m - build.radius_m - 0.03 - math.copysign(1, drift) * aside_m
-    return room_m / abs(drift) if abs(drift) > 0.05 else math.inf
-
-
-def _free_of_points(position: complex, heading: complex, around: Surroundings, build: Build) -> float:
-    """The last guard, which relies on no idea of walls or robots."""
-    near, rim_m = np.divide(around.near - position, heading), build.radius_m + 0.01
-    ahead = near[(np.abs(near.imag) < rim_m) & (near.real > 0)]
-    if len(ahead) < 2:
-        return math.inf
-    return float(np.partition(ahead.real - np.sqrt(rim_m**2 - ahead.imag**2), 1)[1]) - 0.035
+    """Return the rate at which to turn. An about-turn goes on as it began, or late senses would make it dither."""
+    size_rad, spec = abs(angle_rad), around.spec
+    if size_rad > 0.8 * math.pi:
+        angle_rad = around.commanded.turning or angle_rad
+    fastest_rad_s = min(_TURNING_RAD_S, spec.speed_m_s / (_WHEEL_RADII * spec.radius_m))
+    stoppable_rad_s = math.sqrt(2 * _TURNING_RAD_S2 * size_rad)
+    return math.copysign(min(fastest_rad_s, stoppable_rad_s, _TURNING_GAIN * size_rad), angle_rad)

@@ -1,146 +1,194 @@
-"""What the pilot makes of its senses: its pose, two cells, and what is in the way. It keeps no map."""
+"""The surroundings are what the pilot makes of its senses: its pose, the walls, the other robots and the places."""
 
-from collections import deque
+import math
+from typing import NamedTuple
 
 import numpy as np
 
-from agent_client.pilot.build import STILL, WAYS, Build
-from agent_client.pilot.cells import Cell
-from agent_client.pilot.lattice import Lattice, Pose
+from agent_client.pilot.alignment import Alignment
+from agent_client.pilot.geometry import Points, Pose
+from agent_client.pilot.middle_line import Gate, MiddleLine, gate_near
 from agent_client.pilot.odometry import Odometer, Reckoning
-from agent_client.pilot.others import Other, centres_of, is_smeared, strangers_in, tracked
-from agent_client.pilot.scans import (
-    Points,
-    Returns,
-    Scan,
-    Stretches,
-    heading_among,
-    returns_of,
-    stretches_of,
-)
-from agent_client.pilot.standing import narrowest_gap_m
+from agent_client.pilot.other_robots import OtherRobots
+from agent_client.pilot.robot_spec import STILL, RobotSpec
+from agent_client.pilot.scan_matching import Fit, PoseFilter
+from agent_client.pilot.scans import Blob, Outline, Returns, Scan, outline_of, returns_of
+from agent_client.pilot.site_places import SitePlaces
+from agent_client.pilot.wall_map import WallMap
 
-_SWEEP_S = 0.25  # a scan takes time, and its stamp may be that of its end
-_STEADY_RAD = 0.2  # a scan is smeared if the robot has turned more than this meanwhile
-_TAG_REACH = 0.36  # in cells
-_NEAR_M = 0.3  # beyond the robot's rim
+_FEWEST_RETURNS, _FEWEST_WALL_POINTS = 10, 12
+_NEAR_M = 0.45  # beyond the robot's rim
+_ON_WALL_M, _AT_POST_M = 0.07, 0.12  # a blob that is nearer to a wall, or to a cell's corner, is no robot
+_OPEN_M = 2.0
+_ALIGN_EVERY_M = 0.25
+_LEAST_HORIZON_M, _LEAST_REACH_M = 1.1, 0.6
+_LABEL_M, _POSE_M, _POSE_RAD = 0.15, 0.05, math.radians(3)  # how well a label and a pose place the robot
+
+
+class Label(NamedTuple):
+    tag: str
+    position: complex
+    """The robot was here when it last read the label."""
 
 
 class Surroundings:
-    def __init__(self, build: Build, odometer: Odometer, first: Reckoning, lidar_yaw_rad: float) -> None:
-        self._build, self._odometer, self._lidar_yaw_rad = build, odometer, lidar_yaw_rad
-        self.lattice = Lattice(build, first)
-        self.cell = Cell()
-        """The one at the origin."""
-        self.behind, self.way = Cell(), -1
-        """The cell that the robot has come from, and the way from there to here."""
-        self.others: list[Other] = []
+    def __init__(self, spec: RobotSpec, site: SitePlaces, odometer: Odometer, lidar_yaw_rad: float) -> None:
+        """Begin with an empty map, where the robot now stands."""
+        assert odometer.latest
+        self.spec, self.site = spec, site
+        self._odometer, self._lidar_yaw_rad = odometer, lidar_yaw_rad
+        self._filter = PoseFilter(odometer, odometer.latest)
+        self.pose = self._filter.pose_at(odometer.latest)
+        self.walls = WallMap()
+        self.others = OtherRobots(spec)
+        self.alignment: Alignment | None = None
+        """There is no alignment until the robot knows where it has been put down."""
+        self.corridor_m = 0.0
+        """A grid's corridors are this wide."""
+        self.doubted: set[str] = set()
+        """The robot has passed these nodes' places, since it could not be sure of them."""
+        self.label: Label | None = None
         self.near: Points = np.zeros(0, complex)
-        """The points of the last scan that are close enough to be driven into."""
-        self.fixes = 0
-        """How many scans have shown walls."""
-        self.front_seen_s = self.rear_seen_s = self.walls_seen_s = -np.inf
-        self.looked_out_s = -np.inf
-        """When `others` and `near` were last brought up to date."""
+        """These points are close enough to be driven into."""
+        self.fits = 0
+        """So many scans have fitted the map."""
+        self.front_seen_s = self.walls_seen_s = self.fitted_s = -math.inf
         self.commanded = STILL
-        self.scan_period_s, self._scanned_s = 0.2, -np.inf
+        self.scan_period_s, self._scanned_s = 0.2, -math.inf
+        self._driven_m = self._aligned_at_m = 0.0
         self._novel: tuple[Returns, Reckoning] | None = (
             None  # the last scan that differed from the one before
         )
-        self._walls: deque[Stretches] = deque(maxlen=3)
 
-    @property
-    def pose(self) -> Pose:
+    def update_pose(self) -> None:
         assert self._odometer.latest
-        return self.lattice.pose(self._odometer.latest)
+        self.pose = self._filter.pose_at(self._odometer.latest)
 
     @property
     def turning_rad_s(self) -> float:
-        latest = self._odometer.latest
-        assert latest
-        return (latest.yaw_rad - self._odometer.at(latest.stamp_s - 0.1).yaw_rad) / 0.1
-
-    @property
-    def walls(self) -> Stretches:
-        """Those of the last sharp scans, each from where the lidar then was."""
-        none = np.zeros(0, complex)
-        return Stretches(*map(np.concatenate, zip((none, none), *self._walls, strict=True)))
-
-    @property
-    def misfit(self) -> str | None:
-        """A complaint, if corridors of the given width cannot explain the gap between two facing walls."""
-        gap_m, pitch_m = narrowest_gap_m(self.walls), self.lattice.pitch_m
-        if gap_m > 2.5 * pitch_m:
-            return None
-        cells, told_m = max(1, round(gap_m / pitch_m)), self._build.corridor_m
-        if abs(gap_m - told_m - (cells - 1) * pitch_m) < 0.08 * cells:
-            return None
-        return f"the walls here are {gap_m:.2f} m apart, which does not fit corridors of {told_m:g} m"
-
-    def make_for(self, way: int) -> None:
-        step = WAYS[way] * self.lattice.pitch_m
-        self.behind, self.cell, self.way = self.cell, self.behind if way == self.way ^ 2 else Cell(), way
-        self.cell.open(way ^ 2)
-        self.lattice.shift(way)
-        self.near = self.near - step
-        for other in self.others:
-            other.position -= step
-
-    def take_tag(self, text: str) -> None:
-        """A reading counts for the cell whose middle the robot is near. One label is never in two cells."""
-        position, pitch_m = self.pose.position, self.lattice.pitch_m
-        pairs = (self.cell, self.behind, 0), (self.behind, self.cell, -WAYS[self.way] * pitch_m)
-        for cell, other, centre in pairs[: 1 + (self.way >= 0)]:
-            if abs(position - centre) < _TAG_REACH * pitch_m and text != other.tag:
-                cell.tag = text
+        assert self._odometer.latest
+        return self._odometer.rates(self._odometer.latest.stamp_s, 0.1)[1]
 
     def take_scan(self, scan: Scan, taken_s: float) -> None:
-        """`taken_s` is on the pilot's clock, and the scan's stamp on the odometry's."""
-        build, lattice, reckoning = self._build, self.lattice, self._odometer.at(scan.stamp_s)
-        returns = returns_of(scan, self._lidar_yaw_rad, build.radius_m)
-        if len(returns.points) < 10 or self._is_frozen(returns, reckoning):
+        """Take a scan, whose stamp is on the odometry's clock. `taken_s` is on the pilot's."""
+        returns = returns_of(scan, self._lidar_yaw_rad, self.spec.radius_m)
+        if len(returns.ranges_m) < _FEWEST_RETURNS or self._is_frozen(returns, scan.stamp_s):
             return
         self.scan_period_s += (min(taken_s - self._scanned_s, 0.4) - self.scan_period_s) / 10
         self._scanned_s = taken_s
-        stretches = stretches_of(returns, build.radius_m)
-        position, expected = lattice.pose(reckoning)
-        measured = heading_among(stretches, expected)
-        before, after = (self._odometer.at(scan.stamp_s + each).yaw_rad for each in (-_SWEEP_S, _SWEEP_S))
-        is_sharp = abs(reckoning.yaw_rad - before) + abs(after - reckoning.yaw_rad) < _STEADY_RAD
-        if measured and is_sharp:
-            lattice.correct(reckoning, measured, stretches)
-            self._walls.append(Stretches(stretches.middles * measured, stretches.tangents * measured))
-            position, self.fixes = lattice.pose(reckoning).position, self.fixes + 1
-        heading = measured or expected
-        lidar = position + lattice.lidar_ahead_m * heading
-        if measured and is_sharp:
-            self.cell.vote(lidar, returns.directions * heading, returns.ranges_m, lattice)
+        if returns.sees_ahead() or self._is_open_ahead():
+            self.front_seen_s = taken_s
+        self._driven_m += self._filter.predict(scan.stamp_s)
+        ends = self._filter.deskew(returns)
+        outline = outline_of(ends, returns, self.spec.radius_m)
+        turn: complex = 1
+        if len(outline.walls) >= _FEWEST_WALL_POINTS:
+            self.walls_seen_s = taken_s
+            if fit := self._filter.correct(outline, self.walls):
+                self.fitted_s, turn = taken_s, fit.turn
+                self._take_fit(fit, ends * turn)
+        self.update_pose()
+        self._look_out(outline, turn, taken_s)
 
-        self.walls_seen_s = taken_s if measured else self.walls_seen_s
-        self.front_seen_s = taken_s if returns.sees(1) else self.front_seen_s
-        self.rear_seen_s = taken_s if returns.sees(-1) else self.rear_seen_s
+    def _is_open_ahead(self) -> bool:
+        """Tell whether a lidar that has seen things ahead before may now well have nothing there within its range."""
+        position, heading = self.pose
+        walls = (self.walls.within(_OPEN_M, position) - position) / heading
+        return self.front_seen_s > -math.inf and not (walls.real > 1.3 * np.abs(walls.imag)).any()
 
-        reach_m = lattice.pitch_m + 0.7
-        walls = lidar + stretches.middles[np.abs(stretches.middles) < reach_m] * heading
-        if is_sharp or (measured and not is_smeared(walls, lattice)):
-            # While it turns, a lone post further off could still pass for a robot.
-            in_reach = returns.ranges_m < (reach_m if is_sharp else 2 * (build.radius_m + _NEAR_M))
-            points, ranges_m = lidar + returns.points[in_reach] * heading, returns.ranges_m[in_reach]
-            self.near = points[ranges_m < build.radius_m + _NEAR_M]
-            centres = centres_of(strangers_in(points, ranges_m, self._doors(), lattice), lidar, build)
-            self.others, self.looked_out_s = tracked(self.others, centres, taken_s), taken_s
-
-    def _is_frozen(self, returns: Returns, now: Reckoning) -> bool:
-        """Some drivers repeat their last scan with a new stamp. Along an endless corridor, a true one may repeat."""
+    def _is_frozen(self, returns: Returns, stamp_s: float) -> bool:
+        """Tell whether a driver repeats its last scan with a new stamp. In an endless corridor, true ones repeat."""
         if not self._novel or not np.array_equal(returns.ranges_m, self._novel[0].ranges_m):
-            self._novel = returns, now
+            self._novel = returns, self._odometer.at(stamp_s)
             return False
-        then, has_end_in_sight = self._novel[1], bool((np.abs(returns.directions.imag) < 0.03).any())
-        return abs(now.yaw_rad - then.yaw_rad) > 0.05 or (
-            has_end_in_sight and abs(now.position - then.position) > 0.01
-        )
+        then, now = self._novel[1], self._odometer.at(stamp_s)
+        has_end_in_sight = bool((np.abs(returns.directions.imag) < 0.03).any())
+        has_turned = abs(now.yaw_rad - then.yaw_rad) > 0.05
+        return has_turned or (has_end_in_sight and abs(now.position - then.position) > 0.01)
 
-    def _doors(self) -> list[complex]:
-        half_m = self.lattice.pitch_m / 2
-        doors = [WAYS[way] * half_m for way in self.cell.exits]
-        return doors + [(WAYS[way] - 2 * WAYS[self.way]) * half_m for way in self.behind.exits]
+    def _take_fit(self, fit: Fit, ends: Points) -> None:
+        """Bring the map and the alignment up to date with a scan that fits."""
+        lidar = self._filter.lidar
+        self.fits += 1
+        if not fit.is_sharp:
+            return
+        self.walls.add(fit.points, fit.normals, fit.matches, lidar, self._driven_m)
+        if self.fits % 2:
+            self.walls.forget(ends, lidar, self._driven_m)
+        if self.alignment and self._driven_m > self._aligned_at_m + _ALIGN_EVERY_M:
+            self.alignment.drift(lidar, self._driven_m - self._aligned_at_m)
+            self._aligned_at_m = self._driven_m
+            if self.site.is_grid:
+                self.alignment.observe_grid(fit.points, fit.normals, lidar, self.corridor_m)
+
+    def _look_out(self, outline: Outline, turn: complex, taken_s: float) -> None:
+        """Note what is in the way. The map adds the walls that are too near for the lidar, or where it is blind."""
+        lidar, reach_m = self._filter.lidar, self.spec.radius_m + _NEAR_M
+        seen = lidar + turn * outline.obstacles[np.abs(outline.obstacles) < reach_m]
+        self.near = np.concatenate((seen, self.walls.within(reach_m, lidar)))
+        blobs = [Blob(lidar + turn * middle, width_m) for middle, width_m in outline.blobs]
+        self.others.update([blob for blob in blobs if self._may_be_robot(blob.middle)], lidar, taken_s)
+
+    def _may_be_robot(self, point: complex) -> bool:
+        if self.site.is_grid:
+            if not self.alignment:  # it cannot tell the grid's posts yet
+                return False
+            half_diagonal = (0.5 + 0.5j) * self.alignment.axis
+            if abs(self.cell_centre(point + half_diagonal) - half_diagonal - point) < _AT_POST_M:
+                return False
+        return self.walls.distance_m(point) > _ON_WALL_M
+
+    def take_tag(self, tag: str) -> None:
+        is_new = not self.label or self.label.tag != tag
+        self.label = Label(tag, self.pose.position)
+        if is_new and self.alignment and tag in self.site.places:
+            seen = self.cell_centre(self.pose.position) if self.site.is_grid else self.pose.position
+            self.alignment.observe_place(
+                self.site.places[tag], seen, _POSE_M if self.site.is_grid else _LABEL_M
+            )
+
+    def take_site_pose(self, pose: Pose, stamp_s: float) -> None:
+        """Take the robot's pose, in metres of the site's frame, from outside localisation."""
+        if self.alignment and self.site.places:
+            position, heading = self._filter.pose_at(self._odometer.at(stamp_s))
+            unit_m = (self.site.cell_m or abs(self.alignment.axis)) if self.site.is_grid else 1
+            self.alignment.observe_east(heading / pose.heading, _POSE_RAD)
+            self.alignment.observe_place(pose.position / unit_m, position, _POSE_M)
+
+    def cell_of(self, point: complex) -> complex:
+        """Return the grid's cell that holds a point, as a place."""
+        assert self.alignment
+        place = self.alignment.to_site(point)
+        return complex(round(place.real), round(place.imag))
+
+    def cell_centre(self, point: complex) -> complex:
+        assert self.alignment
+        return self.alignment.to_map(self.cell_of(point))
+
+    def middle_line(self, start: Gate, reach_m: float) -> MiddleLine:
+        """Trace the line onward from a gate, this far at least, and far enough to judge a junction at the gate."""
+        return self._trace(start, reach_m, self.spec.narrowest_gap_m, both_ways=False)
+
+    def middle_line_round(self, point: complex, reach_m: float = 0, narrowest_m: float = 0) -> MiddleLine:
+        """Trace the line in all directions from the spot where it passes a point, and at least this far."""
+        narrowest_m = narrowest_m or self.spec.narrowest_gap_m
+        start = gate_near(point, self._walls_and_posts(point, math.inf), narrowest_m)
+        return self._trace(start, reach_m + abs(start.centre - point), narrowest_m, both_ways=True)
+
+    def _trace(self, start: Gate, reach_m: float, narrowest_m: float, both_ways: bool) -> MiddleLine:
+        horizon_m = max(_LEAST_HORIZON_M, max(reach_m, _LEAST_REACH_M) + 1.5 * start.radius_m)
+        walls = self._walls_and_posts(start.centre, horizon_m + _LEAST_REACH_M + 2 * start.radius_m)
+        with np.errstate(divide="ignore", invalid="ignore"):  # for the points of the gate itself
+            return MiddleLine(walls, start, narrowest_m, horizon_m, both_ways)
+
+    def _walls_and_posts(self, centre: complex, reach_m: float) -> Points:
+        """Return the wall points near a point. A grid gets a post at every corner, so open areas are cells too."""
+        walls = self.walls.within(reach_m, centre)
+        if not (self.site.is_grid and self.alignment):
+            return walls if len(walls) else self.walls.points
+        corners = self.alignment.all_to_map(self.cell_of(centre) + _CORNERS)
+        is_bare = np.abs(corners[:, None] - walls).min(axis=1, initial=np.inf) > 0.1
+        return np.concatenate((walls, corners[is_bare]))
+
+
+_CORNERS = (np.arange(-2.5, 3)[:, None] + 1j * np.arange(-2.5, 3)).ravel()  # of the cells round the cell 0

@@ -1,183 +1,207 @@
-"""What the pilot does from one visit to the next: it looks round where it was put down, or follows a passage."""
+"""A task is what the pilot does from one visit to the next: it looks round where it was put down, or follows an exit.
+
+A task is a generator. It yields a velocity for each tick, and returns the sighting at the node where it ends.
+"""
 
 import cmath
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Mapping, Sequence
 from typing import TypeVar
 
 from agent_client.drivers.interface import DriverError, Manner, Sighting
-from agent_client.pilot.build import STILL, WAYS, Build, Velocity
-from agent_client.pilot.manners import hop
+from agent_client.pilot import exits as naming
+from agent_client.pilot.geometry import Pose
 from agent_client.pilot.odometry import Odometer
 from agent_client.pilot.passage import Passage
-from agent_client.pilot.standing import quarter_turns
-from agent_client.pilot.steering import FRESH_S, toward, turning_by
+from agent_client.pilot.robot_spec import STILL, RobotSpec, Velocity
+from agent_client.pilot.setting_off import PutDownError, align, quarter_turns
+from agent_client.pilot.site_places import SitePlaces
+from agent_client.pilot.stops import LostError, Stop
 from agent_client.pilot.surroundings import Surroundings
 
 _Result = TypeVar("_Result")
 Task = Generator[Velocity, None, _Result]
 
-_THERE_M = 0.045
-_PROGRESS_M = 0.06
-_TAG_WAIT_S, _LOOK_S = 1.5, 8.0
-_WALLS_S, _NO_WALLS = 2.0, "it sees no walls of a maze"
-_MISFITS = 3  # cells in a row
-_CROOKED_RAD = math.radians(33)
+FRESH_S = 0.8
+"""The robot moves only on senses that are younger than this."""
+_SETTLING_SCANS = 4
+_LABEL_WAIT_S, _LABEL_M = 1.5, 0.3
+_NO_WALLS = "it sees no walls of a maze"
+_MISFIT_S = 3.0
 _CREEPS, _CREEP_M, _CREEP_M_S = 4, 0.02, 0.04
-
-
-def _put_down_badly(around: Surroundings) -> str | None:
-    if not around.cell.tag:
-        return "it reads no label; is it on the start's?"
-    if abs(cmath.phase(around.pose.heading / WAYS[0])) > _CROOKED_RAD:
-        return "it stands crooked; turn it to face north"
-    return around.misfit
+_LOOKING_RAD_S = 0.7
 
 
 class Tasks:
-    def __init__(self, build: Build, odometer: Odometer, timeout_s: float) -> None:
-        self._build, self._odometer, self._timeout_s = build, odometer, timeout_s
-        self._lidar_yaw_rad = build.lidar_yaw_rad
+    def __init__(self, spec: RobotSpec, site: SitePlaces, odometer: Odometer, timeout_s: float) -> None:
+        self._spec, self._site, self._odometer, self._timeout_s = spec, site, odometer, timeout_s
+        self._lidar_yaw_rad = spec.lidar_yaw_rad
         self.around: Surroundings | None = None
-        self.now_s = self.tick_s = self._blind_s = 0.0
+        self.now_s = self.tick_s = 0.0
         self.state = "waits"
         self.trouble: str | None = None
-        self._misfits = 0
+        self.needs_label = not site.places
+        """With this, the robot sets off only from a label."""
+        self.sees_all_round = True
+        self.site_pose: Pose | None = None
+        """This is the latest pose from outside localisation."""
+        self.exits: dict[int, naming.Exit] = {}
+        """These are the exits of the node where the robot stands."""
+        self._stop = self._origin = Stop(None, 0j)
+        self._left_by = 0
+        self._visited: set[str] = set()
+        self._passage: Passage | None = None
+        self._blind_s = 0.0
 
     def look_round(self) -> Task[Sighting]:
-        """It waits for walls and a label, since it may still be in somebody's hands."""
-        self.state = "waits"
-        around = yield from self._settle()
-        while trouble := _put_down_badly(around):
-            self.trouble = trouble
-            yield from self._pause(_TAG_WAIT_S, until=around)
-            tag, around = around.cell.tag, (yield from self._settle())
-            around.cell.tag = around.cell.tag or tag
-        self.trouble, self._misfits, tag = None, 0, around.cell.tag
-        if self._lidar_yaw_rad is None:
-            self._lidar_yaw_rad = yield from self._find_lidar_yaw(around)
-            around = yield from self._settle()
-            around.cell.tag = around.cell.tag or tag
-        yield from self._make_sure(around)
-        return Sighting(around.cell.tag, [90 * way for way in around.cell.exits])
-
-    def follow(self, way: int, manner: Manner) -> Task[Sighting]:
-        around, passage = self.around, Passage([way], manner)
-        assert around
-        yield from self._centre(around, way)
+        """Wait until the robot stands properly at a start, since it may still be in somebody's hands."""
+        self.state, self._passage = "waits", None
+        self._visited.clear()
         while True:
-            around.make_for(way)
-            if not (yield from self._hop(around, passage)):
-                way = passage.turn_round()
+            first_look = yield from self._settle()
+            if self.needs_label:
+                yield from self._await_label(first_look)
+            around = yield from self._settle()  # the first scans may be smeared by the hand that put it down
+            label = around.label or first_look.label
+            tag = label.tag if label else None
+            try:
+                if self.needs_label and not tag:
+                    raise PutDownError("it reads no label; is it on the start's?")
+                start = align(around, tag, self.site_pose)  # only to check, before the robot moves at all
+                if self._lidar_yaw_rad is None or not self.sees_all_round:
+                    around = yield from self._survey(around)
+                    align(around, start, self.site_pose)
+            except PutDownError as error:
+                self.trouble = str(error)
                 continue
-            yield from self._make_sure(around)
-            self._check_width(around)
-            if passage.depth == 0 or around.cell.tag or len(around.cell.exits) > 2:
-                break
-            if passage.steps_aside:
-                self.state = "waits"
-                yield from self._pause((manner.aside or 0) * self._cell_s(around))
-            way = passage.go_on(around.cell.exits)
-        yield from self._pause(_TAG_WAIT_S, until=around)
-        return passage.sighting(around.cell.tag, around.cell.exits)
+            self.trouble = None
+            assert around.alignment
+            self._stop = Stop(start, around.alignment.to_map(self._site.places.get(start or "", 0j)))
+            return self.sight_exits((), None)
 
-    def _cell_s(self, around: Surroundings) -> float:
-        """The unit of patience: a robot takes up a cell."""
-        return around.lattice.pitch_m / self._build.speed_m_s
-
-    def _hop(self, around: Surroundings, passage: Passage) -> Task[bool]:
-        """Whether it gets there. It gives up when out of patience, or for a label that it has just driven over."""
-        course, straight = WAYS[around.way], sorted((around.way, around.way ^ 2))
-        furthest_m, waited_s, stuck_s = (around.pose.position / course).real, 0.0, 0.0
-        may_have_missed = not around.behind.tag and not (passage.is_outward and passage.depth == 1)
-        while not (may_have_missed and around.behind.tag):
-            cell, here = around.cell, around.pose.position / course
-            goes_on = passage.depth > 0 and not (cell.unsure or cell.tag) and cell.exits == straight
-            if here.real > -_THERE_M and (goes_on or abs(here) < 1.5 * _THERE_M):
-                return True
-            if not self._can_see(around):
-                yield STILL
-                continue
-            velocity, is_held = hop(around, self._build, self.now_s, goes_on)
-            if here.real > furthest_m + _PROGRESS_M:
-                furthest_m, waited_s, stuck_s = here.real, 0, 0
-            waited_s, stuck_s = waited_s + self.tick_s * is_held, stuck_s + self.tick_s * (not is_held)
-            if waited_s > passage.patience * self._cell_s(around):
+    def follow(self, label: int, manner: Manner) -> Task[Sighting]:
+        around = self.around
+        assert around
+        self._origin, self._left_by = self._stop, label
+        self._passage = passage = Passage(around, self._stop, self.exits[label], manner, self._timeout_s)
+        while True:
+            outcome = passage.step(self.now_s, self.tick_s) if self._can_see(around) else STILL
+            if isinstance(outcome, Stop):
                 break
-            self._check_moving(stuck_s)
-            self.state = "waits" if is_held else "backs" if passage.is_backing_off else "moves"
-            yield velocity
-        return False
+            self.state = passage.state
+            yield outcome
+        is_on_label = around.label and abs(around.label.position - around.pose.position) < _LABEL_M
+        if around.label and is_on_label and (outcome.tag is None or around.label.tag != self._origin.tag):
+            outcome = outcome._replace(tag=around.label.tag)
+        if outcome.tag is None and self._site.places and not around.label:
+            raise LostError("it has come to a junction where the site has no node")
+        self._stop = outcome
+        return self.sight_exits((), None)
+
+    def sight_exits(self, known: Sequence[int], mouths: Mapping[int, complex] | None) -> Sighting:
+        """Return what the robot senses at its node, given the labels that others saw there, or the node's mouths."""
+        around, passage, (tag, position) = self.around, self._passage, self._stop
+        assert around
+        if mouths and tag and tag in self._site.places:
+            self._take_told_exits(around, tag, mouths)
+        else:
+            self.exits = naming.measure_exits(around, position, known)
+        labels = sorted(self.exits)
+        if passage is None:
+            return Sighting(tag, labels)
+        entry = naming.entry_among(self.exits, position, passage.track)
+        is_back = tag == self._origin.tag and abs(position - self._origin.position) < _LABEL_M
+        if is_back and passage.is_backing_off and not passage.has_reached_tip:
+            return Sighting(tag, labels, blocked=True)
+        if is_back and passage.has_reached_tip and self._left_by in labels:
+            entry = self._left_by
+        return Sighting(tag, labels, entry, round(max(abs(passage.distance), 0.01), 2))
+
+    def _take_told_exits(self, around: Surroundings, tag: str, mouths: Mapping[int, complex]) -> None:
+        """Find the exits that a node tells. If the walls do not fit them, this is not that node."""
+        self.exits, reaches_all = naming.find_told_exits(around, tag, mouths, aligns=tag not in self._visited)
+        if not reaches_all:
+            # A robot that has kept its bearings for a while takes one exit to have been closed since the plan was made.
+            fork = self._passage.wayfinder.stops.matched_fork if self._passage else None
+            fits_fork = fork is not None and abs(fork - self._stop.position) < _LABEL_M
+            is_trusted = tag in self._visited or (fits_fork and len(self._visited) > 2)
+            if naming.count_walled_mouths(around, tag, mouths) > is_trusted:
+                raise LostError(f"the walls here do not fit the exits of the node {tag}")
+        self._visited.add(tag)
 
     def _can_see(self, around: Surroundings) -> bool:
-        """It cannot if it has been picked up, or has left the maze."""
+        """Tell whether the scans are good enough to drive on. They are not if the robot has been picked up."""
         self.trouble = None
         if self.now_s - around.front_seen_s > FRESH_S:
             self.trouble = "its lidar shows nothing new ahead"
-        elif self.now_s - around.walls_seen_s > _WALLS_S:
+        elif self.now_s - around.walls_seen_s > FRESH_S:
             self.trouble = _NO_WALLS
+        elif self.now_s - around.fitted_s > FRESH_S:
+            self.trouble = "the walls do not fit those that it has just seen"
+            if self._blind_s > _MISFIT_S:
+                raise LostError(f"{self.trouble}; has it been moved?")
         self._blind_s = self._blind_s + self.tick_s if self.trouble else 0
         if self._blind_s > self._timeout_s:
             raise DriverError(f"the robot has halted: for {self._timeout_s:g} s, {self.trouble}")
         return not self.trouble
 
-    def _check_width(self, around: Surroundings) -> None:
-        misfit = around.misfit
-        self._misfits = self._misfits + 1 if misfit else 0
-        if self._misfits >= _MISFITS:
-            raise DriverError(f"the robot has halted: {misfit}")
-
-    def _check_moving(self, stuck_s: float) -> None:
-        if stuck_s > self._timeout_s:
-            raise DriverError(f"the robot has not moved on for {self._timeout_s:g} s; are its motors on?")
-
-    def _centre(self, around: Surroundings, way: int) -> Task[None]:
-        """If it stands too far aside to clear the corner, as after overshooting a label."""
-        spent_s = 0.0
-        while (
-            spent_s < _LOOK_S
-            and abs((around.pose.position / WAYS[way]).imag) > (2 if not spent_s else 0.7) * _THERE_M
-        ):
-            yield toward(0j, abs(around.pose.position), around, self._build, self.now_s).velocity
-            spent_s += self.tick_s + 1e-9
-
-    def _make_sure(self, around: Surroundings) -> Task[None]:
-        """Of the cell's sides. After a second it turns to face one, which may lie where the lidar is blind."""
-        spent_s = 0.0
-        while (unsure := around.cell.unsure) and spent_s < _LOOK_S:
-            askew_rad = cmath.phase(WAYS[unsure[0]] / around.pose.heading)
-            yield Velocity(0, turning_by(askew_rad, around)) if spent_s > 1 else STILL
-            spent_s += self.tick_s
-
-    def _pause(self, seconds: float, until: Surroundings | None = None) -> Task[None]:
-        """With `until`, it ends when a tag is read there."""
-        while seconds > 0 and not (until and until.cell.tag):
+    def _await_label(self, around: Surroundings) -> Task[None]:
+        waited_s = 0.0
+        while waited_s < _LABEL_WAIT_S:
+            if around.label and abs(around.label.position - around.pose.position) < _LABEL_M:
+                return
             yield STILL
-            seconds -= self.tick_s
+            waited_s += self.tick_s
 
     def _settle(self) -> Task[Surroundings]:
-        """Forget everything, and find the walls afresh."""
-        assert self._odometer.latest
-        around = self.around = Surroundings(
-            self._build, self._odometer, self._odometer.latest, self._lidar_yaw_rad or 0
-        )
+        """Forget everything, and map the walls afresh, until several scans in a row agree."""
         spent_s = 0.0
-        while around.fixes < 3:
+        while True:
+            around = self.around = Surroundings(
+                self._spec, self._site, self._odometer, self._lidar_yaw_rad or 0
+            )
+            while around.fitted_s == around.walls_seen_s and abs(around.pose.position) < 0.03:
+                if around.fits >= _SETTLING_SCANS:
+                    return around
+                spent_s += self.tick_s
+                if spent_s > 2:
+                    self.trouble = _NO_WALLS
+                yield STILL
+
+    def _survey(self, around: Surroundings) -> Task[Surroundings]:
+        """Find how the lidar is mounted, if need be, and then turn to see the walls where that is blind."""
+        if self._lidar_yaw_rad is None:
+            self._lidar_yaw_rad = yield from self._find_lidar_yaw(around)
+            around = yield from self._settle()
+        turned_rad = spent_s = 0.0
+        while not self.sees_all_round and turned_rad < math.tau:
+            heading = around.pose.heading
+            yield Velocity(0, min(_LOOKING_RAD_S, 0.1 + 2 * (math.tau - turned_rad)))
+            turned_rad += cmath.phase(around.pose.heading / heading)
             spent_s += self.tick_s
-            self.trouble = _NO_WALLS if spent_s > 2 else self.trouble
-            yield STILL
+            self._check_motors(spent_s - math.tau / _LOOKING_RAD_S)
         return around
 
     def _find_lidar_yaw(self, before: Surroundings) -> Task[float]:
-        """It creeps forward, too little to touch anything, until the walls show which way that is."""
-        start, walls, spent_s = before.pose.position, before.walls, 0.0
+        """Creep forward, too little to touch anything, until the walls show which way that is."""
+        spent_s = 0.0
         for creeps in range(1, _CREEPS + 1):
             self.around = None  # so `before` goes by the wheels alone
-            while abs(before.pose.position - start) < creeps * _CREEP_M:
+            while abs(before.pose.position) < creeps * _CREEP_M:
                 yield Velocity(_CREEP_M_S, 0)
-                self._check_moving(spent_s := spent_s + self.tick_s)
-            yield from self._pause(0.5)
+                before.update_pose()
+                spent_s += self.tick_s
+                self._check_motors(spent_s)
+            braked_s = self.now_s + 0.5
+            while self.now_s < braked_s:
+                yield STILL
             after = yield from self._settle()
-            if (turns := quarter_turns(walls, after.walls, before.pose.position - start)) is not None:
+            before.update_pose()
+            turn = before.pose.heading / after.pose.heading
+            if (turns := quarter_turns(before, after, before.pose.position, turn)) is not None:
                 return turns * math.pi / 2
         raise DriverError("the walls do not show how the lidar is mounted; give --lidar-yaw")
+
+    def _check_motors(self, spent_s: float) -> None:
+        if spent_s > self._timeout_s:
+            raise DriverError(f"the robot has not moved on for {self._timeout_s:g} s; are its motors on?")

@@ -5,6 +5,7 @@ import random
 import secrets
 import tempfile
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from pathlib import Path
 
 from agent_client.agent import Agent
@@ -15,12 +16,16 @@ from agent_client.operator_report import Ending
 from agent_client.policies.interface import Policy
 from agent_client.robot import Robot
 from deploy.fleet.control.hosting import HostedNode, host_nodes, make_room_for
-from node_daemon.protocol.errors import WaycairnError
-from node_daemon.protocol.site import DEFAULT_DIRECTIONS, KnownNode, RobotBundle
+from deploy.fleet.site.places import places_and_mouths
+from node_daemon.protocol.errors import InputError, WaycairnError
+from node_daemon.protocol.messages import Mouths
+from node_daemon.protocol.site import DEFAULT_DIRECTIONS, KnownNode, Places, RobotBundle
 from sim_harness.mazes.grid import Grid, centre, check_size
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.mazes.load import with_ends
 from sim_harness.runs.folder import new_folder
+from sim_harness.runs.options import RunOptions
+from sim_harness.runs.physics_scale import cell_size_m
 from sim_harness.runs.plan import Plan
 from sim_harness.system.atomic_write import write_atomically
 from sim_harness.world.daemon_network import count_processes, daemon_network
@@ -33,16 +38,22 @@ def serve_maze(plan: Plan, out: Path, say: Callable[[str], object]) -> None:
     """Host the maze's nodes on private sockets until SIGTERM or Ctrl-C, and write a bundle for each robot."""
     layout, goals, robots = plan.layout, plan.layout.goals, plan.options.robots
     make_room_for(len(layout), cure="raise `ulimit -Hn`")
+    places, mouths = _rehearsal_places(plan)
     new_folder(out)
     parent = None if len(os.fsencode(tempfile.gettempdir())) <= _MAX_TEMP_FOLDER_BYTES else "/tmp"
     with tempfile.TemporaryDirectory(prefix="waycairn-", dir=parent) as sockets:
         nodes = []
         for node in range(len(layout)):
             address = f"ipc://{sockets}/{node}"
-            nodes.append(HostedNode(plan.place(node), node_eui64(node), address, is_goal=node in goals))
+            eui64 = node_eui64(node)
+            nodes.append(
+                HostedNode(plan.place(node), eui64, address, None, node in goals, mouths.get(str(eui64)))
+            )
         known = [KnownNode(eui64=str(node.eui64), tags=[node.name], address=node.address) for node in nodes]
         directions = list(DEFAULT_DIRECTIONS) if isinstance(plan.maze, Grid) else []
-        shared = RobotBundle(name="", swarm_size=robots, directions=directions, mdns=False, nodes=known)
+        shared = RobotBundle(
+            name="", swarm_size=robots, directions=directions, mdns=False, nodes=known, places=places
+        )
         folders = [out / f"r{number}" for number in range(1, robots + 1)]
         for number, folder in enumerate(folders, 1):
             bundle = shared.model_copy(update={"name": folder.name, "number": number})
@@ -50,6 +61,16 @@ def serve_maze(plan: Plan, out: Path, say: Callable[[str], object]) -> None:
             write_atomically(folder / "robot.json", bundle.model_dump_json(indent=1))
         message = f"{len(nodes)} daemons are up; the robots' bundles are {' '.join(map(str, folders))}"
         host_nodes(nodes, out / "stores", lambda: say(message), mdns=False, sync=False)
+
+
+def _rehearsal_places(plan: Plan) -> tuple[Places | None, dict[str, Mouths]]:
+    """Return the places and mouths of a maze. A picture has the scale that a rehearsal's bodies give it by default."""
+    cells = {str(node_eui64(node)): cell for node, cell in enumerate(plan.layout.cell)}
+    cell_m = None
+    if isinstance(plan.maze, Grid) and plan.maze.thinned:
+        with suppress(InputError):  # a maze that is too narrow for wheels may still be rehearsed
+            cell_m = cell_size_m(plan.maze, RunOptions(engine="physics"))
+    return places_and_mouths(plan.maze, cells, [str(node_eui64(node)) for node in plan.layout.starts], cell_m)
 
 
 class _NodesOnDemand:

@@ -18,13 +18,13 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import LaserScan
 from std_msgs.msg import String
 
-from agent_client.pilot.build import BURGER_SPEED_M_S, STILL, Velocity
+from agent_client.pilot.robot_spec import BURGER_SPEED_M_S, STILL, Velocity
 from agent_client.pilot.scans import Scan
 from node_daemon.protocol.errors import InputError
-from sim_harness.physics.arena import FARTHEST_M, TICK_S
-from sim_harness.physics.body import build_arena, random_generator
-from sim_harness.physics.chassis import NEAREST_M, Chassis, SensorReadings
-from sim_harness.runs.options import WALL_M
+from sim_harness.physics.arena import TICK_S
+from sim_harness.physics.body import PhysicsWorld, random_generator
+from sim_harness.physics.chassis import Chassis, SensorReadings
+from sim_harness.physics.lidar import FARTHEST_M, NEAREST_M
 from sim_harness.runs.plan import Plan
 
 ROBOT = "{robot}"
@@ -35,12 +35,12 @@ _AT_REST_S, _STUCK_S = 8, 90  # how long a robot may stand still at the goal, an
 class Base:
     """A base has one robot's topics. Like some real ones, it keeps its last velocity when commands stop."""
 
-    def __init__(self, node: Any, prefix: str, is_stamped: bool) -> None:
+    def __init__(self, node: Any, prefix: str, is_stamped: bool, reads_labels: bool) -> None:
         self.command = STILL
         self.ticks_since_command = 0
         self._scans = node.create_publisher(LaserScan, f"{prefix}scan", qos_profile_sensor_data)
         self._odometry = node.create_publisher(Odometry, f"{prefix}odom", 10)
-        self._tags = node.create_publisher(String, f"{prefix}tag", 10)
+        self._tags = node.create_publisher(String, f"{prefix}tag", 10) if reads_labels else None
         message_type = TwistStamped if is_stamped else Twist
         commands = node.create_subscription(message_type, f"{prefix}cmd_vel", self._on_command, 1)
         self.has_program: Callable[[], bool] = lambda: bool(node.count_publishers(commands.topic_name))
@@ -61,7 +61,7 @@ class Base:
         self._odometry.publish(odometry)
         if senses.scan:
             self._scans.publish(scan_message(senses.scan, stamp))
-        if senses.tag:
+        if senses.tag and self._tags:
             self._tags.publish(String(data=senses.tag))
 
 
@@ -78,8 +78,9 @@ class Ros2Floor:
 
     def __init__(self, plan: Plan, tags: Mapping[str, str] | None, say: Callable[[str], object]) -> None:
         """The `tags` are by place. Without them, a node's tag is its place."""
-        self._options, self._arena, self._say = plan.options, build_arena(plan), say
-        labels = {cell: plan.maze.place(cell) for cell in plan.layout.cell}
+        self._world = PhysicsWorld(plan, None)
+        self._options, self._arena, self._say = plan.options, self._world.arena, say
+        labels = {cell: plan.maze.place(cell) for cell in self._world.labels}
         if tags is not None:
             labels = {cell: tags[place] for cell, place in labels.items() if place in tags}
         self._robots = [
@@ -99,8 +100,8 @@ class Ros2Floor:
             example = f"--ros-args -r __ns:=/{ROBOT}"
             raise InputError(f"with several robots, the command needs {ROBOT}, as in {example}")
         namespaces = f" in /r1 to /r{len(slots)}" if len(slots) > 1 else ""
-        flags = f"--corridor {cell_m - WALL_M:g} --lanes {self._options.bodies}"
-        self._say(f"scan, odom, tag and cmd_vel are up{namespaces}, for {flags}")
+        topics = "scan, odom, tag and cmd_vel" if self._options.labels else "scan, odom and cmd_vel"
+        self._say(f"{topics} are up{namespaces}, for --lanes {self._options.bodies}")
         speed_up = cell_m / BURGER_SPEED_M_S / step_s if step_s else 1
         zero_s = time.time()
         with ExitStack() as stack:
@@ -109,7 +110,10 @@ class Ros2Floor:
             node, executor = rclpy.create_node("waycairn_floor"), SingleThreadedExecutor()
             executor.add_node(node)
             clock = node.create_publisher(Clock, "/clock", 1)
-            bases = [Base(node, f"r{slot + 1}/" if namespaces else "", is_stamped) for slot in slots]
+            bases = [
+                Base(node, f"r{slot + 1}/" if namespaces else "", is_stamped, self._options.labels)
+                for slot in slots
+            ]
             programs = [_start_program(command, f"r{slot + 1}", stack) for slot in slots if command]
             due_s = time.monotonic()
             while self._arena.present or not programs or any(each.poll() is None for each in programs):
@@ -139,7 +143,9 @@ class Ros2Floor:
             if bases[slot].command != STILL:
                 last = now
                 self._moving_ticks[slot] = first, last
-            at_goal = arena.cell_of(arena.pose(slot).position) in arena.maze.goals
+            at_goal = not self._world.plan.layout.goals.isdisjoint(
+                self._world.nodes_at(arena.pose(slot).position)
+            )
             if slot not in running or (now - last) * TICK_S > (_AT_REST_S if at_goal else _STUCK_S):
                 self._arrived.discard(slot)
                 if at_goal:

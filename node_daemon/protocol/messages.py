@@ -33,6 +33,8 @@ Ordinal = Annotated[int, Field(ge=1, le=MAX_COUNT)]
 NodeId = Annotated[bytes, Field(min_length=8, max_length=8)]
 ExitLabel = Annotated[int, Field(ge=0, le=MAX_EXIT_LABEL)]
 Exits = Annotated[list[ExitLabel], Field(max_length=MAX_EXITS)]
+Mouths = Annotated[list[Annotated[list[int], Field(min_length=3, max_length=3)]], Field(max_length=MAX_EXITS)]
+"""Each mouth is an exit's label, and the x and y of a point in that exit, in millimetres from the node."""
 Notice = Annotated[bytes, Field(max_length=MAX_NOTICE_BYTES)]
 Note = Annotated[bytes, Field(max_length=MAX_NOTE_BYTES)]
 Battery = Annotated[float, Field(ge=0, le=100)]
@@ -298,6 +300,8 @@ class Routing(_StrictReply):
     """A node with keys gives the same instance as in its status."""
     listing: NotRequired[bool]
     """This is true if the node lists its latest visits for the operator."""
+    mouths: NotRequired[Mouths]
+    """A node that was planned on a map tells its own exits."""
 
 
 class Refused(_StrictReply):

@@ -1,3 +1,3 @@
 """The version of the whole distribution is kept here, where boards, robots and laptops can all import it."""
 
-VERSION = "0.8.0"
+VERSION = "0.9.0"

@@ -6,11 +6,11 @@ import stat
 from collections.abc import Iterable
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
 from node_daemon.protocol.errors import InputError, first_problem
 from node_daemon.protocol.eui64 import EUI64
-from node_daemon.protocol.messages import KEY_PATTERN, ExitLabel
+from node_daemon.protocol.messages import KEY_PATTERN, ExitLabel, Mouths
 
 SERVICE_TYPE = "_waycairn._tcp.local."
 DEFAULT_PORT = 7464
@@ -35,6 +35,8 @@ class NodeBundle(FrozenModel):
     """This is None for a board that derives its EUI-64 from its MAC address."""
     operators: list[PublicKey]
     robots: list[PublicKey]
+    mouths: Mouths | None = Field(None, exclude_if=lambda mouths: not mouths)
+    """A node that was planned on a map tells visitors these exits."""
 
 
 class KnownNode(FrozenModel):
@@ -45,8 +47,20 @@ class KnownNode(FrozenModel):
     address: str | None = None
 
 
+class Places(FrozenModel):
+    """The places say where the nodes stand, and where robots are put down. They name no wall, passage or goal."""
+
+    positions: dict[WrittenEUI64, tuple[FiniteFloat, FiniteFloat]]
+    """A position is x and y, in cells on a grid and otherwise in metres."""
+    starts: list[WrittenEUI64]
+    facing_deg: FiniteFloat = 90
+    """A robot is put down facing this way, anticlockwise from the x axis. That is up in the site's plan."""
+    is_grid: bool = False
+    cell_m: Annotated[FiniteFloat, Field(gt=0)] | None = None
+
+
 class RobotBundle(FrozenModel):
-    """A robot's bundle is the file `robot.json`. It says nothing of walls, the start or the goal."""
+    """A robot's bundle is the file `robot.json`. It says nothing of walls, passages or the goal."""
 
     format: Literal[1] = 1
     name: str
@@ -58,6 +72,7 @@ class RobotBundle(FrozenModel):
     nodes: list[KnownNode]
     unlisted_key: PublicKey | None = None
     """This is the key of every node that is not in `nodes`."""
+    places: Places | None = Field(None, exclude_if=lambda places: not places)
 
 
 _Model = TypeVar("_Model", bound=BaseModel)

@@ -10,7 +10,7 @@ from typing import TypeVar
 import msgpack
 
 from node_daemon.protocol.codec import compact
-from node_daemon.protocol.messages import Routing
+from node_daemon.protocol.messages import Mouths, Routing
 from sim_harness.engines.swarm import Swarm
 from sim_harness.runs.events import EventSink
 from sim_harness.runs.plan import Plan
@@ -21,7 +21,7 @@ from sim_harness.world.daemon_network import count_processes, daemon_network
 from sim_harness.world.memory_network import MemoryNetwork
 from sim_harness.world.network import Network
 
-PHYSICS_KEYS = ("time_s", "contacts", "wrong_exits")
+PHYSICS_KEYS = ("time_s", "contacts", "wrong_exits", "wrong_nodes", "false_arrivals")
 _Result = TypeVar("_Result")
 
 
@@ -72,14 +72,14 @@ async def _run_robots(
     plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None
 ) -> dict[int, Routing]:
     """Run the plan with the robots' own program, which every engine but the compiled one does."""
-    async with _network(plan, stores) as network:
+    physics = None
+    if plan.options.engine == "physics":
+        with needs_extra("the physics engine", "physics"):
+            from sim_harness.physics.body import PhysicsWorld
+        physics = PhysicsWorld(plan, log)
+    async with _network(plan, stores, physics.mouths() if physics else {}) as network:
         if plan.options.prestart:
             await network.start(range(len(plan.layout)))
-        physics = None
-        if plan.options.engine == "physics":
-            with needs_extra("the physics engine", "physics"):
-                from sim_harness.physics.body import PhysicsWorld
-            physics = PhysicsWorld(plan, log)
         swarm = Swarm(plan, network, tally, log, physics)
         await swarm.run()
         tally.physics = physics.figures(tally.step) if physics else {}
@@ -101,8 +101,10 @@ def _stored_bytes(routing: Routing) -> int:
     return len(packed) + len(routing.get("note", b""))
 
 
-def _network(plan: Plan, stores: Path | None) -> AbstractAsyncContextManager[Network]:
+def _network(
+    plan: Plan, stores: Path | None, mouths: dict[int, Mouths]
+) -> AbstractAsyncContextManager[Network]:
     if plan.options.engine != "daemons":
-        return nullcontext(MemoryNetwork())
+        return nullcontext(MemoryNetwork(mouths))
     processes = count_processes(len(plan.layout), plan.options.processes)
     return daemon_network(stores, processes, racing=plan.options.free_running)

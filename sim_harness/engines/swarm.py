@@ -59,7 +59,7 @@ class Swarm:
         self._tally = tally
         self._log = log
         self._faults = faults = FaultSchedule(plan, log) if plan.options.faults else None
-        self._link = network.link if log else network.fastest_link()
+        self._link = network.link if log or physics else network.fastest_link()
         if faults and faults.has(*MESSAGE_KINDS):
             self._link = Link(FaultyTransport(network, faults))
         self._physics = physics
@@ -104,7 +104,7 @@ class Swarm:
         try:
             await body.enter(wave.released + number % options.robots * options.release_interval)
             # A robot that reads the goal's tag at another junction only believes that it has arrived.
-            has_arrived = await robot.run() == "arrived" and body.node in plan.layout.goals
+            has_arrived = await robot.run() == "arrived" and body.is_at_goal
             ending = "arrived" if has_arrived else "gave up"
         except RobotLostError:
             ending = "lost"
@@ -161,7 +161,7 @@ class Swarm:
         if self._faults:
             self._faults.step = max(self._faults.step, body.step)
         tally.step = max(tally.step, body.step)
-        is_at_goal = visit.decision.at_goal and body.node in plan.layout.goals
+        is_at_goal = visit.decision.at_goal and body.is_at_goal
         if is_at_goal and (wave.first_arrival is None or body.step < wave.released + wave.first_arrival):
             wave.first_arrival = body.step - wave.released
         named = node_number(visit.decision.node) if visit.decision.node else None

@@ -1,28 +1,32 @@
 """A physics robot is the production pilot on a chassis. A step is the time of one cell at full speed."""
 
 import base64
-import cmath
 import math
 from dataclasses import replace
 
 import numpy as np
 
 from agent_client.drivers.interface import DriverError, Manner, Sighting
-from agent_client.pilot.build import BURGER_SPEED_M_S, Build
 from agent_client.pilot.driver import PilotDriver
+from agent_client.pilot.geometry import compass_degrees
 from agent_client.pilot.pilot import Pilot
+from agent_client.pilot.robot_spec import BURGER_SPEED_M_S, RobotSpec
 from agent_client.pilot.scans import Scan
-from sim_harness.mazes.grid import DIRECTIONS, Grid
+from agent_client.pilot.site_places import SitePlaces
+from node_daemon.protocol.codec import compact
+from node_daemon.protocol.messages import Mouths, Routing
+from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.physics.arena import TICK_S, Arena
 from sim_harness.physics.chassis import Chassis, Imperfections
 from sim_harness.runs.events import SCAN_BEAMS, SCAN_UNIT_M, EventSink
-from sim_harness.runs.options import WALL_M
 from sim_harness.runs.plan import Plan
 from sim_harness.world.body import Body, OutOfStepsError
 from sim_harness.world.clocks import Clock
 from sim_harness.world.random_streams import stream_seed
 
+_AT_NODE_M = 0.5  # a robot that is further from a node is not at it, whatever it believes
+_SAME_SPOT_M = 0.1  # a plan may put two nodes under one robot
 _UNHELPED_S = 60  # a real robot waits for somebody to move it, and here nobody comes
 
 
@@ -40,40 +44,71 @@ def build_arena(plan: Plan) -> Arena:
 
 
 class PhysicsWorld:
-    """The wheeled robots of a run share the track: the arena, its tags, and the run's figures."""
+    """The wheeled robots of a run share the world: the arena, its nodes' places, and the run's figures."""
 
     def __init__(self, plan: Plan, log: EventSink | None) -> None:
         self.plan, self.log = plan, log
-        self.arena = build_arena(plan)
-        self.step_s = self.arena.cell_m / BURGER_SPEED_M_S
-        self.nodes = {cell: node for node, cell in enumerate(plan.layout.cell)}
-        self.tags = {cell: str(node_eui64(node)) for cell, node in self.nodes.items()}
-        self.goal_tags = {str(node_eui64(node)) for node in plan.layout.goals}
-        self.wrong_exits = 0
+        self.arena = arena = build_arena(plan)
+        self.step_s = arena.cell_m / BURGER_SPEED_M_S
+        self.tags = [str(node_eui64(node)) for node in range(len(plan.layout))]
+        self._centres = np.array([arena.centre(cell) for cell in plan.layout.cell])
+        self.labels = dict(zip(plan.layout.cell, self.tags, strict=True)) if plan.options.labels else {}
+        self.wrong_exits = self.wrong_nodes = self.false_arrivals = 0
+
+    def mouths(self) -> dict[int, Mouths]:
+        """Return the exits that each node is told from the plan. On a grid it is told none, as on a real site."""
+        if not self.arena.maze.thinned:
+            return {}
+        from sim_harness.mazes.mouths import mouths_of
+
+        by_cell = mouths_of(self.arena.maze, self.plan.layout.cell, self.arena.cell_m)
+        return {node: by_cell[cell] for node, cell in enumerate(self.plan.layout.cell)}
+
+    def site_places(self, start: int) -> SitePlaces:
+        """Return what a robot's bundle would tell it. On a grid, that does not include the size of the cells."""
+        is_grid = not self.arena.maze.thinned
+        places = np.round(self._centres / self.arena.cell_m - (0.5 + 0.5j)) if is_grid else self._centres
+        return SitePlaces(
+            dict(zip(self.tags, places.tolist(), strict=True)), self.tags[start], is_grid=is_grid
+        )
+
+    def nodes_at(self, position: complex) -> list[int]:
+        """Return the nearest node in sight of a robot, and any other that is hardly further. It may be at none."""
+        distances_m = np.abs(self._centres - position)
+        near = [node for node in distances_m.argsort()[:4].tolist() if distances_m[node] < _AT_NODE_M]
+        in_sight = [node for node in near if self.arena.is_in_sight(position, self._centres[node])]
+        return [node for node in in_sight if distances_m[node] < distances_m[in_sight[0]] + _SAME_SPOT_M]
 
     def new_body(self, clock: Clock, robot: int, last_step: float) -> "PilotedBody":
         return PilotedBody(self, clock, robot, last_step)
 
     def figures(self, step: float) -> dict[str, float]:
-        time_s = round(step * self.step_s, 1)
-        return {"time_s": time_s, "contacts": self.arena.contacts, "wrong_exits": self.wrong_exits}
+        mishaps = {
+            "wrong_exits": self.wrong_exits,
+            "wrong_nodes": self.wrong_nodes,
+            "false_arrivals": self.false_arrivals,
+        }
+        return {"time_s": round(step * self.step_s, 1), "contacts": self.arena.contacts, **mishaps}
 
 
 class PilotedBody(Body):
-    def __init__(self, track: PhysicsWorld, clock: Clock, robot: int, last_step: float) -> None:
-        super().__init__(track.plan.layout, clock, robot, last_step)
-        options = track.plan.options
-        self._track, self._arena = track, track.arena
+    def __init__(self, world: PhysicsWorld, clock: Clock, robot: int, last_step: float) -> None:
+        super().__init__(world.plan.layout, clock, robot, last_step)
+        options = world.plan.options
+        self._world, self._arena = world, world.arena
         self._slot = robot % options.robots
         self._ticks = 0
-        random = random_generator(track.plan, "senses", robot)
-        self._chassis = Chassis(track.arena, self._slot, track.tags, options.imperfection, random)
-        self._pilot = Pilot(Build(track.arena.cell_m - WALL_M, options.bodies, lidar_yaw_rad=0))
+        random = random_generator(world.plan, "senses", robot)
+        self._chassis = Chassis(world.arena, self._slot, world.labels, options.imperfection, random)
+        spec = RobotSpec(lidar_yaw_rad=0, is_alone=options.swarm_size == 1)
+        self._pilot = Pilot(spec, world.site_places(self.node))
+        if options.labels:
+            self._pilot.expect_labels()
         self._driver = PilotDriver(self._pilot, self)
 
     async def enter(self, step: float) -> None:
         await super().enter(step)
-        self._ticks = max(self._arena.ticks, math.ceil(step * self._track.step_s / TICK_S - 1e-6)) - 1
+        self._ticks = max(self._arena.ticks, math.ceil(step * self._world.step_s / TICK_S - 1e-6)) - 1
         await self._next_tick()
         while not self._arena.is_clear(start := self._layout.cell[self.node]):
             await self._next_tick()
@@ -86,17 +121,35 @@ class PilotedBody(Body):
             self._arena.lift(self._slot)
 
     async def sense(self) -> Sighting:
-        """Sense through the pilot. Like a real robot it knows the goal by its tag; the true pose is for the record."""
+        """Sense through the pilot. The true pose is only for the record."""
         seen = await self._driver.sense()
-        track = self._track
-        cell = self._arena.cell_of(self._arena.pose(self._slot).position)
-        self.node = track.nodes.get(cell, self.node)
-        true_exits = [90 * direction for direction in DIRECTIONS[self._arena.maze.sides[cell]]]
-        if list(seen.exits) != true_exits:
-            track.wrong_exits += 1
-        if seen.entry is not None and not seen.blocked and seen.entry in self._layout.labels(self.node):
+        world = self._world
+        nodes = world.nodes_at(self._arena.pose(self._slot).position)
+        named = [node for node in nodes if world.tags[node] == seen.tag]
+        self.is_at_node = bool(nodes)
+        self.node = [*named, *nodes, self.node][0]
+        seen = self._in_steps(seen)
+        if seen.tag and not named:
+            world.wrong_nodes += 1
+            world.false_arrivals += seen.at_goal
+        return seen
+
+    def name_exits(self, routing: Routing) -> Sighting:
+        seen = self._driver.name_exits(routing)
+        labels = self._layout.labels(self.node)
+        if list(seen.exits) != labels:
+            self._world.wrong_exits += 1
+        if seen.entry in labels and not seen.blocked:
             self.walked.add(self._layout.exit_labelled(self.node, seen.entry))
-        return replace(seen, at_goal=seen.tag in track.goal_tags)
+        return self._in_steps(seen)
+
+    def _in_steps(self, seen: Sighting) -> Sighting:
+        """Give the distance in steps. The goal is whichever node the robot names, as that node would tell it."""
+        distance = (
+            seen.distance if self._driver.counts_cells else round(seen.distance / self._arena.cell_m, 2)
+        )
+        at_goal = any(seen.tag == self._world.tags[goal] for goal in self._layout.goals)
+        return replace(seen, distance=compact(distance), at_goal=at_goal)
 
     async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
         await self._driver.follow_in_traffic(exit_label, manner)
@@ -127,7 +180,7 @@ class PilotedBody(Body):
     async def _next_tick(self) -> None:
         """Wait for this robot's next tick. The first robot to get there advances the arena."""
         self._ticks += 1
-        step = round(self._ticks * TICK_S / self._track.step_s, 6)
+        step = round(self._ticks * TICK_S / self._world.step_s, 6)
         if step > self._last_step:
             self.step = self._last_step
             raise OutOfStepsError
@@ -137,7 +190,7 @@ class PilotedBody(Body):
             self._arena.tick()
 
     def _record(self, state: str, scan: Scan | None) -> None:
-        if not self._track.log:
+        if not self._world.log:
             return
         position, heading = self._arena.pose(self._slot)
         ranges_m = scan.ranges_m[:: len(scan.ranges_m) // SCAN_BEAMS] if scan else np.zeros(SCAN_BEAMS)
@@ -145,6 +198,10 @@ class PilotedBody(Body):
         beams = np.where(np.isfinite(ranges_m), units, 0).astype(np.uint8)
         scan_text = base64.b64encode(beams.tobytes()).decode()
         x, y = position.real / self._arena.cell_m, position.imag / self._arena.cell_m
-        compass_deg = (90 - math.degrees(cmath.phase(heading))) % 360
-        pose = {"x": round(x, 3), "y": round(y, 3), "heading": round(compass_deg, 1), "scan": scan_text}
-        self._track.log({"event": "pose", "step": self.step, "robot": self._robot, "state": state, **pose})
+        pose = {
+            "x": round(x, 3),
+            "y": round(y, 3),
+            "heading": round(compass_degrees(heading), 1),
+            "scan": scan_text,
+        }
+        self._world.log({"event": "pose", "step": self.step, "robot": self._robot, "state": state, **pose})

@@ -10,15 +10,16 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.random import Generator
 
-from agent_client.pilot.build import BURGER_SPEED_M_S, WAYS, Velocity
-from agent_client.pilot.lattice import Pose
+from agent_client.pilot.geometry import NORTH, Pose
 from agent_client.pilot.odometry import Reckoning
+from agent_client.pilot.robot_spec import BURGER_SPEED_M_S, Velocity
 from agent_client.pilot.scans import Scan
-from sim_harness.physics.arena import BEAMS, TICK_S, TRACK_M, WHEEL_M, Arena
+from sim_harness.physics.arena import TICK_S, TRACK_M, WHEEL_M, Arena
+from sim_harness.physics.lidar import BEAMS, NEAREST_M, Lidar
 
-NEAREST_M = 0.12
 _TICKS_PER_SCAN = 2
-_MOST_TURNING_RAD_S = 2.84
+_BEAM_TICKS = np.arange(BEAMS) * _TICKS_PER_SCAN / BEAMS  # when in the sweep each beam goes out
+_FAN_RAD = np.arange(BEAMS) * math.tau / BEAMS
 _TAG_REACH_M = 0.2
 
 
@@ -29,6 +30,8 @@ class Imperfections:
     wheel_difference: float = 0.02
     slip: float = 0.03
     """On average this share of a wheel's turning moves nothing. It is drawn anew for each wheel and tick."""
+    skid_s: float = 0.05
+    """When a wheel changes its speed, it skids for about this long before the robot follows."""
     sense_delay_s: float = 0.1
     missed_tags: float = 0.1
     misplacement_m: float = 0.02
@@ -53,45 +56,65 @@ class Chassis:
     def __init__(
         self, arena: Arena, slot: int, tags: Mapping[int, str], imperfection: float, random: Generator
     ) -> None:
-        """Attach to the robot in one of the arena's slots. `tags` gives the tag of each cell that has one."""
-        self._arena, self._slot, self._tags, self._random = arena, slot, tags, random
+        """Attach to the robot in one of the arena's slots. `tags` gives the tag of each cell that has a label."""
+        self._arena, self._slot, self._random = arena, slot, random
         self._flaws = Imperfections().scaled(imperfection)
-        self._tag_reach_m = min(_TAG_REACH_M / max(imperfection, 1), 0.4 * arena.cell_m)
+        self._tags, self._labels = (
+            list(tags.values()),
+            np.array([arena.centre(cell) for cell in tags], complex),
+        )
+        self._tag_reach_m = _TAG_REACH_M / max(imperfection, 1)
+        if not arena.maze.thinned:
+            self._tag_reach_m = min(self._tag_reach_m, 0.4 * arena.cell_m)
+        self._lidar = Lidar(arena.faces)
+        self._sweep: deque[tuple[complex, complex]] = deque(maxlen=_TICKS_PER_SCAN + 1)  # lidar and heading
         self._delayed: deque[SensorReadings] = deque()
         self.fresh_scan: Scan | None = None
-        """This is the scan that was measured in this tick, if any. It is for the viewer."""
+        """This is the scan that was finished in this tick, if any. It is for the viewer."""
         self._reckoning = Reckoning(0, 0j, 0)
-        self._wheels_rad = arena.wheels_rad(slot)
-        self._grip = np.ones(2)
+        self._rims_m_s = self._ground_m_s = (
+            0.0,
+            0.0,
+        )  # how fast the wheels turn, and how fast they really roll
 
     def put_down(self, cell: int) -> None:
         east, north, turn = self._random.uniform(-1, 1, 3).tolist()
         position = self._arena.centre(cell) + complex(east, north) * self._flaws.misplacement_m
-        heading = WAYS[0] * cmath.rect(1, turn * self._flaws.misalignment_rad)
+        heading = NORTH * cmath.rect(1, turn * self._flaws.misalignment_rad)
         self._arena.put_down(self._slot, Pose(position, heading))
+        self._sweep.clear()
 
     def drive(self, velocity: Velocity) -> None:
-        """Set the wheels' speeds. MuJoCo's own wheels hardly slip, so the motor turns less than the encoder counts."""
-        forward = min(max(velocity.forward, -BURGER_SPEED_M_S), BURGER_SPEED_M_S)
-        aside = min(max(velocity.turning, -_MOST_TURNING_RAD_S), _MOST_TURNING_RAD_S) * TRACK_M / 2
-        self._grip = 1 - 2 * self._flaws.slip * self._random.random(2)
-        left, right = self._grip.tolist()
-        self._arena.drive(self._slot, left * (forward - aside) / WHEEL_M, right * (forward + aside) / WHEEL_M)
+        """Set the wheels' speeds. MuJoCo's own wheels hardly slip, so they turn only as fast as the robot rolls."""
+        aside_m_s = velocity.turning * TRACK_M / 2
+        left, right = (
+            min(max(velocity.forward + each, -BURGER_SPEED_M_S), BURGER_SPEED_M_S)
+            for each in (-aside_m_s, aside_m_s)
+        )
+        self._rims_m_s = left, right
+        follows = TICK_S / (TICK_S + self._flaws.skid_s)
+        left, right = (
+            old + follows * (new - old) for old, new in zip(self._ground_m_s, self._rims_m_s, strict=True)
+        )
+        self._ground_m_s = left, right
+        left_grip, right_grip = (1 - 2 * self._flaws.slip * self._random.random(2)).tolist()
+        self._arena.drive(self._slot, left_grip * left / WHEEL_M, right_grip * right / WHEEL_M)
 
     def sense(self) -> SensorReadings | None:
         """Measure, and return what was measured one delay ago, if anything. Call this once a tick."""
         now_s = self._arena.ticks * TICK_S
-        is_scanning = self._arena.ticks % _TICKS_PER_SCAN == self._slot % _TICKS_PER_SCAN
-        scan, tag = (self._scan(now_s), self._read_tag()) if is_scanning else (None, None)
+        self._sweep.append((self._arena.lidar_of(self._slot), self._arena.pose(self._slot).heading))
+        scan = tag = None
+        if (self._arena.ticks - self._slot) % _TICKS_PER_SCAN == 0 and len(self._sweep) > _TICKS_PER_SCAN:
+            scan, tag = self._scan(now_s), self._read_tag()
         self.fresh_scan = scan
         self._delayed.append(SensorReadings(self._reckon(now_s), scan, tag))
         delay_ticks = round(self._flaws.sense_delay_s / TICK_S)
         return self._delayed.popleft() if len(self._delayed) > delay_ticks else None
 
     def _reckon(self, now_s: float) -> Reckoning:
-        """Advance the odometry by what the wheels' encoders have counted since the last tick, slip included."""
-        before, self._wheels_rad = self._wheels_rad, self._arena.wheels_rad(self._slot)
-        left_m, right_m = ((self._wheels_rad - before) / self._grip * WHEEL_M).tolist()
+        """Advance the odometry by what the wheels' encoders have counted in the last tick, slip and skid included."""
+        left_m, right_m = (each * TICK_S for each in self._rims_m_s)
         turn_rad = (right_m - left_m) / TRACK_M
         _, position, yaw_rad = self._reckoning
         position += cmath.rect((left_m + right_m) / 2, yaw_rad + turn_rad / 2)
@@ -99,13 +122,22 @@ class Chassis:
         return self._reckoning
 
     def _scan(self, now_s: float) -> Scan:
-        ranges = self._arena.ranges(self._slot) + self._random.normal(0, self._flaws.range_noise_m, BEAMS)
-        ranges[(self._random.random(BEAMS) < self._flaws.missing_beams) | (ranges < NEAREST_M)] = 0
-        return Scan(now_s, 0, math.tau / BEAMS, ranges)
+        """Return the sweep that ends now, stamped with its start. Each beam left from where the robot was just then."""
+        lidars, headings = zip(*self._sweep, strict=True)
+        yaws_rad = [cmath.phase(headings[0]) + cmath.phase(each / headings[0]) for each in headings]
+        ticks = range(len(self._sweep))
+        origins, angles_rad = (
+            np.interp(_BEAM_TICKS, ticks, lidars),
+            np.interp(_BEAM_TICKS, ticks, yaws_rad) + _FAN_RAD,
+        )
+        ranges_m = self._lidar.ranges(origins, angles_rad, self._arena.housings_near(self._slot))
+        ranges_m += self._random.normal(0, self._flaws.range_noise_m, BEAMS)
+        ranges_m[(self._random.random(BEAMS) < self._flaws.missing_beams) | (ranges_m < NEAREST_M)] = 0
+        return Scan(now_s - _TICKS_PER_SCAN * TICK_S, 0, math.tau / BEAMS, ranges_m)
 
     def _read_tag(self) -> str | None:
-        position = self._arena.pose(self._slot).position
-        cell = self._arena.cell_of(position)
-        off_centre_m = abs(position - self._arena.centre(cell))
-        is_near = self._slot in self._arena.present and off_centre_m < self._tag_reach_m
-        return self._tags.get(cell) if is_near and self._random.random() >= self._flaws.missed_tags else None
+        if not self._tags:
+            return None
+        distances_m = np.abs(self._labels - self._arena.pose(self._slot).position)
+        is_read = distances_m.min() < self._tag_reach_m and self._random.random() >= self._flaws.missed_tags
+        return self._tags[distances_m.argmin()] if is_read else None

@@ -5,15 +5,12 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from agent_client.catalog import DEFAULT_POLICY
-from agent_client.pilot.build import BURGER_RADIUS_M, narrowest_corridor_m
 from node_daemon.protocol.errors import InputError, first_problem
 from sim_harness.mazes.layout import NodePlacement
 from sim_harness.mazes.readers.formats import Format
 
 MAX_ROBOTS = 100_000
 _PHYSICS_ROBOTS = 100  # at most
-WALL_M = 0.02
-_ONE_LANE_CELL_M, _TWO_LANE_CELL_M = 0.5, 0.75
 UNSWEPT = ("seed", "start", "goal", "format")
 """A study takes no list of values for these options."""
 _MESSAGE_FAULTS = ("drop", "duplicate", "delay")
@@ -50,8 +47,9 @@ class RunOptions(BaseModel):
     turn_time: Annotated[float, Field(ge=0, le=1000)] = 0
     visit_time: Annotated[float, Field(ge=0, le=1000)] = 0
     odometry_error: Annotated[float, Field(ge=0, le=0.9)] = 0
-    cell_size: Annotated[float, Field(gt=0, le=1.5)] | None = None
+    cell_size: Annotated[float, Field(gt=0, le=3.1)] | None = None
     imperfection: Annotated[float, Field(ge=0, le=8)] = 1
+    labels: bool = False
     engine: Literal["daemons", "memory", "compiled", "physics"] = "daemons"
     processes: Annotated[int, Field(ge=1)] | None = None
     prestart: bool = False
@@ -71,13 +69,10 @@ class RunOptions(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _fill_in_physics(cls, given: dict[str, Any]) -> dict[str, Any]:
-        """Give the physics engine its defaults: one lane, and a cell size that suits the lanes."""
+        """Give the physics engine one lane by default."""
         if given.get("engine") != "physics":
             return given
-        filled = given | {"bodies": given.get("bodies") or 1}
-        if given.get("cell_size") is None:
-            filled["cell_size"] = _TWO_LANE_CELL_M if filled["bodies"] == 2 else _ONE_LANE_CELL_M
-        return filled
+        return given | {"bodies": given.get("bodies") or 1}
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:
@@ -109,8 +104,8 @@ class RunOptions(BaseModel):
 def check_physics_options(options: RunOptions) -> None:
     """Refuse options that the physics engine does not have, and its own options on any other engine."""
     if options.engine != "physics":
-        if options.cell_size is not None or options.imperfection != 1:
-            raise InputError("--cell-size and --imperfection need --engine physics")
+        if options.cell_size is not None or options.imperfection != 1 or options.labels:
+            raise InputError("--cell-size, --imperfection and --labels need --engine physics")
         return
     for name in ("speed_spread", "turn_time", "visit_time", "odometry_error", "node_supply"):
         if getattr(options, name) != RunOptions.model_fields[name].default:
@@ -118,10 +113,6 @@ def check_physics_options(options: RunOptions) -> None:
     if others := options.faults.keys() - _MESSAGE_FAULTS:
         kinds = ", ".join(_MESSAGE_FAULTS)
         raise InputError(f"--fault: the physics engine has {kinds} and --imperfection, but no {min(others)}")
-    lanes = options.bodies
-    least_m = narrowest_corridor_m(BURGER_RADIUS_M, lanes) + WALL_M
-    if (options.cell_size or 0) < least_m - 1e-9:
-        raise InputError(f"--cell-size: with --bodies {lanes}, a cell must be at least {least_m:g} m")
     if options.robots > _PHYSICS_ROBOTS:
         raise InputError(
             f"--robots: {options.robots:,} is past the physics engine's limit of {_PHYSICS_ROBOTS}"

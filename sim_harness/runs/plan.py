@@ -15,6 +15,7 @@ from sim_harness.mazes.layout import Layout, Maze, NodePlacement, loop_passages,
 from sim_harness.mazes.load import estimate_node_count, is_generator, load_maze, with_ends
 from sim_harness.mazes.readers.networkx_graphs import from_networkx
 from sim_harness.runs.options import RunOptions
+from sim_harness.runs.physics_scale import cell_size_m, check_physics_maze
 from sim_harness.runs.policies import check_policy_options, resolve_policy, wants_compiling
 from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.system.extras import needs_extra
@@ -22,12 +23,11 @@ from sim_harness.system.interrupts import deferred_interrupts
 
 _log = logging.getLogger(__name__)
 
-FILLED_IN = ("start", "goal", "nodes", "robot_radius", "max_steps")
+FILLED_IN = ("start", "goal", "nodes", "robot_radius", "max_steps", "cell_size")
 """A plan takes the defaults of these options from the maze."""
 BOARD_LIMIT = f"the limit of {MAX_NODES:,} boards"
 _DAEMON_LIMIT = f"the limit of {MAX_NODES:,} daemons in a run; use --engine memory"
 _MAX_COMPILED_BYTES = 4 * 2**30  # that engine sets a byte aside for each robot at each node
-_PHYSICS_CELLS = 10_000  # at most
 _PHYSICS_ALLOWANCE = 2  # for turning and braking
 _QUEUE_ALLOWANCE = 20  # steps per robot: bodies go in, and through each narrow place, one at a time
 
@@ -87,19 +87,10 @@ def lay_out(options: RunOptions, maze: Maze | None, limit: str | None) -> tuple[
     place = _place_nodes_cached if maze else _place_nodes
     course, layout = place(maze or load_named_maze(options), options.nodes, options.robot_radius, bool(limit))
     if options.engine == "physics":
-        _check_physics_maze(course.maze)
+        check_physics_maze(course.maze)
     if limit and len(layout) > MAX_NODES:
         raise InputError(f"{options.maze}: its nodes are past {limit}")
     return course, layout
-
-
-def _check_physics_maze(maze: Maze) -> None:
-    if not isinstance(maze, Grid) or maze.wide or maze.thinned:
-        raise InputError(
-            "the physics engine needs a maze of cells whose corridors are one cell wide, not a graph or a map"
-        )
-    if (cells := len(maze.sides)) > _PHYSICS_CELLS:
-        raise InputError(f"{cells:,} cells are past the physics engine's limit of {_PHYSICS_CELLS:,}")
 
 
 def _place_nodes(
@@ -189,6 +180,8 @@ class Plan:
             "max_steps": max_steps,
             "engine": "memory" if options.engine == "compiled" and not snapshot else options.engine,
         }
+        if options.engine == "physics" and isinstance(maze, Grid):
+            resolved["cell_size"] = cell_size_m(maze, options)
         return cls(options.model_copy(update=resolved), maze, placement, layout, policy, max_steps, snapshot)
 
     @cached_property
@@ -205,7 +198,7 @@ class Plan:
         notes = list(self.maze.notes)
         if self.options.faults.get("blocked") and not loop_passages(self.layout):
             notes.append("the fault blocked closes only passages that lie on a loop, and this maze has none")
-        if self.options.bodies and self.options.robot_radius:
+        if self.options.bodies and self.options.robot_radius and self.options.engine != "physics":
             notes.append(
                 "a body fills one cell whatever the robot's radius, so wider robots would crowd more"
             )

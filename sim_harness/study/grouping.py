@@ -17,6 +17,7 @@ import numpy as np
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.load import is_generator
 from sim_harness.runs.options import RunOptions
+from sim_harness.runs.physics_scale import USUAL_CELL_M
 from sim_harness.runs.plan import FILLED_IN
 from sim_harness.runs.policies import BASELINE
 from sim_harness.runs.summary import Summary
@@ -24,11 +25,11 @@ from sim_harness.study.sweep import FAULT_PREFIX, PARAM_PREFIX, column_name
 
 ARRIVALS = ("first", "mean", "last")
 # A plain option counts as swept if its values differ between rows. `_settings_of` says how the others count.
-_TREATED_APART = {"maze", "scenario", "format", "seed", "params", "faults", "engine", "cell_size", *FILLED_IN}
+_TREATED_APART = {"maze", "scenario", "format", "seed", "params", "faults", "engine", *FILLED_IN}
 _PLAIN_OPTIONS = ("set", *(name for name in RunOptions.model_fields if name not in _TREATED_APART))
 _FLAGS = ("all_arrived", "all_lost", "first_missed", "last_missed", "last_wave_missed")
 _COPIED = ("shortest", "coverage", "visits", "node_count", "message_bytes", "stored_bytes", "max_steps")
-_WHEELS = ("contacts", "wrong_exits")
+_WHEELS = ("contacts", "wrong_exits", "wrong_nodes")
 _METRICS = np.dtype([(name, np.float64) for name in (*ARRIVALS, "last_wave", *_FLAGS, *_COPIED, *_WHEELS)])
 
 RunId = tuple[tuple[str, int], tuple[Any, ...], int]
@@ -192,8 +193,9 @@ def _settings_of(row: Summary, fault_columns: Iterable[str]) -> dict[str, Any]:
     settings |= {name: row[name] for name in _PLAIN_OPTIONS} | dict.fromkeys(FILLED_IN)
     for name in _given_options(row):
         settings[name] = " ".join(row[name]) if name in ("start", "goal") else row[name]
-    default_size = RunOptions(engine=row["engine"], bodies=row["bodies"]).cell_size
-    settings["cell_size"] = None if row["cell_size"] == default_size else row["cell_size"]
+    if row["nodes"] != "skeleton":  # a row from before release 0.9 does not say whether the size was given
+        is_usual = row["cell_size"] == USUAL_CELL_M.get(row["bodies"])
+        settings["cell_size"] = None if is_usual else row["cell_size"]
     settings["engine"] = "physics" if row["engine"] == "physics" else "other"  # those make the same moves
     settings |= {column_name(FAULT_PREFIX, kind): rate for kind, rate in row["faults"].items()}
     return settings | {column_name(PARAM_PREFIX, name): value for name, value in row["params"].items()}

@@ -51,7 +51,8 @@ def footnotes(lines: Sequence[Line]) -> list[str]:
     notes += yardstick_notes(lines)
     if mishaps := [line.mishaps for line in lines if line.mishaps]:
         contacts, wrong = map(sum, zip(*mishaps, strict=True))
-        notes.append(f"In all runs there were {contacts:,} contacts, and {wrong:,} visits with wrong exits.")
+        visits = f"{sum(line.wrong_nodes for line in lines):,} visits to wrong nodes and {wrong:,} with wrong exits"
+        notes.append(f"In all runs there were {contacts:,} contacts, {visits}.")
     return notes
 
 

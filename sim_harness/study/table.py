@@ -65,6 +65,7 @@ class Line(TableEntry):
     bytes_per_visit: float | None
     bytes_per_node: float | None
     mishaps: tuple[int, int] | None  # with wheels: the contacts, and the visits with wrong exits
+    wrong_nodes: int  # with wheels: the visits to another node than that where the robot stood
 
     def measure(self, name: str) -> Estimate | None:
         """Return the value of one of MEASURES, if the line has it."""
@@ -128,6 +129,7 @@ def _make_line(group: Group) -> Line:
         bytes_per_visit=_ratio(metrics, "message_bytes", "visits"),
         bytes_per_node=_ratio(metrics, "stored_bytes", "node_count"),
         mishaps=None if np.isnan(contacts + wrong_exits) else (int(contacts), int(wrong_exits)),
+        wrong_nodes=int(np.nansum(metrics["wrong_nodes"])),
     )
 
 

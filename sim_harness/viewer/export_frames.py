@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from agent_client.pilot.build import BURGER_RADIUS_M
+from agent_client.pilot.robot_spec import BURGER_RADIUS_M
 from sim_harness.drawing.shapes import INK, PAPER, Disc, Label, Picture, Point, Shape, Stroke, interpolate
 from sim_harness.viewer.history import SEALED, TRAIL
 from sim_harness.viewer.motion import (

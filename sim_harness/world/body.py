@@ -16,6 +16,8 @@ class Body:
 
     def __init__(self, layout: Layout, clock: Clock, robot: int, last_step: float) -> None:
         self.node = layout.starts[robot % len(layout.starts)]
+        self.is_at_node = True
+        """A robot with wheels may stop where it only believes a node to be. `node` is then its last one."""
         self.step: float = 0
         self.distance: float = 0
         self.entry: int | None = None
@@ -38,6 +40,10 @@ class Body:
 
     def leave_floor(self) -> None:
         """Give up the room that the robot takes, which for this body is none."""
+
+    @property
+    def is_at_goal(self) -> bool:
+        return self.is_at_node and self.node in self._layout.goals
 
     async def sense(self) -> Sighting:
         return Sighting(

@@ -1,6 +1,6 @@
 """The `memory` engine's network has real nodes and real frames, with function calls for sockets."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import cast
 
@@ -10,7 +10,7 @@ from agent_client.link import Link, NodeError, RobotLink
 from node_daemon.memory import Memory
 from node_daemon.node import Node
 from node_daemon.protocol.codec import encode
-from node_daemon.protocol.messages import Arrive, Depart, Reply, Routing
+from node_daemon.protocol.messages import Arrive, Depart, Mouths, Reply, Routing
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.world.network import Network
 
@@ -63,7 +63,8 @@ class DirectLink:
 
 
 class MemoryNetwork(Network):
-    def __init__(self) -> None:
+    def __init__(self, mouths: Mapping[int, Mouths] | None = None) -> None:
+        self._mouths = mouths or {}
         self._transport = MemoryTransport()
         super().__init__(Link(self._transport))
 
@@ -73,9 +74,9 @@ class MemoryNetwork(Network):
     async def start(self, nodes: Iterable[int]) -> None:
         for node in nodes:
             address = self.addresses[node] = f"memory://{node}"
-            self._transport.nodes[address] = Node(Memory(node_eui64(node)))
+            self._transport.nodes[address] = Node(Memory(node_eui64(node)), mouths=self._mouths.get(node))
 
     async def restart(self, node: int, wipe: bool) -> None:
         address = self.addresses[node]
         memory = Memory(node_eui64(node)) if wipe else self._transport.nodes[address].memory
-        self._transport.nodes[address] = Node(memory)
+        self._transport.nodes[address] = Node(memory, mouths=self._mouths.get(node))

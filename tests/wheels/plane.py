@@ -10,10 +10,11 @@ from collections import deque
 import numpy as np
 
 from agent_client.drivers.interface import Manner
-from agent_client.pilot.build import Build
 from agent_client.pilot.odometry import Reckoning
 from agent_client.pilot.pilot import Pilot
+from agent_client.pilot.robot_spec import RobotSpec
 from agent_client.pilot.scans import Scan
+from agent_client.pilot.site_places import SitePlaces
 from sim_harness.mazes.layout import place_nodes
 
 TICK_S, RADIUS_M = 0.05, 0.105
@@ -28,13 +29,21 @@ def crossings(origin, rays, low, high):
 
 
 class Plane:
-    def __init__(
-        self, maze, pitch=0.55, wall=0.04, told=None, yaw=0, told_yaw=0, ahead=0, beams=(360,), span=360
-    ):
-        """Angles are in degrees. A negative `span` sweeps clockwise."""
+    def __init__(self, maze, pitch=0.55, wall=0.04, site="grid", labels=None, told=None, spec=None, **lidar):
+        """The `site` is "places" of cells, or has none and is a "grid" whose corridors are `told`, or is "unknown"."""
         self.maze, self.pitch, self.layout = maze, pitch, place_nodes(maze)
-        self.yaw, self.ahead, self.beams, self.span = math.radians(yaw), ahead, beams, math.radians(span)
-        self.pilot = Pilot(Build(told or pitch - wall, lidar_yaw_rad=told_yaw and math.radians(told_yaw)))
+        self.has_labels = site != "places" if labels is None else labels
+        self.label_reach = 0.15 if site == "unknown" else 0.1  # as the guide asks of a camera
+        self.mount_lidar(**lidar)
+        places = {str(cell): self.centre(cell) / pitch for cell in self.layout.cell}
+        known = {
+            "places": SitePlaces(
+                {tag: np.round(each) for tag, each in places.items()}, str(maze.starts[0]), is_grid=True
+            ),
+            "grid": SitePlaces(is_grid=True, cell_m=(told or pitch - wall) + 0.02),
+            "unknown": SitePlaces(),
+        }
+        self.pilot = Pilot(spec or RobotSpec(lidar_yaw_rad=self.told_yaw), known[site])
         self.random, self.ticks, self.discs = np.random.default_rng(0), 0, []
         self.position, self.heading = self.centre(maze.starts[0]) + 0.03 - 0.02j, math.radians(98)
         self.wheels = Reckoning(0, 7 - 3j, 2.5)
@@ -51,6 +60,11 @@ class Plane:
         self.low, self.high = (
             np.stack([each.real, each.imag], 1) for each in (middles - sizes / 2, middles + sizes / 2)
         )
+
+    def mount_lidar(self, yaw=0, told_yaw=0, ahead=0, beams=(360,), span=360):
+        """Angles are in degrees. A negative `span` sweeps clockwise."""
+        self.yaw, self.ahead, self.beams, self.span = math.radians(yaw), ahead, beams, math.radians(span)
+        self.told_yaw = told_yaw and math.radians(told_yaw)
 
     def centre(self, cell):
         return complex(cell % self.maze.width, cell // self.maze.width) * self.pitch
@@ -96,7 +110,10 @@ class Plane:
         self.pilot.take_odometry(self.wheels, now_s)
         if self.ticks % 4 == 0 and (scan := self.mangle(self.scan(now_s))):
             self.pilot.take_scan(scan, now_s)
-        if self.cell in self.layout.cell and abs(self.position - self.centre(self.cell)) < 0.1:
+        is_on_label = (
+            self.cell in self.layout.cell and abs(self.position - self.centre(self.cell)) < self.label_reach
+        )
+        if is_on_label and self.has_labels:
             self.pilot.take_tag(str(self.cell), now_s)
         self.commands.append(self.pilot.step(now_s))
 

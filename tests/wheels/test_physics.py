@@ -10,12 +10,16 @@ import numpy as np
 import pytest
 
 import waycairn
-from agent_client.pilot.build import Velocity
-from agent_client.pilot.lattice import Pose
+from agent_client.pilot.geometry import Pose
+from agent_client.pilot.robot_spec import Velocity
 from sim_harness.mazes.load import load_maze
+from sim_harness.mazes.walls import wall_faces
 from sim_harness.physics.arena import WHEEL_M, Arena
 from sim_harness.physics.body import PhysicsWorld
 from sim_harness.physics.chassis import Chassis, Imperfections
+from sim_harness.physics.lidar import Lidar
+
+FAN = np.radians(np.arange(360))
 
 
 def on_wheels(maze="kruskal:4x4", **options):
@@ -26,7 +30,7 @@ def on_wheels(maze="kruskal:4x4", **options):
 def test_a_swarm_arrives_and_its_poses_show_that_nobody_touched(lanes):
     result = on_wheels(bodies=lanes, robots=4)
     summary, events = result.summary, list(result.folder.events())
-    assert [summary[key] for key in ("arrived", "contacts", "wrong_exits")] == [4, 0, 0]
+    assert [summary[key] for key in ("arrived", "contacts", "wrong_exits", "wrong_nodes")] == [4, 0, 0, 0]
     assert summary["time_s"] == pytest.approx(result.last_arrival * summary["cell_size"] / 0.22, abs=0.1)
     places, gaps = {}, []
     for _, poses in groupby((each for each in events if each["event"] == "pose"), lambda each: each["step"]):
@@ -94,12 +98,15 @@ def test_the_senses_are_as_imperfect_as_documented():
     arena = Arena(load_maze("kruskal:4x4", loops=1), 0.5, [Imperfections().wheels_m(random)])
     chassis = Chassis(arena, 0, {5: "here"}, 1, random)
     chassis.put_down(5)
-    senses = [(chassis.sense(), arena.tick())[0] for _ in range(2001)][1:]
+    senses = [(chassis.sense(), arena.tick())[0] for _ in range(2003)][3:]
     ranges = np.array([each.scan.ranges_m for each in senses if each.scan])
     assert (ranges == 0).mean() == pytest.approx(0.05, abs=0.002)
-    assert (ranges - arena.ranges(0))[ranges > 0].std() == pytest.approx(0.01, abs=0.001)
+    truth = Lidar(arena.faces).ranges(
+        np.full(360, arena.lidar_of(0)), cmath.phase(arena.pose(0).heading) + FAN, []
+    )
+    assert (ranges - truth)[ranges > 0].std() == pytest.approx(0.01, abs=0.001)
     assert sum(each.tag == "here" for each in senses) / len(ranges) == pytest.approx(0.9, abs=0.03)
-    assert senses[-1].odometry.stamp_s == pytest.approx(200 - 0.1)
+    assert senses[-1].odometry.stamp_s == pytest.approx(200.2 - 0.1)
 
     start, heading = arena.pose(0)
     for speed in [0.2] * 40 + [0] * 5:
@@ -121,7 +128,7 @@ def test_the_senses_are_as_imperfect_as_documented():
         ("--robots 101", "limit of 100"),
         ("--policy tremaux", "cannot give way"),
         ("dfs:101x100", "limit of 10,000"),
-        ("edges.csv --start a --goal b", "maze of cells"),
+        ("edges.csv --start a --goal b", "a graph has no walls"),
     ],
 )
 def test_what_it_cannot_run_is_refused(cli, arguments, words):
@@ -135,18 +142,60 @@ def test_another_engine_refuses_its_options(cli):
 
 
 def test_a_robot_that_cannot_go_on_gives_up_and_says_why(caplog):
-    assert on_wheels(robots=1, imperfection=8).gave_up == 1
-    assert "it stands still, because" in caplog.text
+    assert on_wheels(robots=1, imperfection=8, labels=True).gave_up == 1
+    assert "it stands still, because it reads no label" in caplog.text
 
 
 def test_a_robot_knows_the_goal_by_the_label_that_it_read_and_not_by_where_it_is(monkeypatch):
-    def mislaid(track, plan, log):
-        plain(track, plan, log)
-        track.tags[plan.maze.starts[0]] = track.tags[plan.maze.goals[0]]
+    def mislaid(world, plan, log):
+        plain(world, plan, log)
+        world.labels[plan.maze.starts[0]] = world.labels[plan.maze.goals[0]]
 
     plain = PhysicsWorld.__init__
     monkeypatch.setattr(PhysicsWorld, "__init__", mislaid)
-    result = on_wheels("kruskal:3x3", robots=1)
+    result = on_wheels("kruskal:3x3", robots=1, labels=True)
     (visit,) = (each for each in result.folder.events() if each["event"] == "visit")
-    assert (visit["ending"], visit["step"] < 1) == ("arrived", True)
+    assert (visit["ending"], visit["step"] < 1.5, result.summary["false_arrivals"]) == ("arrived", True, 1)
     assert (result.arrived, result.gave_up, result.first_arrival) == (0, 1, None)  # it only believes so
+
+
+def test_a_scan_smears_as_the_robot_turns_and_the_wheels_skid_and_have_a_top_speed():
+    arena = Arena(load_maze("kruskal:4x4", loops=1), 0.5, [(WHEEL_M, WHEEL_M)])
+    chassis = Chassis(arena, 0, {}, 1, np.random.default_rng(0))
+    chassis.put_down(0)
+    headings, readings = [], []
+    for _ in range(12):
+        headings.append(arena.pose(0).heading), readings.append(chassis.sense())
+        chassis.drive(Velocity(0, 9)), arena.tick()
+    counted = np.diff([each.odometry.yaw_rad for each in readings[1:]]) / 0.1
+    turned = np.angle(np.divide(headings[1:], headings[:-1])) / 0.1
+    assert counted == pytest.approx(0.22 / 0.08)
+    assert turned[0] < 0.7 * turned[-1] < turned[2]
+
+    scan = next(each.scan for each in reversed(readings) if each.scan)
+    first = cmath.phase(headings[round(scan.stamp_s / 0.1)])
+
+    def misfit(turn):
+        truth = Lidar(arena.faces).ranges(
+            np.full(360, arena.centre(0)), first + FAN + turn * FAN / math.tau, []
+        )
+        return np.median(np.abs(scan.ranges_m - truth)[scan.ranges_m > 0])
+
+    assert misfit(0.2 * turned[-1]) < 0.6 * misfit(0)
+
+
+def test_the_lidar_agrees_with_trying_every_beam_against_every_face():
+    faces = wall_faces(load_maze("kruskal:9x9", loops=0.4), 0.5)
+    random = np.random.default_rng(1)
+    for _ in range(20):
+        middle = (
+            complex(*random.integers(9, size=2)) / 2 + 0.25 + 0.25j + complex(*random.uniform(-0.12, 0.12, 2))
+        )
+        origins = middle + np.linspace(-0.022, 0.022, 360) * np.exp(7j * random.random())
+        angles = random.uniform(-3, 3) + FAN * random.uniform(0.92, 1.08)
+        starts, ends = ((faces[:, end, None] - origins) / np.exp(1j * angles) for end in (0, 1))
+        hits = starts.real + (ends - starts).real * starts.imag / (starts - ends).imag
+        truth = hits.min(
+            axis=0, where=(starts.imag * ends.imag < 0) & (hits > 0) & (hits < 3.5), initial=np.inf
+        )
+        assert Lidar(faces).ranges(origins, angles, []) == pytest.approx(truth)

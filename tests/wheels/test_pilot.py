@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from agent_client.drivers.interface import DriverError, Manner, Sighting
-from agent_client.pilot.build import STILL, Build
+from agent_client.pilot.exits import name_bearings
+from agent_client.pilot.geometry import Pose
 from agent_client.pilot.odometry import Reckoning
-from agent_client.pilot.pilot import Pilot
+from agent_client.pilot.robot_spec import STILL, RobotSpec
 from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.generators import generate
 from sim_harness.mazes.grid import Grid
@@ -36,7 +37,11 @@ def wander(plane, passages):
             layout.label[layout.back[taken]],
             layout.length[taken],
         )
-        assert plane.follow(layout.label[taken]) == Sighting(*truth)
+        seen = plane.follow(layout.label[taken])
+        if not plane.pilot.site.is_grid:  # it gives metres, and has cut the corners
+            assert 0.65 < seen.distance / plane.pitch / layout.length[taken] < 1.1
+            seen = replace(seen, distance=layout.length[taken])
+        assert seen == Sighting(*truth)
         assert plane.cell == layout.cell[node]
 
 
@@ -65,9 +70,16 @@ ROBOTS = {
 }
 
 
+@pytest.mark.parametrize("site", ["places", pytest.param("grid", marks=pytest.mark.system)])
 @pytest.mark.parametrize("kind", ROBOTS)
-def test_it_senses_what_the_ideal_body_would(kind):
-    wander(with_runs_of_zeros(Plane(generate("kruskal", 4, 4, len(kind), 0.3), **ROBOTS[kind])), 7)
+def test_it_senses_what_the_ideal_body_would(kind, site):
+    wander(with_runs_of_zeros(Plane(generate("kruskal", 4, 4, len(kind), 0.3), site=site, **ROBOTS[kind])), 7)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_labels_alone_will_do_where_it_is_told_nothing_of_the_maze(seed):
+    plane = Plane(generate("kruskal", 4, 4, seed), site="unknown")
+    wander(plane, 7)
 
 
 @pytest.mark.parametrize("pitch", [0.55, 1.2], ids=["small", "longer than the lidar's range"])
@@ -194,7 +206,7 @@ def test_it_stops_when_the_lidar_repeats_its_last_scan_with_new_stamps():
 
 @pytest.mark.parametrize(("width", "told"), [(0.48, 0.6), (0.73, 0.48), (0.48, 0.96)])
 def test_a_wrong_width_is_named(width, told):
-    plane = Plane(corridor(3), width + 0.02, 0.02, told)
+    plane = Plane(corridor(3), width + 0.02, 0.02, told=told)
     plane.pilot.look_round()
     assert plane.run(5) is None
     assert f"{width:.2f} m apart" in plane.pilot.trouble
@@ -210,19 +222,100 @@ def test_it_waits_while_it_stands_crooked():
 
 
 def test_a_fast_robot_keeps_to_what_its_lidar_can_follow():
-    plane = Plane(generate("kruskal", 4, 4, 2, 0.3))
-    plane.pilot = Pilot(Build(0.51, speed_m_s=0.5))
-    wander(plane, 7)
+    wander(Plane(generate("kruskal", 4, 4, 2, 0.3), spec=RobotSpec(speed_m_s=0.5)), 7)
 
 
 def test_walls_that_a_turn_smears_are_no_robots():
     plane, seen = Plane(generate("kruskal", 4, 4, 4, 0.3), pitch=0.7), []
-    plane.pilot = Pilot(Build(0.66, lanes=2, lidar_yaw_rad=0))
 
     def watch(scan):
-        seen.extend(getattr(plane.pilot._tasks.around, "others", ()))
+        around = plane.pilot._tasks.around
+        seen.extend(around.others.in_sight if around and around.alignment else ())
         return scan
 
     plane.mangle = watch
     wander(plane, 10)
     assert seen == []
+
+
+def carry(plane, cell, degrees=90):
+    plane.position, plane.heading = plane.centre(cell), math.radians(degrees)
+
+
+def test_it_is_lost_when_it_is_carried_elsewhere_and_reports_no_node():
+    plane = Plane(generate("kruskal", 4, 4, 2, 0.3), site="places")
+    plane.follow(plane.look().exits[0], seconds=1)
+    carry(plane, 10, 50)
+    with pytest.raises(DriverError, match=r"is lost, and has halted: .* has it been moved"):
+        plane.run()
+    assert (plane.pilot.sighting, plane.pilot.step(1e3)) == (None, STILL)
+
+
+# A corridor runs north from the start, with a side branch in each of two cells. The goal is at its end.
+COMB = np.array([[1, 0], [1, 1], [1, 0], [1, 0], [1, 1], [1, 0], [1, 0]], bool)
+
+
+def comb(**more):
+    grid = Grid.of_open_cells("text", COMB, CoordinateFrame())
+    return Plane(replace(grid, starts=(0,), goals=(12,)), site="places", **more)
+
+
+def test_put_down_in_the_wrong_cell_it_is_lost_at_the_first_junction():
+    plane = comb()
+    carry(plane, 2)
+    plane.look()
+    with pytest.raises(DriverError, match=r"is lost.*where the site has no node"):
+        plane.follow(0)
+
+
+def test_a_label_sets_it_right():
+    plane = comb(labels=True)
+    carry(plane, 2)
+    plane.look()
+    assert plane.follow(0).tag == "4"
+    plane.has_labels = False
+    assert [plane.follow(0).tag, plane.follow(0).tag] == ["10", "12"]
+
+
+def test_a_pose_from_outside_tells_where_it_starts_and_which_way_it_faces():
+    plane, tick = comb(), Plane.tick
+
+    def tick_with_pose():
+        tick(plane)
+        now_s = 100 + plane.ticks * 0.05
+        plane.pilot.take_pose(Pose(plane.position, np.exp(1j * plane.heading)), now_s, now_s)
+
+    plane.tick = tick_with_pose
+    carry(plane, 4, 185)
+    assert plane.look() == Sighting("4", [0, 90, 180])
+    assert plane.follow(0) == Sighting("10", [0, 90, 180], 180, 3)
+
+
+def test_without_labels_it_waits_at_the_start_only_once_it_has_been_carried_back():
+    plane = comb()
+
+    def idle(seconds):
+        for _ in range(seconds * 20):
+            plane.tick()
+        return plane.pilot.waiting_at(100 + plane.ticks * 0.05)
+
+    assert [idle(1), idle(2)] == [None, "0"]
+    plane.look(), plane.follow(0), plane.pilot.halt()
+    assert idle(5) is None
+    carry(plane, 0)
+    assert [idle(1), idle(2)] == [None, "0"]
+
+
+@pytest.mark.parametrize(
+    ("bearings", "known", "labels"),
+    [
+        ([88, 181, 2], [], [90, 180, 0]),
+        ([44.6, 140, 300], [], [45, 140, 300]),
+        ([52, 133, 309], [45, 140, 300], [45, 140, 300]),
+        ([75, 40], [30, 64], [64, 30]),
+        ([350, 10], [], [0, 10]),
+        ([355, 200], [20], [20, 180]),
+    ],
+)
+def test_an_exit_keeps_the_label_that_others_gave_it(bearings, known, labels):
+    assert name_bearings(bearings, known, (0, 90, 180, 270)) == labels

@@ -14,6 +14,7 @@ from agent_client.cli import main
 from tests.fleet.namespaces import Lan, await_line
 from tests.programs import Outcome
 from tests.test_docs import ROOT
+from tests.wheels.slanted_mazes import write_slanted_maze
 
 ROS = ROOT / ".venv/ros2/bin"
 MAZE = ["kruskal:4x4", "--loops", 0.2]
@@ -98,6 +99,34 @@ def test_a_waiting_robot_runs_two_trials_on_a_site(lab, cli):
 
 
 @pytest.mark.system
+def test_a_robot_without_a_camera_runs_two_trials_on_the_site_of_a_slanted_map(lab, cli):
+    maze, (start,), (goal,) = write_slanted_maze(".", 3, (4, 4)).values()
+    ends = ["--start", start, "--goal", goal]
+    cli("fleet", "init", "site", "--maze", maze, *ends, "--robots", 1, "--hosted-at", "127.0.0.1")
+    await_line(lab("waycairn", "fleet", "host", "site"), "hosting")
+    robot = [*ROBOT[:3], "--bundle", "site/bundles/r1", "--wait", "--ros-args", "-p", "use_sim_time:=true"]
+    body = lab(
+        ROS / "waycairn",
+        "body",
+        "site",
+        "--protocol",
+        "ros2",
+        "--no-labels",
+        "--step-time",
+        0.03,
+        "--",
+        *robot,
+    )
+    await_line(body, "waiting at")
+    for _ in range(2):
+        assert lab("waycairn", "fleet", "start", "site").wait() == 0
+        await_line(body, "r1 is at the goal")
+        collecting = lab("waycairn", "fleet", "collect", "site", "journals")
+        said = collecting.stdout.read()
+        assert ("1 of 1 robots arrived" in said, collecting.wait()) == (True, 0), said
+
+
+@pytest.mark.system
 @pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGTERM, "the senses stop"])
 def test_however_it_ends_the_last_velocity_is_zero(served, end):
     body, listener = (
@@ -106,7 +135,7 @@ def test_however_it_ends_the_last_velocity_is_zero(served, end):
     )
     await_line(body, "are up"), await_line(listener, "alone")
     robot = served(*ROBOT, "--bundle", "rehearsal/r1", "--timeout", 3)
-    await_line(listener, "velocity 0.22")
+    await_line(listener, "velocity 0.2")
     body.kill() if isinstance(end, str) else robot.send_signal(end)
     assert robot.wait() == (1 if isinstance(end, str) else 130), robot.stdout.read()
     assert [*iter(listener.stdout.readline, "alone\n")][-1] == "velocity 0 0\n"
@@ -141,9 +170,10 @@ def test_missing_topics_and_wrong_types_are_named(served):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("--driver ros2", "needs --corridor"),
-        ("--driver ros2 --corridor 48", "0.36 to 1.5 m wide"),
-        ("--driver ros2 --corridor 0.5 --lanes 2", "0.66 to 1.5 m wide"),
+        ("--driver ros2", "needs ROS 2"),
+        ("--driver ros2 --start n01", "needs a site with places"),
+        ("--driver ros2 --corridor 48", "0.36 to 3 m wide"),
+        ("--driver ros2 --corridor 0.5 --lanes 2", "0.66 to 3 m wide"),
         ("--driver ros2 --corridor 0.5", "needs ROS 2"),
         ("--corridor 0.5", "need --driver ros2"),
     ],

@@ -55,6 +55,7 @@ def init(
             new_maze = planned.maze
             placements = placements or placements_of(planned.maze, planned.layout)
     options = site_folder.SiteOptions(nodes, robots, new_keys, unit, scale, hosted_at)
+    had_mouths = site_folder.has_mouths(site)
     inventory, is_rebuilt = site_folder.write_site(site, new_maze, placements, options)
     counts = f"{len(inventory.node)} boards and {len(inventory.active_robots)} robots"
     typer.echo(f"{counts} are in {site / 'inventory.toml'}.")
@@ -62,7 +63,9 @@ def init(
         idle = ", ".join(board.name for board in inventory.node if board.idle)
         left_over = f"Left over: {idle}. " if idle else ""
         news = "The maze is another, so the boards have new places, numbered as by `waycairn maze plan`."
-        typer.echo(f"{news} {left_over}Give the robots their new bundles.")
+        # On a map a board tells its own exits, and must forget those of its old place.
+        whom = "the robots and the boards" if had_mouths or site_folder.has_mouths(site) else "the robots"
+        typer.echo(f"{news} {left_over}Give {whom} their new bundles.")
     typer.echo(f"Their bundles are in {site / 'bundles'}, and the labels to print in {site / 'labels.html'}.")
 
 

@@ -32,7 +32,7 @@ FormatName = Annotated[str | None, option(MAZE, "NAME", _FORMAT_HELP, "--format"
 Out = Annotated[Path | None, option(OUTPUT, "DIR", "The new run folder. Default: runs/DATE-TIME.")]
 Json = Annotated[bool, option(OUTPUT, None, "Print one JSON object per line, and nothing else.", "--json")]
 CellSize = Annotated[
-    float | None, option(BODIES, "METRES", "With wheels. Default: 0.5, or 0.75 for two lanes.")
+    float | None, option(BODIES, "METRES", "With wheels: of a cell or a pixel. Default: to suit the maze.")
 ]
 Imperfection = Annotated[
     float, option(BODIES, "FACTOR", "With wheels: scales every error of senses and wheels.")
@@ -78,6 +78,7 @@ _SWARM_OPTIONS = {
     ],
     "cell_size": CellSize,
     "imperfection": Imperfection,
+    "labels": Annotated[bool, option(BODIES, None, "With wheels: lay a label at each node.", "--labels")],
 }
 _DAEMON_OPTIONS = {
     "processes": Annotated[int | None, option(DAEMONS, "N", "Spread the daemons over N processes.")],

@@ -13,6 +13,7 @@ from agent_client.cli import ENDINGS
 from agent_client.drivers.firmware_lines import Lines
 from agent_client.drivers.ros2_topics import needs_ros2
 from deploy.fleet.site.inventory import InventoryFile
+from deploy.fleet.site.places import scale_in_metres
 from deploy.rehearsal.robot_process import maze_options_of_site, play_and_report
 from deploy.rehearsal.simulated_firmware import JsonBody, MmsBody
 from node_daemon.protocol.errors import InputError
@@ -61,6 +62,7 @@ def body(
     bodies: Annotated[int | None, Option(metavar="LANES", help="ros2: 1 or 2.")] = None,
     cell_size: shared.CellSize = None,
     imperfection: shared.Imperfection = 1,
+    labels: Annotated[bool, Option(help="ros2: lay a label at each node, and publish `tag`.")] = True,
     cmd_vel: Annotated[Literal["TwistStamped", "Twist"], Option(help="ros2: its type.")] = "TwistStamped",
     *,
     common: dict[str, Any],
@@ -73,9 +75,13 @@ def body(
         options = maze_options_of_site(Path(maze), inventory, common)
         tags = {board.place or "": board.eui64.upper() for board in inventory.in_use}
         scale = inventory.scale or 1
+        if protocol == "ros2":
+            cell_size = cell_size or scale_in_metres(inventory.scale, inventory.unit)
     if protocol == "ros2":
         options |= {"robots": 1 if robots is None else robots, "bodies": bodies, "cell_size": cell_size}
-        plan = Plan.of(RunOptions.checked(engine="physics", imperfection=imperfection, **options))
+        plan = Plan.of(
+            RunOptions.checked(engine="physics", imperfection=imperfection, labels=labels, **options)
+        )
         with needs_extra("--protocol ros2", "physics"):
             import mujoco  # noqa: F401
         with needs_ros2("--protocol ros2"):
@@ -83,7 +89,7 @@ def body(
         ended_well = Ros2Floor(plan, tags, typer.echo).run(
             command or [], cmd_vel == "TwistStamped", step_time
         )
-    elif command and {robots, bodies, cell_size} == {None} and imperfection == 1:
+    elif command and {robots, bodies, cell_size} == {None} and imperfection == 1 and labels:
         plan = Plan.of(RunOptions.checked(engine="memory", **options))
         played = MmsBody(plan.maze) if protocol == "mms" else JsonBody(plan.maze, plan.placement, tags, scale)
         ended_well = play_and_report(played, command, step_time, typer.echo)

@@ -19,7 +19,7 @@ from sim_harness.simulate import Result
 from sim_harness.viewer.page import PAGE_NAME
 
 _MAX_DRAWN_SIDE = 64
-_ON_WHEELS = "{time_s:,.1f} s, {contacts} contacts, {wrong_exits} visits with wrong exits"
+_ON_WHEELS = "{time_s:,.1f} s, {contacts} contacts, {wrong_nodes} visits to wrong nodes, {wrong_exits} with wrong exits"
 _TRAFFIC = "{visits:,} visits to {node_count:,} nodes, {distance:,.12g} steps in all"
 
 

@@ -17,6 +17,7 @@ from node_daemon.disk_threads import THREADS
 from node_daemon.listener import is_loopback
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.eui64 import EUI64
+from node_daemon.protocol.messages import Mouths
 from node_daemon.server import Server
 from node_daemon.store import Store
 from sim_harness.system.open_file_limit import raise_descriptor_limit
@@ -32,6 +33,7 @@ class HostedNode(NamedTuple):
     address: str
     access: Access | None = None
     is_goal: bool = False
+    mouths: Mouths | None = None
 
 
 def make_room_for(node_count: int, cure: str) -> None:
@@ -63,7 +65,7 @@ def host_nodes(
                 logging.getLogger(__name__).warning("%s: %s", node.name, warning)
             if node.is_goal:
                 store.begin(store.trial(1), goal=True)
-            address = server.add(store, node.address, node.access)
+            address = server.add(store, node.address, node.access, node.mouths)
             if mdns and address.startswith("tcp://0.0.0.0:"):
                 offers.append(AnnouncedNode(node.eui64, node.name, int(address.rpartition(":")[2])))
         on_ready()
@@ -96,7 +98,7 @@ def host_site(site: Path, inventory: Inventory, boards: list[Board], say: Callab
             cure = f"run `waycairn fleet init {site}`"
             raise InputError(f"the bundle of {board.name} is not the inventory's; {cure}")
         address = _listening_address(board.address, ports[board.name])
-        nodes.append(HostedNode(board.name, EUI64.parse(board.eui64), address, access))
+        nodes.append(HostedNode(board.name, EUI64.parse(board.eui64), address, access, mouths=bundle.mouths))
     message = f"hosting {len(boards)} nodes until Ctrl-C; their stores are in {site / 'stores'}"
     host_nodes(nodes, site / "stores", lambda: say(message), mdns=inventory.mdns, sync=True)
 

@@ -87,7 +87,7 @@ def plan_picture(maze: Maze, layout: Layout, placement: NodePlacement) -> Pictur
     """Draw the maze with its passages, and a numbered disc for each board."""
     floor = floor_of(maze, placement)
     picture = Picture.round(floor.outline, 1.5 * floor.unit)
-    picture.title = f"{len(layout):,} boards. The start is black and the goal green."
+    picture.title = f"{len(layout):,} boards. The start is black and the goal green. Robots start facing up."
     picture.shapes += floor.shapes()
     largest_radius = (0.42 if len(layout) > 150 else 0.6) * floor.unit
     radius = min(max(picture.width, picture.height) / 55, largest_radius)

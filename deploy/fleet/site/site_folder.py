@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from deploy.fleet.site.inventory import OPERATOR, UNLISTED, Inventory, InventoryFile, Placement
 from deploy.fleet.site.keys import PRIVATE, Keyring
 from deploy.fleet.site.labels import label_sheet
+from deploy.fleet.site.places import places_and_mouths, scale_in_metres
 from deploy.fleet.site.trial_records import TrialRecords
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.site import DEFAULT_DIRECTIONS, SECRET_FILE, KnownNode, NodeBundle, RobotBundle
@@ -53,7 +55,7 @@ def write_site(
             "restore it, or use a new folder"
         )
     old_inventory, old_maze_file = file.read(), saved_maze_in(site)
-    old_maze = load_maze(str(old_maze_file), needs_ends=False) if old_maze_file else None
+    old_maze = _saved_maze(site)
     maze_name, maze_content = lossless_file(maze) if maze else ("", b"")
     is_rebuilt = maze is not None and _is_rebuilt(maze, placements, old_maze, old_inventory)
     if maze and (is_rebuilt or not old_inventory.node):
@@ -78,7 +80,7 @@ def write_site(
         write_atomically(site / maze_name, maze_content)
         if old_maze_file and old_maze_file.name != maze_name:
             old_maze_file.unlink()
-    _write_bundles(site, inventory, secrets)
+    _write_bundles(site, inventory, secrets, maze or old_maze)
     write_atomically(site / "labels.html", label_sheet(inventory))
     return inventory, is_rebuilt
 
@@ -89,15 +91,14 @@ def revoke_robot(site: Path, name: str) -> None:
     file.revoke(name)
     secrets = Keyring(site).find_or_make_secrets(file.read())
     file.save()
-    _write_bundles(site, file.read(), secrets)
+    _write_bundles(site, file.read(), secrets, _saved_maze(site))
 
 
 def has_earlier_skeleton(site: Path, maze: Maze, placements: Sequence[Placement]) -> bool:
     """Tell whether the site was made from this very map before release 0.7, which placed its nodes otherwise."""
-    file = saved_maze_in(site)
-    if not (file and isinstance(maze, Grid) and maze.lengths):
+    if not (isinstance(maze, Grid) and maze.lengths):
         return False
-    earlier = load_maze(str(file), needs_ends=False)
+    earlier = _saved_maze(site)
     if not isinstance(earlier, Grid) or earlier.lengths:
         return False
     places = {board.place for board in InventoryFile(site).read().node}
@@ -106,7 +107,17 @@ def has_earlier_skeleton(site: Path, maze: Maze, placements: Sequence[Placement]
     return is_same_map and has_same_ends and all(each.place in places for each in placements)
 
 
-def _write_bundles(site: Path, inventory: Inventory, secrets: Mapping[str, bytes]) -> None:
+def has_mouths(site: Path) -> bool:
+    """Tell whether any board's bundle holds its exits, as on a map."""
+    return any(b'"mouths"' in file.read_bytes() for file in site.glob("bundles/*/node.json"))
+
+
+def _saved_maze(site: Path) -> Maze | None:
+    file = saved_maze_in(site)
+    return load_maze(str(file), needs_ends=False) if file else None
+
+
+def _write_bundles(site: Path, inventory: Inventory, secrets: Mapping[str, bytes], maze: Maze | None) -> None:
     """Save the secret keys, and write every bundle and Ansible's list of hosts."""
     keys, folder = Keyring(site), site / "bundles"
     if not (site / ".gitignore").exists():
@@ -120,9 +131,17 @@ def _write_bundles(site: Path, inventory: Inventory, secrets: Mapping[str, bytes
         write_atomically(folder / bundle.name / SECRET_FILE, secrets[bundle.name] + b"\n", PRIVATE)
 
     operators, robots = [keys.public(OPERATOR)], keys.robot_keys(inventory)
+    cells = {}
+    for board in inventory.in_use:
+        with suppress(InputError):  # a place that somebody has added to the inventory
+            if maze and board.place:
+                cells[board.eui64] = maze.cell_at(board.place, "board")
+    starts = [str(inventory.find(name)) for name in inventory.start]
+    places, mouths = places_and_mouths(maze, cells, starts, scale_in_metres(inventory.scale, inventory.unit))
     known = []
     for node in inventory.node:
-        write("node.json", NodeBundle(name=node.name, eui64=node.eui64, operators=operators, robots=robots))
+        settings = NodeBundle(name=node.name, eui64=node.eui64, operators=operators, robots=robots)
+        write("node.json", settings.model_copy(update={"mouths": mouths.get(node.eui64)}))
         key = keys.public(node.name)
         known.append(KnownNode(eui64=node.eui64, tags=node.tags, key=key, address=node.address))
     write("node.json", NodeBundle(name=UNLISTED, eui64=None, operators=operators, robots=robots))
@@ -134,6 +153,7 @@ def _write_bundles(site: Path, inventory: Inventory, secrets: Mapping[str, bytes
         mdns=inventory.mdns,
         nodes=known,
         unlisted_key=keys.public(UNLISTED),
+        places=places,
     )
     write("robot.json", operator)
     for robot in inventory.active_robots:
