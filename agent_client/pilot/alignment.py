@@ -16,10 +16,10 @@ import numpy as np
 
 from agent_client.pilot.geometry import Floats, Points, direction_of, dot
 
-_PUT_DOWN_M, _PUT_DOWN_RAD = 0.05, math.radians(5)
+_PUT_DOWN_M, _PUT_DOWN_RAD = 0.05, math.radians(4.5)
 _DRIFT_M, _DRIFT_RAD, _DRIFT_SHARE = 0.012, math.radians(0.25), 0.0005  # in one metre; they grow by the root
-_STRAY_JUNCTIONS = 0.03  # in a square metre: those that the robot sees where the site has no node
-_MISPLACED_SHARE, _MISPLACED_FACTOR = 0.15, 3  # so many nodes stand so much further from their junctions
+_STRAY_JUNCTIONS = 0.04  # in a square metre: those that the robot sees where the site has no node
+_MISPLACED_SHARE, _MISPLACED_FACTOR = 0.08, 3  # so many nodes stand so much further from their junctions
 _NEARBY_PLACES, _IN_WALL_M, _WALLED_IN = 6, 0.08, 0.1
 _MOST_HYPOTHESES, _LEAST_WEIGHT = 8, 0.002
 _GRID_REACH_CELLS, _GRID_WALL_M, _GRID_RAD = 2, 0.04, math.radians(1.5)

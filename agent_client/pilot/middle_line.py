@@ -23,7 +23,7 @@ _LONGEST_STEP_M = 0.08
 _LARGEST_RADIUS_M = 2.5
 _ARM_RADII = 0.9  # a branch into a square corner reaches 0.4 radii beyond its fork's disc, and a dead end 1.1
 _CORNER_RADII, _TIP_RADII = 0.6, 0.1
-_JUDGING_RADII = 2.2
+_JUDGING_RADII = 2.6
 _MERGED_M, _MERGED_RADII = 0.5, 1.5
 
 
@@ -64,8 +64,8 @@ class Disc:
     def centre(self) -> complex:
         return self.gate.centre
 
-    def is_arm(self, child: "Disc") -> bool:
-        return child.reach_m - self.along_m > (1 + _ARM_RADII) * self.radius_m
+    def is_arm(self, child: "Disc", radii: float = _ARM_RADII) -> bool:
+        return child.reach_m - self.along_m > (1 + radii) * self.radius_m
 
     @property
     def is_fork(self) -> bool:

@@ -98,18 +98,15 @@ class Passage:
         return self._manner.on_the_way if self._has_cleared_node() else self._manner.at_node
 
     def _is_near_enough(self, stop: Stop, to_end_m: float) -> bool:
-        """Tell whether the robot is held up just short of its stop, or by what may be a post that stands there."""
+        """Tell whether the robot is held up just short of its stop, or kept off it by what may be a post."""
         around, keep_off_m = self._around, self._around.spec.keep_off_m
-        standing = (each for each in around.others.in_sight if not each.has_moved and each.rested_s > _POST_S)
-        posts = [
-            each
-            for each in standing
-            if abs(each.position - stop.position) < keep_off_m and not around.site.is_grid
-        ]
-        if self._waited_s < 1 and self._walled_s < _WALLED_S / 2:
-            return bool(posts) and self.state == "waits" and to_end_m < _NEAR_ENOUGH_M
-        may_be_robot = any(not each.is_post for each in posts)
-        return to_end_m < _NEAR_ENOUGH_M + keep_off_m / 2 * may_be_robot
+        doubtful = (each for each in around.others.in_sight if not (each.has_moved or each.is_post))
+        is_kept_off = not around.site.is_grid and any(
+            each.rested_s > _POST_S and abs(each.position - stop.position) < keep_off_m for each in doubtful
+        )
+        if self._waited_s > 1 or self._walled_s > _WALLED_S / 2:
+            return to_end_m < _NEAR_ENOUGH_M + keep_off_m / 2 * is_kept_off
+        return is_kept_off and self.state == "waits" and to_end_m < _NEAR_ENOUGH_M
 
     def _has_cleared_node(self) -> bool:
         is_long = len(self.track) == _TRACK_POINTS

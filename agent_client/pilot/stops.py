@@ -15,7 +15,8 @@ from agent_client.pilot.surroundings import Surroundings
 
 _INSIDE_RADII = 0.85  # from inside a junction's disc, all the walls that make it are in sight
 _CROSSING_RADII = 0.9  # without places, forks that are nearer to each other have one label
-_JUNCTION_M, _JUNCTION_RADII = 0.04, 0.07  # how far a junction seems to lie from its place
+_CLEAR_ARM_RADII = 1.3  # a plan has no node at about half of the forks that have a shorter arm
+_JUNCTION_M, _JUNCTION_RADII = 0.04, 0.05  # how far a junction seems to lie from its place
 _BEHIND_M, _OFF_WAY_M, _SAME_STOP_M = 0.12, 0.3, 0.25
 _BEYOND_WALL_M = 0.2  # the least that a node in the next corridor can be past this one's wall
 _LOYAL_M = 0.5  # another place must be this much nearer to replace the one that the robot is making for
@@ -95,6 +96,8 @@ class StopFinder:
 
     def _match_to_places(self, fork: Disc, twin: complex | None) -> None:
         if self._last_fork is not None and abs(fork.centre - self._last_fork) < 0.3 * fork.radius_m:
+            return
+        if not all(fork.is_arm(child, _CLEAR_ARM_RADII) for child in fork.children):
             return
         self._last_fork = fork.centre
         deviation_m = _JUNCTION_M + _JUNCTION_RADII * fork.radius_m
