@@ -85,6 +85,15 @@ def test_two_robots_finish_a_maze(served, floor, kind):
 
 
 @pytest.mark.system
+def test_with_motion_capture_a_robot_may_be_put_down_facing_any_way(served):
+    floor = [ROS / "python", Path(__file__).with_name("captured_floor.py")]
+    robot = [*ROBOT[:3], "--bundle", "rehearsal/r1", "--ros-args", "-p", "use_sim_time:=true"]
+    body = served(*floor, "body", *MAZE, "--protocol", "ros2", "--no-labels", *QUICKLY, "--", *robot)
+    said = body.stdout.read()
+    assert (body.wait(), "; 0 contacts" in said) == (0, True), said
+
+
+@pytest.mark.system
 def test_a_waiting_robot_runs_two_trials_on_a_site(lab, cli):
     cli("fleet", "init", "site", "--maze", "kruskal:3x3", "--robots", 1, "--hosted-at", "127.0.0.1")
     await_line(lab("waycairn", "fleet", "host", "site"), "hosting")
