@@ -31,7 +31,7 @@ from agent_client.pilot.scans import Scan
 from node_daemon.protocol.errors import InputError
 
 _TICK_S = 0.05
-_WARN_S, _CONNECT_S = 3, 8
+_DISCOVERY_S, _WARN_S, _CONNECT_S = 1.5, 3, 8
 _STOP_TICKS = 20  # of zero velocity after a task. Then `cmd_vel` is left to others, such as a remote control
 _TROUBLE_S = 3  # before a lasting trouble of the pilot is logged
 
@@ -79,19 +79,20 @@ class Ros2Driver(PilotDriver):
                 _log.warning("waiting, because %s", problems)
                 has_warned = True
             await asyncio.sleep(0.1)
+        await asyncio.sleep(began_s + _DISCOVERY_S - time.monotonic())
         message_type = TwistStamped if self._topics.wants_stamps() else Twist
         self._publisher = self._node.create_publisher(message_type, "cmd_vel", 1)
 
     async def glance(self) -> Sighting:
-        self._notice_label_reader()
         return Sighting(self._pilot.waiting_at(self._now_s()), [], battery=self._battery)
 
-    def _notice_label_reader(self) -> None:
-        if self._node.count_publishers(self._node.resolve_topic_name("tag")):
-            self._pilot.expect_labels()
+    def _notice_publishers(self) -> None:
+        """Tell the pilot of a reader of labels or of motion capture, which ROS may discover only after the lidar."""
+        for topic, expect in (("tag", self._pilot.expect_labels), ("site_pose", self._pilot.expect_poses)):
+            if self._node.count_publishers(self._node.resolve_topic_name(topic)):
+                expect()
 
     async def finish_task(self) -> None:
-        self._notice_label_reader()
         while self._pilot.is_busy:
             self._ticked.clear()
             try:
@@ -152,6 +153,8 @@ class Ros2Driver(PilotDriver):
     def _tick(self) -> None:
         """Step the pilot and send its velocity, or zero if it fails. Log a trouble once, if it lasts."""
         self._ticked.set()
+        if self._pilot.state == "waits":
+            self._notice_publishers()
         self._ticks_to_send = _STOP_TICKS if self._pilot.is_busy else max(self._ticks_to_send - 1, 0)
         now_s = self._now_s()
         velocity = STILL

@@ -35,7 +35,7 @@ class Topics:
             kinds = {each.topic_type for each in self._node.get_publishers_info_by_topic(topic)}
             if not kinds and topic == "tag":
                 if self._needs_tags:
-                    yield f"the site has no places, and nothing publishes {name}{self._remap_hint(topic, kind)}"
+                    yield f"nothing publishes {name}{self._remap_hint(topic, kind)}, which a site without places needs"
             elif not kinds:
                 yield f"nothing publishes {name}{self._remap_hint(topic, kind)}"
             elif kind not in kinds:

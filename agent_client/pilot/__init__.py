@@ -9,7 +9,7 @@ It works in four layers, none of which does I/O. Only `driver` waits for anythin
    places to its own map, by the junctions that it meets (alignment.py). surroundings.py holds these two layers.
 3. **Where does the passage go?** It goes along the middle line of the free space (middle_line.py), from an exit of one
    node (exits.py) to the next (stops.py), or into a dead end and back (wayfinder.py).
-4. **How fast, and who goes first?** See steering.py for one tick, and passage.py for one passage.
+4. **How fast, and who goes first?** See steering.py and right_of_way.py for one tick, and passage.py for one passage.
 
 pilot.py is the way in. It runs one task at a time (tasks.py), of which the first is to set off (setting_off.py).
 

@@ -16,8 +16,8 @@ import numpy as np
 
 from agent_client.pilot.geometry import Floats, Points, direction_of, dot
 
-_PUT_DOWN_M, _PUT_DOWN_RAD = 0.05, math.radians(4.5)
-_DRIFT_M, _DRIFT_RAD, _DRIFT_SHARE = 0.012, math.radians(0.25), 0.0005  # in one metre; they grow by the root
+_PUT_DOWN_M, _PUT_DOWN_RAD = 0.04, math.radians(4.5)
+_DRIFT_M, _DRIFT_RAD, _DRIFT_SHARE = 0.01, math.radians(0.2), 0.0005  # in one metre; they grow by the root
 _STRAY_JUNCTIONS = 0.04  # in a square metre: those that the robot sees where the site has no node
 _MISPLACED_SHARE, _MISPLACED_FACTOR = 0.08, 3  # so many nodes stand so much further from their junctions
 _NEARBY_PLACES, _IN_WALL_M, _WALLED_IN = 6, 0.08, 0.1
@@ -54,6 +54,10 @@ class _Hypothesis:
         likelihood = math.exp(-errors @ inverse @ errors / 2) / math.sqrt(np.linalg.det(math.tau * spread))
         covariance = self.covariance - gain @ rows @ self.covariance
         return _Hypothesis(self.weight * likelihood, self.state + gain @ errors, covariance)
+
+    def refined(self, row: Floats, error: float, deviation: float) -> "_Hypothesis":
+        """Return the hypothesis after an observation of one number that does not bear on its weight."""
+        return replace(self.observe(row, np.array([error]), deviation), weight=self.weight)
 
     def observe_place(self, place: complex, seen: complex, deviation_m: float) -> "_Hypothesis":
         error = seen - self.to_map(place)
@@ -129,10 +133,8 @@ class Alignment:
                 if twin is not None and twin_misses_m.min() > abs(twin - fork) / 2:
                     seen, spread_m = (fork + twin) / 2, deviation_m + abs(twin - fork) / 4
                 usual = each.observe_place(place, seen, spread_m)
-                misplaced = each.observe_place(place, seen, _MISPLACED_FACTOR * spread_m).weighted(
-                    _MISPLACED_SHARE
-                )
-                match = max(usual, misplaced, key=lambda one: one.weight)
+                misplaced = each.observe_place(place, seen, _MISPLACED_FACTOR * spread_m)
+                match = max(usual, misplaced.weighted(_MISPLACED_SHARE), key=lambda one: one.weight)
                 clearances_m = np.abs((match.to_map(0) + match.axis * nearby)[:, None] - walls).min(axis=1)
                 matched.append(match.weighted(_WALLED_IN ** np.count_nonzero(clearances_m < _IN_WALL_M)))
         self._keep_likely(matched + unmatched, self.to_site(fork))
@@ -143,10 +145,8 @@ class Alignment:
         kept: list[_Hypothesis] = []
         for each in sorted(hypotheses, key=lambda each: -each.weight):
             for index, other in enumerate(kept):
-                if (
-                    abs(each.to_map(here) - other.to_map(here)) < 0.08
-                    and abs(each.axis / other.axis - 1) < 0.02
-                ):
+                is_parallel = abs(each.axis / other.axis - 1) < 0.02
+                if is_parallel and abs(each.to_map(here) - other.to_map(here)) < 0.08:
                     kept[index] = replace(other, weight=other.weight + each.weight)
                     break
             else:
@@ -173,18 +173,14 @@ class Alignment:
             error_m = ((seen - each.to_map(place)) / normal).real
             # An error that the filter cannot explain is more likely the observation's own.
             spread_m = max(deviation_m, abs(error_m) - 2 * math.sqrt((row @ each.covariance @ row.T).item()))
-            self._hypotheses[index] = replace(
-                each.observe(row, np.array([error_m]), spread_m), weight=each.weight
-            )
+            self._hypotheses[index] = each.refined(row, error_m, spread_m)
 
     def observe_east(self, east: complex, deviation_rad: float) -> None:
         """Take it that the site's east is this direction of the map."""
         for index, each in enumerate(self._hypotheses):
             across = 1j / each.axis.conjugate()
             row, error_rad = np.array([[0, 0, across.real, across.imag]]), cmath.phase(east / each.axis)
-            self._hypotheses[index] = replace(
-                each.observe(row, np.array([error_rad]), deviation_rad), weight=each.weight
-            )
+            self._hypotheses[index] = each.refined(row, error_rad, deviation_rad)
 
     def observe_grid(self, walls: Points, normals: Points, position: complex, corridor_m: float) -> None:
         """Take it that these walls run north or east, half a corridor from the middles of a grid's cells."""

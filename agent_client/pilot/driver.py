@@ -19,7 +19,7 @@ class Wheels(Protocol):
 class PilotDriver:
     def __init__(self, pilot: Pilot, wheels: Wheels) -> None:
         self._pilot, self._wheels = pilot, wheels
-        self.counts_cells = pilot.site.is_grid
+        self.counts_cells = pilot.site.is_grid or pilot.site.cell_m is not None
 
     async def sense(self) -> Sighting:
         if self._pilot.sighting is None:

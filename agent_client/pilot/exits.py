@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from agent_client.pilot.geometry import angle_between, compass_degrees
-from agent_client.pilot.middle_line import Gate, MiddleLine
+from agent_client.pilot.middle_line import Disc, Gate, MiddleLine
 from agent_client.pilot.surroundings import Surroundings
 
 _SAME_EXIT_DEGREES, _SITE_DIRECTION_DEGREES = 40, 25
@@ -19,7 +19,10 @@ _STRAIGHT_RADII = 1.9  # a node that is no further off is driven to in a straigh
 _SLACK_SHARE = 0.12  # of its distance, by which a mouth may seem to be in a wall
 _SIDE_BY_SIDE_M, _FITTING_RAD = 0.3, 0.25
 _TELLING_M = 0.7  # a nearer mouth says too little about the heading
-_MOUTH_M = 0.05  # how far a mouth may lie off the robot's own middle line
+_MOUTH_M, _MOUTH_MISS_M = (
+    0.035,
+    0.35,
+)  # how far a mouth lies off the robot's own middle line: as a rule, and at most
 
 
 class Exit(NamedTuple):
@@ -33,6 +36,8 @@ class Exit(NamedTuple):
     """This node stands at the mouth, so the passage ends there."""
     is_straight: bool = False
     """That node is so near that the passage is a straight line, and has no gate of its own."""
+    mouth_place: complex | None = None
+    """The mouth's place in the site is given if that is still to correct the alignment."""
 
 
 def measure_exits(around: Surroundings, position: complex, known: Sequence[int]) -> dict[int, Exit]:
@@ -111,13 +116,21 @@ def find_told_exits(
         next_tag = next((other for other in at_mouth if other != tag), None)
         first = next((disc for disc in nearest.path_from_root() if disc.along_m > radius_m), nearest)
         is_straight = bool(next_tag) and abs(mouth - line.root.centre) < _STRAIGHT_RADII * radius_m
-        exits[label] = Exit(first.gate, first.centre, mouth, next_tag, is_straight)
-
-        is_corridor = abs(nearest.gate.left - nearest.gate.right) > 1.9 * nearest.radius_m
-        is_telling = abs(offset) > _TELLING_M and abs(mouth - nearest.centre) < 0.25 * abs(offset)
-        if aligns and is_corridor and is_telling and not next_tag:
-            alignment.observe_line(place + offset, nearest.centre, 1j * nearest.gate.forward, _MOUTH_M)
+        mouth_place = place + offset if aligns and abs(offset) > _TELLING_M and not next_tag else None
+        if mouth_place is not None and align_by_mouth(around, mouth_place, nearest):
+            mouth_place = None
+        exits[label] = Exit(first.gate, first.centre, mouth, next_tag, is_straight, mouth_place)
     return exits, reaches_all
+
+
+def align_by_mouth(around: Surroundings, place: complex, disc: Disc) -> bool:
+    """Take a mouth to lie on the middle line by this disc, and tell whether it did. That takes a plain corridor."""
+    assert around.alignment
+    is_corridor = abs(disc.gate.left - disc.gate.right) > 1.9 * disc.radius_m
+    is_telling = is_corridor and abs(around.alignment.to_map(place) - disc.centre) < _MOUTH_MISS_M
+    if is_telling:
+        around.alignment.observe_line(place, disc.centre, 1j * disc.gate.forward, _MOUTH_M)
+    return is_telling
 
 
 def entry_among(exits: Mapping[int, Exit], position: complex, track: Sequence[complex]) -> int | None:

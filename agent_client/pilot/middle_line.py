@@ -191,8 +191,12 @@ class MiddleLine:
         return float((self._radii_m - np.abs(self._centres - point)).max())
 
     def toward(self, point: complex) -> Disc:
-        """Return the disc nearest to a point of the line. One just inside a branch into a corner means its fork."""
-        path = self.nearest(point).path_from_root()
+        """Return the disc at a point of the line that is in plain sight, or as far along the way there as is open.
+
+        A point just inside a branch into a corner means the fork of that branch.
+        """
+        beside_m = np.abs(((self._centres - point) / direction_of(point - self.root.centre)).imag)
+        path = self.discs[int((np.abs(self._centres - point) + beside_m).argmin())].path_from_root()
         for disc, taken in pairwise(path):
             is_corner = len(disc.children) > 1 and not disc.is_arm(taken)
             if is_corner and abs(point - disc.centre) < 0.1 + 0.5 * disc.radius_m:

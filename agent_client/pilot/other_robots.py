@@ -44,6 +44,11 @@ class OtherRobots:
         self._known: list[Other] = []
         self.in_sight: list[Other] = []
 
+    @property
+    def robots(self) -> list[Other]:
+        """The robots are those in sight that are not known to be posts."""
+        return [each for each in self.in_sight if not each.is_post]
+
     def update(self, blobs: Iterable[Blob], lidar: complex, now_s: float) -> None:
         """Take the blobs of one scan, in the map's frame."""
         unseen, seen = self._known, []

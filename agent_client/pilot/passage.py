@@ -32,42 +32,33 @@ class Passage:
         self.track = deque([origin.position, around.pose.position], maxlen=_TRACK_POINTS)
         """The robot has last been at these points."""
         self.distance = 0.0
-        """The robot has got this far, in cells on a grid and else in metres, without its driving to and fro."""
+        """The robot has got this far, in cells or pixels, or else in metres, without its driving to and fro."""
         self._cell = around.cell_of(origin.position)
         self.is_backing_off = False
-        self.has_reached_tip = False
-        self._tip: complex | None = None
-        self._there_m = _THERE_M if around.site.places else _ON_LABEL_M
+        self.tip: complex | None = None
+        """The robot has turned round here, at a dead end."""
+        self._there_m, self._at_tip_m = (
+            (_THERE_M, _SEEN_END_M) if around.site.places else (_ON_LABEL_M, _ON_LABEL_M)
+        )
         self._has_turned = False
         self._aside_s = self._lingered_s = 0.0
+        # The robot has got no further for so long: for other robots, for walls, and for no reason that it can see.
         self._waited_s = self._walled_s = self._stuck_s = 0.0
         self._progress = around.pose.position
         self._replan()
 
     def step(self, now_s: float, tick_s: float) -> Velocity | Stop:
         """Return the velocity for one tick, or the stop at which the robot has arrived."""
-        position = self._around.pose.position
         self._plan_age_s += tick_s
-        moved_m = abs(position - self.track[-1])
-        is_due = moved_m > max(_REPLAN_M, _REPLAN_RADII * float(self._route.room_m[0]))
-        if is_due or self._plan_age_s > _REPLAN_S or self._around.label is not self._planned_label:
+        if self._needs_new_plan():
             self._replan()
-
         route = self._route
-        to_end_m = abs(complex(route.points[-1]) - position)
-        if route.stop and (to_end_m < self._there_m or self._is_near_enough(route.stop, to_end_m)):
-            self._record_move()
-            # At a junction without a name, it gives a label time to be read, and the last walls time to be mapped.
-            self._lingered_s += tick_s
-            if route.stop.tag or self._lingered_s > _LINGER_S:
-                return route.stop
-            is_short = ((route.points[-1] - position) / self._around.pose.heading).real > 0
-            return Velocity(_CREEP_M_S * is_short, 0) if to_end_m < _ON_LABEL_M else STILL
+        to_end = complex(route.points[-1]) - self._around.pose.position
+        if route.stop and (abs(to_end) < self._there_m or self._is_near_enough(route.stop, abs(to_end))):
+            return self._arrive(route.stop, to_end, tick_s)
         self._lingered_s = 0.0
-        is_at_tip = route.is_dead_end and to_end_m < (
-            _SEEN_END_M if self._around.site.places else _ON_LABEL_M
-        )
-        is_at_tip |= self._walled_s > _WALLED_S
+
+        is_at_tip = (route.is_dead_end and abs(to_end) < self._at_tip_m) or self._walled_s > _WALLED_S
         if self._is_aside(is_at_tip):
             self.state = "waits"
             self._aside_s += tick_s
@@ -84,6 +75,20 @@ class Passage:
             self.state = "waits"
         return velocity
 
+    def _needs_new_plan(self) -> bool:
+        moved_m = abs(self._around.pose.position - self.track[-1])
+        has_moved_on = moved_m > max(_REPLAN_M, _REPLAN_RADII * float(self._route.room_m[0]))
+        return has_moved_on or self._plan_age_s > _REPLAN_S or self._around.label is not self._planned_label
+
+    def _arrive(self, stop: Stop, to_end: complex, tick_s: float) -> Velocity | Stop:
+        """End the passage. At a junction without a name, first give a label time to be read, or a wall to be seen."""
+        self._record_move()
+        self._lingered_s += tick_s
+        if stop.tag or self._lingered_s > _LINGER_S:
+            return stop
+        is_short = abs(to_end) < _ON_LABEL_M and (to_end / self._around.pose.heading).real > 0
+        return Velocity(_CREEP_M_S, 0) if is_short else STILL
+
     @property
     def _berth_s(self) -> float:
         return self._around.spec.berth_m / self._around.spec.speed_m_s
@@ -91,7 +96,7 @@ class Passage:
     @property
     def _patience(self) -> float:
         position, berth_m = self._around.pose.position, self._around.spec.berth_m
-        if self._tip is not None and not self.is_backing_off and abs(position - self._tip) < berth_m:
+        if self.tip is not None and not self.is_backing_off and abs(position - self.tip) < berth_m:
             return math.inf  # there is no other way to go
         if self._has_turned:
             return self._manner.after_turning
@@ -109,10 +114,7 @@ class Passage:
         return is_kept_off and self.state == "waits" and to_end_m < _NEAR_ENOUGH_M
 
     def _has_cleared_node(self) -> bool:
-        is_long = len(self.track) == _TRACK_POINTS
-        return is_long or any(
-            abs(each - self.track[0]) > 0.9 * self._around.spec.berth_m for each in self.track
-        )
+        return max(abs(each - self.track[0]) for each in self.track) > 0.9 * self._around.spec.berth_m
 
     def _is_aside(self, is_at_tip: bool) -> bool:
         """Tell whether the robot was only to get out of the way, and has. It goes on to a node that is just ahead."""
@@ -131,9 +133,7 @@ class Passage:
             self._waited_s = self._walled_s = self._stuck_s = 0
         if is_held and around.others.in_sight:
             self._waited_s += tick_s
-        elif (
-            is_held or abs(around.turning_rad_s) > _TURNING_RAD_S
-        ):  # it finds no way on, though it looks for one
+        elif is_held or abs(around.turning_rad_s) > _TURNING_RAD_S:  # it looks for a way on in vain
             self._walled_s += tick_s
         else:
             self._stuck_s += tick_s
@@ -146,8 +146,7 @@ class Passage:
         self._waited_s = self._walled_s = self._stuck_s = 0
         self.is_backing_off = not (self.is_backing_off or is_at_tip)
         if is_at_tip:
-            self.has_reached_tip = True
-            self._tip = self._around.pose.position
+            self.tip = self._around.pose.position
         self.wayfinder.turn_round(is_at_tip)
         self._replan()
 
@@ -165,5 +164,7 @@ class Passage:
         if around.site.is_grid:
             cell, last = around.cell_of(position), self._cell
             moved, self._cell = abs((cell - last).real) + abs((cell - last).imag), cell
+        else:
+            moved /= around.site.cell_m or 1
         self.distance += -moved if self.is_backing_off else moved
         self.track.append(position)

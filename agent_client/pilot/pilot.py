@@ -52,6 +52,10 @@ class Pilot:
         """Note that the robot has a reader of labels, so that it sets off only from one."""
         self._tasks.needs_label = True
 
+    def expect_poses(self) -> None:
+        """Note that the lab tells the robot its pose, so that it sets off only once it has one."""
+        self._tasks.needs_pose = bool(self.site.places)
+
     def waiting_at(self, now_s: float) -> str | None:
         """Return the tag of the node where the robot has been put down, once hands will have let go of it."""
         if self._tasks.needs_label:

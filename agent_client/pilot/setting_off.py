@@ -13,7 +13,7 @@ from agent_client.pilot.site_places import WALL_M
 from agent_client.pilot.surroundings import Surroundings
 
 _CROOKED_RAD = math.radians(33)
-_MAP_SCALE_DOUBT, _CELL_DOUBT = 0.015, 0.06
+_MAP_SCALE_DOUBT, _CELL_DOUBT = 0.012, 0.06
 _AT_START_M = 0.4
 _CLEAR_M = 0.001  # by which the best fit beats the next on average
 
@@ -33,10 +33,11 @@ def quarter_turns(before: Surroundings, after: Surroundings, crept: complex, tur
     return misfits_m.index(best_m) if second_m - best_m > _CLEAR_M else None
 
 
-def align(around: Surroundings, tag: str | None, pose: Pose | None) -> str | None:
+def align(around: Surroundings, tag: str | None, pose: Pose | None, crept_m: float = 0) -> str | None:
     """Align the site's places, and return the tag of the node where the robot stands.
 
-    `tag` is that of the label under the robot, and `pose` its pose in the site's frame, if it has either.
+    `tag` is that of the label under the robot, and `pose` its pose in the site's frame, if it has either. The robot has
+    driven `crept_m` since it was put down.
     """
     site = around.site
     position, heading = around.pose
@@ -57,7 +58,7 @@ def align(around: Surroundings, tag: str | None, pose: Pose | None) -> str | Non
         raise PutDownError("it does not know at which start it stands; give --start")
     if site.places and tag not in site.places:
         raise PutDownError(f"the site has no place for the label {tag!r}; is it on the start's?")
-    around.alignment = Alignment(site.places.get(tag, 0j), position, unit_m * east, doubt)
+    around.alignment = Alignment(site.places.get(tag, 0j), position - crept_m * heading, unit_m * east, doubt)
     for _ in range(3 if site.is_grid else 0):  # each round brings the walls nearer to their lines
         around.alignment.observe_grid(around.walls.points, around.walls.normals, position, around.corridor_m)
     return tag

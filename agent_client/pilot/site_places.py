@@ -22,6 +22,6 @@ class SitePlaces:
     is_grid: bool = False
     """On a grid, nodes stand in the middles of square cells, and walls between them."""
     cell_m: float | None = None
-    """A grid's cells are about this large. With None, the pilot measures them where it is put down."""
+    """A grid's cells are about this large, or a map's pixels. With None, the pilot measures a grid's cells itself."""
     directions: Sequence[int] = DEFAULT_DIRECTIONS
     """An exit that has no label yet is given one of these compass directions, if it is near enough."""

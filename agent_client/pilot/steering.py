@@ -1,9 +1,4 @@
-"""Steering gives the velocity for one tick: along the route, among robots that cannot be asked anything.
-
-A robot keeps to the middle line, where labels lie, and moves to the right only for another robot and only where there
-is room for two. A node takes one robot at a time. The others wait at a line before it. Of two that come together the
-nearer goes first, or else the one whose side of the node comes first, clockwise from north-west.
-"""
+"""Steering gives the velocity for one tick: toward a point a little way along the route, and never into anything."""
 
 import cmath
 import math
@@ -12,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from agent_client.pilot.geometry import Points, compass_degrees, direction_of, room_along
+from agent_client.pilot import right_of_way
+from agent_client.pilot.geometry import Points, direction_of, room_along
 from agent_client.pilot.other_robots import Other
 from agent_client.pilot.robot_spec import RobotSpec, Velocity
 from agent_client.pilot.surroundings import Surroundings
@@ -27,13 +23,9 @@ _LAG_S = 0.15
 _FORESIGHT_S = 0.5
 _CRAWL_M_S = 0.03
 _LABEL_AIM_M, _LEAST_AIM_M, _MOST_AIM_M = 0.12, 0.16, 0.6
-_MEETING_M = 1.2
 _DETOUR_M = 0.4  # it steers round a robot that it would have to stop for within this distance
-_DETOURS = np.exp(
-    1j * np.radians([each * side for each in range(8, 90, 8) for side in (-1, 1)])
-)  # right first
-_CLEARLY_NEARER_M, _LEAVING_M_S = 0.11, 0.08
-_PARKED_S, _STANDING_S = 5.0, 1.0  # then a robot has missed its turn, or sooner if it may be a wall's end
+_DETOURS = np.exp(1j * np.radians(np.outer(range(8, 90, 8), (-1, 1)).ravel()))  # the least, and right, first
+_CLEAR_M, _GUARD_M = 0.045, 0.012  # beyond its rim: it steers to keep the first, and stops to keep the second
 
 
 class Steer(NamedTuple):
@@ -43,64 +35,31 @@ class Steer(NamedTuple):
 
 
 def steer(route: Route, around: Surroundings, now_s: float) -> Steer:
-    spec, position = around.spec, around.pose.position
+    position, last = around.pose.position, len(route.points) - 1
     here = int(np.abs(route.points - position).argmin())
-    last = len(route.points) - 1
-    aim_m = min(max(0.9 * float(route.room_m[here]), _LEAST_AIM_M), _MOST_AIM_M)
-    if not around.site.places:  # to cut a corner might be to miss a label
-        aim_m = _LABEL_AIM_M
-    aimed = min(here + round(aim_m / ROUTE_SPACING_M), last)
+    aimed = min(here + round(_aim_m(float(route.room_m[here]), around) / ROUTE_SPACING_M), last)
     aim, end = complex(route.points[aimed]), complex(route.points[last])
     to_end_m = max(abs(end - position), (last - here - 2) * ROUTE_SPACING_M)
-    go_m = to_end_m + 0.03
-    has_two_lanes = gives_way = False
-    if robots := [other for other in around.others.in_sight if not other.is_post]:
-        half_width_m = float(route.room_m[here : aimed + 6].min())
-        has_two_lanes = half_width_m > 2 * spec.radius_m + 0.10 and not _is_narrow_grid(around)
-        line_m = spec.keep_off_m + 0.06
-        gives_way = bool(route.stop) and _gives_way(end, to_end_m, line_m, robots, around, now_s)
-        if gives_way:
-            go_m = to_end_m - line_m
-        course = direction_of(complex(route.points[aimed] - route.points[max(aimed - 3, 0)]))
-        if has_two_lanes and (gives_way or to_end_m > line_m) and _meets_any(robots, course, around):
-            aim += -1j * course * min(spec.radius_m + 0.08, half_width_m - spec.radius_m - 0.06)
+
+    line_m = right_of_way.waiting_line_m(around.spec)
+    gives_way = bool(route.stop) and right_of_way.gives_way(end, to_end_m, around, now_s)
+    go_m = to_end_m - line_m if gives_way else to_end_m + 0.03
+    half_width_m = float(route.room_m[here : aimed + 6].min())
+    has_two_lanes = right_of_way.has_two_lanes(half_width_m, around)
+    if has_two_lanes and (gives_way or to_end_m > line_m):
+        along = direction_of(aim - complex(route.points[max(aimed - 3, 0)]))
+        aim += right_of_way.lane_offset(along, half_width_m, around)
+
     course, is_hindered = _clear_course(aim - position, go_m, has_two_lanes, around, now_s)
     velocity, is_stopped = _drive(course, go_m, around, now_s)
     return Steer(velocity, is_stopped or is_hindered or (gives_way and go_m < 0.04))
 
 
-def _is_narrow_grid(around: Surroundings) -> bool:
-    """Tell whether the cells are too small for two robots, so that an open area has no room for two either."""
-    assert around.alignment
-    return around.site.is_grid and abs(around.alignment.axis) < 4 * around.spec.radius_m + 0.2
-
-
-def _meets_any(robots: list[Other], course: complex, around: Surroundings) -> bool:
-    offsets = ((robot.position - around.pose.position) / course for robot in robots)
-    return any(each.real > -0.5 * around.spec.keep_off_m and abs(each) < _MEETING_M for each in offsets)
-
-
-def _gives_way(
-    node: complex, own_m: float, line_m: float, robots: list[Other], around: Surroundings, now_s: float
-) -> bool:
-    """Tell whether another robot is to have the node first. This one is `own_m` from it."""
-    assert around.alignment
-    own = around.pose.position - node
-    for robot in robots:
-        offset = robot.position_at(now_s) - node
-        is_leaving = (robot.velocity / direction_of(offset)).real > _LEAVING_M_S
-        has_turn = not is_leaving and robot.rested_s < (_PARKED_S if robot.has_moved else _STANDING_S)
-        if abs(offset) > (line_m + 0.09 if has_turn else line_m / 2):
-            continue
-        lead_m = 0.0
-        if abs(cmath.phase(offset * own.conjugate())) > math.pi / 4:  # it comes from another side
-            its_side, own_side = (
-                (compass_degrees(each / around.alignment.axis) + 45) % 360 for each in (offset, own)
-            )
-            lead_m = _CLEARLY_NEARER_M if its_side < own_side else -_CLEARLY_NEARER_M
-        if abs(offset) < own_m + lead_m:
-            return True
-    return False
+def _aim_m(room_m: float, around: Surroundings) -> float:
+    """Return how far ahead to aim. The further that is, the more the robot cuts corners, and may miss a label."""
+    if not around.site.places:
+        return _LABEL_AIM_M
+    return min(max(0.9 * room_m, _LEAST_AIM_M), _MOST_AIM_M)
 
 
 def _clear_course(
@@ -110,12 +69,12 @@ def _clear_course(
     course, spec = direction_of(wanted), around.spec
     walls = around.near - around.pose.position
     # From close by a wall, it may go along that but no nearer.
-    rim_m = min(spec.radius_m + 0.045, float(np.abs(walls).min(initial=np.inf)) - 0.002)
+    rim_m = min(spec.radius_m + _CLEAR_M, float(np.abs(walls).min(initial=np.inf)) - 0.002)
     needed_m = min(abs(wanted), go_m, 0.25) - 0.03
     is_hindered = _room_among_others(course, around, now_s) < min(_DETOUR_M, go_m)
-    others = around.others.in_sight
-    is_queueing = any((other.velocity / course).real > _LEAVING_M_S for other in others)
-    passes = is_hindered and not is_queueing and (has_two_lanes or all(other.is_post for other in others))
+    robots = around.others.robots
+    is_queueing = any((robot.velocity / course).real > right_of_way.UNDER_WAY_M_S for robot in robots)
+    passes = is_hindered and not is_queueing and (has_two_lanes or not robots)
     if not passes and room_along(np.array([course]), walls, rim_m)[0] >= needed_m:
         return course, False
     detours = course * _DETOURS
@@ -135,13 +94,8 @@ def _passes_others(detours: Points, course: complex, around: Surroundings) -> ND
         rim_m = min(_passing_m(other, around.spec) + 0.02, abs(offset) - 0.005)
         is_clear &= room_along(detours, np.array([offset]), rim_m) > _DETOUR_M + 0.2
         seen = offset / course
-        if (
-            seen.real > 0
-            and abs(seen.imag + 0.1) < rim_m
-            and seen.imag > -0.1
-            and other.rested_s < _PARKED_S
-            and not other.is_post
-        ):
+        is_in_the_way = seen.real > 0 and 0 < seen.imag + 0.1 < rim_m
+        if is_in_the_way and other.rested_s < right_of_way.PARKED_S and not other.is_post:
             is_clear &= (detours / course).imag < 0
     return is_clear
 
@@ -170,13 +124,13 @@ def _drive(course: complex, go_m: float, around: Surroundings, now_s: float) -> 
     spec, (position, heading) = around.spec, around.pose
     askew_rad = cmath.phase(course / heading)
     soon_rad = askew_rad - _LAG_S * around.turning_rad_s  # once a command has taken effect
-    turning_rad_s = turning_by(soon_rad, around)
+    turning_rad_s = _turning_by(soon_rad, around)
     room_m = _room_among_others(course, around, now_s)
     worst_rad = max(abs(askew_rad), abs(soon_rad))
     if worst_rad >= _ASKEW_RAD:
         return Velocity(0, turning_rad_s), room_m / _BRAKING_S < _CRAWL_M_S
     # This last guard relies on no idea of walls or robots.
-    to_wall_m = float(room_along(np.array([heading]), around.near - position, spec.radius_m + 0.012)[0])
+    to_wall_m = float(room_along(np.array([heading]), around.near - position, spec.radius_m + _GUARD_M)[0])
     room_m = min(room_m, to_wall_m - 0.02, _room_among_others(heading, around, now_s))
     speed_m_s = min(
         spec.speed_m_s - abs(turning_rad_s) * _WHEEL_RADII * spec.radius_m,  # for the outer wheel's sake
@@ -187,7 +141,7 @@ def _drive(course: complex, go_m: float, around: Surroundings, now_s: float) -> 
     return Velocity(max(speed_m_s, 0), turning_rad_s), room_m / _BRAKING_S < _CRAWL_M_S
 
 
-def turning_by(angle_rad: float, around: Surroundings) -> float:
+def _turning_by(angle_rad: float, around: Surroundings) -> float:
     """Return the rate at which to turn. An about-turn goes on as it began, or late senses would make it dither."""
     size_rad, spec = abs(angle_rad), around.spec
     if size_rad > 0.8 * math.pi:

@@ -20,10 +20,9 @@ _JUNCTION_M, _JUNCTION_RADII = 0.04, 0.05  # how far a junction seems to lie fro
 _BEHIND_M, _OFF_WAY_M, _SAME_STOP_M = 0.12, 0.3, 0.25
 _BEYOND_WALL_M = 0.2  # the least that a node in the next corridor can be past this one's wall
 _LOYAL_M = 0.5  # another place must be this much nearer to replace the one that the robot is making for
-_SURE, _LIKELY = (
-    0.88,
-    0.5,
-)  # the second will do for a place once passed in doubt, or it would be passed for ever
+_SURE = 0.88
+_LIKELY = 0.5  # will do for a place that the robot has passed in doubt before
+_MOST_DOUBTS = 4
 _MOST_STRAY_JUNCTIONS = 10
 
 
@@ -46,7 +45,7 @@ class StopFinder:
         self._tags = list(around.site.places)
         self._places: Points = np.array(list(around.site.places.values()), complex)
         self._old_label = around.label
-        self._doubted_before = set(around.doubted)
+        self._passes_before = around.passes_in_doubt.copy()
         self._making_for: str | None = None
         self._last_fork: complex | None = None
         self._stray_junctions = 0
@@ -65,7 +64,7 @@ class StopFinder:
 
     def turn_round(self) -> None:
         self._old_label, self._making_for = self._around.label, None
-        self._doubted_before = set(self._around.doubted)
+        self._passes_before = self._around.passes_in_doubt.copy()
 
     def find(self, line: MiddleLine, path: list[Disc], by_way_of: Disc) -> Stop | None:
         """Return the first stop on the line. The robot means to follow `path`, and must pass one of its discs."""
@@ -116,16 +115,26 @@ class StopFinder:
         positions = self._alignment.all_to_map(self._places)
         best, least_m = None, math.inf
         for index in (np.abs(positions - line.root.centre) < line.extent_m).nonzero()[0].tolist():
-            tag, position = self._tags[index], complex(positions[index])
+            tag, place, position = self._tags[index], complex(self._places[index]), complex(positions[index])
+            if tag == self._origin.tag and not self.has_left:
+                continue
             way_m = _way_m(position, line, by_way_of) - _LOYAL_M * (tag == self._making_for)
-            if way_m < least_m and (self.has_left or tag != self._origin.tag):
-                tolerance_m = line.depth_m(position) + _BEYOND_WALL_M
-                chance = self._alignment.chance_within(complex(self._places[index]), tolerance_m)
-                if chance > (_LIKELY if tag in self._doubted_before else _SURE):
-                    best, least_m = Stop(tag, position), way_m
-                else:
-                    self._around.doubted.add(tag)
+            depth_m = line.depth_m(position)
+            if depth_m < -_BEYOND_WALL_M or (best and way_m > least_m):
+                continue
+            chance = self._alignment.chance_within(place, max(depth_m, 0) + _BEYOND_WALL_M)
+            if chance < (_LIKELY if self._passes_before[tag] else _SURE):
+                self._pass_in_doubt(tag)
+            elif way_m < least_m:
+                best, least_m = Stop(tag, position), way_m
         return best
+
+    def _pass_in_doubt(self, tag: str) -> None:
+        if self._passes_before[tag] >= _MOST_DOUBTS:
+            raise LostError(
+                f"it keeps passing where the node {tag} may be, and cannot tell; was it put down askew?"
+            )
+        self._around.passes_in_doubt[tag] = self._passes_before[tag] + 1
 
     def _label_here(self) -> Stop | None:
         """Return a label that the robot has read in this passage, unless that is only the one that it is leaving."""

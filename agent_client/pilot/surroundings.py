@@ -1,6 +1,7 @@
 """The surroundings are what the pilot makes of its senses: its pose, the walls, the other robots and the places."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from agent_client.pilot.wall_map import WallMap
 _FEWEST_RETURNS, _FEWEST_WALL_POINTS = 10, 12
 _NEAR_M = 0.45  # beyond the robot's rim
 _ON_WALL_M, _AT_POST_M = 0.07, 0.12  # a blob that is nearer to a wall, or to a cell's corner, is no robot
+_CORNERS = (np.arange(-2.5, 3)[:, None] + 1j * np.arange(-2.5, 3)).ravel()  # of the cells round the cell 0
 _OPEN_M = 2.0
 _ALIGN_EVERY_M = 0.25
 _LEAST_HORIZON_M, _LEAST_REACH_M = 1.1, 0.6
@@ -45,8 +47,8 @@ class Surroundings:
         """There is no alignment until the robot knows where it has been put down."""
         self.corridor_m = 0.0
         """A grid's corridors are this wide."""
-        self.doubted: set[str] = set()
-        """The robot has passed these nodes' places, since it could not be sure of them."""
+        self.passes_in_doubt = Counter[str]()
+        """Since its last visit to each node, the robot has passed its place so often, and could not be sure of it."""
         self.label: Label | None = None
         self.near: Points = np.zeros(0, complex)
         """These points are close enough to be driven into."""
@@ -56,9 +58,7 @@ class Surroundings:
         self.commanded = STILL
         self.scan_period_s, self._scanned_s = 0.2, -math.inf
         self._driven_m = self._aligned_at_m = 0.0
-        self._novel: tuple[Returns, Reckoning] | None = (
-            None  # the last scan that differed from the one before
-        )
+        self._novel: tuple[Returns, Reckoning] | None = None  # the last scan that was no repeat
 
     def update_pose(self) -> None:
         assert self._odometer.latest
@@ -142,10 +142,10 @@ class Surroundings:
         is_new = not self.label or self.label.tag != tag
         self.label = Label(tag, self.pose.position)
         if is_new and self.alignment and tag in self.site.places:
-            seen = self.cell_centre(self.pose.position) if self.site.is_grid else self.pose.position
-            self.alignment.observe_place(
-                self.site.places[tag], seen, _POSE_M if self.site.is_grid else _LABEL_M
-            )
+            seen, deviation_m = self.pose.position, _LABEL_M
+            if self.site.is_grid:
+                seen, deviation_m = self.cell_centre(seen), _POSE_M
+            self.alignment.observe_place(self.site.places[tag], seen, deviation_m)
 
     def take_site_pose(self, pose: Pose, stamp_s: float) -> None:
         """Take the robot's pose, in metres of the site's frame, from outside localisation."""
@@ -189,6 +189,3 @@ class Surroundings:
         corners = self.alignment.all_to_map(self.cell_of(centre) + _CORNERS)
         is_bare = np.abs(corners[:, None] - walls).min(axis=1, initial=np.inf) > 0.1
         return np.concatenate((walls, corners[is_bare]))
-
-
-_CORNERS = (np.arange(-2.5, 3)[:, None] + 1j * np.arange(-2.5, 3)).ravel()  # of the cells round the cell 0

@@ -42,6 +42,7 @@ class Tasks:
         self.trouble: str | None = None
         self.needs_label = not site.places
         """With this, the robot sets off only from a label."""
+        self.needs_pose = False
         self.sees_all_round = True
         self.site_pose: Pose | None = None
         """This is the latest pose from outside localisation."""
@@ -51,12 +52,13 @@ class Tasks:
         self._left_by = 0
         self._visited: set[str] = set()
         self._passage: Passage | None = None
-        self._blind_s = 0.0
+        self._blind_s = self._crept_m = 0.0
 
     def look_round(self) -> Task[Sighting]:
         """Wait until the robot stands properly at a start, since it may still be in somebody's hands."""
         self.state, self._passage = "waits", None
         self._visited.clear()
+        self._crept_m = 0
         while True:
             first_look = yield from self._settle()
             if self.needs_label:
@@ -67,10 +69,12 @@ class Tasks:
             try:
                 if self.needs_label and not tag:
                     raise PutDownError("it reads no label; is it on the start's?")
+                if self.needs_pose and not self.site_pose:
+                    raise PutDownError("it has no fresh pose")
                 start = align(around, tag, self.site_pose)  # only to check, before the robot moves at all
                 if self._lidar_yaw_rad is None or not self.sees_all_round:
                     around = yield from self._survey(around)
-                    align(around, start, self.site_pose)
+                    align(around, start, self.site_pose, self._crept_m)
             except PutDownError as error:
                 self.trouble = str(error)
                 continue
@@ -96,6 +100,7 @@ class Tasks:
         if outcome.tag is None and self._site.places and not around.label:
             raise LostError("it has come to a junction where the site has no node")
         self._stop = outcome
+        del around.passes_in_doubt[outcome.tag or ""]
         return self.sight_exits((), None)
 
     def sight_exits(self, known: Sequence[int], mouths: Mapping[int, complex] | None) -> Sighting:
@@ -111,9 +116,9 @@ class Tasks:
             return Sighting(tag, labels)
         entry = naming.entry_among(self.exits, position, passage.track)
         is_back = tag == self._origin.tag and abs(position - self._origin.position) < _LABEL_M
-        if is_back and passage.is_backing_off and not passage.has_reached_tip:
+        if is_back and passage.is_backing_off and passage.tip is None:
             return Sighting(tag, labels, blocked=True)
-        if is_back and passage.has_reached_tip and self._left_by in labels:
+        if is_back and passage.tip is not None and self._left_by in labels:
             entry = self._left_by
         return Sighting(tag, labels, entry, round(max(abs(passage.distance), 0.01), 2))
 
@@ -157,9 +162,8 @@ class Tasks:
         """Forget everything, and map the walls afresh, until several scans in a row agree."""
         spent_s = 0.0
         while True:
-            around = self.around = Surroundings(
-                self._spec, self._site, self._odometer, self._lidar_yaw_rad or 0
-            )
+            around = Surroundings(self._spec, self._site, self._odometer, self._lidar_yaw_rad or 0)
+            self.around = around
             while around.fitted_s == around.walls_seen_s and abs(around.pose.position) < 0.03:
                 if around.fits >= _SETTLING_SCANS:
                     return around
@@ -199,6 +203,7 @@ class Tasks:
             before.update_pose()
             turn = before.pose.heading / after.pose.heading
             if (turns := quarter_turns(before, after, before.pose.position, turn)) is not None:
+                self._crept_m = abs(before.pose.position)
                 return turns * math.pi / 2
         raise DriverError("the walls do not show how the lidar is mounted; give --lidar-yaw")
 

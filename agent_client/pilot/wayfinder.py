@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from agent_client.pilot.exits import Exit
+from agent_client.pilot.exits import Exit, align_by_mouth
 from agent_client.pilot.geometry import Floats, Points, direction_of
 from agent_client.pilot.middle_line import Disc, MiddleLine
 from agent_client.pilot.stops import Stop, StopFinder
 from agent_client.pilot.surroundings import Surroundings
 
 ROUTE_SPACING_M = 0.04
-_AT_MOUTH_M = 0.12
+_AT_MOUTH_M, _MOUTH_SEEN_M = 0.12, 0.45
 _LEFT_M, _LEFT_RADII = 0.4, 1.3  # further from its origin than both, the robot has left that
 _WALL_MARGIN_M = 0.05
 
@@ -37,6 +37,7 @@ class Wayfinder:
         self.stops = StopFinder(around, origin)
         self._lead_in = [around.pose.position]
         self._mouth: complex | None = exit.mouth  # until the robot has reached it
+        self._mouth_place = exit.mouth_place  # until it has corrected the alignment
         self._has_turned_back = False
         self._is_searching = False  # it has come out of a dead end, which may have been only a side branch
 
@@ -45,7 +46,8 @@ class Wayfinder:
         self._is_searching = is_at_tip
         self.stops.turn_round()
         if not self._lead_in:
-            self._gate, self._mouth = self._gate.reversed(), None
+            self._gate = self._gate.reversed()
+            self._mouth = self._mouth_place = None
             self.stops.has_left = True
 
     def plan(self) -> Route:
@@ -68,8 +70,9 @@ class Wayfinder:
         at_mouth = self._disc_at_mouth(line)
         path = at_mouth.path_from_root()[:-1] + at_mouth.main_path()
         stop = stops.find(line, path, at_mouth)  # which also aligns the places
-        stop = known_end or stop
-        if stop and not self._passes_by_a_branch(stop, line, path):
+        if known_end:
+            stop, path = known_end, line.toward(known_end.position).path_from_root()
+        elif stop and not self._passes_by_a_branch(stop, line, path):
             path = line.nearest(stop.position).path_from_root()
         else:
             stop = None
@@ -83,6 +86,9 @@ class Wayfinder:
     def _disc_at_mouth(self, line: MiddleLine) -> Disc:
         """Return the disc at the exit's mouth, which decides any fork before it. Past the mouth, return the root."""
         disc = line.root if self._mouth is None else line.toward(self._mouth)
+        if self._mouth_place is not None and abs(disc.centre - self._around.pose.position) < _MOUTH_SEEN_M:
+            align_by_mouth(self._around, self._mouth_place, line.nearest(disc.centre))
+            self._mouth_place = None
         if disc.along_m < _AT_MOUTH_M:
             self._mouth = None
             return line.root

@@ -28,7 +28,7 @@ async def wait_for_start(site: SiteDirectory, driver: Driver, run: int) -> tuple
             node, address = await site.locate(sighting.tag)
             state = f"waiting at {sighting.tag!r}"
             if sighting.tag is None and not address:
-                state = "waiting to be put down at a label"
+                state = "waiting to be put down at the start"
             elif not address:
                 state += ", where no node answers"
         except GoneError:

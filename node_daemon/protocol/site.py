@@ -57,6 +57,7 @@ class Places(FrozenModel):
     """A robot is put down facing this way, anticlockwise from the x axis. That is up in the site's plan."""
     is_grid: bool = False
     cell_m: Annotated[FiniteFloat, Field(gt=0)] | None = None
+    """This is the size of a grid's cells if it is known, or of a map's pixels, in which distances count."""
 
 
 class RobotBundle(FrozenModel):

@@ -66,11 +66,13 @@ class PhysicsWorld:
 
     def site_places(self, start: int) -> SitePlaces:
         """Return what a robot's bundle would tell it. On a grid, that does not include the size of the cells."""
-        is_grid = not self.arena.maze.thinned
-        places = np.round(self._centres / self.arena.cell_m - (0.5 + 0.5j)) if is_grid else self._centres
-        return SitePlaces(
-            dict(zip(self.tags, places.tolist(), strict=True)), self.tags[start], is_grid=is_grid
-        )
+        cell_m = self.arena.cell_m
+        if self.arena.maze.thinned:
+            return SitePlaces(
+                dict(zip(self.tags, self._centres.tolist(), strict=True)), self.tags[start], cell_m=cell_m
+            )
+        cells = np.round(self._centres / cell_m - (0.5 + 0.5j)).tolist()
+        return SitePlaces(dict(zip(self.tags, cells, strict=True)), self.tags[start], is_grid=True)
 
     def nodes_at(self, position: complex) -> list[int]:
         """Return the nearest node in sight of a robot, and any other that is hardly further. It may be at none."""
@@ -128,7 +130,7 @@ class PilotedBody(Body):
         named = [node for node in nodes if world.tags[node] == seen.tag]
         self.is_at_node = bool(nodes)
         self.node = [*named, *nodes, self.node][0]
-        seen = self._in_steps(seen)
+        seen = self._with_goal(seen)
         if seen.tag and not named:
             world.wrong_nodes += 1
             world.false_arrivals += seen.at_goal
@@ -141,15 +143,12 @@ class PilotedBody(Body):
             self._world.wrong_exits += 1
         if seen.entry in labels and not seen.blocked:
             self.walked.add(self._layout.exit_labelled(self.node, seen.entry))
-        return self._in_steps(seen)
+        return self._with_goal(seen)
 
-    def _in_steps(self, seen: Sighting) -> Sighting:
-        """Give the distance in steps. The goal is whichever node the robot names, as that node would tell it."""
-        distance = (
-            seen.distance if self._driver.counts_cells else round(seen.distance / self._arena.cell_m, 2)
-        )
+    def _with_goal(self, seen: Sighting) -> Sighting:
+        """Add whether the node that the robot names is the goal, as that node would tell it."""
         at_goal = any(seen.tag == self._world.tags[goal] for goal in self._layout.goals)
-        return replace(seen, distance=compact(distance), at_goal=at_goal)
+        return replace(seen, distance=compact(seen.distance), at_goal=at_goal)
 
     async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
         await self._driver.follow_in_traffic(exit_label, manner)

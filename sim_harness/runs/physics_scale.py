@@ -12,6 +12,7 @@ from sim_harness.runs.options import RunOptions
 USUAL_CELL_M = {1: 0.5, 2: 0.75}  # by lanes
 _MOST_CELLS = 10_000  # of a maze that is no map
 _NARROW_PERCENTILE = 5
+_WIDEST_M = 7  # the lidar then reaches neither wall
 
 
 def check_physics_maze(maze: Maze) -> None:
@@ -44,5 +45,9 @@ def cell_size_m(maze: Grid, options: RunOptions) -> float:
         raise InputError(
             f"the corridors are about {usual_m:.2g} m wide, and the robots need {least_m:g} m; "
             f"a larger --cell-size than {cell_m:g} scales the maze up"
+        )
+    if usual_m > _WIDEST_M:
+        raise InputError(
+            f"with pixels of {cell_m:g} m, the corridors are {usual_m:.0f} m wide; give a smaller --cell-size"
         )
     return cell_m

@@ -25,6 +25,7 @@ class Floor:
 
     unit: float = 1  # the size of a cell, or of what stands for one
     marker: float = 1  # the size to which robots and their paths are drawn
+    rows = 0  # of a grid, whose poses count upward from the bottom one
     has_compass = True  # whether the labels of exits are directions
 
     def __init__(self) -> None:
@@ -78,7 +79,7 @@ class _GridFloor(MazeFloor):
     def __init__(self, grid: Grid, placement: NodePlacement) -> None:
         width, height = grid.width, grid.height
         super().__init__(grid, placement, lambda cell: (cell % width + 0.5, height - cell // width - 0.5))
-        self._grid = grid
+        self._grid, self.rows = grid, height
         self.outline = [(0, 0), (width, height)]
         if grid.thinned:  # a map is cropped to its open cells, which are too small to draw robots by
             rows, columns = (np.flatnonzero(grid.open_cells[::-1].any(axis=axis)).tolist() for axis in (1, 0))

@@ -128,7 +128,7 @@ class History:
                 raise ValueError
             self.columns["body_scan"].frombytes(scan)
             self.columns["body_heading"].append(event["heading"])
-            x, y = event["x"], floor.outline[1][1] - event["y"]
+            x, y = event["x"], floor.rows - event["y"]
         else:
             x, y = floor.point(event["place"]) or (0, 0)
             ahead_x, ahead_y = floor.point(event["lane"] or event["place"]) or (x, y)

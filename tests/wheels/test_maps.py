@@ -15,6 +15,7 @@ from sim_harness.mazes.walls import wall_faces
 from sim_harness.physics.arena import Arena
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
+from sim_harness.viewer.recording import Recording
 from tests.system_cases import system_except
 from tests.wheels.slanted_mazes import write_slanted_maze
 
@@ -82,6 +83,40 @@ def test_a_gap_that_the_plan_has_but_is_too_tight_for_the_pilot_is_a_dead_end():
     assert result.distance > 1.5 * result.shortest
 
 
+def winding_corridor(turns, length):
+    """Draw a corridor of 0.56 m that has no junction, and goes on past its goal."""
+    walls = [
+        [(0.6 * (row % 2 == 0), 0.6 * row), (length - 0.6 * (row % 2), 0.6 * row)]
+        for row in range(1, turns + 1)
+    ]
+    return draw_map(walls, (length, 0.6 * (turns + 1)))
+
+
+def put_down_askew(monkeypatch, degrees):
+    plain, heading = Arena.put_down, 1j * np.exp(1j * math.radians(degrees))
+    monkeypatch.setattr(
+        Arena, "put_down", lambda arena, slot, pose: plain(arena, slot, Pose(pose[0], heading))
+    )
+
+
+@pytest.mark.parametrize("degrees", system_except([-9, 9], 9))
+def test_put_down_askew_it_stops_at_a_goal_in_a_corridor_without_junctions(monkeypatch, degrees):
+    put_down_askew(monkeypatch, degrees)
+    result = on_wheels(maze=winding_corridor(2, 4), start="0.3,0.3", goal="3.3,1.5")
+    assert result.distance < result.shortest
+
+
+def test_the_viewer_shows_a_robot_where_it_is_on_a_map_with_a_margin():
+    maze = draw_map([], (1.5, 0.6))
+    margin = Image.new("L", (200, 150), 205)
+    margin.paste(Image.open("floor.png"), (50, 20))
+    margin.save("floor.png")
+    recording = Recording(on_wheels(maze=maze, start="1.3,2.3", goal="2.2,2.3").folder)
+    recording.catch_up()
+    first = recording.columns["body_x"][0], recording.columns["body_y"][0]
+    assert math.dist(first, recording.floor.starts[0]) < 2
+
+
 def test_three_robots_share_corridors_whose_width_changes():
     maze = draw_map(
         [[(0.45, 0), (0.45, 1.6)], [(0.45, 2.1), (2.6, 1.9), (2.6, 0.9)], [(1.6, 0), (1.5, 1.2)]], (3.2, 2.6)
@@ -103,10 +138,14 @@ def test_a_picture_is_scaled_to_suit_the_robots():
     assert 0.03 < result.summary["cell_size"] < 0.05
 
 
-def test_a_map_that_is_too_narrow_is_refused_with_the_cure(cli):
+def test_a_map_that_is_too_narrow_or_too_wide_is_refused_with_the_cure(cli):
     maze = draw_map([[(0.2, 0), (0.2, 0.6)]], (0.4, 0.8))
     ends = "--start", "0.11,0.15", "--goal", "0.3,0.15"
     assert "a larger --cell-size than 0.02" in cli("run", maze, *ends, "--engine", "physics").complaint
+    assert (
+        "give a smaller --cell-size"
+        in cli("run", maze, *ends, "--engine", "physics", "--cell-size", 2).complaint
+    )
 
 
 def test_walls_stand_where_the_map_has_them():
@@ -123,10 +162,7 @@ def test_walls_stand_where_the_map_has_them():
 
 
 def test_a_robot_that_is_put_down_a_quarter_turn_off_is_lost_and_writes_nothing(monkeypatch, caplog):
-    plain = Arena.put_down
-    monkeypatch.setattr(
-        Arena, "put_down", lambda arena, slot, pose: plain(arena, slot, Pose(pose[0], pose[1] * 1j))
-    )
+    put_down_askew(monkeypatch, 90)
     maze = draw_map([[(0, 0.6), (2.4, 0.6)]], (3, 1.2))
     result = waycairn.run(maze, start="0.4,0.3", goal="0.4,0.9", engine="physics", robots=2)
     assert (result.gave_up, result.visits) == (2, 0)

@@ -133,6 +133,7 @@ def test_a_robot_without_a_camera_runs_two_trials_on_the_site_of_a_slanted_map(l
         collecting = lab("waycairn", "fleet", "collect", "site", "journals")
         said = collecting.stdout.read()
         assert ("1 of 1 robots arrived" in said, collecting.wait()) == (True, 0), said
+        assert "units a step" not in said  # the robot counts the map's pixels, so no scale is fitted
 
 
 @pytest.mark.system

@@ -15,6 +15,7 @@ from deploy.fleet.site import site_folder
 from deploy.fleet.site.inventory import InventoryFile
 from deploy.fleet.site.placement_plan import placements_of, read_plan
 from node_daemon.protocol.errors import InputError, printable
+from sim_harness.mazes.grid import Grid
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.summary import Summary
 from waycairn.cli import fleet_control as control
@@ -59,6 +60,8 @@ def init(
     inventory, is_rebuilt = site_folder.write_site(site, new_maze, placements, options)
     counts = f"{len(inventory.node)} boards and {len(inventory.active_robots)} robots"
     typer.echo(f"{counts} are in {site / 'inventory.toml'}.")
+    if isinstance(new_maze, Grid) and new_maze.thinned and not site_folder.has_mouths(site):
+        typer.echo("Robots without a camera need the size of a pixel too, as in --scale 0.01 --unit m.")
     if is_rebuilt:
         idle = ", ".join(board.name for board in inventory.node if board.idle)
         left_over = f"Left over: {idle}. " if idle else ""

@@ -7,9 +7,11 @@ from agent_client.trial.journal import JournalEntry
 from deploy.fleet.results.distances import DistanceConverter
 from deploy.fleet.results.journals import RobotRun
 from deploy.fleet.results.trial_setup import TrialSetup
+from sim_harness.mazes.grid import Grid
 from sim_harness.runs.events import Event
 
 _ODOMETRY_ERROR = 0.1  # the share by which a sound odometer may fall short
+_CUT_CORNERS = 0.3  # the same on a map, whose shortest route keeps to the middle of wide corridors
 _SCALE_ERROR = 0.2
 _MAX_NAMED = 4
 
@@ -25,10 +27,14 @@ def wrong_scales(converter: DistanceConverter, setup: TrialSetup, names: Mapping
             yield f"the scale is {converter.scale:g}, but the distances of {names[robot]} fit {own:g}"
 
 
-def early_arrivals(visits: list[Event], shortest: float | None, names: Mapping[int, str]) -> Iterator[str]:
+def early_arrivals(
+    visits: list[Event], shortest: float | None, setup: TrialSetup, names: Mapping[int, str]
+) -> Iterator[str]:
+    is_map = isinstance(setup.maze, Grid) and setup.maze.thinned
+    least_share = 1 - (_CUT_CORNERS if is_map else _ODOMETRY_ERROR)
     first_at_goal = {visit["robot"]: visit["step"] for visit in reversed(visits) if visit["at_goal"]}
     for robot, step in sorted(first_at_goal.items()):
-        if shortest and step < (1 - _ODOMETRY_ERROR) * shortest:
+        if shortest and step < least_share * shortest:
             yield (
                 f"{names[robot]} was at the goal after {step:.4g} steps, and the shortest route is "
                 f"{shortest:.4g}; was it put down elsewhere, or is the maze or the scale another?"

@@ -136,7 +136,7 @@ class TrialResult:
         yield from maze_mismatches.wrong_scales(self._converter, setup, self._names)
         yield from maze_mismatches.misplaced_labels(self.visits, setup)
         yield from maze_mismatches.missing_passages(self._runs, setup)
-        yield from maze_mismatches.early_arrivals(self.visits, self._shortest, self._names)
+        yield from maze_mismatches.early_arrivals(self.visits, self._shortest, setup, self._names)
 
     def _problems_of(self, robot: TrialRobot) -> Iterator[str]:
         """Report a robot that sensed a wrong goal, halted, found no goal, or set off from a wrong start."""

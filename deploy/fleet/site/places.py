@@ -39,5 +39,7 @@ def places_and_mouths(
     with needs_extra("a site on a map"):
         from sim_harness.mazes.mouths import mouths_of
     mouths = mouths_of(maze, cells.values(), cell_m, yaw_rad)
-    places = Places(positions=metres, starts=starts, facing_deg=round(90 + math.degrees(yaw_rad), 2))
+    places = Places(
+        positions=metres, starts=starts, cell_m=cell_m, facing_deg=round(90 + math.degrees(yaw_rad), 2)
+    )
     return places, {node: mouths[cell] for node, cell in cells.items()}
