@@ -19,10 +19,8 @@ _STRAIGHT_RADII = 1.9  # a node that is no further off is driven to in a straigh
 _SLACK_SHARE = 0.12  # of its distance, by which a mouth may seem to be in a wall
 _SIDE_BY_SIDE_M, _FITTING_RAD = 0.3, 0.25
 _TELLING_M = 0.7  # a nearer mouth says too little about the heading
-_MOUTH_M, _MOUTH_MISS_M = (
-    0.035,
-    0.35,
-)  # how far a mouth lies off the robot's own middle line: as a rule, and at most
+_MOUTH_M = 0.04  # how far a mouth lies off the robot's own middle line as a rule
+_MOUTH_MISS_M = 0.35  # and at most
 
 
 class Exit(NamedTuple):
@@ -37,7 +35,7 @@ class Exit(NamedTuple):
     is_straight: bool = False
     """That node is so near that the passage is a straight line, and has no gate of its own."""
     mouth_place: complex | None = None
-    """The mouth's place in the site is given if that is still to correct the alignment."""
+    """The mouth's place in the site is given if that can correct the alignment."""
 
 
 def measure_exits(around: Surroundings, position: complex, known: Sequence[int]) -> dict[int, Exit]:
@@ -96,12 +94,9 @@ def count_walled_mouths(around: Surroundings, tag: str, mouths: Mapping[int, com
 
 
 def find_told_exits(
-    around: Surroundings, tag: str, mouths: Mapping[int, complex], aligns: bool
+    around: Surroundings, tag: str, mouths: Mapping[int, complex]
 ) -> tuple[dict[int, Exit], bool]:
-    """Return the branch of the middle line that leads to each mouth, and whether each gets there.
-
-    With `aligns`, the mouths that lie far along a plain corridor correct the alignment.
-    """
+    """Return the branch of the middle line that leads to each mouth, and whether each gets there."""
     alignment, places = around.alignment, around.site.places
     assert alignment
     place = places[tag]
@@ -116,21 +111,18 @@ def find_told_exits(
         next_tag = next((other for other in at_mouth if other != tag), None)
         first = next((disc for disc in nearest.path_from_root() if disc.along_m > radius_m), nearest)
         is_straight = bool(next_tag) and abs(mouth - line.root.centre) < _STRAIGHT_RADII * radius_m
-        mouth_place = place + offset if aligns and abs(offset) > _TELLING_M and not next_tag else None
-        if mouth_place is not None and align_by_mouth(around, mouth_place, nearest):
-            mouth_place = None
+        mouth_place = place + offset if abs(offset) > _TELLING_M and not next_tag else None
         exits[label] = Exit(first.gate, first.centre, mouth, next_tag, is_straight, mouth_place)
     return exits, reaches_all
 
 
-def align_by_mouth(around: Surroundings, place: complex, disc: Disc) -> bool:
-    """Take a mouth to lie on the middle line by this disc, and tell whether it did. That takes a plain corridor."""
+def align_by_mouth(around: Surroundings, place: complex, disc: Disc) -> None:
+    """Take a mouth that the robot is passing to lie on the middle line, if that is in a plain corridor and news."""
     assert around.alignment
     is_corridor = abs(disc.gate.left - disc.gate.right) > 1.9 * disc.radius_m
-    is_telling = is_corridor and abs(around.alignment.to_map(place) - disc.centre) < _MOUTH_MISS_M
-    if is_telling:
+    is_near = abs(around.alignment.to_map(place) - disc.centre) < _MOUTH_MISS_M
+    if is_corridor and is_near and around.alignment.chance_within(place, 2 * _MOUTH_M) < 0.8:
         around.alignment.observe_line(place, disc.centre, 1j * disc.gate.forward, _MOUTH_M)
-    return is_telling
 
 
 def entry_among(exits: Mapping[int, Exit], position: complex, track: Sequence[complex]) -> int | None:

@@ -68,14 +68,14 @@ class StopFinder:
 
     def find(self, line: MiddleLine, path: list[Disc], by_way_of: Disc) -> Stop | None:
         """Return the first stop on the line. The robot means to follow `path`, and must pass one of its discs."""
-        here = self._meet_junction(path) or self._label_here()
+        here = self.meet_junction(path) or self._label_here()
         ahead = self._place_ahead(line, by_way_of)
         if here and not (ahead and abs(ahead.position - here.position) < _SAME_STOP_M):
             return here
         self._making_for = ahead.tag if ahead else None
         return ahead
 
-    def _meet_junction(self, path: list[Disc]) -> Stop | None:
+    def meet_junction(self, path: list[Disc]) -> Stop | None:
         """Return a junction that the robot has come into as a stop. On a map it only aligns the places."""
         around = self._around
         position = around.pose.position

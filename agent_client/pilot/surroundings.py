@@ -21,7 +21,7 @@ _FEWEST_RETURNS, _FEWEST_WALL_POINTS = 10, 12
 _NEAR_M = 0.45  # beyond the robot's rim
 _ON_WALL_M, _AT_POST_M = 0.07, 0.12  # a blob that is nearer to a wall, or to a cell's corner, is no robot
 _CORNERS = (np.arange(-2.5, 3)[:, None] + 1j * np.arange(-2.5, 3)).ravel()  # of the cells round the cell 0
-_OPEN_M = 2.0
+_OPEN_M, _STILL_S = 2.0, 0.5
 _ALIGN_EVERY_M = 0.25
 _LEAST_HORIZON_M, _LEAST_REACH_M = 1.1, 0.6
 _LABEL_M, _POSE_M, _POSE_RAD = 0.15, 0.05, math.radians(3)  # how well a label and a pose place the robot
@@ -167,19 +167,29 @@ class Surroundings:
 
     def middle_line(self, start: Gate, reach_m: float) -> MiddleLine:
         """Trace the line onward from a gate, this far at least, and far enough to judge a junction at the gate."""
-        return self._trace(start, reach_m, self.spec.narrowest_gap_m, both_ways=False)
+        return self._trace(start, reach_m, self.spec.narrowest_gap_m, [], both_ways=False)
 
-    def middle_line_round(self, point: complex, reach_m: float = 0, narrowest_m: float = 0) -> MiddleLine:
+    def middle_line_round(
+        self, point: complex, reach_m: float = 0, narrowest_m: float = 0, has_wall_ends: bool = True
+    ) -> MiddleLine:
         """Trace the line in all directions from the spot where it passes a point, and at least this far."""
         narrowest_m = narrowest_m or self.spec.narrowest_gap_m
-        start = gate_near(point, self._walls_and_posts(point, math.inf), narrowest_m)
-        return self._trace(start, reach_m + abs(start.centre - point), narrowest_m, both_ways=True)
+        ends = self._wall_ends() if has_wall_ends and not self.site.is_grid else []
+        start = gate_near(point, np.append(self._walls_and_posts(point, math.inf), ends), narrowest_m)
+        return self._trace(start, reach_m + abs(start.centre - point), narrowest_m, ends, both_ways=True)
 
-    def _trace(self, start: Gate, reach_m: float, narrowest_m: float, both_ways: bool) -> MiddleLine:
+    def _trace(
+        self, start: Gate, reach_m: float, narrowest_m: float, ends: list[complex], both_ways: bool
+    ) -> MiddleLine:
         horizon_m = max(_LEAST_HORIZON_M, max(reach_m, _LEAST_REACH_M) + 1.5 * start.radius_m)
         walls = self._walls_and_posts(start.centre, horizon_m + _LEAST_REACH_M + 2 * start.radius_m)
         with np.errstate(divide="ignore", invalid="ignore"):  # for the points of the gate itself
-            return MiddleLine(walls, start, narrowest_m, horizon_m, both_ways)
+            return MiddleLine(np.append(walls, ends), start, narrowest_m, horizon_m, both_ways)
+
+    def _wall_ends(self) -> list[complex]:
+        """Return the blobs that may be walls seen end on, between two exits: they stand still, with room all round."""
+        still = (each.position for each in self.others.in_sight if each.rested_s > _STILL_S)
+        return [each for each in still if self.walls.distance_m(each) > self.spec.narrowest_gap_m + 0.03]
 
     def _walls_and_posts(self, centre: complex, reach_m: float) -> Points:
         """Return the wall points near a point. A grid gets a post at every corner, so open areas are cells too."""

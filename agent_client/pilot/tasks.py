@@ -124,7 +124,7 @@ class Tasks:
 
     def _take_told_exits(self, around: Surroundings, tag: str, mouths: Mapping[int, complex]) -> None:
         """Find the exits that a node tells. If the walls do not fit them, this is not that node."""
-        self.exits, reaches_all = naming.find_told_exits(around, tag, mouths, aligns=tag not in self._visited)
+        self.exits, reaches_all = naming.find_told_exits(around, tag, mouths)
         if not reaches_all:
             # A robot that has kept its bearings for a while takes one exit to have been closed since the plan was made.
             fork = self._passage.wayfinder.stops.matched_fork if self._passage else None

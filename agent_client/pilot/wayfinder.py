@@ -18,6 +18,7 @@ from agent_client.pilot.surroundings import Surroundings
 ROUTE_SPACING_M = 0.04
 _AT_MOUTH_M, _MOUTH_SEEN_M = 0.12, 0.45
 _LEFT_M, _LEFT_RADII = 0.4, 1.3  # further from its origin than both, the robot has left that
+_WAY_ROUND_M, _NEARLY_THERE_M = 0.8, 0.35
 _WALL_MARGIN_M = 0.05
 
 
@@ -38,6 +39,7 @@ class Wayfinder:
         self._lead_in = [around.pose.position]
         self._mouth: complex | None = exit.mouth  # until the robot has reached it
         self._mouth_place = exit.mouth_place  # until it has corrected the alignment
+        self._way_round_m = 0.0  # by which the way to the mouth may be longer than a straight one
         self._has_turned_back = False
         self._is_searching = False  # it has come out of a dead end, which may have been only a side branch
 
@@ -55,18 +57,15 @@ class Wayfinder:
         position = around.pose.position
         if self._lead_in and self._has_turned_back:
             return self._route([position], stops.origin)
-        known_end = (
-            stops.stop_at(self._exit.next_tag) if self._exit.next_tag and not self._has_turned_back else None
-        )
+        next_tag = None if self._has_turned_back else self._exit.next_tag
+        known_end = stops.stop_at(next_tag) if next_tag else None
         if self._exit.is_straight:
+            self._look_for_junction(known_end)
             return self._route([position], known_end)
-        if not self._lead_in:
-            stops.has_left |= abs(position - stops.origin.position) > max(
-                _LEFT_M, _LEFT_RADII * self._gate.radius_m
-            )
+        clear_m = max(_LEFT_M, _LEFT_RADII * self._gate.radius_m)
+        stops.has_left |= not self._lead_in and abs(position - stops.origin.position) > clear_m
 
-        self._renew_gate()
-        line = around.middle_line(self._gate, 0 if self._mouth is None else abs(self._mouth - position))
+        line = self._line_onward()
         at_mouth = self._disc_at_mouth(line)
         path = at_mouth.path_from_root()[:-1] + at_mouth.main_path()
         stop = stops.find(line, path, at_mouth)  # which also aligns the places
@@ -82,6 +81,15 @@ class Wayfinder:
             points = list(dict.fromkeys(map(around.cell_centre, points)))
         self._advance_gate(path)
         return self._route(points, stop, is_dead_end=not stop and path[-1].reach_m < math.inf)
+
+    def _look_for_junction(self, stop: Stop | None) -> None:
+        """Near the end of a straight passage, which follows no line, trace one all round to align the places."""
+        position = self._around.pose.position
+        if stop and abs(stop.position - position) < _NEARLY_THERE_M:
+            line = self._around.middle_line_round(position, has_wall_ends=False)
+            self.stops.meet_junction(
+                sorted(line.discs[1:], key=lambda disc: abs(disc.centre - stop.position))
+            )
 
     def _disc_at_mouth(self, line: MiddleLine) -> Disc:
         """Return the disc at the exit's mouth, which decides any fork before it. Past the mouth, return the root."""
@@ -101,20 +109,33 @@ class Wayfinder:
         parting = [disc for disc in line.nearest(stop.position).path_from_root() if disc in main_path][-1]
         return parting.is_fork and abs(parting.centre - stop.position) > max(parting.radius_m, 0.5)
 
-    def _renew_gate(self) -> None:
-        """Find a new gate, if a wall has come into view that stands in the old one's disc."""
-        around, gate = self._around, self._gate
-        if around.walls.distance_m(gate.centre) > 0.8 * gate.radius_m - 0.02:
-            return
+    def _line_onward(self) -> MiddleLine:
+        """Trace the line from the gate, or from a new one if a wall has come into view that makes it wrong.
+
+        A wall that is seen end on is not mapped at first. It may then stand in the gate's disc, or cut off the mouth.
+        """
+        around, gate, mouth = self._around, self._gate, self._mouth
         position = around.pose.position
-        aim = position + gate.radius_m * gate.forward
-        if self._mouth is not None and ((self._mouth - position) / gate.forward).real > _AT_MOUTH_M:
-            aim = self._mouth
-        line = around.middle_line_round(position, abs(aim - position))
-        path = line.nearest(aim).path_from_root()
-        onward = path[1:] or line.root.children
+        if around.walls.distance_m(gate.centre) < 0.8 * gate.radius_m - 0.02:
+            is_mouth_ahead = mouth is not None and ((mouth - position) / gate.forward).real > _AT_MOUTH_M
+            aim = mouth if mouth is not None and is_mouth_ahead else position + gate.radius_m * gate.forward
+            self._set_out_for(aim, around.middle_line_round(position, abs(aim - position)))
+        if mouth is None:
+            return around.middle_line(self._gate, 0)
+        line = around.middle_line(self._gate, abs(mouth - position) + self._way_round_m)
+        if line.depth_m(mouth) < 0:
+            all_round = around.middle_line_round(position, abs(mouth - position) + _WAY_ROUND_M)
+            if all_round.depth_m(mouth) > _AT_MOUTH_M:
+                self._set_out_for(mouth, all_round)
+                self._way_round_m = _WAY_ROUND_M
+                line = around.middle_line(self._gate, abs(mouth - position) + _WAY_ROUND_M)
+        return line
+
+    def _set_out_for(self, aim: complex, line: MiddleLine) -> None:
+        """Take the first gate on the way to a point, along a line that was traced round the robot."""
+        onward = line.nearest(aim).path_from_root()[1:] or line.root.children
         if self._lead_in:
-            self._lead_in = [position]
+            self._lead_in = [self._around.pose.position]
             onward = [disc for disc in onward if disc.along_m > 0.5 * line.root.radius_m] or onward[-1:]
         self._gate = onward[0].gate
 

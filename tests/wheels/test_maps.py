@@ -61,6 +61,8 @@ SLANTED = {
     "a niche that the plan leaves out": 229,
     "a fork before an exit's mouth": 298,
     "a mouth in a bend": 358,
+    "a mouth whose walls are not mapped yet": 927,
+    "a mouth just past the end of a wall": 933,
 }
 
 
