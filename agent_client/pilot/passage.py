@@ -37,9 +37,8 @@ class Passage:
         self.is_backing_off = False
         self.tip: complex | None = None
         """The robot has turned round here, at a dead end."""
-        self._there_m, self._at_tip_m = (
-            (_THERE_M, _SEEN_END_M) if around.site.places else (_ON_LABEL_M, _ON_LABEL_M)
-        )
+        self._there_m = _THERE_M if around.site.places else _ON_LABEL_M
+        self._at_tip_m = _SEEN_END_M if around.site.places else _ON_LABEL_M
         self._has_turned = False
         self._aside_s = self._lingered_s = 0.0
         # The robot has got no further for so long: for other robots, for walls, and for no reason that it can see.

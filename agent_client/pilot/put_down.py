@@ -31,12 +31,10 @@ class PutDownWatch:
         return self._tag if has_stayed and now_s - self._last_read_s < _LABEL_GAP_S else None
 
     def take_scan(self, scan: Scan, now_s: float) -> None:
+        if not len(scan.ranges_m):
+            return
         picks = np.arange(_DIRECTIONS) * len(scan.ranges_m) // _DIRECTIONS
-        view = (
-            np.nan_to_num(scan.ranges_m[picks], posinf=0, neginf=0)
-            if len(scan.ranges_m)
-            else np.zeros(_DIRECTIONS)
-        )
+        view = np.nan_to_num(scan.ranges_m[picks], posinf=0, neginf=0)
         if self._view is None:
             self._view, self._moved_s = view, now_s
         elif np.mean(np.abs(view - self._view) > _MOVED_M) > _MOVED_SHARE or not view.any():

@@ -108,10 +108,8 @@ class PoseFilter:
         positions, yaws_rad = self._odometer.at_each(stamp_s + values[LAG] + values[SWEEP] * returns.phases)
         turns = np.exp(1j * values[PIVOT] * (yaws_rad - yaw_rad))
         moves = (positions - position) * cmath.rect(values[STRIDE], -yaw_rad) - values[AHEAD]
-        ends: Points = (
-            moves + turns * (values[AHEAD] + returns.ranges_m * returns.directions)
-        ) * self._heading
-        return ends
+        ends: Points = moves + turns * (values[AHEAD] + returns.ranges_m * returns.directions)
+        return ends * self._heading
 
     def correct(self, outline: Outline, walls: WallMap) -> Fit | None:
         """Fit the scan's walls to the map's, point to line, and correct the state. Return None if they do not fit."""
@@ -155,9 +153,8 @@ class PoseFilter:
         self._covariance = covariance
         turn = cmath.rect(1, change[HEADING])
         _, earlier_rad_s = self._odometer.rates(stamp_s + self._values[LAG], 0.2)
-        is_sharp = (
-            abs(turning_rad_s) < _SPINNING_RAD_S and abs(turning_rad_s - earlier_rad_s) < _SKIDDING_RAD_S
-        )
+        may_skid = abs(turning_rad_s - earlier_rad_s) >= _SKIDDING_RAD_S
+        is_sharp = abs(turning_rad_s) < _SPINNING_RAD_S and not may_skid
         return Fit(points, outline.normals * turn, matches, turn, is_sharp)
 
 

@@ -174,7 +174,7 @@ class Surroundings:
     ) -> MiddleLine:
         """Trace the line in all directions from the spot where it passes a point, and at least this far."""
         narrowest_m = narrowest_m or self.spec.narrowest_gap_m
-        ends = self._wall_ends() if has_wall_ends and not self.site.is_grid else []
+        ends = self._wall_ends(point) if has_wall_ends and not self.site.is_grid else []
         start = gate_near(point, np.append(self._walls_and_posts(point, math.inf), ends), narrowest_m)
         return self._trace(start, reach_m + abs(start.centre - point), narrowest_m, ends, both_ways=True)
 
@@ -186,10 +186,14 @@ class Surroundings:
         with np.errstate(divide="ignore", invalid="ignore"):  # for the points of the gate itself
             return MiddleLine(np.append(walls, ends), start, narrowest_m, horizon_m, both_ways)
 
-    def _wall_ends(self) -> list[complex]:
-        """Return the blobs that may be walls seen end on, between two exits: they stand still, with room all round."""
+    def _wall_ends(self, junction: complex) -> list[complex]:
+        """Return the blobs that may be walls seen end on, between two exits of a junction.
+
+        Such an end stands still, has room all round, and is about as far from the junction as its other walls are.
+        """
         still = (each.position for each in self.others.in_sight if each.rested_s > _STILL_S)
-        return [each for each in still if self.walls.distance_m(each) > self.spec.narrowest_gap_m + 0.03]
+        free = (each for each in still if self.walls.distance_m(each) > self.spec.narrowest_gap_m + 0.03)
+        return [each for each in free if abs(each - junction) > 0.75 * self.walls.distance_m(junction)]
 
     def _walls_and_posts(self, centre: complex, reach_m: float) -> Points:
         """Return the wall points near a point. A grid gets a post at every corner, so open areas are cells too."""

@@ -143,9 +143,8 @@ class Ros2Floor:
             if bases[slot].command != STILL:
                 last = now
                 self._moving_ticks[slot] = first, last
-            at_goal = not self._world.plan.layout.goals.isdisjoint(
-                self._world.nodes_at(arena.pose(slot).position)
-            )
+            nodes = self._world.nodes_at(arena.pose(slot).position)
+            at_goal = not self._world.plan.layout.goals.isdisjoint(nodes)
             if slot not in running or (now - last) * TICK_S > (_AT_REST_S if at_goal else _STUCK_S):
                 self._arrived.discard(slot)
                 if at_goal:

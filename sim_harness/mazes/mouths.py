@@ -15,9 +15,7 @@ from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import passages_from
 
 _FURTHEST_M = 1.5  # a mouth that is far off tells a robot its heading better
-_PAST_JUNCTION = (
-    1.4  # a mouth lies at least this many clearances from its node, unless the passage ends sooner
-)
+_PAST_JUNCTION = 1.4  # clearances from its node to a mouth, unless the passage or the sight ends sooner
 _CLEAR = 0.7  # the straight way to a mouth has this share of the least clearance that the middle line has
 
 
@@ -45,9 +43,8 @@ def _mouth(line: list[int], clearance: Clearance, furthest: float) -> complex:
         if _sample(clearance, way).min() < _CLEAR * room[: last + 2].min() - 0.5:
             break
         last += 1
-    candidates = (
-        range(last, 0, -1) if last + 1 < len(line) else ()
-    )  # a passage that ends in sight is told by its end
+    # A passage that ends in sight is told by its end.
+    candidates = range(last, 0, -1) if last + 1 < len(line) else ()
     midway = (each for each in candidates if is_past_junction[each] and _is_midway(points[each], clearance))
     return complex(points[next(midway, distances[: last + 1].argmax())] - points[0])
 

@@ -76,9 +76,8 @@ class Arena:
 
     def is_in_sight(self, one: complex, other: complex) -> bool:
         """Tell whether no wall stands between two points."""
-        starts, ends = (
-            (self.faces - one) * (other - one).conjugate()
-        ).T  # with the line of sight as real axis
+        # The line of sight becomes the real axis.
+        starts, ends = ((self.faces - one) * (other - one).conjugate()).T
         is_across = (starts.imag <= 0) & (ends.imag > 0)
         starts, ends = starts[is_across], ends[is_across]
         crossings = starts.real + (ends.real - starts.real) * starts.imag / (starts.imag - ends.imag)

@@ -20,6 +20,7 @@ from sim_harness.physics.lidar import BEAMS, NEAREST_M, Lidar
 _TICKS_PER_SCAN = 2
 _BEAM_TICKS = np.arange(BEAMS) * _TICKS_PER_SCAN / BEAMS  # when in the sweep each beam goes out
 _FAN_RAD = np.arange(BEAMS) * math.tau / BEAMS
+_SIDES = np.array([-1, 1])  # the left wheel goes back in a left turn
 _TAG_REACH_M = 0.2
 
 
@@ -59,10 +60,8 @@ class Chassis:
         """Attach to the robot in one of the arena's slots. `tags` gives the tag of each cell that has a label."""
         self._arena, self._slot, self._random = arena, slot, random
         self._flaws = Imperfections().scaled(imperfection)
-        self._tags, self._labels = (
-            list(tags.values()),
-            np.array([arena.centre(cell) for cell in tags], complex),
-        )
+        self._tags = list(tags.values())
+        self._labels = np.array([arena.centre(cell) for cell in tags], complex)
         self._tag_reach_m = _TAG_REACH_M / max(imperfection, 1)
         if not arena.maze.thinned:
             self._tag_reach_m = min(self._tag_reach_m, 0.4 * arena.cell_m)
@@ -72,10 +71,8 @@ class Chassis:
         self.fresh_scan: Scan | None = None
         """This is the scan that was finished in this tick, if any. It is for the viewer."""
         self._reckoning = Reckoning(0, 0j, 0)
-        self._rims_m_s = self._ground_m_s = (
-            0.0,
-            0.0,
-        )  # how fast the wheels turn, and how fast they really roll
+        self._rims_m_s = np.zeros(2)  # how fast the left and the right wheel turn
+        self._ground_m_s = np.zeros(2)  # how fast they would roll without slip
 
     def put_down(self, cell: int) -> None:
         east, north, turn = self._random.uniform(-1, 1, 3).tolist()
@@ -86,19 +83,11 @@ class Chassis:
 
     def drive(self, velocity: Velocity) -> None:
         """Set the wheels' speeds. MuJoCo's own wheels hardly slip, so they turn only as fast as the robot rolls."""
-        aside_m_s = velocity.turning * TRACK_M / 2
-        left, right = (
-            min(max(velocity.forward + each, -BURGER_SPEED_M_S), BURGER_SPEED_M_S)
-            for each in (-aside_m_s, aside_m_s)
-        )
-        self._rims_m_s = left, right
-        follows = TICK_S / (TICK_S + self._flaws.skid_s)
-        left, right = (
-            old + follows * (new - old) for old, new in zip(self._ground_m_s, self._rims_m_s, strict=True)
-        )
-        self._ground_m_s = left, right
-        left_grip, right_grip = (1 - 2 * self._flaws.slip * self._random.random(2)).tolist()
-        self._arena.drive(self._slot, left_grip * left / WHEEL_M, right_grip * right / WHEEL_M)
+        wanted_m_s = velocity.forward + velocity.turning * TRACK_M / 2 * _SIDES
+        self._rims_m_s = np.minimum(np.maximum(wanted_m_s, -BURGER_SPEED_M_S), BURGER_SPEED_M_S)
+        self._ground_m_s += TICK_S / (TICK_S + self._flaws.skid_s) * (self._rims_m_s - self._ground_m_s)
+        grips = 1 - 2 * self._flaws.slip * self._random.random(2)
+        self._arena.drive(self._slot, *(grips * self._ground_m_s / WHEEL_M).tolist())
 
     def sense(self) -> SensorReadings | None:
         """Measure, and return what was measured one delay ago, if anything. Call this once a tick."""
@@ -114,7 +103,7 @@ class Chassis:
 
     def _reckon(self, now_s: float) -> Reckoning:
         """Advance the odometry by what the wheels' encoders have counted in the last tick, slip and skid included."""
-        left_m, right_m = (each * TICK_S for each in self._rims_m_s)
+        left_m, right_m = (self._rims_m_s * TICK_S).tolist()
         turn_rad = (right_m - left_m) / TRACK_M
         _, position, yaw_rad = self._reckoning
         position += cmath.rect((left_m + right_m) / 2, yaw_rad + turn_rad / 2)
@@ -126,10 +115,8 @@ class Chassis:
         lidars, headings = zip(*self._sweep, strict=True)
         yaws_rad = [cmath.phase(headings[0]) + cmath.phase(each / headings[0]) for each in headings]
         ticks = range(len(self._sweep))
-        origins, angles_rad = (
-            np.interp(_BEAM_TICKS, ticks, lidars),
-            np.interp(_BEAM_TICKS, ticks, yaws_rad) + _FAN_RAD,
-        )
+        origins = np.interp(_BEAM_TICKS, ticks, lidars)
+        angles_rad = np.interp(_BEAM_TICKS, ticks, yaws_rad) + _FAN_RAD
         ranges_m = self._lidar.ranges(origins, angles_rad, self._arena.housings_near(self._slot))
         ranges_m += self._random.normal(0, self._flaws.range_noise_m, BEAMS)
         ranges_m[(self._random.random(BEAMS) < self._flaws.missing_beams) | (ranges_m < NEAREST_M)] = 0

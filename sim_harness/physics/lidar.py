@@ -52,10 +52,8 @@ class Lidar:
         beam = np.arange(len(face)) + np.repeat(first - counts.cumsum() + counts, counts)
 
         shift, along = (middle - origins)[beam], rays.conj()[beam]
-        start, end = (
-            (starts[face] + shift) * along,
-            (ends[face] + shift) * along,
-        )  # with the beam as the real axis
+        # Each beam becomes the real axis.
+        start, end = (starts[face] + shift) * along, (ends[face] + shift) * along
         is_hit = (start.imag <= 0) & (end.imag > 0)
         start, end, beam = start[is_hit], end[is_hit], beam[is_hit]
         hits_m = start.real + (end.real - start.real) * start.imag / (start.imag - end.imag)
