@@ -10,7 +10,7 @@ The line also forks into every corner. A branch is an *arm* only if it reaches w
 
 import heapq
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import count, pairwise
 from typing import NamedTuple
@@ -82,17 +82,18 @@ class Disc:
             path.append(parent)
         return path[::-1]
 
-    def main_path(self) -> "list[Disc]":
-        """Follow the branches that reach furthest, up to a tip or the horizon. Of two open ones, take the right.
+    def main_path(self, appeal: "Callable[[Disc, Disc], float] | None" = None) -> "list[Disc]":
+        """Follow the branches that reach furthest, up to a tip or the horizon.
 
-        Always keeping right leads out of any side branch again, and round any island, with nothing to remember.
+        Of two open ones it takes that with more `appeal`, which is given a fork and its child, or else the right one.
         """
         path = [self]
-        while not path[-1].is_tip:
-            here = path[-1]
-            path.append(
-                max(here.children, key=lambda child: (child.reach_m, child.gate.right == here.gate.right))
-            )
+        while not (here := path[-1]).is_tip:
+            right_first = sorted(here.children, key=lambda child: child.gate.right != here.gate.right)
+            if appeal and len(right_first) > 1 and all(child.reach_m == math.inf for child in right_first):
+                path.append(max(right_first, key=lambda child: appeal(here, child)))
+            else:
+                path.append(max(right_first, key=lambda child: child.reach_m))
         return path
 
     def twin_centre(self) -> complex | None:

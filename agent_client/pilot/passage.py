@@ -146,7 +146,7 @@ class Passage:
         self.is_backing_off = not (self.is_backing_off or is_at_tip)
         if is_at_tip:
             self.tip = self._around.pose.position
-        self.wayfinder.turn_round(is_at_tip)
+        self.wayfinder.turn_round(self.is_backing_off)
         self._replan()
 
     def _replan(self) -> None:

@@ -72,7 +72,7 @@ class Tasks:
                 if self.needs_pose and not self.site_pose:
                     raise PutDownError("it has no fresh pose")
                 start = align(around, tag, self.site_pose)  # only to check, before the robot moves at all
-                if self._lidar_yaw_rad is None or not self.sees_all_round:
+                if self._lidar_yaw_rad is None or self._has_blind_side(around):
                     around = yield from self._survey(around)
                     align(around, start, self.site_pose, self._crept_m)
             except PutDownError as error:
@@ -125,13 +125,12 @@ class Tasks:
     def _take_told_exits(self, around: Surroundings, tag: str, mouths: Mapping[int, complex]) -> None:
         """Find the exits that a node tells. If the walls do not fit them, this is not that node."""
         self.exits, reaches_all = naming.find_told_exits(around, tag, mouths)
-        if not reaches_all:
-            # A robot that has kept its bearings for a while takes one exit to have been closed since the plan was made.
-            fork = self._passage.wayfinder.stops.matched_fork if self._passage else None
-            fits_fork = fork is not None and abs(fork - self._stop.position) < _LABEL_M
-            is_trusted = tag in self._visited or (fits_fork and len(self._visited) > 2)
-            if naming.count_walled_mouths(around, tag, mouths) > is_trusted:
-                raise LostError(f"the walls here do not fit the exits of the node {tag}")
+        fork = self._passage.wayfinder.stops.matched_fork if self._passage else None
+        fits_fork = fork is not None and abs(fork - self._stop.position) < _LABEL_M
+        # A robot that has kept its bearings for a while takes one exit to have been closed since the plan was made.
+        is_trusted = tag in self._visited or (fits_fork and len(self._visited) > 2)
+        if not reaches_all and naming.count_walled_mouths(around, tag, mouths) > is_trusted:
+            raise LostError(f"the walls here do not fit the exits of the node {tag}")
         self._visited.add(tag)
 
     def _can_see(self, around: Surroundings) -> bool:
@@ -172,13 +171,18 @@ class Tasks:
                     self.trouble = _NO_WALLS
                 yield STILL
 
+    def _has_blind_side(self, around: Surroundings) -> bool:
+        """Tell whether the lidar does not see all round, or has yet to show that it sees ahead."""
+        return not self.sees_all_round or around.front_seen_s == -math.inf
+
     def _survey(self, around: Surroundings) -> Task[Surroundings]:
         """Find how the lidar is mounted, if need be, and then turn to see the walls where that is blind."""
         if self._lidar_yaw_rad is None:
             self._lidar_yaw_rad = yield from self._find_lidar_yaw(around)
             around = yield from self._settle()
         turned_rad = spent_s = 0.0
-        while not self.sees_all_round and turned_rad < math.tau:
+        must_turn = self._has_blind_side(around)
+        while must_turn and turned_rad < math.tau:
             heading = around.pose.heading
             yield Velocity(0, min(_LOOKING_RAD_S, 0.1 + 2 * (math.tau - turned_rad)))
             turned_rad += cmath.phase(around.pose.heading / heading)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agent_client.pilot.exits import Exit, align_by_mouth
-from agent_client.pilot.geometry import Floats, Points, direction_of
+from agent_client.pilot.geometry import Floats, Points, angle_between, direction_of
 from agent_client.pilot.middle_line import Disc, MiddleLine
 from agent_client.pilot.stops import Stop, StopFinder
 from agent_client.pilot.surroundings import Surroundings
@@ -40,12 +40,13 @@ class Wayfinder:
         self._mouth: complex | None = exit.mouth  # until the robot has reached it
         self._mouth_place = exit.mouth_place  # until it has corrected the alignment
         self._way_round_m = 0.0  # by which the way to the mouth may be longer than a straight one
+        self._track: list[complex] = []  # where each route was planned
         self._has_turned_back = False
-        self._is_searching = False  # it has come out of a dead end, which may have been only a side branch
+        self._is_backing_off = False
 
-    def turn_round(self, is_at_tip: bool) -> None:
+    def turn_round(self, is_backing_off: bool) -> None:
         self._has_turned_back = not self._has_turned_back
-        self._is_searching = is_at_tip
+        self._is_backing_off = is_backing_off
         self.stops.turn_round()
         if not self._lead_in:
             self._gate = self._gate.reversed()
@@ -55,6 +56,7 @@ class Wayfinder:
     def plan(self) -> Route:
         around, stops = self._around, self.stops
         position = around.pose.position
+        self._track.append(position)
         if self._lead_in and self._has_turned_back:
             return self._route([position], stops.origin)
         next_tag = None if self._has_turned_back else self._exit.next_tag
@@ -67,7 +69,9 @@ class Wayfinder:
 
         line = self._line_onward()
         at_mouth = self._disc_at_mouth(line)
-        path = at_mouth.path_from_root()[:-1] + at_mouth.main_path()
+        path = at_mouth.path_from_root()[:-1] + at_mouth.main_path(
+            None if around.site.is_grid else self._appeal
+        )
         stop = stops.find(line, path, at_mouth)  # which also aligns the places
         if known_end:
             stop, path = known_end, line.toward(known_end.position).path_from_root()
@@ -81,6 +85,24 @@ class Wayfinder:
             points = list(dict.fromkeys(map(around.cell_centre, points)))
         self._advance_gate(path)
         return self._route(points, stop, is_dead_end=not stop and path[-1].reach_m < math.inf)
+
+    def _appeal(self, fork: Disc, child: Disc) -> float:
+        """Rank a branch of a fork that has no node, as at a pillar or a niche that the plan leaves out.
+
+        The straightest new branch is best, and then the one that the robot was in longest ago, which leads home. A
+        robot that backs off wants that one.
+        """
+        branch = child.main_path()
+        probe = next(
+            (each for each in branch if each.along_m > fork.along_m + 1.2 * fork.radius_m), branch[-1]
+        )
+        visits = (np.abs(np.array(self._track) - probe.centre) < 0.8 * probe.radius_m).nonzero()[0]
+        if len(visits):
+            return (1 if self._is_backing_off else -math.pi) - int(visits[0]) / len(self._track)
+        came_from = next(
+            (each for each in self._track[::-1] if abs(each - fork.centre) > fork.radius_m), self._track[0]
+        )
+        return -angle_between(probe.centre - fork.centre, fork.centre - came_from)
 
     def _look_for_junction(self, stop: Stop | None) -> None:
         """Near the end of a straight passage, which follows no line, trace one all round to align the places."""
@@ -104,7 +126,7 @@ class Wayfinder:
 
     def _passes_by_a_branch(self, stop: Stop, line: MiddleLine, main_path: list[Disc]) -> bool:
         """Tell whether to go to this stop would be to give up the passage, with a branch of it still unseen."""
-        if not self._is_searching or stop != self.stops.origin:
+        if self._is_backing_off or self._around.site.is_grid or stop != self.stops.origin:
             return False
         parting = [disc for disc in line.nearest(stop.position).path_from_root() if disc in main_path][-1]
         return parting.is_fork and abs(parting.centre - stop.position) > max(parting.radius_m, 0.5)

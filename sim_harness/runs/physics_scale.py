@@ -10,7 +10,7 @@ from sim_harness.mazes.walls import WALL_M
 from sim_harness.runs.options import RunOptions
 
 USUAL_CELL_M = {1: 0.5, 2: 0.75}  # by lanes
-_MOST_CELLS = 10_000  # of a maze that is no map
+_MOST_CELLS = 250_000  # of a maze that is no map
 _NARROW_PERCENTILE = 5
 _WIDEST_M = 7  # the lidar then reaches neither wall
 

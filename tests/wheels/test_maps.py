@@ -134,6 +134,16 @@ def test_it_drives_round_posts(robots):
 
 
 @pytest.mark.system
+def test_it_goes_on_between_pillars_that_the_plan_leaves_out():
+    corners = [(x, y) for x in (1.3, 2.4, 3.5) for y in (1.1, 2.2)]
+    pillars = [
+        [(x + dx, y + dy) for dx, dy in ((0, 0), (0.25, 0), (0.25, 0.25), (0, 0.25), (0, 0))]
+        for x, y in corners
+    ]
+    on_wheels(maze=draw_map(pillars, (5, 3.5)), start="0.4,1.75", goal="4.6,1.75")
+
+
+@pytest.mark.system
 def test_a_picture_is_scaled_to_suit_the_robots():
     draw_map([[(0.3, 0), (0.3, 0.6)], [(0.6, 0.9), (0.6, 0.3)]], (0.9, 0.9))
     result = on_wheels(maze="floor.png", format="image-plain", start="8,38", goal="38,6")

@@ -127,7 +127,7 @@ def test_the_senses_are_as_imperfect_as_documented():
         ("--fault wipe=0.1", "no wipe"),
         ("--robots 101", "limit of 100"),
         ("--policy tremaux", "cannot give way"),
-        ("dfs:101x100", "limit of 10,000"),
+        ("dfs:501x500", "limit of 250,000"),
         ("edges.csv --start a --goal b", "a graph has no walls"),
     ],
 )
