@@ -10,9 +10,11 @@ from PIL import Image, ImageDraw
 
 import waycairn
 from agent_client.pilot.geometry import Pose
+from agent_client.pilot.site_places import SitePlaces
 from node_daemon.protocol.site import RobotBundle
 from sim_harness.mazes.walls import wall_faces
 from sim_harness.physics.arena import Arena
+from sim_harness.physics.body import PhysicsWorld
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.viewer.recording import Recording
@@ -83,6 +85,24 @@ def test_a_gap_that_the_plan_has_but_is_too_tight_for_the_pilot_is_a_dead_end():
     maze = draw_map([[(0, 0.6), (1.06, 0.6)], [(1.34, 0.6), (2.4, 0.6)]], (3, 1.2))
     result = on_wheels(maze=maze, start="0.3,0.3", goal="0.3,0.9")
     assert result.distance > 1.5 * result.shortest
+
+
+def test_by_labels_alone_three_robots_agree_on_exits_at_odd_angles(monkeypatch):
+    monkeypatch.setattr(PhysicsWorld, "site_places", lambda *_: SitePlaces())
+    monkeypatch.setattr(PhysicsWorld, "mouths", lambda _: {})
+    # Three corridors of 0.6 m meet at the centre, at bearings of 45, 165 and 285 degrees.
+    centre, walls = 2 + 2j, []
+    for bearing in 45, 165, 285:
+        along = 1j * np.exp(-1j * math.radians(bearing))
+        corners = centre + along * np.array([0.18 + 0.31j, 1.7 + 0.31j, 1.7 - 0.31j, 0.18 - 0.31j])
+        walls.append([(each.real, each.imag) for each in corners])
+    options = {"start": "2.36,0.65", "goal": "0.65,2.36", "robots": 3, "labels": True}
+    result = waycairn.run(draw_map(walls, (4, 4)), engine="physics", **options)
+    assert (result.arrived, result.summary["contacts"], result.summary["wrong_nodes"]) == (3, 0, 0)
+    seen = [tuple(exits) for _, exits, _, _ in legs_of(result) if len(exits) == 3]
+    assert len(seen) >= 3
+    assert set(seen) == {seen[0]}
+    assert seen[0] == pytest.approx((45, 165, 285), abs=20)
 
 
 def winding_corridor(turns, length):
