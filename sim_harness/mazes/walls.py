@@ -19,9 +19,13 @@ Faces = NDArray[np.complex128]
 _OUTLINE_PIXELS = 0.45  # an outline may stray so far, which keeps every pixel of wall
 
 
+def cell_centre(maze: Grid, cell: int, cell_m: float) -> complex:
+    return complex(cell % maze.width + 0.5, cell // maze.width + 0.5) * cell_m
+
+
 def wall_faces(maze: Grid, cell_m: float) -> Faces:
     """Return the faces of a map's walls, or of the thin walls between a maze's cells."""
-    outlines = _map_outlines(maze, cell_m) if maze.thinned else _thin_walls(maze, cell_m)
+    outlines = _map_outlines(maze, cell_m) if maze.thinned else _thin_outlines(maze, cell_m)
     return np.array([face for outline in outlines for face in pairwise(outline)], complex).reshape(-1, 2)
 
 
@@ -36,8 +40,15 @@ def _map_outlines(maze: Grid, cell_m: float) -> Iterator[list[complex]]:
         yield ((columns - 0.5 + 1j * (rows - 0.5)) * cell_m).tolist()
 
 
-def _thin_walls(maze: Grid, cell_m: float) -> Iterator[list[complex]]:
-    """Yield the outline of each straight run of wall, clockwise."""
+def _thin_outlines(maze: Grid, cell_m: float) -> Iterator[list[complex]]:
+    """Yield the outline of each thin wall, clockwise."""
+    for start, end in thin_walls(maze, cell_m):
+        low, high = start - (1 + 1j) * WALL_M / 2, end + (1 + 1j) * WALL_M / 2
+        yield [low, complex(low.real, high.imag), high, complex(high.real, low.imag), low]
+
+
+def thin_walls(maze: Grid, cell_m: float) -> Iterator[tuple[complex, complex]]:
+    """Yield the corners between which each straight run of wall stands, in a maze of cells."""
     for is_level, before, after in ((True, SOUTH, NORTH), (False, WEST, EAST)):
         sides, is_floor = maze.side_array, maze.open_cells
         if not is_level:
@@ -48,5 +59,4 @@ def _thin_walls(maze: Grid, cell_m: float) -> Iterator[list[complex]]:
         for (line, first), (_, last) in run_ends.reshape(-1, 2, 2).tolist():
             ends = (complex(each, line) if is_level else complex(line, each) for each in (first, last))
             start, end = (each * cell_m for each in ends)
-            low, high = start - (1 + 1j) * WALL_M / 2, end + (1 + 1j) * WALL_M / 2
-            yield [low, complex(low.real, high.imag), high, complex(high.real, low.imag), low]
+            yield start, end

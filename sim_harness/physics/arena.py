@@ -13,7 +13,7 @@ import mujoco
 from agent_client.pilot.geometry import Pose, direction_of
 from agent_client.pilot.robot_spec import BURGER_RADIUS_M
 from sim_harness.mazes.grid import Grid
-from sim_harness.mazes.walls import WALL_M, wall_faces
+from sim_harness.mazes.walls import WALL_M, cell_centre, wall_faces
 from sim_harness.physics.lidar import FARTHEST_M, NearbyFaces, distances_to_faces
 
 TICK_S = 0.1
@@ -72,7 +72,7 @@ class Arena:
             self.lift(slot)
 
     def centre(self, cell: int) -> complex:
-        return complex(cell % self.maze.width + 0.5, cell // self.maze.width + 0.5) * self.cell_m
+        return cell_centre(self.maze, cell, self.cell_m)
 
     def is_in_sight(self, one: complex, other: complex) -> bool:
         """Tell whether no wall stands between two points."""

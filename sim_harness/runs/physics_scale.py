@@ -17,11 +17,11 @@ _WIDEST_M = 7  # the lidar then reaches neither wall
 
 def check_physics_maze(maze: Maze) -> None:
     if not isinstance(maze, Grid):
-        raise InputError("the physics engine needs a maze of cells, a map or a picture: a graph has no walls")
+        raise InputError("robots with wheels need a maze of cells, a map or a picture: a graph has no walls")
     if maze.wide and not maze.thinned:
-        raise InputError("on a map or a picture, the physics engine needs --nodes skeleton")
+        raise InputError("on a map or a picture, robots with wheels need --nodes skeleton")
     if not maze.thinned and (cells := len(maze.sides)) > _MOST_CELLS:
-        raise InputError(f"{cells:,} cells are past the physics engine's limit of {_MOST_CELLS:,}")
+        raise InputError(f"{cells:,} cells are past the limit of {_MOST_CELLS:,} for robots with wheels")
 
 
 def cell_size_m(maze: Grid, options: RunOptions) -> float:

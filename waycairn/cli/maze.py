@@ -13,15 +13,20 @@ from sim_harness.drawing.image_files import write_png, write_svg
 from sim_harness.drawing.panels import SheetLayout
 from sim_harness.drawing.shapes import Picture
 from sim_harness.mazes import saving
+from sim_harness.mazes.gazebo_world import write_world
+from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Maze, place_nodes
 from sim_harness.mazes.load import load_maze
 from sim_harness.runs.options import RunOptions
+from sim_harness.runs.physics_scale import cell_size_m, check_physics_maze
 from sim_harness.runs.plan import BOARD_LIMIT, course_of, lay_out, load_named_maze
 from sim_harness.system.atomic_write import write_atomically
 from sim_harness.viewer.maze_picture import draw_parsed_maze
 from waycairn.cli import options as shared
 
 _PICTURE_HELP = "Draw what was read, as a new .png or .svg."
+_CONVERTED_HELP = "A new .txt (micromouse drawing), .graphml, .png or .sdf (Gazebo world)."
+_CELL_SIZE_HELP = "For .sdf: the size of a cell or pixel. Default: as on the physics engine."
 
 
 @shared.with_maze_options
@@ -159,15 +164,31 @@ def plan(
 @shared.with_maze_options
 def convert(
     maze: shared.Maze,
-    out: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A new .txt (micromouse drawing), .graphml or .png.")
-    ],
+    out: Annotated[Path, typer.Argument(metavar="FILE", help=_CONVERTED_HELP)],
+    cell_size: Annotated[float | None, typer.Option(metavar="METRES", help=_CELL_SIZE_HELP)] = None,
     *,
     common: dict[str, Any],
 ) -> None:
     """Write a maze in another format, with its start and goal."""
+    if out.suffix.lower() == ".sdf":
+        _write_gazebo_world(RunOptions.checked(maze=maze, engine="physics", cell_size=cell_size, **common), out)
+        return
+    if cell_size is not None:
+        raise InputError("--cell-size applies only to a world for Gazebo, whose name ends in .sdf")
     loaded = load_named_maze(RunOptions.checked(maze=maze, **common))
     if common["nodes"] or (out.suffix.lower() == ".txt" and len(loaded.starts) > 1):
         raise InputError("a converted maze holds no nodes, and a drawing only one start")
     shared.say_notes(maze, loaded.notes)
     _write_new({out: saving.convert(loaded, out.suffix.lower())})
+
+
+def _write_gazebo_world(options: RunOptions, out: Path) -> None:
+    """Write the walls that the physics engine would build."""
+    course = course_of(load_named_maze(options), options).maze
+    check_physics_maze(course)
+    assert isinstance(course, Grid)
+    cell_m = cell_size_m(course, options)
+    shared.say_notes(options.maze, course.notes)
+    _write_new({out: write_world(course, cell_m).encode()})
+    unit = "pixel" if course.thinned else "cell"
+    typer.echo(printable(f"In {out} a {unit} is {cell_m:g} m. The start is at the origin, and north is along x."))
