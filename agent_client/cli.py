@@ -78,7 +78,7 @@ def drive(
     radius: Annotated[
         float | None, _ros2("METRES", "The robot's radius as it turns. Default: 0.105.")
     ] = None,
-    speed: Annotated[float | None, _ros2("M/S", "The robot's top speed. Default: 0.22.")] = None,
+    speed: Annotated[float | None, _ros2("M/S", "A wheel's top speed. Default: 0.209.")] = None,
     lidar_yaw: Annotated[
         float | None, _ros2("DEGREES", "The lidar's zero, left of ahead. Default: tried out.")
     ] = None,

@@ -74,6 +74,18 @@ class Passage:
             self.state = "waits"
         return velocity
 
+    @property
+    def hindrance(self) -> str:
+        """The hindrance is the likeliest reason why the robot gets no further."""
+        if self.state == "waits" and (others := self._around.others.in_sight):
+            apart_m = min(abs(each.position - self._around.pose.position) for each in others)
+            return f"it waits for a robot, or something as small, that is {apart_m:.1f} m away"
+        if self._is_aside(is_at_tip=True):
+            return "it has stepped aside for another robot"
+        if self.state == "waits":
+            return "it finds no way on between the walls"
+        return "its wheels do not move it; are its motors on?"
+
     def _needs_new_plan(self) -> bool:
         moved_m = abs(self._around.pose.position - self.track[-1])
         has_moved_on = moved_m > max(_REPLAN_M, _REPLAN_RADII * float(self._route.room_m[0]))

@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from agent_client.pilot.geometry import Floats
-from agent_client.pilot.scans import Scan
+from agent_client.pilot.scans import Scan, view_of
 
 _AT_REST_S, _LABEL_GAP_S = 2.0, 2.0
-_DIRECTIONS = 90
 _MOVED_M, _MOVED_SHARE = 0.08, 0.5  # more of the ranges change by that than a passing robot would account for
 
 
@@ -33,8 +32,7 @@ class PutDownWatch:
     def take_scan(self, scan: Scan, now_s: float) -> None:
         if not len(scan.ranges_m):
             return
-        picks = np.arange(_DIRECTIONS) * len(scan.ranges_m) // _DIRECTIONS
-        view = np.nan_to_num(scan.ranges_m[picks], posinf=0, neginf=0)
+        view = view_of(scan)
         if self._view is None:
             self._view, self._moved_s = view, now_s
         elif np.mean(np.abs(view - self._view) > _MOVED_M) > _MOVED_SHARE or not view.any():

@@ -6,7 +6,10 @@ from typing import NamedTuple
 
 from node_daemon.protocol.errors import InputError
 
-BURGER_RADIUS_M, BURGER_SPEED_M_S = 0.105, 0.22
+BURGER_RADIUS_M = 0.105
+BURGER_SPEED_M_S = 0.209
+"""A Burger is sold as doing 0.22 m/s, but its motors ignore a goal above 0.2097, and keep their last speed."""
+_WHEEL_RADII = 0.77  # a wheel is at most this many of the robot's radii from its centre
 
 
 class Velocity(NamedTuple):
@@ -28,6 +31,7 @@ class RobotSpec:
     radius_m: float = BURGER_RADIUS_M
     """The robot sweeps a circle of this radius when it turns on the spot. So do the other robots."""
     speed_m_s: float = BURGER_SPEED_M_S
+    """No wheel is asked to go faster than this, not even the outer one in a bend."""
     lidar_yaw_rad: float | None = None
     """The lidar's zero is this far anticlockwise of the front. With None, the pilot finds the nearest quarter turn."""
     is_alone: bool = False
@@ -38,6 +42,14 @@ class RobotSpec:
             raise InputError("the pilot takes a radius from 0.03 to 0.5 m, and a speed from 0.02 to 0.5 m/s")
         if not math.isfinite(self.lidar_yaw_rad or 0):
             raise InputError("the lidar's yaw must be a number")
+
+    @property
+    def fastest_turn_rad_s(self) -> float:
+        return self.speed_m_s / (_WHEEL_RADII * self.radius_m)
+
+    def top_speed_m_s(self, turning_rad_s: float) -> float:
+        """Return the speed at which the outer wheel reaches its limit, while the robot turns at this rate."""
+        return self.speed_m_s * max(1 - abs(turning_rad_s) / self.fastest_turn_rad_s, 0)
 
     @property
     def narrowest_gap_m(self) -> float:

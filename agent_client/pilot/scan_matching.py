@@ -15,6 +15,7 @@ The filter also learns how the robot errs, since nobody tells the pilot. Its sta
 
 import cmath
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,10 @@ _MOST_MATCHINGS = 4
 _SETTLED_M = 0.02  # a smaller correction changes too few matches to be worth another matching
 _SPINNING_RAD_S, _SKIDDING_RAD_S = 1.4, 0.35  # a rate of turning, and a change in it within 0.1 s
 _FITS_M, _LEAST_FITTING = 0.07, 0.6
+_SKID_RAD = 0.05  # the wheels have skidded if one scan corrects the heading by more
+_SKID_GUESSES_RAD = 0.1 * np.arange(-5, 6)
+_SKID_DOUBT = np.array([0.02, 0.02, 0.15, 0, 0, 0, 0, 0, 0])
+_SKID_LASTS_S, _TURNED_RAD_S = 1.5, 0.3  # a skid can happen only so soon after a turn at least this fast
 
 
 class Fit(NamedTuple):
@@ -48,6 +53,14 @@ class Fit(NamedTuple):
     """The scan was turned by this to fit."""
     is_sharp: bool = True
     """A scan is not sharp enough to add to the map if the robot was spinning, or its wheels may have skidded."""
+    shows_skid: bool = False
+
+
+class _Correction(NamedTuple):
+    change: Floats
+    covariance: Floats
+    points: Points
+    matches: Indices
 
 
 class PoseFilter:
@@ -55,6 +68,7 @@ class PoseFilter:
         self._odometer = odometer
         self._reckoning = first  # at the last scan's stamp
         self._last_turn_rad = 0.0
+        self._turned_s = -math.inf
         self._covariance = np.diag(_FIRST_DOUBT**2)
         self._set(_FIRST_STATE)
 
@@ -115,6 +129,44 @@ class PoseFilter:
         """Fit the scan's walls to the map's, point to line, and correct the state. Return None if they do not fit."""
         if not len(walls.points):
             return Fit(self.lidar + outline.walls, outline.normals, np.zeros(0, np.intp), 1)
+        stamp_s = self._reckoning.stamp_s
+        _, turning_rad_s = self._odometer.rates(stamp_s + self._values[LAG] + 0.1, 0.2)
+        if abs(turning_rad_s) > _TURNED_RAD_S:
+            self._turned_s = stamp_s
+        correction = self._match(outline, walls, self._covariance)
+        is_surprise = correction is None or abs(correction.change[HEADING]) > _SKID_RAD
+        may_be_skid = is_surprise and 0 <= stamp_s - self._turned_s < _SKID_LASTS_S
+        if may_be_skid:
+            correction = self._match_after_skid(outline, walls)
+        if correction is None:
+            return None
+
+        change, self._covariance, points, matches = correction
+        self._set(np.minimum(np.maximum(self._state + change, _LOWEST), _HIGHEST))
+        turn = cmath.rect(1, change[HEADING])
+        _, earlier_rad_s = self._odometer.rates(stamp_s + self._values[LAG], 0.2)
+        shows_skid = may_be_skid and abs(change[HEADING]) > _SKID_RAD
+        is_steady = abs(turning_rad_s - earlier_rad_s) < _SKIDDING_RAD_S and not shows_skid
+        is_sharp = is_steady and abs(turning_rad_s) < _SPINNING_RAD_S
+        return Fit(points, outline.normals * turn, matches, turn, is_sharp, shows_skid)
+
+    def _match_after_skid(self, outline: Outline, walls: WallMap) -> _Correction | None:
+        """Match from the heading that fits best. The pose alone takes the blame, so the calibration is not spoilt."""
+
+        def misfit_at(guess_rad: float) -> float:
+            turn = cmath.rect(1, guess_rad)
+            return misfit_m(self.lidar + turn * outline.walls, turn * outline.normals, walls, self.lidar)
+
+        guess_rad = min(_SKID_GUESSES_RAD, key=misfit_at)
+        turn = cmath.rect(1, guess_rad)
+        turned = replace(outline, walls=turn * outline.walls, normals=turn * outline.normals)
+        correction = self._match(turned, walls, self._covariance + np.diag(_SKID_DOUBT**2))
+        if correction:
+            correction.change[HEADING] += guess_rad
+        return correction
+
+    def _match(self, outline: Outline, walls: WallMap, covariance: Floats) -> _Correction | None:
+        """Return the change of the state that lays the scan's walls on the map's, if there is one."""
         stamp_s, _, yaw_rad = self._reckoning
         velocity, turning_rad_s = self._odometer.rates(stamp_s + self._values[LAG] + 0.1, 0.2)
         velocity *= self._heading * cmath.rect(1, -yaw_rad)
@@ -126,7 +178,7 @@ class PoseFilter:
 
         ranges_m = np.abs(outline.walls)
         variances = (_POINT_M + _POINT_SHARE * ranges_m) ** 2
-        prior, covariance = np.linalg.inv(self._covariance), self._covariance
+        prior = np.linalg.inv(covariance)
         change = np.zeros(len(self._state))
         points = seen = self.lidar + outline.walls
         for _ in range(_MOST_MATCHINGS):
@@ -149,13 +201,7 @@ class PoseFilter:
         fitting = np.count_nonzero(is_near & (np.abs(points - walls.points[matches]) < _FITS_M))
         if fitting < _LEAST_FITTING * np.count_nonzero(is_near):
             return None
-        self._set(np.minimum(np.maximum(self._state + change, _LOWEST), _HIGHEST))
-        self._covariance = covariance
-        turn = cmath.rect(1, change[HEADING])
-        _, earlier_rad_s = self._odometer.rates(stamp_s + self._values[LAG], 0.2)
-        may_skid = abs(turning_rad_s - earlier_rad_s) >= _SKIDDING_RAD_S
-        is_sharp = abs(turning_rad_s) < _SPINNING_RAD_S and not may_skid
-        return Fit(points, outline.normals * turn, matches, turn, is_sharp)
+        return _Correction(change, covariance, points, matches)
 
 
 def misfit_m(points: Points, normals: Points, walls: WallMap, lidar: complex) -> float:

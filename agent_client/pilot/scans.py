@@ -14,7 +14,7 @@ from agent_client.pilot.geometry import Floats, Indices, Points, dot
 
 SPACING_M = 0.05
 """The points that stand for a wall are about this far apart."""
-_MOST_BEAMS = 500
+_MOST_BEAMS, _VIEW_DIRECTIONS = 500, 90
 _CHAIN_GAP_M = 0.1
 _SMOOTHING_M, _TANGENT_M = 0.03, 0.07  # to each side of a point
 _BLOB_RANGE_M = 1.3
@@ -60,6 +60,12 @@ class Outline:
     obstacles: Points
     """These are the points of every chain, the walls' too."""
     blobs: list[Blob]
+
+
+def view_of(scan: Scan) -> Floats:
+    """Return the ranges in a fixed number of directions, or 0, so that scans of any length can be compared."""
+    picks = np.arange(_VIEW_DIRECTIONS) * len(scan.ranges_m) // _VIEW_DIRECTIONS
+    return np.nan_to_num(scan.ranges_m[picks], posinf=0, neginf=0)
 
 
 def returns_of(scan: Scan, yaw_rad: float, radius_m: float) -> Returns:

@@ -14,9 +14,8 @@ from agent_client.pilot.robot_spec import RobotSpec, Velocity
 from agent_client.pilot.surroundings import Surroundings
 from agent_client.pilot.wayfinder import ROUTE_SPACING_M, Route
 
-_TURNING_RAD_S, _TURNING_RAD_S2, _TURNING_GAIN = 2.0, 2.5, 2.6
+_TURNING_RAD_S, _TURNING_GAIN = 2.0, 2.6
 _ASKEW_RAD = 0.8  # further off its course than this, it turns on the spot
-_WHEEL_RADII = 0.77  # a wheel is at most this many of the robot's radii from its centre
 _BRAKING_S = 0.5  # it never drives faster than would cover the room ahead in this time
 _PER_SCAN_M = 0.065  # any faster, and a scan is late
 _LAG_S = 0.15
@@ -133,8 +132,7 @@ def _drive(course: complex, go_m: float, around: Surroundings, now_s: float) -> 
     to_wall_m = float(room_along(np.array([heading]), around.near - position, spec.radius_m + _GUARD_M)[0])
     room_m = min(room_m, to_wall_m - 0.02, _room_among_others(heading, around, now_s))
     speed_m_s = min(
-        spec.speed_m_s - abs(turning_rad_s) * _WHEEL_RADII * spec.radius_m,  # for the outer wheel's sake
-        spec.speed_m_s * 2 * (1 - worst_rad / _ASKEW_RAD),
+        spec.speed_m_s * 2 * (1 - worst_rad / _ASKEW_RAD),  # the pilot holds it to what the wheels take
         _PER_SCAN_M / around.scan_period_s,
         min(room_m, go_m) / _BRAKING_S,
     )
@@ -143,9 +141,8 @@ def _drive(course: complex, go_m: float, around: Surroundings, now_s: float) -> 
 
 def _turning_by(angle_rad: float, around: Surroundings) -> float:
     """Return the rate at which to turn. An about-turn goes on as it began, or late senses would make it dither."""
-    size_rad, spec = abs(angle_rad), around.spec
+    size_rad = abs(angle_rad)
     if size_rad > 0.8 * math.pi:
         angle_rad = around.commanded.turning or angle_rad
-    fastest_rad_s = min(_TURNING_RAD_S, spec.speed_m_s / (_WHEEL_RADII * spec.radius_m))
-    stoppable_rad_s = math.sqrt(2 * _TURNING_RAD_S2 * size_rad)
-    return math.copysign(min(fastest_rad_s, stoppable_rad_s, _TURNING_GAIN * size_rad), angle_rad)
+    stoppable_rad_s = math.sqrt(2 * around.grip.braking_rad_s2 * size_rad)
+    return math.copysign(min(_TURNING_RAD_S, stoppable_rad_s, _TURNING_GAIN * size_rad), angle_rad)

@@ -8,6 +8,7 @@ import numpy as np
 
 from agent_client.pilot.alignment import Alignment
 from agent_client.pilot.geometry import Points, Pose
+from agent_client.pilot.grip import Grip
 from agent_client.pilot.middle_line import Gate, MiddleLine, gate_near
 from agent_client.pilot.odometry import Odometer, Reckoning
 from agent_client.pilot.other_robots import OtherRobots
@@ -34,10 +35,12 @@ class Label(NamedTuple):
 
 
 class Surroundings:
-    def __init__(self, spec: RobotSpec, site: SitePlaces, odometer: Odometer, lidar_yaw_rad: float) -> None:
+    def __init__(
+        self, spec: RobotSpec, site: SitePlaces, odometer: Odometer, grip: Grip, lidar_yaw_rad: float
+    ) -> None:
         """Begin with an empty map, where the robot now stands."""
         assert odometer.latest
-        self.spec, self.site = spec, site
+        self.spec, self.site, self.grip = spec, site, grip
         self._odometer, self._lidar_yaw_rad = odometer, lidar_yaw_rad
         self._filter = PoseFilter(odometer, odometer.latest)
         self.pose = self._filter.pose_at(odometer.latest)
@@ -107,9 +110,13 @@ class Surroundings:
         return has_turned or (has_end_in_sight and abs(now.position - then.position) > 0.01)
 
     def _take_fit(self, fit: Fit, ends: Points) -> None:
-        """Bring the map and the alignment up to date with a scan that fits."""
+        """Bring the grip, the map and the alignment up to date with a scan that fits."""
         lidar = self._filter.lidar
         self.fits += 1
+        if fit.shows_skid:
+            self.grip.note_skid()
+        else:
+            self.grip.note_turn(self.turning_rad_s, self.scan_period_s)
         if not fit.is_sharp:
             return
         self.walls.add(fit.points, fit.normals, fit.matches, lidar, self._driven_m)

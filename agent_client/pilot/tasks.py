@@ -8,12 +8,16 @@ import math
 from collections.abc import Generator, Mapping, Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from agent_client.drivers.interface import DriverError, Manner, Sighting
 from agent_client.pilot import exits as naming
 from agent_client.pilot.geometry import Pose
+from agent_client.pilot.grip import Grip
 from agent_client.pilot.odometry import Odometer
 from agent_client.pilot.passage import Passage
 from agent_client.pilot.robot_spec import STILL, RobotSpec, Velocity
+from agent_client.pilot.scan_clock import ScanClock
 from agent_client.pilot.setting_off import PutDownError, align, quarter_turns
 from agent_client.pilot.site_places import SitePlaces
 from agent_client.pilot.stops import LostError, Stop
@@ -30,12 +34,15 @@ _NO_WALLS = "it sees no walls of a maze"
 _MISFIT_S = 3.0
 _CREEPS, _CREEP_M, _CREEP_M_S = 4, 0.02, 0.04
 _LOOKING_RAD_S = 0.7
+_SWING_S, _SWING_RAD_S = 3.0, 0.35
+_LATEST_S = 3.0  # it waits no longer for late scans to show a swing
 
 
 class Tasks:
     def __init__(self, spec: RobotSpec, site: SitePlaces, odometer: Odometer, timeout_s: float) -> None:
         self._spec, self._site, self._odometer, self._timeout_s = spec, site, odometer, timeout_s
         self._lidar_yaw_rad = spec.lidar_yaw_rad
+        self.grip, self.scan_clock = Grip(), ScanClock()
         self.around: Surroundings | None = None
         self.now_s = self.tick_s = 0.0
         self.state = "waits"
@@ -54,6 +61,10 @@ class Tasks:
         self._passage: Passage | None = None
         self._blind_s = self._crept_m = 0.0
 
+    @property
+    def hindrance(self) -> str:
+        return self._passage.hindrance if self._passage else "it is measuring its lidar, before it sets off"
+
     def look_round(self) -> Task[Sighting]:
         """Wait until the robot stands properly at a start, since it may still be in somebody's hands."""
         self.state, self._passage = "waits", None
@@ -68,10 +79,11 @@ class Tasks:
             tag = label.tag if label else None
             try:
                 if self.needs_label and not tag:
-                    raise PutDownError("it reads no label; is it on the start's?")
+                    raise PutDownError("it reads no label; can its camera see the start's?")
                 if self.needs_pose and not self.site_pose:
                     raise PutDownError("it has no fresh pose")
                 start = align(around, tag, self.site_pose)  # only to check, before the robot moves at all
+                yield from self._compare_clocks()
                 if self._lidar_yaw_rad is None or self._has_blind_side(around):
                     around = yield from self._survey(around)
                     align(around, start, self.site_pose, self._crept_m)
@@ -89,6 +101,7 @@ class Tasks:
         self._origin, self._left_by = self._stop, label
         self._passage = passage = Passage(around, self._stop, self.exits[label], manner, self._timeout_s)
         while True:
+            yield from self._compare_clocks()
             outcome = passage.step(self.now_s, self.tick_s) if self._can_see(around) else STILL
             if isinstance(outcome, Stop):
                 break
@@ -161,7 +174,7 @@ class Tasks:
         """Forget everything, and map the walls afresh, until several scans in a row agree."""
         spent_s = 0.0
         while True:
-            around = Surroundings(self._spec, self._site, self._odometer, self._lidar_yaw_rad or 0)
+            around = Surroundings(self._spec, self._site, self._odometer, self.grip, self._lidar_yaw_rad or 0)
             self.around = around
             while around.fitted_s == around.walls_seen_s and abs(around.pose.position) < 0.03:
                 if around.fits >= _SETTLING_SCANS:
@@ -200,9 +213,7 @@ class Tasks:
                 before.update_pose()
                 spent_s += self.tick_s
                 self._check_motors(spent_s)
-            braked_s = self.now_s + 0.5
-            while self.now_s < braked_s:
-                yield STILL
+            yield from self._stand(0.5)
             after = yield from self._settle()
             before.update_pose()
             turn = before.pose.heading / after.pose.heading
@@ -210,6 +221,38 @@ class Tasks:
                 self._crept_m = abs(before.pose.position)
                 return turns * math.pi / 2
         raise DriverError("the walls do not show how the lidar is mounted; give --lidar-yaw")
+
+    def _compare_clocks(self) -> Task[None]:
+        """Measure the skew of the lidar's clock, if that is in doubt, and go on trying until the scans show it."""
+        spent_s = 0.0
+        while self.scan_clock.is_in_doubt:
+            self.trouble = "it is comparing the clocks of its lidar and its odometry"
+            wait_s = 0.6 + min(max(self.scan_clock.age_s, 0), _LATEST_S)
+            yield from self._stand(wait_s)
+            self.scan_clock.begin_measuring()
+            yield from self._stand(0.4)
+            furthest_s = yield from self._swing()
+            yield from self._stand(wait_s)
+            is_shown = self.scan_clock.end_measuring(furthest_s)
+            spent_s += _SWING_S + 2 * wait_s
+            if not is_shown and spent_s > self._timeout_s:
+                raise DriverError("the robot has halted: its scans do not show its turns; are its motors on?")
+
+    def _swing(self) -> Task[float | None]:
+        """Turn a little and back. Return when the wheels had turned furthest, by their own clock, if they did turn."""
+        track, spent_s = [], 0.0
+        while spent_s < _SWING_S:
+            yield Velocity(0, _SWING_RAD_S * math.sin(math.tau * spent_s / _SWING_S))
+            spent_s += self.tick_s
+            track.append(self._odometer.latest)
+        stamps_s, _, yaws_rad = np.array(track).real.T
+        weights = np.maximum(yaws_rad - (yaws_rad[0] + yaws_rad.max()) / 2, 0)
+        return float(np.average(stamps_s, weights=weights)) if weights.any() else None
+
+    def _stand(self, seconds: float) -> Task[None]:
+        while seconds > 0:
+            yield STILL
+            seconds -= self.tick_s
 
     def _check_motors(self, spent_s: float) -> None:
         if spent_s > self._timeout_s:

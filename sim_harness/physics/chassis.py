@@ -12,7 +12,7 @@ from numpy.random import Generator
 
 from agent_client.pilot.geometry import NORTH, Pose
 from agent_client.pilot.odometry import Reckoning
-from agent_client.pilot.robot_spec import BURGER_SPEED_M_S, Velocity
+from agent_client.pilot.robot_spec import Velocity
 from agent_client.pilot.scans import Scan
 from sim_harness.physics.arena import TICK_S, TRACK_M, WHEEL_M, Arena
 from sim_harness.physics.lidar import BEAMS, NEAREST_M, Lidar
@@ -22,6 +22,7 @@ _BEAM_TICKS = np.arange(BEAMS) * _TICKS_PER_SCAN / BEAMS  # when in the sweep ea
 _FAN_RAD = np.arange(BEAMS) * math.tau / BEAMS
 _SIDES = np.array([-1, 1])  # the left wheel goes back in a left turn
 _TAG_REACH_M = 0.2
+_MOTOR_LIMIT_M_S = 0.2097  # a Burger's motor ignores a higher goal, and keeps its last speed
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Chassis:
     def drive(self, velocity: Velocity) -> None:
         """Set the wheels' speeds. MuJoCo's own wheels hardly slip, so they turn only as fast as the robot rolls."""
         wanted_m_s = velocity.forward + velocity.turning * TRACK_M / 2 * _SIDES
-        self._rims_m_s = np.minimum(np.maximum(wanted_m_s, -BURGER_SPEED_M_S), BURGER_SPEED_M_S)
+        self._rims_m_s = np.where(np.abs(wanted_m_s) > _MOTOR_LIMIT_M_S, self._rims_m_s, wanted_m_s)
         self._ground_m_s += TICK_S / (TICK_S + self._flaws.skid_s) * (self._rims_m_s - self._ground_m_s)
         grips = 1 - 2 * self._flaws.slip * self._random.random(2)
         self._arena.drive(self._slot, *(grips * self._ground_m_s / WHEEL_M).tolist())
