@@ -20,7 +20,7 @@ from agent_client.drivers.firmware_lines import Lines
 from agent_client.drivers.interface import Driver, DriverError, GoneError
 from agent_client.drivers.json_lines import JsonDriver
 from agent_client.drivers.mms import MmsDriver
-from agent_client.drivers.ros2_topics import needs_ros2
+from agent_client.drivers.ros2_topics import needs_ros2, open_camera
 from agent_client.network.site import SiteDirectory, open_site
 from agent_client.network.site_places import check_corridor, places_for_pilot
 from agent_client.operator_report import Ending
@@ -82,6 +82,7 @@ def drive(
     lidar_yaw: Annotated[
         float | None, _ros2("DEGREES", "The lidar's zero, left of ahead. Default: tried out.")
     ] = None,
+    camera: Annotated[str | None, _ros2("TOPIC", "Read the labels in these images, with OpenCV.")] = None,
     journal: Annotated[Path, _trial("DIR", "Where to add this run's journal.")] = JOURNALS,
     wait: Annotated[
         bool, _trial(None, "Go when the operator starts a trial, and then wait for the next.", "--wait")
@@ -105,9 +106,9 @@ def drive(
         raise InputError("give --wait or --trial, not both: a waiting robot is told its trial")
     values = parse_values("--param", params)
     ros_args = context.obj or []
-    if driver != "ros2" and (ros_args or {start, corridor, radius, speed, lidar_yaw} != {None}):
+    if driver != "ros2" and (ros_args or {start, corridor, radius, speed, lidar_yaw, camera} != {None}):
         raise InputError(
-            "--start, --corridor, --radius, --speed, --lidar-yaw and --ros-args need --driver ros2"
+            "--start, --corridor, --radius, --speed, --lidar-yaw, --camera and --ros-args need --driver ros2"
         )
     if driver == "ros2" and (serial or short_range):
         raise InputError("--serial and --short-range do not go with --driver ros2")
@@ -126,7 +127,10 @@ def drive(
             pilot = Pilot(spec, places_for_pilot(site, start, corridor), timeout)
             with needs_ros2("--driver ros2"):
                 from agent_client.drivers.ros2 import open_ros2
-            return await stack.enter_async_context(open_ros2(pilot, site.usual_tag, ros_args))
+            labels = open_camera(camera, site.bundle) if camera else None
+            return await stack.enter_async_context(
+                open_ros2(pilot, site.usual_tag, labels, ros_args, timeout)
+            )
         lines = Lines.serial(serial, baud, timeout) if serial else Lines.standard(timeout)
         if driver == "mms":
             return MmsDriver(lines, site.has_tag)

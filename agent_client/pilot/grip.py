@@ -8,7 +8,7 @@ import math
 
 _LEAST_RAD_S2, _FIRST_RAD_S2, _MOST_RAD_S2 = 0.5, 1.0, 8.0
 _AFTER_SKID = 0.75  # the share that is left
-_GROWTH, _WARY_GROWTH = 0.3, 0.02  # for each radian turned, before the first skid and after it
+_GROWTH, _WARY_GROWTH = 0.4, 0.005  # for each radian turned, before the first skid and after it
 _TELLING_RAD_S = 0.6  # a slower turn does not show what the wheels can take
 _BRAKING_SHARE, _MOST_BRAKING_RAD_S2 = 0.65, 2.5
 
@@ -16,7 +16,12 @@ _BRAKING_SHARE, _MOST_BRAKING_RAD_S2 = 0.65, 2.5
 class Grip:
     def __init__(self) -> None:
         self.turning_rad_s2 = _FIRST_RAD_S2
-        self.has_skidded = False
+        self._has_skidded = False
+
+    @property
+    def is_poor(self) -> bool:
+        """The grip is poor if skids have made the turns slower than they would be."""
+        return self._has_skidded and self.braking_rad_s2 < _MOST_BRAKING_RAD_S2
 
     @property
     def braking_rad_s2(self) -> float:
@@ -25,11 +30,11 @@ class Grip:
 
     def note_skid(self) -> None:
         self.turning_rad_s2 = max(_AFTER_SKID * self.turning_rad_s2, _LEAST_RAD_S2)
-        self.has_skidded = True
+        self._has_skidded = True
 
     def note_turn(self, rate_rad_s: float, span_s: float) -> None:
         """Take a scan which shows that the robot has turned as its wheels counted."""
         if abs(rate_rad_s) > _TELLING_RAD_S:
-            growth = _WARY_GROWTH if self.has_skidded else _GROWTH
+            growth = _WARY_GROWTH if self._has_skidded else _GROWTH
             gain = math.exp(growth * abs(rate_rad_s) * span_s)
             self.turning_rad_s2 = min(gain * self.turning_rad_s2, _MOST_RAD_S2)

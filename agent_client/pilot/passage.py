@@ -18,6 +18,7 @@ _PROGRESS_M = 0.1
 _REPLAN_M, _REPLAN_RADII, _REPLAN_S = 0.13, 0.45, 1.5
 _LINGER_S, _POST_S = 1.7, 3.0
 _WALLED_S, _TURNING_RAD_S = 8.0, 0.1  # a gap that it cannot get through in this time is a dead end
+_HINDERED_S = 1.5
 _TRACK_POINTS = 60
 
 
@@ -75,16 +76,16 @@ class Passage:
         return velocity
 
     @property
-    def hindrance(self) -> str:
-        """The hindrance is the likeliest reason why the robot gets no further."""
-        if self.state == "waits" and (others := self._around.others.in_sight):
-            apart_m = min(abs(each.position - self._around.pose.position) for each in others)
-            return f"it waits for a robot, or something as small, that is {apart_m:.1f} m away"
-        if self._is_aside(is_at_tip=True):
-            return "it has stepped aside for another robot"
-        if self.state == "waits":
-            return "it finds no way on between the walls"
-        return "its wheels do not move it; are its motors on?"
+    def hindrance(self) -> str | None:
+        """The hindrance is the reason why the robot has got no further, once it has tried for a moment."""
+        lost_s = {
+            "it waits for a robot, or something as small, that is in its way": self._waited_s,
+            "it has stepped aside for another robot": 0 if self._has_turned else self._aside_s,
+            "it finds no way on between the walls": self._walled_s,
+            "its wheels do not move it; are its motors on?": self._stuck_s - _HINDERED_S,
+        }
+        reason = max(lost_s, key=lost_s.__getitem__)
+        return reason if lost_s[reason] > _HINDERED_S else None
 
     def _needs_new_plan(self) -> bool:
         moved_m = abs(self._around.pose.position - self.track[-1])

@@ -53,8 +53,8 @@ class Pilot:
 
     @property
     def why_still(self) -> str | None:
-        """This says why the robot stands still, once it has for a few seconds in a task."""
-        if self._still_for_s < _STILL_S:
+        """This says why the robot stands still, once it has for a few seconds in a task, or is held."""
+        if self._still_for_s < _STILL_S and not self.is_held:
             return None
         return self.trouble or self._tasks.hindrance
 
@@ -64,8 +64,8 @@ class Pilot:
         return self._tasks.scan_clock.skew_s
 
     @property
-    def has_skidded(self) -> bool:
-        return self._tasks.grip.has_skidded
+    def skids(self) -> bool:
+        return self._tasks.grip.is_poor
 
     def expect_labels(self) -> None:
         """Note that the robot has a reader of labels, so that it sets off only from one."""
@@ -115,7 +115,9 @@ class Pilot:
         is_sound = all(map(cmath.isfinite, pose))
         if is_sound and self._odometer.latest and not 0 <= now_s - self._pose_taken_s < _POSE_EVERY_S:
             self._tasks.site_pose, self._pose_taken_s = pose, now_s
-            age_s = now_s - stamp_s if 0 < now_s - stamp_s < _POSE_AGE_S else 0  # or it has a clock of its own
+            age_s = (
+                now_s - stamp_s if 0 < now_s - stamp_s < _POSE_AGE_S else 0
+            )  # or it has a clock of its own
             if self._tasks.around:
                 self._tasks.around.take_site_pose(pose, self._odometer.latest.stamp_s - age_s)
 
@@ -168,7 +170,9 @@ class Pilot:
         change_rad_s = self._tasks.grip.turning_rad_s2 * tick_s
         turning = min(wanted.turning, last.turning + change_rad_s, fastest_rad_s)
         turning = max(turning, last.turning - change_rad_s, -fastest_rad_s)
-        forward = min(wanted.forward, last.forward + _SPEEDING_M_S2 * tick_s, self._spec.top_speed_m_s(turning))
+        forward = min(
+            wanted.forward, last.forward + _SPEEDING_M_S2 * tick_s, self._spec.top_speed_m_s(turning)
+        )
         return Velocity(forward, turning)
 
     def _notice_motion(self, pose: Pose) -> None:

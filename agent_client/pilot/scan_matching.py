@@ -37,7 +37,8 @@ _MOST_MATCHINGS = 4
 _SETTLED_M = 0.02  # a smaller correction changes too few matches to be worth another matching
 _SPINNING_RAD_S, _SKIDDING_RAD_S = 1.4, 0.35  # a rate of turning, and a change in it within 0.1 s
 _FITS_M, _LEAST_FITTING = 0.07, 0.6
-_SKID_RAD = 0.05  # the wheels have skidded if one scan corrects the heading by more
+_SKID_RAD = 0.035  # the wheels have skidded if one scan corrects the heading by more
+_TIMING_S = 0.15  # an error in timing explains this much more, times the change in the rate of turning
 _SKID_GUESSES_RAD = 0.1 * np.arange(-5, 6)
 _SKID_DOUBT = np.array([0.02, 0.02, 0.15, 0, 0, 0, 0, 0, 0])
 _SKID_LASTS_S, _TURNED_RAD_S = 1.5, 0.3  # a skid can happen only so soon after a turn at least this fast
@@ -131,10 +132,12 @@ class PoseFilter:
             return Fit(self.lidar + outline.walls, outline.normals, np.zeros(0, np.intp), 1)
         stamp_s = self._reckoning.stamp_s
         _, turning_rad_s = self._odometer.rates(stamp_s + self._values[LAG] + 0.1, 0.2)
+        change_rad_s = abs(turning_rad_s - self._odometer.rates(stamp_s + self._values[LAG], 0.2)[1])
+        skid_rad = _SKID_RAD + _TIMING_S * change_rad_s
         if abs(turning_rad_s) > _TURNED_RAD_S:
             self._turned_s = stamp_s
         correction = self._match(outline, walls, self._covariance)
-        is_surprise = correction is None or abs(correction.change[HEADING]) > _SKID_RAD
+        is_surprise = correction is None or abs(correction.change[HEADING]) > skid_rad
         may_be_skid = is_surprise and 0 <= stamp_s - self._turned_s < _SKID_LASTS_S
         if may_be_skid:
             correction = self._match_after_skid(outline, walls)
@@ -144,9 +147,8 @@ class PoseFilter:
         change, self._covariance, points, matches = correction
         self._set(np.minimum(np.maximum(self._state + change, _LOWEST), _HIGHEST))
         turn = cmath.rect(1, change[HEADING])
-        _, earlier_rad_s = self._odometer.rates(stamp_s + self._values[LAG], 0.2)
-        shows_skid = may_be_skid and abs(change[HEADING]) > _SKID_RAD
-        is_steady = abs(turning_rad_s - earlier_rad_s) < _SKIDDING_RAD_S and not shows_skid
+        shows_skid = may_be_skid and abs(change[HEADING]) > skid_rad
+        is_steady = change_rad_s < _SKIDDING_RAD_S and not shows_skid
         is_sharp = is_steady and abs(turning_rad_s) < _SPINNING_RAD_S
         return Fit(points, outline.normals * turn, matches, turn, is_sharp, shows_skid)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from agent_client.pilot.alignment import Alignment
-from agent_client.pilot.geometry import Points, Pose
+from agent_client.pilot.geometry import Points, Pose, direction_of
 from agent_client.pilot.grip import Grip
 from agent_client.pilot.middle_line import Gate, MiddleLine, gate_near
 from agent_client.pilot.odometry import Odometer, Reckoning
@@ -156,11 +156,15 @@ class Surroundings:
 
     def take_site_pose(self, pose: Pose, stamp_s: float) -> None:
         """Take the robot's pose, in metres of the site's frame, from outside localisation."""
-        if self.alignment and self.site.places:
-            position, heading = self._filter.pose_at(self._odometer.at(stamp_s))
-            unit_m = (self.site.cell_m or abs(self.alignment.axis)) if self.site.is_grid else 1
-            self.alignment.observe_east(heading / pose.heading, _POSE_RAD)
+        if not (self.alignment and self.site.places):
+            return
+        position, heading = self._filter.pose_at(self._odometer.at(stamp_s))
+        self.alignment.observe_east(heading / pose.heading, _POSE_RAD)
+        if unit_m := self.site.cell_m if self.site.is_grid else 1:
             self.alignment.observe_place(pose.position / unit_m, position, _POSE_M)
+        else:  # without the size of a cell, metres cannot say which cell this is, but only where the cell 0 is
+            origin = position - pose.position * direction_of(self.alignment.axis)
+            self.alignment.observe_place(0, origin, _POSE_M + _POSE_RAD * abs(pose.position))
 
     def cell_of(self, point: complex) -> complex:
         """Return the grid's cell that holds a point, as a place."""

@@ -62,7 +62,7 @@ class Tasks:
         self._blind_s = self._crept_m = 0.0
 
     @property
-    def hindrance(self) -> str:
+    def hindrance(self) -> str | None:
         return self._passage.hindrance if self._passage else "it is measuring its lidar, before it sets off"
 
     def look_round(self) -> Task[Sighting]:

@@ -50,7 +50,10 @@ def write_world(maze: Grid, cell_m: float) -> str:
     ]
     marks = [
         _disc(f"{kind}{number}", in_world(cell_centre(maze, cell, cell_m)), colour)
-        for kind, cells, colour in (("start", maze.starts, "0.2 0.4 0.9"), ("goal", maze.goals, "0.1 0.7 0.3"))
+        for kind, cells, colour in (
+            ("start", maze.starts, "0.2 0.4 0.9"),
+            ("goal", maze.goals, "0.1 0.7 0.3"),
+        )
         for number, cell in enumerate(cells)
     ]
     floor_m = round(2 * max(maze.width, maze.height) * cell_m + 2)

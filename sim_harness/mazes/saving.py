@@ -66,7 +66,9 @@ def convert(maze: Maze, suffix: str) -> bytes:
     if suffix == ".graphml":
         return write_graphml(maze if isinstance(maze, Graph) else _as_graph(maze))
     if suffix not in (".txt", ".png"):
-        raise InputError("the new file's name must end in .txt (a micromouse drawing), .graphml, .png or .sdf")
+        raise InputError(
+            "the new file's name must end in .txt (a micromouse drawing), .graphml, .png or .sdf"
+        )
     if isinstance(maze, Graph):
         raise InputError("a graph has no cells, so it can be written only as .graphml")
     return write_png(maze) if suffix == ".png" else write_drawing(maze).encode()

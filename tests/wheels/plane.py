@@ -1,6 +1,7 @@
 """A second, plain simulator for the pilot, which shares nothing with the physics engine and differs where it can.
 
-Its walls are thicker and have posts, commands come late, and a scan is smeared over the lidar's sweep.
+Its walls are thicker and have posts, commands come late, and a scan is smeared over the lidar's sweep. As on a Burger,
+a motor ignores a goal above its limit.
 """
 
 import cmath
@@ -17,7 +18,7 @@ from agent_client.pilot.scans import Scan
 from agent_client.pilot.site_places import SitePlaces
 from sim_harness.mazes.layout import place_nodes
 
-TICK_S, RADIUS_M = 0.05, 0.105
+TICK_S, RADIUS_M, HALF_TRACK_M = 0.05, 0.105, 0.08
 PATIENT = Manner(1, 1, 1, None)
 
 
@@ -44,10 +45,13 @@ class Plane:
             "unknown": SitePlaces(),
         }
         self.pilot = Pilot(spec or RobotSpec(lidar_yaw_rad=self.told_yaw), known[site])
+        self.motor_limit = (spec.speed_m_s if spec else 0.209) + 0.0007
         self.random, self.ticks, self.discs = np.random.default_rng(0), 0, []
         self.position, self.heading = self.centre(maze.starts[0]) + 0.03 - 0.02j, math.radians(98)
         self.wheels = Reckoning(0, 7 - 3j, 2.5)
         self.commands, self.headings = deque([(0, 0)] * 3), deque([self.heading] * 5, maxlen=5)
+        self.rims, self.ignored = np.zeros(2), 0
+        self.spin, self.grip, self.skidded = 0, math.inf, 0  # the grip is in rad/s², and the skid in radians
         self.mangle, self.closest = lambda scan: scan, math.inf
         boxes = set()
         for cell, sides in enumerate(maze.sides):
@@ -92,11 +96,20 @@ class Plane:
         ranges = np.where((ranges > 0.12) & (ranges < 3.5), ranges + self.random.normal(0, 0.01, count), 0)
         return Scan(now_s, angles[0], self.span / count, ranges)
 
+    def drive_motors(self, forward, turning):
+        goals = forward + turning * np.array([-HALF_TRACK_M, HALF_TRACK_M])
+        is_too_fast = abs(goals) > self.motor_limit
+        self.ignored += is_too_fast.sum()
+        left, right = self.rims = np.where(is_too_fast, self.rims, goals)
+        return (left + right) / 2, (right - left) / 2 / HALF_TRACK_M
+
     def tick(self):
         self.ticks += 1
-        now_s, (forward, turning) = 100 + self.ticks * TICK_S, self.commands.popleft()
+        now_s, (forward, turning) = 100 + self.ticks * TICK_S, self.drive_motors(*self.commands.popleft())
+        self.spin += np.clip(turning - self.spin, -self.grip * TICK_S, self.grip * TICK_S)
+        self.skidded += abs(turning - self.spin) * TICK_S
         self.position += cmath.rect(0.96 * forward * TICK_S, self.heading)
-        self.heading += (0.93 * turning + 0.1 * forward) * TICK_S
+        self.heading += (0.93 * self.spin + 0.1 * forward) * TICK_S
         self.headings.append(self.heading)
         _, place, yaw = self.wheels
         yaw = math.remainder(yaw + turning * TICK_S, math.tau)
@@ -123,6 +136,7 @@ class Plane:
             if self.pilot.is_busy:
                 self.tick()
         assert self.closest > RADIUS_M, "it has touched something"
+        assert not self.ignored, "it has asked too much of a motor"
         return self.pilot.sighting
 
     def look(self):

@@ -31,7 +31,7 @@ def test_a_swarm_arrives_and_its_poses_show_that_nobody_touched(lanes):
     result = on_wheels(bodies=lanes, robots=4)
     summary, events = result.summary, list(result.folder.events())
     assert [summary[key] for key in ("arrived", "contacts", "wrong_exits", "wrong_nodes")] == [4, 0, 0, 0]
-    assert summary["time_s"] == pytest.approx(result.last_arrival * summary["cell_size"] / 0.22, abs=0.1)
+    assert summary["time_s"] == pytest.approx(result.last_arrival * summary["cell_size"] / 0.209, abs=0.1)
     places, gaps = {}, []
     for _, poses in groupby((each for each in events if each["event"] == "pose"), lambda each: each["step"]):
         for pose in poses:
@@ -159,17 +159,17 @@ def test_a_robot_knows_the_goal_by_the_label_that_it_read_and_not_by_where_it_is
     assert (result.arrived, result.gave_up, result.first_arrival) == (0, 1, None)  # it only believes so
 
 
-def test_a_scan_smears_as_the_robot_turns_and_the_wheels_skid_and_have_a_top_speed():
+def test_a_scan_smears_as_the_robot_turns_and_the_wheels_skid_and_ignore_a_goal_above_their_limit():
     arena = Arena(load_maze("kruskal:4x4", loops=1), 0.5, [(WHEEL_M, WHEEL_M)])
     chassis = Chassis(arena, 0, {}, 1, np.random.default_rng(0))
     chassis.put_down(0)
     headings, readings = [], []
     for _ in range(12):
         headings.append(arena.pose(0).heading), readings.append(chassis.sense())
-        chassis.drive(Velocity(0, 9)), arena.tick()
+        chassis.drive(Velocity(0, 9 if len(headings) > 6 else 2.6)), arena.tick()
     counted = np.diff([each.odometry.yaw_rad for each in readings[1:]]) / 0.1
     turned = np.angle(np.divide(headings[1:], headings[:-1])) / 0.1
-    assert counted == pytest.approx(0.22 / 0.08)
+    assert counted == pytest.approx(2.6)
     assert turned[0] < 0.7 * turned[-1] < turned[2]
 
     scan = next(each.scan for each in reversed(readings) if each.scan)

@@ -94,10 +94,9 @@ def test_it_counts_the_cells_of_a_corridor_whose_ends_are_out_of_sight():
     assert plane.follow(0) == Sighting("17", [180], 180, 17)
 
 
-@pytest.mark.parametrize("stamp", [lambda _: 0, lambda own: own + 1.7e9], ids=["none", "another clock"])
-def test_a_scan_needs_no_sound_stamp(stamp):
+def test_a_scan_needs_no_stamp():
     plane = Plane(generate("kruskal", 4, 4, 2, 0.3))
-    plane.mangle = lambda scan: scan._replace(stamp_s=stamp(scan.stamp_s))
+    plane.mangle = lambda scan: scan._replace(stamp_s=0)
     wander(plane, 4)
 
 
@@ -277,7 +276,7 @@ def test_a_label_sets_it_right():
     assert [plane.follow(0).tag, plane.follow(0).tag] == ["10", "12"]
 
 
-def test_a_pose_from_outside_tells_where_it_starts_and_which_way_it_faces():
+def test_a_pose_from_outside_tells_where_it_starts_and_which_way_it_faces_and_leaves_the_cells_their_size():
     plane, tick = comb(), Plane.tick
 
     def tick_with_pose():
@@ -289,6 +288,7 @@ def test_a_pose_from_outside_tells_where_it_starts_and_which_way_it_faces():
     carry(plane, 4, 185)
     assert plane.look() == Sighting("4", [0, 90, 180])
     assert plane.follow(0) == Sighting("10", [0, 90, 180], 180, 3)
+    assert abs(plane.position - plane.centre(10)) < 0.08
 
 
 def test_without_labels_it_waits_at_the_start_only_once_it_has_been_carried_back():

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -19,7 +20,21 @@ from tests.wheels.slanted_mazes import write_slanted_maze
 ROS = ROOT / ".venv/ros2/bin"
 MAZE = ["kruskal:4x4", "--loops", 0.2]
 ROBOT = [ROS / "waycairn-robot", "--driver", "ros2", "--corridor", 0.48]
+R1 = [*ROBOT[:3], "--bundle", "rehearsal/r1"]
 QUICKLY = ["--step-time", 0.8]
+SIM_TIME = ["--ros-args", "-p", "use_sim_time:=true"]
+BUTTON = """
+import sys, rclpy
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from std_msgs.msg import Bool
+latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+quality = {"best_effort": qos_profile_sensor_data, "reliable": 10, "latched": latched}[sys.argv[1]]
+rclpy.init()
+button = rclpy.create_node("button").create_publisher(Bool, "emergency_stop", quality)
+for line in sys.stdin:
+    button.publish(Bool(data="stop" in line))
+    print("sent", flush=True)
+"""
 LISTEN = """
 import rclpy
 from geometry_msgs.msg import TwistStamped
@@ -43,7 +58,7 @@ def lab():
         lan.add("lab", online=False)
         # Shared memory would reach beyond the namespace.
         isolated = ["env", "FASTDDS_BUILTIN_TRANSPORTS=UDPv4", f"ROS_LOG_DIR={Path.cwd()}"]
-        yield lambda *command: lan.start("lab", *isolated, *command, merged=True)
+        yield lambda *command, **options: lan.start("lab", *isolated, *command, merged=True, **options)
 
 
 @pytest.fixture
@@ -87,8 +102,7 @@ def test_two_robots_finish_a_maze(served, floor, kind):
 @pytest.mark.system
 def test_with_motion_capture_a_robot_may_be_put_down_facing_any_way(served):
     floor = [ROS / "python", Path(__file__).with_name("captured_floor.py")]
-    robot = [*ROBOT[:3], "--bundle", "rehearsal/r1", "--ros-args", "-p", "use_sim_time:=true"]
-    body = served(*floor, "body", *MAZE, "--protocol", "ros2", "--no-labels", *QUICKLY, "--", *robot)
+    body = served(*floor, "body", *MAZE, "--protocol", "ros2", "--no-labels", *QUICKLY, "--", *R1, *SIM_TIME)
     said = body.stdout.read()
     assert (body.wait(), "; 0 contacts" in said) == (0, True), said
 
@@ -152,9 +166,68 @@ def test_however_it_ends_the_last_velocity_is_zero(served, end):
 
 
 @pytest.mark.system
+@pytest.mark.parametrize("skew_s", [-0.5, 0.5, 2])
+def test_a_robot_allows_for_a_skew_between_its_clocks(served, skew_s):
+    floor = ["env", f"SKEW_S={skew_s}", ROS / "python", Path(__file__).with_name("skewed_floor.py")]
+    body = served(*floor, "body", *MAZE, "--protocol", "ros2", "--no-labels", *QUICKLY, "--", *R1, *SIM_TIME)
+    said = body.stdout.read()
+    assert (body.wait(), "; 0 contacts" in said) == (0, True), said
+    # The floor stamps a scan with the end of its sweep, and its robots follow their wheels 50 ms late.
+    assert float(re.search(r"stamps are about (\S+) s off", said)[1]) == pytest.approx(
+        skew_s + 0.15, abs=0.11
+    )
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("kind", ["Twist", "TwistStamped"])
+def test_a_robot_finishes_through_a_discovery_server(served, kind):
+    # This build finds its libraries only when Python starts it.
+    launch = "import os, sys; os.execv(sys.argv[1], sys.argv[1:])"
+    address = "--server-id", 0, "--udp-address", "127.0.0.1", "--udp-port", 11811
+    await_line(served(ROS / "python", "-c", launch, ROS / "fast-discovery-server", *address), "is running")
+    client = ["env", "-u", "ROS_SUPER_CLIENT", "ROS_DISCOVERY_SERVER=127.0.0.1:11811"]
+    floor = [ROS / "waycairn", "body", *MAZE, "--protocol", "ros2", "--cmd-vel", kind, *QUICKLY]
+    body = served(*client, *floor, "--", *R1, *SIM_TIME)
+    said = body.stdout.read()
+    assert (body.wait(), "the robot reached the goal" in said) == (0, True), said
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("quality", ["best_effort", "reliable", "latched"])
+def test_an_emergency_stop_holds_a_robot_until_it_is_cleared(served, quality):
+    button = served(ROS / "python", "-c", BUTTON, quality, fed=True)
+    if quality == "latched":  # before the robot's program exists
+        print("stop", file=button.stdin, flush=True)
+        await_line(button, "sent")
+    body = served(ROS / "waycairn", "body", *MAZE, "--protocol", "ros2", *QUICKLY, "--", *R1, *SIM_TIME)
+    if quality != "latched":
+        listener = served(ROS / "python", "-c", LISTEN)
+        await_line(listener, "velocity 0.2")
+        print("stop", file=button.stdin, flush=True)
+    said = "".join(takewhile(lambda line: "its emergency stop is set" not in line, body.stdout))
+    assert "goal" not in said
+    print("go", file=button.stdin, flush=True)
+    said += body.stdout.read()
+    assert (body.wait(), "; 0 contacts" in said, "incompatible" in said) == (0, True, False), said
+
+
+@pytest.mark.system
+def test_no_zero_is_sent_while_simulated_time_is_held_up(served):
+    body = served(ROS / "waycairn", "body", *MAZE, "--protocol", "ros2")
+    listener = served(ROS / "python", "-c", LISTEN)
+    await_line(body, "are up"), await_line(listener, "alone")
+    robot = served(*R1, *SIM_TIME)
+    await_line(listener, "velocity 0.1")
+    body.send_signal(signal.SIGSTOP)
+    await_line(robot, "simulated time")
+    robot.kill()
+    assert "velocity 0 0\n" not in iter(listener.stdout.readline, "alone\n")
+
+
+@pytest.mark.system
 def test_missing_topics_and_wrong_types_are_named(served):
     await_line(served(ROS / "waycairn", "body", *MAZE, "--protocol", "ros2", "--robots", 2), "are up")
-    lost = served(*ROBOT, "--bundle", "rehearsal/r1")
+    lost = served(*ROBOT, "--bundle", "rehearsal/r1", "--timeout", 6)
     swaps = [
         "-r",
         "__ns:=/r2",
@@ -167,7 +240,7 @@ def test_missing_topics_and_wrong_types_are_named(served):
         "-p",
         "use_sim_time:=true",
     ]
-    mixed = served(*ROBOT, "--bundle", "rehearsal/r2", "--ros-args", *swaps)
+    mixed = served(*ROBOT, "--bundle", "rehearsal/r2", "--timeout", 6, "--ros-args", *swaps)
     assert (lost.wait(), mixed.wait()) == (1, 1)
     said = lost.stdout.read().splitlines()[-1]
     assert "nothing publishes /scan (there is /r1/scan, /r2/scan" in said

@@ -171,7 +171,9 @@ def convert(
 ) -> None:
     """Write a maze in another format, with its start and goal."""
     if out.suffix.lower() == ".sdf":
-        _write_gazebo_world(RunOptions.checked(maze=maze, engine="physics", cell_size=cell_size, **common), out)
+        _write_gazebo_world(
+            RunOptions.checked(maze=maze, engine="physics", cell_size=cell_size, **common), out
+        )
         return
     if cell_size is not None:
         raise InputError("--cell-size applies only to a world for Gazebo, whose name ends in .sdf")
@@ -191,4 +193,6 @@ def _write_gazebo_world(options: RunOptions, out: Path) -> None:
     shared.say_notes(options.maze, course.notes)
     _write_new({out: write_world(course, cell_m).encode()})
     unit = "pixel" if course.thinned else "cell"
-    typer.echo(printable(f"In {out} a {unit} is {cell_m:g} m. The start is at the origin, and north is along x."))
+    typer.echo(
+        printable(f"In {out} a {unit} is {cell_m:g} m. The start is at the origin, and north is along x.")
+    )

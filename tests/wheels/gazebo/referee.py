@@ -36,7 +36,11 @@ class Referee:
         world = ElementTree.parse(world_file)
         walls = world.findall(".//model[@name='walls']//collision")
         poses, sizes = (np.array([numbers(each, path) for each in walls]) for path in ("pose", ".//size"))
-        self.walls = poses[:, 0] + 1j * poses[:, 1], np.exp(1j * poses[:, 5]), (sizes[:, 0] + 1j * sizes[:, 1]) / 2
+        self.walls = (
+            poses[:, 0] + 1j * poses[:, 1],
+            np.exp(1j * poses[:, 5]),
+            (sizes[:, 0] + 1j * sizes[:, 1]) / 2,
+        )
         goals = [each for each in world.iter("visual") if each.get("name").startswith("goal")]
         self.goals = [complex(*numbers(each, "pose")[:2]) for each in goals]
         self.contacts, self.least_gap_m = 0, math.inf

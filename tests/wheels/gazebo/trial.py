@@ -84,7 +84,9 @@ def run_trial(maze, robots, most_s=900):
             is_clear = all(abs(complex(x, y)) > CLEAR_M for x, y, _ in poses.values())
             if len(referee.tracks) == len(said) < robots and is_clear:
                 robot = f"r{len(said) + 1}"
-                said[robot] = readers.submit(start("bash", ROOT / "docs/examples/burger.sh", robot).stdout.read)
+                said[robot] = readers.submit(
+                    start("bash", ROOT / "docs/examples/burger.sh", robot).stdout.read
+                )
             have_ended = all(each.done() for each in said.values())
             if now_s > most_s or (have_ended and (len(said) == robots or len(referee.tracks) < len(said))):
                 break
