@@ -41,7 +41,8 @@ _SKID_RAD = 0.035  # the wheels have skidded if one scan corrects the heading by
 _TIMING_S = 0.15  # an error in timing explains this much more, times the change in the rate of turning
 _SKID_GUESSES_RAD = 0.1 * np.arange(-5, 6)
 _SKID_DOUBT = np.array([0.02, 0.02, 0.15, 0, 0, 0, 0, 0, 0])
-_SKID_LASTS_S, _TURNED_RAD_S = 1.5, 0.3  # a skid can happen only so soon after a turn at least this fast
+_SKID_LASTS_S, _TURNED_RAD_S = 1.0, 0.3  # a skid goes on at most so long after a turn at least this fast
+_CLOSE_M = 0.012  # a looser fit may have stopped short of a large skid
 
 
 class Fit(NamedTuple):
@@ -62,6 +63,8 @@ class _Correction(NamedTuple):
     covariance: Floats
     points: Points
     matches: Indices
+    gap_m: float
+    """Half of the points are left nearer than this to their walls."""
 
 
 class PoseFilter:
@@ -69,7 +72,7 @@ class PoseFilter:
         self._odometer = odometer
         self._reckoning = first  # at the last scan's stamp
         self._last_turn_rad = 0.0
-        self._turned_s = -math.inf
+        self._turned_s = self._skidded_s = -math.inf
         self._covariance = np.diag(_FIRST_DOUBT**2)
         self._set(_FIRST_STATE)
 
@@ -137,18 +140,20 @@ class PoseFilter:
         if abs(turning_rad_s) > _TURNED_RAD_S:
             self._turned_s = stamp_s
         correction = self._match(outline, walls, self._covariance)
-        is_surprise = correction is None or abs(correction.change[HEADING]) > skid_rad
-        may_be_skid = is_surprise and 0 <= stamp_s - self._turned_s < _SKID_LASTS_S
-        if may_be_skid:
+        is_skidding = 0 <= stamp_s - self._skidded_s < _SKID_LASTS_S
+        is_plain = correction and abs(correction.change[HEADING]) < skid_rad and correction.gap_m < _CLOSE_M
+        may_skid = is_skidding or (not is_plain and 0 <= stamp_s - self._turned_s < _SKID_LASTS_S)
+        if may_skid:
             correction = self._match_after_skid(outline, walls)
         if correction is None:
             return None
 
-        change, self._covariance, points, matches = correction
+        change, self._covariance, points, matches, _ = correction
         self._set(np.minimum(np.maximum(self._state + change, _LOWEST), _HIGHEST))
         turn = cmath.rect(1, change[HEADING])
-        shows_skid = may_be_skid and abs(change[HEADING]) > skid_rad
-        is_steady = change_rad_s < _SKIDDING_RAD_S and not shows_skid
+        if shows_skid := may_skid and abs(change[HEADING]) > skid_rad:
+            self._skidded_s = stamp_s
+        is_steady = change_rad_s < _SKIDDING_RAD_S and not (is_skidding or shows_skid)
         is_sharp = is_steady and abs(turning_rad_s) < _SPINNING_RAD_S
         return Fit(points, outline.normals * turn, matches, turn, is_sharp, shows_skid)
 
@@ -203,7 +208,8 @@ class PoseFilter:
         fitting = np.count_nonzero(is_near & (np.abs(points - walls.points[matches]) < _FITS_M))
         if fitting < _LEAST_FITTING * np.count_nonzero(is_near):
             return None
-        return _Correction(change, covariance, points, matches)
+        gaps_m = np.abs(((walls.points[matches] - points) * across).real)
+        return _Correction(change, covariance, points, matches, np.sort(gaps_m)[len(gaps_m) // 2])
 
 
 def misfit_m(points: Points, normals: Points, walls: WallMap, lidar: complex) -> float:

@@ -7,6 +7,7 @@ from tests.bench import (
     daemons,
     faults,
     floor,
+    gazebo,
     hosting,
     maps,
     routing,
@@ -17,7 +18,7 @@ from tests.bench import (
     wheels,
 )
 
-MODULES = (daemons, routing, signpost, faults, viewer, speed, studies, bodies, floor, hosting, maps, wheels)
+MODULES = (daemons, routing, signpost, faults, viewer, speed, studies, bodies, floor, hosting, maps, wheels, gazebo)
 BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 regressed = False

@@ -1,5 +1,6 @@
 """The pilot on bases as they really are: they skid, have clocks of their own, and have to be stopped."""
 
+import cmath
 import logging
 import math
 from collections import deque
@@ -54,6 +55,22 @@ def test_a_robot_with_grip_turns_sharply_until_the_floor_becomes_slippery():
     plane.grip = 1.1
     tags = [plane.follow(plane.pilot.sighting.entry).tag for _ in range(4)]
     assert (tags[:2], str(plane.cell), plane.pilot.skids) == (tags[2:], tags[-1], True)
+
+
+@pytest.mark.parametrize("cells", system_except([2, 3, 4, 5], 2))
+def test_a_skid_does_not_turn_the_map(cells):
+    plane = Plane(corridor(cells), site="places")
+    plane.look()
+
+    def offset_rad():
+        return cmath.phase(plane.pilot._tasks.around.pose.heading / cmath.rect(1, plane.heading))
+
+    before_rad = offset_rad()
+    for turns in range(6):
+        plane.grip = 1.1 if turns > 3 else math.inf
+        plane.follow(plane.pilot.sighting.exits[0])
+    assert plane.pilot.skids
+    assert offset_rad() == pytest.approx(before_rad, abs=0.04)
 
 
 @pytest.mark.parametrize("skew_s", system_except([-2, -0.5, 0.5, 2, 1.7e9, -99], -0.5, 2))

@@ -30,7 +30,7 @@ def a_picture(cli):
     cli("maze", "convert", "kruskal:3x4", "small.png")
     with Image.open("small.png") as image:
         image.resize((image.width * 4, image.height * 4), Image.NEAREST).save("maze.png")
-    return {"maze": "maze.png"}
+    return {"maze": "maze.png", "start": ["6,30"], "goal": ["22,6"]}
 
 
 @pytest.mark.parametrize("make", [a_grid, a_map, a_picture])
