@@ -29,15 +29,14 @@ class SiteDirectory:
         self.opened_s = time.monotonic()
         self.trials_taken: set[int] = set()
         self._short_range = short_range
-        nodes = self.bundle.nodes
-        self._tags = {_tag_key(tag): EUI64.parse(node.eui64) for node in nodes for tag in node.tags}
+        self._tags = self.bundle.tag_table()
         self._addresses: dict[EUI64, str] = {}  # where each last answered
         self._silent: set[EUI64] = set()
         self._last_was_silent = False
         self._last_met: tuple[EUI64, str] | None = None  # the node that last answered, and its endpoint
 
     def has_tag(self, tag: str) -> bool:
-        return _tag_key(tag) in self._tags
+        return self._tags.find(tag) is not None
 
     def knows(self, tag: str) -> bool:
         """Tell whether the tag names a node that the bundle lists."""
@@ -56,7 +55,7 @@ class SiteDirectory:
     def identify(self, tag: str) -> EUI64 | None:
         """Return the node that the tag names, or None, as at a junction where no board stands."""
         try:
-            return self._tags.get(_tag_key(tag)) or EUI64.parse(tag)
+            return EUI64.parse(self._tags.find(tag) or tag)
         except InputError:
             return None
 
@@ -120,11 +119,6 @@ class SiteDirectory:
 
     async def _ping(self, node: EUI64, endpoint: str) -> Pong | None:
         return await self.link.request(endpoint, {"op": "ping", "node": node})
-
-
-def _tag_key(tag: str) -> str:
-    """Drop case and spaces, so that tags match however they are written."""
-    return "".join(tag.lower().split())
 
 
 @asynccontextmanager

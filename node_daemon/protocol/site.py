@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, 
 from node_daemon.protocol.errors import InputError, first_problem
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import KEY_PATTERN, ExitLabel, Mouths
+from node_daemon.protocol.tags import TagTable
 
 SERVICE_TYPE = "_waycairn._tcp.local."
 DEFAULT_PORT = 7464
@@ -42,7 +43,7 @@ class NodeBundle(FrozenModel):
 class KnownNode(FrozenModel):
     eui64: WrittenEUI64
     tags: list[str] = []
-    """A robot may read these in place of the EUI-64: a short name, a marker number or a grid position X,Y."""
+    """A robot may read these in place of the EUI-64: a short name, a marker's number, a UID or a place X,Y."""
     key: PublicKey | None = None
     address: str | None = None
 
@@ -74,6 +75,10 @@ class RobotBundle(FrozenModel):
     unlisted_key: PublicKey | None = None
     """This is the key of every node that is not in `nodes`."""
     places: Places | None = Field(None, exclude_if=lambda places: not places)
+
+    def tag_table(self) -> TagTable:
+        """Return a table that finds a node's EUI-64 by any of its other tags."""
+        return TagTable((tag, node.eui64) for node in self.nodes for tag in node.tags)
 
 
 _Model = TypeVar("_Model", bound=BaseModel)

@@ -12,7 +12,7 @@ from deploy.fleet.control.hosting import choose_boards, host_site
 from deploy.fleet.control.operator import Operator
 from deploy.fleet.results.collect import collect_trial, collected_trial, forget_trial
 from deploy.fleet.site import site_folder
-from deploy.fleet.site.inventory import InventoryFile
+from deploy.fleet.site.inventory import ARUCO_CODES, InventoryFile
 from deploy.fleet.site.placement_plan import placements_of, read_plan
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.mazes.grid import Grid
@@ -69,6 +69,9 @@ def init(
         # On a map a board tells its own exits, and must forget those of its old place.
         whom = "the robots and the boards" if had_mouths or site_folder.has_mouths(site) else "the robots"
         typer.echo(f"{news} {left_over}Give {whom} their new bundles.")
+    if unmarked := [board.name for board in inventory.in_use if board.aruco_number is None]:
+        reason = f"All {ARUCO_CODES:,} ArUco numbers are taken"
+        typer.echo(f"{reason}, so {len(unmarked)} labels have only a QR code. The first is {unmarked[0]}.")
     typer.echo(f"Their bundles are in {site / 'bundles'}, and the labels to print in {site / 'labels.html'}.")
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import tomlkit
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 from tomlkit.exceptions import TOMLKitError
 
 from deploy.fleet.site.inventory_errors import explain_invalid, spelling_hint
@@ -16,11 +16,13 @@ from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import ExitLabel
 from node_daemon.protocol.site import DEFAULT_DIRECTIONS, DEFAULT_PORT, MAX_NODES, FrozenModel, WrittenEUI64
+from node_daemon.protocol.tags import TagTable, written_uid
 from sim_harness.system.atomic_write import write_atomically
 
 # These name the bundles of the operator and of any board that the inventory does not list.
 OPERATOR, UNLISTED = "operator", "unlisted"
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9-]{0,30}$")]  # also a file name and a host name
+ARUCO_CODES = 1000  # in the dictionary of the labels' markers
 
 _TEMPLATE = f"""\
 # The site's boards and robots. After an edit, run `waycairn fleet init` again and install the new bundles.
@@ -45,16 +47,35 @@ class Board(FrozenModel):
 
     name: Name
     eui64: WrittenEUI64
-    marker: Annotated[int, Field(ge=0)] | None = None
+    marker: int | str | None = None
+    """This is a fiducial marker's number, or an RFID tag's UID."""
+    aruco: Annotated[int, Field(ge=0, lt=ARUCO_CODES)] | None = None
+    """The label shows the ArUco marker with this number, where `marker` cannot be that."""
     place: str | None = None
     address: Annotated[str, Field(pattern=r"^(tcp://\S+:\d{1,5}|ipc://.+)$")] | None = None
     host: str | None = None
     idle: bool = False
 
+    @field_validator("marker")
+    @classmethod
+    def _check_marker(cls, marker: int | str | None) -> int | str | None:
+        if isinstance(marker, str):
+            marker = written_uid(marker) or int(marker)
+        if isinstance(marker, int) and marker < 0:
+            raise ValueError("a marker's number cannot be negative")
+        return marker
+
+    @property
+    def aruco_number(self) -> int | None:
+        """Return the number of the ArUco marker on this board's label, if it has one."""
+        if self.aruco is None and isinstance(self.marker, int) and self.marker < ARUCO_CODES:
+            return self.marker
+        return self.aruco
+
     @property
     def tags(self) -> list[str]:
         """List the texts, other than its EUI-64, by which a robot or the operator may name this board."""
-        return [str(tag) for tag in (self.name, self.marker, self.place) if tag is not None]
+        return [str(tag) for tag in (self.name, self.marker, self.aruco, self.place) if tag is not None]
 
 
 class RobotEntry(FrozenModel):
@@ -81,10 +102,13 @@ class Inventory(FrozenModel):
         names = [(OPERATOR, "Waycairn itself"), (UNLISTED, "Waycairn itself")]
         names += [(board.name, f"[[node]] number {number}") for number, board in enumerate(self.node, 1)]
         names += [(robot.name, f"[[robot]] number {number}") for number, robot in enumerate(self.robot, 1)]
-        tags = [("".join(tag.lower().split()), board.name) for board in self.node for tag in board.tags]
         _refuse_duplicates("name", names)
         _refuse_duplicates("EUI-64", [(board.eui64, board.name) for board in self.node])
-        _refuse_duplicates("marker or place", tags)
+        for board in self.node:  # the table itself refuses tags that a robot could confuse
+            if (owner := self.tag_table.find(board.eui64)) not in (None, board.name):
+                raise ValueError(
+                    f"the EUI-64 of {board.name} could be taken for the marker or place of {owner}"
+                )
         _refuse_duplicates("robot number", [(str(robot.number), robot.name) for robot in self.robot])
         return self
 
@@ -105,8 +129,13 @@ class Inventory(FrozenModel):
         return {robot.number: robot.name for robot in self.robot}
 
     @cached_property
-    def _by_tag(self) -> dict[str, Board]:
-        return {tag.lower(): board for board in self.node for tag in board.tags}
+    def tag_table(self) -> TagTable:
+        """Return a table that finds a board's name by any of its tags."""
+        return TagTable((tag, board.name) for board in self.node for tag in board.tags)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Board]:
+        return {board.name: board for board in self.node}
 
     @cached_property
     def _by_eui64(self) -> dict[str, Board]:
@@ -114,8 +143,8 @@ class Inventory(FrozenModel):
 
     def find(self, tag: str) -> EUI64:
         """Find the node with this name, marker, place or EUI-64. An EUI-64 need not be listed."""
-        if board := self._by_tag.get(tag.lower()):
-            return EUI64.parse(board.eui64)
+        if name := self.tag_table.find(tag):
+            return EUI64.parse(self._by_name[name].eui64)
         try:
             return EUI64.parse(tag)
         except InputError:
@@ -187,12 +216,31 @@ class InventoryFile:
             if "place" in table:
                 table.pop("idle", None)
         names = {board.name for board in boards}
-        number = max((board.marker or 0 for board in boards), default=0)
+        aruco_numbers = {board.aruco for board in boards}
+        number = max((board.marker for board in boards if isinstance(board.marker, int)), default=0)
         for _ in range(max(count - len(boards), len(vacant))):
             number += 1
             while _board_name(number) in names:
                 number += 1
-            self._add_board(number, vacant.pop() if vacant else None, with_markers)
+            with_marker = with_markers and number not in aruco_numbers
+            self._add_board(number, vacant.pop() if vacant else None, with_marker)
+
+    def number_labels(self) -> None:
+        """Give an `aruco` number to each board in use whose `marker` cannot be one, while there are any left.
+
+        A number is free if it is no node's tag. They are given from the top, far from those of markers and places.
+        """
+        inventory = self.read()
+        free = [number for number in range(ARUCO_CODES) if not inventory.tag_table.find(str(number))]
+        by_name = {_board_name(number): number for number in free}
+        if any(board.place and board.place.isdecimal() for board in inventory.node):
+            by_name = {}  # a rebuilt maze may need the low numbers for its places
+        for board, table in zip(inventory.node, self._node_tables, strict=True):
+            if free and board.aruco_number is None and not board.idle:
+                # If a UID has replaced `marker = 3`, the label of n03 stays as it was printed.
+                number = by_name[board.name] if by_name.get(board.name) in free else free[-1]
+                free.remove(number)
+                table["aruco"] = number
 
     def reassign_places(self, placements: Sequence[Placement]) -> None:
         """Give each board the place that has its number in a rebuilt maze. The boards left over become idle."""
@@ -252,7 +300,7 @@ class InventoryFile:
         boards = self.read().node
         tables = {table["name"]: table for table in self._node_tables}
         by_place = {board.place: board for board in boards}
-        markers = {board.marker for board in boards}
+        markers = {board.marker for board in boards} | {board.aruco for board in boards}
         for place, number in numbers.items():
             name = _board_name(number)
             occupant = by_place.get(place)

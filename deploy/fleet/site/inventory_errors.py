@@ -27,7 +27,8 @@ _TABLE_RULES = {
     "node": {
         "name": _NAME,
         "eui64": '16 hex digits in quotes, as in "02:00:00:00:00:00:00:01"',
-        "marker": "a whole number from 0",
+        "marker": 'a whole number from 0, or an RFID tag\'s UID of 4 to 10 bytes in hex, as in "04:A2:3B:1A"',
+        "aruco": "a whole number from 0 to 999",
         "place": 'text in quotes, as in "3,1"',
         "address": 'as in "tcp://HOST:7464" or "ipc://PATH"',
         "idle": "true or false",

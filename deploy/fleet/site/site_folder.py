@@ -66,6 +66,7 @@ def write_site(
     if is_rebuilt:
         file.reassign_places(placements)
     file.grow_boards(options.boards, () if is_rebuilt else placements)
+    file.number_labels()
     file.grow_robots(options.robots)
     _apply_settings(file, placements, options, old_inventory)
     inventory = file.read()
