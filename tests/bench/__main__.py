@@ -8,6 +8,7 @@ from tests.bench import (
     faults,
     floor,
     hosting,
+    labels,
     maps,
     routing,
     signpost,
@@ -18,6 +19,7 @@ from tests.bench import (
 )
 
 MODULES = (daemons, routing, signpost, faults, viewer, speed, studies, bodies, floor, hosting, maps, wheels)
+MODULES += (labels,)
 BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 regressed = False
