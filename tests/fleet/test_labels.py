@@ -231,7 +231,7 @@ def test_nodes_past_the_last_aruco_number_get_only_a_qr_code(cli, monkeypatch):
     assert "2 labels have only a QR code. The first is n04." in cli("fleet", "init", "site", "--nodes", 5).out
     assert aruco_numbers() == {"n01": 1, "n02": 2, "n03": 0, "n04": None, "n05": None}
     sheet = Path("site/labels.html").read_text()
-    assert (sheet.count("<img"), sheet.count("M0 0h7v7")) == (5, 3)
+    assert (sheet.count('class="qr"'), sheet.count("M0 0h7v7")) == (5, 3)
 
 
 def test_a_site_of_an_earlier_release_gets_labels_that_its_old_bundles_know(cli):

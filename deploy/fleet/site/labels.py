@@ -20,8 +20,8 @@ _PAGE = """<!doctype html>
 body { margin: 0; font-family: sans-serif; color: #000; background: #fff }
 figure { display: inline-grid; grid-template: 90mm 38mm / 38mm 52mm; width: 94mm; height: 128mm; margin: 0;
   outline: 0.2mm dashed #888; outline-offset: -0.3mm; break-inside: avoid; vertical-align: top; overflow: hidden }
-figure > svg { grid-area: 1 / 1 / 2 / 3; width: 70mm; height: 70mm; margin: 12mm 0 0 12mm }
-img { grid-area: 2 / 1; width: 38mm; height: 38mm }
+figure > svg:not(.qr) { grid-area: 1 / 1 / 2 / 3; width: 70mm; height: 70mm; margin: 12mm 0 0 12mm }
+.qr { grid-area: 2 / 1; width: 38mm; height: 38mm }
 figcaption { grid-area: 2 / 2; padding-top: 4mm; font: 3.2mm/3.8mm monospace; overflow-wrap: anywhere }
 header { display: flex; justify-content: space-between; font: bold 8mm/9mm sans-serif; margin-bottom: 2mm }
 header.long { font-size: 4.5mm; line-height: 4.5mm }
@@ -42,12 +42,12 @@ def label_sheet(inventory: Inventory) -> str:
 
 
 def _label(board: Board) -> str:
-    qr_code = segno.make_qr(board.eui64.upper(), error="q").svg_data_uri(scale=4)
+    qr_code = segno.make_qr(board.eui64.upper(), error="q").svg_inline(omitsize=True, svgclass="qr")
     facts = {"at": board.place, "ArUco": board.aruco, "marker": board.marker}
     details = [escape(f"{word} {value}") for word, value in facts.items() if value is not None]
     header = '<header class="long">' if len(board.name) > _LONGEST_LARGE_NAME else "<header>"
     return (
-        f'<figure>{aruco_marker(board.aruco_number)}<img src="{qr_code}" alt=""><figcaption>'
+        f"<figure>{aruco_marker(board.aruco_number)}{qr_code}<figcaption>"
         f"{header}{escape(board.name)}{_NORTH}</header>{'<br>'.join([board.eui64, *details])}</figcaption></figure>"
     )
 
