@@ -67,7 +67,7 @@ def label_reading_time():
         raw, jpeg = camera.image_of(pixels, "bgr8"), cv2.imencode(".jpg", pixels)[1].tobytes()
         for kind, read, image, most_ms in (
             ("bgr8", reader.read, raw, 10),
-            ("JPEG", reader.read_compressed, jpeg, 80),
+            ("JPEG", reader.read_compressed, jpeg, 40),
         ):
             began_s = time.process_time()
             assert [read(image) for _ in range(50)] == [name] * 50
