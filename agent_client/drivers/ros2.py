@@ -19,7 +19,7 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import BatteryState, CompressedImage, Image, LaserScan
 from std_msgs.msg import Bool, String
 
-from agent_client.drivers.interface import GoneError, Sighting
+from agent_client.drivers.interface import DriverError, GoneError, Sighting
 from agent_client.drivers.pilot_log import PilotLog
 from agent_client.drivers.ros2_messages import BatteryGauge, pose_of, scan_of, stamp_of
 from agent_client.drivers.ros2_topics import Camera, Topics
@@ -99,6 +99,7 @@ class Ros2Driver(PilotDriver):
         if not self._topics.command_kinds():  # a discovery server tells of subscribers only to a publisher
             self._publish_as(TwistStamped)
         while problems := "; ".join(self._topics.problems()):
+            self._raise_error()
             if time.monotonic() - began_s > timeout_s:
                 raise GoneError(problems)
             if time.monotonic() - began_s > _WARN_S and not has_warned:
@@ -106,7 +107,6 @@ class Ros2Driver(PilotDriver):
                 has_warned = True
             await asyncio.sleep(0.1)
         self._publish_as(TwistStamped if self._topics.wants_stamps() else Twist)
-        self._raise_error()
 
     def _publish_as(self, kind: type) -> None:
         if self._publisher and self._publisher.msg_type is kind:
@@ -196,10 +196,16 @@ class Ros2Driver(PilotDriver):
     def _take_picture(self, message: Any) -> None:
         """Look for a label in another thread, so that steering never waits. Pictures meanwhile are dropped."""
         assert self._camera
-        self._topics.heard.add(self._camera.topic)
         if not self._reading or self._reading.done():
             self._reading = self._loop.run_in_executor(None, self._camera.read, message)
-            self._reading.add_done_callback(self._on_loop(lambda reading: self._take_tag(reading.result())))
+            self._reading.add_done_callback(self._on_loop(self._take_reading))
+
+    def _take_reading(self, reading: "asyncio.Future[str | None]") -> None:
+        """Take the label of a picture. One that makes no sense is an error only if the camera has given no other."""
+        assert self._camera
+        if not (isinstance(reading.exception(), DriverError) and self._camera.topic in self._topics.heard):
+            self._take_tag(reading.result())
+            self._topics.heard.add(self._camera.topic)
 
     def _take_stop(self, message: Any) -> None:
         self._pilot.is_held = message.data

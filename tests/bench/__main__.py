@@ -9,6 +9,7 @@ from tests.bench import (
     floor,
     gazebo,
     hosting,
+    labels,
     maps,
     routing,
     signpost,
@@ -18,7 +19,8 @@ from tests.bench import (
     wheels,
 )
 
-MODULES = (daemons, routing, signpost, faults, viewer, speed, studies, bodies, floor, hosting, maps, wheels, gazebo)
+MODULES = (daemons, routing, signpost, faults, viewer, speed, studies, bodies, floor, hosting, maps)
+MODULES += (wheels, labels, gazebo)
 BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 regressed = False

@@ -96,6 +96,9 @@ class Plane:
         ranges = np.where((ranges > 0.12) & (ranges < 3.5), ranges + self.random.normal(0, 0.01, count), 0)
         return Scan(now_s, angles[0], self.span / count, ranges)
 
+    def sees_label(self, offset):
+        return abs(offset) < self.label_reach
+
     def drive_motors(self, forward, turning):
         goals = forward + turning * np.array([-HALF_TRACK_M, HALF_TRACK_M])
         is_too_fast = abs(goals) > self.motor_limit
@@ -123,10 +126,8 @@ class Plane:
         self.pilot.take_odometry(self.wheels, now_s)
         if self.ticks % 4 == 0 and (scan := self.mangle(self.scan(now_s))):
             self.pilot.take_scan(scan, now_s)
-        is_on_label = (
-            self.cell in self.layout.cell and abs(self.position - self.centre(self.cell)) < self.label_reach
-        )
-        if is_on_label and self.has_labels:
+        label = (self.centre(self.cell) - self.position) / cmath.rect(1, self.heading)
+        if self.has_labels and self.cell in self.layout.cell and self.sees_label(label):
             self.pilot.take_tag(str(self.cell), now_s)
         self.commands.append(self.pilot.step(now_s))
 

@@ -3,7 +3,6 @@
 It passes on every message as it comes, and changes no stamp or number.
 """
 
-import os
 import re
 import sys
 from functools import partial
@@ -15,7 +14,7 @@ import rclpy
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
-from rclpy.executors import ExternalShutdownException
+from rclpy.signals import SignalHandlerOptions
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import LaserScan
 
@@ -53,8 +52,7 @@ TO_ROS = {
 
 
 def relay(publisher, convert, given):
-    if rclpy.ok():
-        publisher.publish(convert(given))
+    publisher.publish(convert(given))
 
 
 def bridge(node, topic, kinds):
@@ -68,12 +66,9 @@ def bridge(node, topic, kinds):
 
 
 if __name__ == "__main__":
-    rclpy.init()
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)  # so a signal ends Gazebo's threads too
     node = rclpy.create_node("ros_gz_bridge")
     for argument in sys.argv[1:]:
         if found := re.fullmatch(r"(/[\w/]+)@(.+)", argument):
             bridge(node, *found.groups())
-    try:
-        rclpy.spin(node)
-    except (KeyboardInterrupt, ExternalShutdownException):
-        os._exit(0)  # Gazebo's threads would call into an interpreter that is closing
+    rclpy.spin(node)
