@@ -82,6 +82,15 @@ def test_labels_alone_will_do_where_it_is_told_nothing_of_the_maze(seed):
     wander(plane, 7)
 
 
+@pytest.mark.system
+@pytest.mark.parametrize("site", ["grid", "unknown"])
+def test_a_camera_ahead_of_the_body_that_sees_little_floor_will_do(site):
+    plane = Plane(generate("kruskal", 4, 4, 7), site=site)
+    plane.sees_label = lambda offset: abs(offset.real - 0.1) < 0.03 and abs(offset.imag) < 0.055
+    plane.position, plane.heading = plane.centre(0) - 0.08j, math.pi / 2
+    wander(plane, 7)
+
+
 @pytest.mark.parametrize("pitch", [0.55, 1.2], ids=["small", "longer than the lidar's range"])
 def test_it_crosses_an_open_area(pitch):
     wander(Plane(generate("kruskal", 3, 5, 0, 1), pitch), 12)

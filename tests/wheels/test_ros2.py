@@ -1,5 +1,6 @@
 """Through real rclpy and real daemons, in a network namespace that has only loopback."""
 
+import json
 import os
 import re
 import shutil
@@ -10,8 +11,10 @@ from itertools import takewhile
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from agent_client.cli import main
+from tests.fleet.label_camera import cut_out, print_pages
 from tests.fleet.namespaces import Lan, await_line
 from tests.programs import Outcome
 from tests.test_docs import ROOT
@@ -222,6 +225,46 @@ def test_no_zero_is_sent_while_simulated_time_is_held_up(served):
     await_line(robot, "simulated time")
     robot.kill()
     assert "velocity 0 0\n" not in iter(listener.stdout.readline, "alone\n")
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("has_places", [True, False], ids=["its body covers the start's", "by labels alone"])
+def test_a_robot_reads_the_printed_labels_with_its_camera(lab, cli, blank_page, has_places):
+    cli("fleet", "init", "site", "--maze", "kruskal:3x4", "--robots", 1, "--hosted-at", "127.0.0.1")
+    bundle_file = Path("site/bundles/r1/robot.json")
+    bundle = json.loads(bundle_file.read_text())
+    Path("labels").mkdir()
+    for node, label in zip(
+        bundle["nodes"], cut_out(print_pages(blank_page, "site/labels.html")), strict=False
+    ):
+        Image.fromarray(label).save(f"labels/{node['tags'][1]}.png")
+    if not has_places:
+        del bundle["places"]
+        bundle_file.write_text(json.dumps(bundle))
+    await_line(lab("waycairn", "fleet", "host", "site"), "hosting")
+    assert lab("waycairn", "fleet", "start", "site").wait() == 0
+    floor = [ROS / "python", Path(__file__).with_name("camera_floor.py")]
+    robot = [*ROBOT[:3], "--bundle", "site/bundles/r1", "--camera", "/camera/image_raw", *SIM_TIME]
+    body = lab(*floor, "body", "site", "--protocol", "ros2", "--no-labels", *QUICKLY, "--", *robot)
+    said = body.stdout.read()
+    assert (body.wait(), "; 0 contacts" in said, "no tag" in said) == (0, True, False), said
+
+
+@pytest.mark.system
+def test_fleet_stop_halts_a_robot_between_two_nodes(lab, cli):
+    Path("maze.txt").write_text(f"{'#' * 33}\n#S{' ' * 29}G#\n{'#' * 33}\n")
+    cli("fleet", "init", "site", "--maze", "maze.txt", "--robots", 1, "--hosted-at", "127.0.0.1")
+    await_line(lab("waycairn", "fleet", "host", "site"), "hosting")
+    assert lab("waycairn", "fleet", "start", "site").wait() == 0
+    listener = lab(ROS / "python", "-c", LISTEN)
+    body = lab(
+        ROS / "waycairn", "body", "site", "--protocol", "ros2", "--", *ROBOT, "--bundle", "site/bundles/r1"
+    )
+    await_line(listener, "velocity 0.2")
+    assert lab("waycairn", "fleet", "stop", "site").wait() == 0
+    said = body.stdout.read()
+    assert ("the trial has been stopped" in said, "r1 is not at the goal" in said) == (True, True), said
+    assert [*iter(listener.stdout.readline, "alone\n")][-1] == "velocity 0 0\n"
 
 
 @pytest.mark.system
