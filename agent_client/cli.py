@@ -54,7 +54,9 @@ def drive(
         Path | None, Option(metavar="DIR", help="From `waycairn fleet init` or `serve`.")
     ] = None,
     driver: Annotated[DriverName, Option(help="The firmware's line protocol, or ROS 2 topics.")] = "json",
-    serial: Annotated[str | None, _firmware("PORT", "Its port. Default: standard input and output.")] = None,
+    serial: Annotated[
+        str | None, _firmware("PORT", "Or socket://HOST:PORT. Default: the standard streams.")
+    ] = None,
     baud: Annotated[int, _firmware("N", "The port's speed.", min=1)] = 115_200,
     timeout: Annotated[float, Option(metavar="SECONDS", help="How long the driver may stay silent.")] = 30,
     policy: Annotated[str, Option(metavar="NAME", help="The routing rule.")] = DEFAULT_POLICY,
@@ -128,6 +130,7 @@ def drive(
                 from agent_client.drivers.ros2 import open_ros2
             return await stack.enter_async_context(open_ros2(pilot, site.usual_tag, ros_args))
         lines = Lines.serial(serial, baud, timeout) if serial else Lines.standard(timeout)
+        stack.callback(lines.close)
         if driver == "mms":
             return MmsDriver(lines, site.has_tag)
         return JsonDriver(lines, site.bundle.directions)

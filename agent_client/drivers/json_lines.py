@@ -1,14 +1,15 @@
 """This driver serves any firmware that speaks the JSON-lines protocol of docs/reference/firmware.md.
 
-`sense` is repeated until it is answered. `follow` is never repeated, since the firmware may have carried it out.
+`sense` is repeated until it is answered. After an unanswered `follow`, the driver asks `sense` where the robot is. It
+sends the `follow` again only if the answer shows that the robot has yet to drive that passage.
 """
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from typing_extensions import Self
 
 from agent_client.drivers.compass import is_between, snap, snap_all
 from agent_client.drivers.firmware_lines import Lines
@@ -39,6 +40,8 @@ class Senses(BaseModel):
     blocked: bool = False
     restarted: bool = False
     battery: Any = None
+    followed: int | None = None
+    """This is the id of the last `follow` that the firmware has begun, or 0 if it has begun none since it booted."""
 
     @classmethod
     def read(cls, reply: Mapping[str, Any]) -> Self:
@@ -52,44 +55,134 @@ class Senses(BaseModel):
         headings = self.exits if self.entry is None else [*self.exits, self.entry]
         return [heading for heading in headings if is_between(heading, directions)]
 
+    @property
+    def place(self) -> str | None:
+        """Return what names the node, which is the tag, or else the position."""
+        if self.tag is not None:
+            return str(self.tag)
+        if self.position:
+            return "{},{}".format(*self.position)
+        return None
+
     def sighting(self, directions: Sequence[int]) -> Sighting:
-        tag = None if self.tag is None else str(self.tag)
-        if tag is None and self.position:
-            tag = "{},{}".format(*self.position)
         exits = snap_all(self.exits, directions)
         entry = None if self.entry is None else snap(self.entry, directions)
         distance = max(self.distance, 0)
         battery = self.battery if type(self.battery) in (int, float) and 0 <= self.battery <= 100 else None
-        return Sighting(tag, exits, entry, distance, self.at_goal, self.blocked, self.restarted, battery)
+        return Sighting(
+            self.place, exits, entry, distance, self.at_goal, self.blocked, self.restarted, battery
+        )
 
 
 class JsonDriver:
     def __init__(self, lines: Lines, directions: Sequence[int]) -> None:
+        self._lines = lines
         self._requests = Requests(lines)
         self._directions = directions
-        self._last: Sighting | None = None
-        self._follow_unanswered = False
-        self._stalls = 0  # tries in a row that left it where it was
         self._unknown_keys: set[str] = set()
+        self._last = Senses(id=0, exits=[])
+        self._is_last_fresh = False  # `follow` has looked already, and `sense` has yet to report it
+        self._start: str | None = None  # where it set off in this trial
+        self._last_move: tuple[str | None, int] | None = None  # a place, and the exit taken there
+        self._stalls = 0  # tries in a row that left it where it was
 
     async def sense(self) -> Sighting:
-        """Return what the robot senses. After an unanswered `follow`, allow for its not having moved at all."""
+        if not self._is_last_fresh:
+            senses = await self._look()
+            if senses.followed == 0 and self._last_move:
+                senses = self._after_reboot(senses)
+            self._last = senses
+        self._is_last_fresh = False
+        return self._last.sighting(self._directions)
+
+    async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
+        await self.follow(exit_label, manner=manner._asdict())
+
+    async def follow(self, exit_label: int, **fields: object) -> None:
+        move = self._last.place, exit_label
+        is_same_move = move == self._last_move
+        self._last_move = move
+        self._start = self._start or self._last.place
+        # Only a firmware that gives `followed` is known not to answer `sense` in the middle of a drive.
+        must_wait = self._last.followed is None
+        while True:
+            try:
+                await self._requests.ask(
+                    "follow", may_repeat=False, outlasts_drop=must_wait, exit=exit_label, **fields
+                )
+                self._stalls = 0
+                return
+            except SilenceError as error:
+                _log.warning("%s; looking where it is", error)
+            now = await self._look()
+            if not self._has_yet_to_drive(now, is_same_move):
+                self._last = self._after_unanswered_follow(now)
+                self._is_last_fresh = True
+                return
+            self._count_stall()
+
+    async def stand_still(self, ending: str) -> None:
+        """Send `finish`, and twice if the robot may be driving, since the first may be lost."""
+        self._start = self._last_move = self._requests.given_up = None
+        self._is_last_fresh = False
+        self._stalls = 0
+        await self._lines.wait_for_link()
+        for _ in range(2 if ending == "stopped" else 1):
+            self._requests.send("finish", ending=ending)
+
+    def _was_carried_out(self, now: Senses) -> bool:
+        """Tell whether the firmware says that it had the `follow`, by a late reply or by `followed`."""
+        return self._requests.given_up in (None, now.followed)
+
+    def _has_yet_to_drive(self, now: Senses, is_same_move: bool) -> bool:
+        """Tell whether the robot is sure to stand where it stood, with the unanswered `follow` still to be driven."""
         before = self._last
-        self._last = await self._look()
-        is_unmoved = self._follow_unanswered and before and before.tag == self._last.tag
-        self._follow_unanswered = False
-        self._stalls = self._stalls + 1 if is_unmoved else 0
+        if self._was_carried_out(now) or now.restarted or now.place != before.place:
+            return False
+        if now.followed is not None:
+            return now.followed > 0 or now.place is not None
+        # Without `followed`, an unchanged entry shows it. But a dead end that is driven twice gives the same entry.
+        if now.place is None or now.entry is None or is_same_move:
+            return False
+        return (
+            now.sighting(self._directions).entry == before.sighting(self._directions).entry
+            and not now.blocked
+        )
+
+    def _after_unanswered_follow(self, now: Senses) -> Senses:
+        """Return what is to be believed of the robot's answer, given that it may have rebooted, or not moved at all."""
+        before = self._last
+        if self._was_carried_out(now):
+            self._stalls = 0
+            return now
+        if now.place != before.place:
+            self._stalls = 0
+            return self._after_reboot(now)
+        self._count_stall()
+        if now.sighting(self._directions).entry == before.sighting(self._directions).entry:
+            return now.model_copy(update={"entry": None, "distance": 0, "blocked": False})  # these may be old
+        return now
+
+    def _after_reboot(self, now: Senses) -> Senses:
+        """Allow for a robot that turns up at its start without having driven there, as after a reboot."""
+        is_back = self._last.place != now.place == self._start and now.place is not None
+        if not is_back or now.entry is not None or now.distance or now.restarted:
+            return now
+        if now.tag is None:
+            trouble = f"the robot has rebooted, and counts its `position` from {now.place} again"
+            raise DriverError(f"{trouble}; put it back at the start")
+        return now.model_copy(update={"restarted": True})
+
+    def _count_stall(self) -> None:
+        self._stalls += 1
         if self._stalls >= _MAX_STALLS:
             trouble = f"the robot has got nowhere on {self._stalls} tries, and answered none"
             raise DriverError(f"{trouble}; do its motors reset it?")
-        if is_unmoved and before and before.entry == self._last.entry:  # it repeats how it came here before
-            return replace(self._last, entry=None, distance=0, blocked=False)
-        return self._last
 
-    async def _look(self) -> Sighting:
+    async def _look(self) -> Senses:
         """Ask `sense` again while the answer is wrong or unclear, or `follow` would queue. At last, unclear will do."""
         earlier: dict[str, Any] = {}
-        usable: Sighting | None = None
+        usable: Senses | None = None
         for _ in range(_MAX_LOOKS):
             reply = await self._requests.ask("sense", may_repeat=True)
             self._warn_of_unknown_keys(reply)
@@ -97,7 +190,8 @@ class JsonDriver:
             try:
                 senses = Senses.read(reply)
                 earlier = senses.model_dump(include=_SAID_ONCE, exclude_defaults=True)
-                usable = senses.sighting(self._directions)
+                senses.sighting(self._directions)  # it raises if an exit has no label
+                usable = senses
                 if (
                     senses.exits
                     and not senses.unclear_headings(self._directions)
@@ -116,18 +210,3 @@ class JsonDriver:
             self._unknown_keys |= unknown
             names = printable(", ".join(sorted(unknown))[:200])
             _log.warning("the robot sends keys that are not used: %s", names)
-
-    async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
-        await self.follow(exit_label, manner=manner._asdict())
-
-    async def follow(self, exit_label: int, **fields: object) -> None:
-        try:
-            await self._requests.ask("follow", may_repeat=False, exit=exit_label, **fields)
-        except SilenceError as error:
-            _log.warning("%s; looking where it is", error)
-            self._follow_unanswered = True
-
-    async def stand_still(self, ending: str) -> None:
-        """Send `finish`, and twice if the robot may be driving, since the first may be lost."""
-        for _ in range(2 if ending == "stopped" else 1):
-            self._requests.send("finish", ending=ending)

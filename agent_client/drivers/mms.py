@@ -4,16 +4,19 @@ mms tells a robot neither its position nor that it is at the goal. The driver co
 facing north, and gives its position as the tag. Directions are numbered clockwise from north.
 """
 
+import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
-from agent_client.drivers.firmware_lines import Lines
+from agent_client.drivers.firmware_lines import RECONNECTED, Lines
 from agent_client.drivers.interface import DriverError, Sighting, SilenceError
 from node_daemon.protocol.errors import printable
 
 _log = logging.getLogger(__name__)
 _RESET_TRIES = 15  # within the timeout
+_SPEAK_UP_S = 3
 _STEPS = ((0, 1), (1, 0), (0, -1), (-1, 0))
 # These two go by quarter turns to the right. Older versions of mms never answer wallBack.
 _WALL_QUERIES = {0: "wallFront", 1: "wallRight", 3: "wallLeft"}
@@ -30,6 +33,9 @@ class MmsDriver:
         self._x = self._y = self._heading = self._came_from = 0
         self._sighting: Sighting | None = None
         self._repeats = 0  # of ackReset, which may yet be answered
+        self._interrupted: tuple[str, tuple[str, ...]] | None = (
+            None  # a command, and the replies that it allows
+        )
 
     async def size(self) -> tuple[int, int]:
         return int(await self._ask("mazeWidth")), int(await self._ask("mazeHeight"))
@@ -71,6 +77,10 @@ class MmsDriver:
 
     async def _start(self, restarted: bool) -> Sighting:
         """Have the robot put at 0,0, and look round. A new program must too, since the last one may have crashed."""
+        if self._interrupted:  # its reply must not be taken for that to ackReset
+            with suppress(SilenceError):
+                await self._await_reply(*self._interrupted)
+            self._interrupted = None
         await self._acknowledge_reset()
         self._x = self._y = self._heading = 0
         exits = [90 * direction for direction in await self._open_directions()]
@@ -87,7 +97,7 @@ class MmsDriver:
         self._heading = direction
 
     async def stand_still(self, ending: str) -> None:
-        """Have the next trial begin with a reset. The robot moves a cell at a time, and so stands already."""
+        """Have the next trial begin with a reset. The robot moves a cell at a time, and so halts in the next."""
         self._sighting = None
 
     async def _acknowledge_reset(self) -> None:
@@ -103,7 +113,20 @@ class MmsDriver:
 
     async def _ask(self, command: str, *allowed: str, timeout_share: float = 1) -> str:
         """Send a command, and return the first line that is an allowed reply, or a number if none are listed."""
+        await self._lines.wait_for_link()
         self._lines.send(command)
+        notice = "no reply to `%s` yet; waiting for up to %g s. Is the simulator paused, or the mouse busy?"
+        loop = asyncio.get_running_loop()
+        speaking_up = loop.call_later(_SPEAK_UP_S, _log.warning, notice, command, self._lines.timeout_s)
+        try:
+            return await self._await_reply(command, allowed, timeout_share)
+        except asyncio.CancelledError:
+            self._interrupted = command, allowed
+            raise
+        finally:
+            speaking_up.cancel()
+
+    async def _await_reply(self, command: str, allowed: tuple[str, ...], timeout_share: float = 1) -> str:
         deadline_s = self._lines.deadline(timeout_share)
         while True:
             line = await self._lines.receive(command, deadline_s)
@@ -112,5 +135,5 @@ class MmsDriver:
             if line == "ack" and self._repeats:  # a slow firmware works through the repeats
                 self._repeats -= 1
                 deadline_s = self._lines.deadline()
-            else:
+            elif line != RECONNECTED:
                 _log.warning("robot: %s", printable(line[:200]))  # a boot message or a debugging print

@@ -1,6 +1,10 @@
 """This MicroPython firmware speaks the JSON-lines protocol. Copy it to your board as main.py, with your own `Chassis`.
 
-Try it on a laptop: waycairn firmware check --drive -- micropython firmware.py
+It listens on its USB port, or with WIFI set on the network. Try both on a laptop:
+
+    waycairn firmware check --drive -- micropython firmware.py
+    micropython firmware.py 7000 &
+    waycairn firmware check --drive --serial socket://127.0.0.1:7000
 """
 
 import json
@@ -8,6 +12,8 @@ import select
 import sys
 import time
 
+WIFI = None  # or ("the network's name", "its password")
+TCP_PORT = 7000
 NORTH = 0
 EAST = 90
 BUSY_INTERVAL_MS = 1000
@@ -31,6 +37,7 @@ class Chassis:
     def set_off(self, heading):
         self._heading = heading
         self._ticks_left = 20
+        self.tag = None  # between nodes there is none to read
 
     def steer(self):
         """Run the control loop once, briefly. Return whether the robot has reached the next node."""
@@ -39,7 +46,7 @@ class Chassis:
         if self._ticks_left > 0:
             return False
         if self._heading == NORTH:
-            self._arrive(self.tag, self.exits, entry=2.0, distance=1.6)
+            self._arrive("n01", self.exits, entry=2.0, distance=1.6)
         elif self._heading == EAST:
             self._arrive("n02", exits=[268.0], entry=268.0, distance=2.4)
         else:
@@ -53,11 +60,93 @@ class Chassis:
         return 87
 
 
-def send(reply):
-    print(json.dumps(reply))
+class UsbLink:
+    def __init__(self):
+        self._poll = select.poll()
+        self._poll.register(sys.stdin, select.POLLIN)
+
+    def receive(self, timeout_ms):
+        """Return the next line, or an empty one if none has come. Return None if none ever will."""
+        if not self._poll.poll(timeout_ms):
+            return ""
+        return sys.stdin.readline() or None
+
+    def send(self, reply):
+        print(json.dumps(reply))
 
 
-def sense_reply(request_id, chassis):
+class TcpLink:
+    """The newest connection replaces the one before, since a link may drop without either end being told."""
+
+    def __init__(self, address, port):
+        import socket  # a board without a network has no such module
+
+        self._server = socket.socket()
+        self._server.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._server.bind(socket.getaddrinfo(address, port)[0][-1])
+        self._server.listen(1)
+        self._poll = select.poll()
+        self._poll.register(self._server, select.POLLIN)
+        self._client = None
+        self._unread = b""
+        print("listening on", address, port)
+
+    def receive(self, timeout_ms):
+        """Return the next line, or an empty one if none has come. Half a line must not hold up the steering."""
+        if b"\n" not in self._unread:
+            for ready, _ in self._poll.poll(timeout_ms):
+                self._read(ready)
+        if b"\n" not in self._unread:
+            return ""
+        line, self._unread = self._unread.split(b"\n", 1)
+        return line
+
+    def send(self, reply):
+        try:
+            if self._client:
+                self._client.write(json.dumps(reply) + "\n")
+        except OSError:
+            self._hang_up()
+
+    def _read(self, ready):
+        try:
+            if ready is self._server:
+                self._hang_up()
+                self._client, _ = self._server.accept()
+                self._client.setblocking(False)
+                self._poll.register(self._client, select.POLLIN)
+            elif ready is self._client:
+                data = self._client.recv(256)
+                self._unread += data
+                if not data:
+                    self._hang_up()
+        except OSError:
+            self._hang_up()
+
+    def _hang_up(self):
+        if self._client:
+            self._poll.unregister(self._client)
+            self._client.close()
+        self._client = None
+        self._unread = b""
+
+
+def open_link():
+    if WIFI:
+        import network
+
+        wifi = network.WLAN(network.STA_IF)
+        wifi.active(True)
+        wifi.connect(*WIFI)
+        while not wifi.isconnected():
+            time.sleep(0.1)
+        return TcpLink(wifi.ifconfig()[0], TCP_PORT)
+    if len(sys.argv) > 1:
+        return TcpLink("127.0.0.1", int(sys.argv[1]))
+    return UsbLink()
+
+
+def sense_reply(request_id, chassis, followed):
     return {
         "id": request_id,
         "tag": chassis.tag,
@@ -65,31 +154,27 @@ def sense_reply(request_id, chassis):
         "entry": chassis.entry,
         "distance": chassis.distance,
         "battery": chassis.battery(),
+        "followed": followed,
     }
 
 
-def serve(chassis):
+def serve(chassis, link):
     """Answer requests until the input ends. Keep reading while driving, so that `finish` stops the robot at once."""
-    incoming = select.poll()
-    incoming.register(sys.stdin, select.POLLIN)
-    # This is the id of the `follow` request that is under way, or None while the robot stands.
-    follow_id = None
+    # This is the id of the last `follow`. It tells the program whether one was lost while the link was down.
+    followed = 0
+    is_driving = False
     last_busy_ms = 0
-    send({"ready": True})
+    link.send({"ready": True})
     while True:
-        if follow_id is not None:
-            if chassis.steer():
-                send({"id": follow_id})
-                follow_id = None
-            elif time.ticks_diff(time.ticks_ms(), last_busy_ms) > BUSY_INTERVAL_MS:
-                send({"id": follow_id, "busy": True})
-                last_busy_ms = time.ticks_ms()
+        if is_driving and chassis.steer():
+            link.send({"id": followed})
+            is_driving = False
+        elif is_driving and time.ticks_diff(time.ticks_ms(), last_busy_ms) > BUSY_INTERVAL_MS:
+            link.send({"id": followed, "busy": True})
+            last_busy_ms = time.ticks_ms()
 
-        timeout_ms = WAIT_FOREVER if follow_id is None else 0
-        if not incoming.poll(timeout_ms):
-            continue
-        line = sys.stdin.readline()
-        if not line:
+        line = link.receive(0 if is_driving else WAIT_FOREVER)
+        if line is None:
             chassis.brake()
             return
         try:
@@ -97,21 +182,23 @@ def serve(chassis):
             request_id = request["id"]
             op = request["op"]
         except (ValueError, KeyError, TypeError):
-            # The line was cut short, or is no request.
+            # No line has come, or it was cut short, or is no request.
             continue
 
         if op == "finish":
             chassis.brake()
-            follow_id = None
-        elif follow_id is not None:
+            is_driving = False
+        elif is_driving:
             # A `sense` that comes while the robot drives is sent again, and is answered at the node.
             continue
         elif op == "follow":
             chassis.set_off(request["exit"])
-            follow_id = request_id
+            followed = request_id
+            is_driving = True
             last_busy_ms = time.ticks_ms()
         elif op == "sense":
-            send(sense_reply(request_id, chassis))
+            link.send(sense_reply(request_id, chassis, followed))
 
 
-serve(Chassis())
+if __name__ == "__main__":
+    serve(Chassis(), open_link())

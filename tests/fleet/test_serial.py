@@ -166,7 +166,9 @@ class SlowLine:
     """To a firmware that takes a third of the timeout over each `sense` and `ackReset`, in turn."""
 
     timeout_s = 30
+    port = None
     deadline = Lines.deadline
+    wait_for_link = Lines.wait_for_link
 
     def __init__(self):
         self.unanswered, self.queued_before_follow, self._done_s = [], [], 0

@@ -19,7 +19,7 @@ def check(
         list[str] | None,
         typer.Argument(metavar="[-- COMMAND...]", help="A program to check, in place of a port."),
     ] = None,
-    serial: Annotated[str | None, Option(metavar="PORT", help="The firmware's port.")] = None,
+    serial: Annotated[str | None, Option(metavar="PORT", help="A device, or socket://HOST:PORT.")] = None,
     baud: Annotated[int, Option(metavar="N", min=1)] = 115_200,
     bundle: Annotated[Path | None, Option(metavar="DIR", help="A bundle to check the tags against.")] = None,
     drive: Annotated[bool, Option("--drive", help="Also drive one passage, and back.")] = False,
@@ -39,6 +39,7 @@ def check(
             site = await stack.enter_async_context(open_site(bundle)) if bundle else None
             if serial:
                 lines = Lines.serial(serial, baud, timeout)
+                stack.callback(lines.close)
             else:
                 lines = stack.enter_context(lines_of_program(command or [], timeout))
             await FirmwareCheck(lines, site, report).run(drive)

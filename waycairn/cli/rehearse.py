@@ -1,6 +1,7 @@
 """These are `waycairn serve`, `body` and `mms`. `body` starts sooner without the nodes' code, so that loads late."""
 
 import asyncio
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -110,6 +111,10 @@ def mms(
     from deploy.rehearsal.local_nodes import run_in_mms
 
     rule = find_policy(policy)
+    if sys.stdin.isatty():
+        raise InputError(
+            "no simulator answers in a terminal; enter this command in mms, as a mouse's run command"
+        )
 
     async def run() -> bool:
         endings = []
