@@ -1,12 +1,12 @@
 """A robot's program senses, visits the node and follows the chosen exit, until the robot comes to rest."""
 
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 from agent_client.agent import Agent, Decision
 from agent_client.discovery import Directory
-from agent_client.drivers.interface import Driver, Sighting, TrafficDriver
+from agent_client.drivers.interface import Driver, Manner, Sighting, TrafficDriver
 from agent_client.link import RobotLink
 from agent_client.operator_report import Ending
 from agent_client.policy_runner import View
@@ -14,6 +14,7 @@ from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import InputError
 
 _Pause = Callable[[View], Awaitable[None]]
+_Supervisor = Callable[[Coroutine[Any, Any, Sighting]], Awaitable[Sighting]]
 
 
 @dataclass(eq=False)
@@ -24,24 +25,34 @@ class Robot:
     link: RobotLink
     on_visit: Callable[[CompletedVisit], None] | None = None
     before_choice: _Pause | None = None
+    supervise: _Supervisor | None = None
+    """If this is given, it awaits each journey from one node to the next, and may cut it short."""
 
     def __post_init__(self) -> None:
         self._name_exits = getattr(self.driver, "name_exits", None)  # see ExitNamingDriver
 
     async def run(self, sighting: Sighting | None = None) -> Ending:
         """Drive until the robot rests. Give the first node's `sighting` if the driver has been asked for it already."""
+        sighting = sighting or await self.driver.sense()
         while True:
-            visit = await self.visit(sighting or await self.driver.sense())
-            sighting = None
-            decision = visit.decision
+            decision = (await self.visit(sighting)).decision
             if decision.exit is None:
                 return decision.ending or "stopped"
-            if decision.manner is None:
-                await self.driver.follow(decision.exit)
-            elif isinstance(self.driver, TrafficDriver):
-                await self.driver.follow_in_traffic(decision.exit, decision.manner)
+            journey = self._travel(decision.exit, decision.manner)
+            if self.supervise:
+                sighting = await self.supervise(journey)
             else:
-                raise InputError("with lanes, the driver needs a method `follow_in_traffic`")
+                sighting = await journey
+
+    async def _travel(self, exit_label: int, manner: Manner | None) -> Sighting:
+        """Follow an exit, and return what the robot senses at the next node."""
+        if manner is None:
+            await self.driver.follow(exit_label)
+        elif isinstance(self.driver, TrafficDriver):
+            await self.driver.follow_in_traffic(exit_label, manner)
+        else:
+            raise InputError("with lanes, the driver needs a method `follow_in_traffic`")
+        return await self.driver.sense()
 
     async def visit(self, sighting: Sighting) -> CompletedVisit:
         """Ask the node, decide, and tell the node. A program that keeps its own main loop calls this directly."""

@@ -2,11 +2,21 @@
 
 from typing import NamedTuple
 
-from node_daemon.protocol.messages import MAX_WAITING, Quit, Release, Wait, WaitingRobotEntry
+from node_daemon.protocol.messages import (
+    MAX_REASON_LETTERS,
+    MAX_WAITING,
+    Quit,
+    Release,
+    Wait,
+    WaitingRobotEntry,
+)
 
 _WAIT_EXPIRY_S = 5.0  # a waiting robot asks several times within this
 _MAX_LISTED_IN_FULL = 128
-_MAX_QUITS = 8  # with the longest list of waiting robots, so many still fit into a message
+_QUIT_BYTES = 62  # of a message, at most, beside the reason
+_ROOM_FOR_QUITS_BYTES = 8 * (
+    _QUIT_BYTES + 4 * MAX_REASON_LETTERS
+)  # the longest list of waiting robots leaves this
 
 
 class ReceivedRelease(NamedTuple):
@@ -43,8 +53,11 @@ class TrialSignals:
             del self._waits[next(iter(self._waits))]
 
     def record_quit(self, quit: Quit) -> None:
+        """Keep as many of the latest as fit into a message. A stop may bring many at once, with a short reason."""
         if quit not in self.quits:
-            self.quits = (*self.quits, quit)[-_MAX_QUITS:]
+            self.quits = (*self.quits, quit)
+        while sum(_QUIT_BYTES + len(each["reason"].encode()) for each in self.quits) > _ROOM_FOR_QUITS_BYTES:
+            self.quits = self.quits[1:]
 
     def forget_waiter(self, robot: int, run: int) -> None:
         self._waits.pop((robot, run), None)

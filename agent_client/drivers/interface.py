@@ -57,7 +57,7 @@ class ExitNamingDriver(Protocol):
 @runtime_checkable
 class HaltingDriver(Protocol):
     async def stand_still(self, ending: str) -> None:
-        """Stop the wheels. `ending` is arrived, no-goal or stopped."""
+        """Stop the wheels. `ending` is arrived, no-goal or stopped. A move under way is cancelled first."""
 
 
 @runtime_checkable

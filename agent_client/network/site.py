@@ -109,10 +109,10 @@ class SiteDirectory:
         self._last_met = found[0].node, found[0].route
         return Located(*self._last_met)
 
-    async def quit(self, run: int, reason: str) -> None:
-        """Tell the last node that answered why the robot has halted. The robot learns nothing from it."""
-        if self._last_met:
-            node, endpoint = self._last_met
+    async def quit(self, run: int, reason: str, at: tuple[EUI64, str] | None = None) -> None:
+        """Tell a node why the robot has halted, by default the last that answered. The robot learns nothing from it."""
+        if met := at or self._last_met:
+            node, endpoint = met
             reason = printable(reason)[:MAX_REASON_LETTERS]
             request = Quit(op="quit", node=node, robot=self.bundle.number, run=run, reason=reason)
             with suppress(NodeError):  # a node before release 0.7 refuses

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from functools import reduce
 from operator import xor
 from pathlib import Path
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
-from typing_extensions import TypedDict
+from typing_extensions import NotRequired, TypedDict
 
 from agent_client.agent import Agent
 from agent_client.policies.interface import Paint
@@ -18,6 +18,8 @@ from agent_client.visit_record import CompletedVisit, VisitRecord
 from node_daemon.protocol.errors import path_errors_as_input_errors
 from node_daemon.protocol.release import VERSION
 
+STOPPED = "stopped"
+"""This is the reason for a halt between nodes that the operator has asked for."""
 _END_OF_LINE = b"}\n"
 
 

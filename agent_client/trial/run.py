@@ -16,11 +16,13 @@ from agent_client.network.site import SiteDirectory
 from agent_client.operator_report import Ending, Reporter
 from agent_client.policies.interface import Policy
 from agent_client.robot import Robot
-from agent_client.trial.journal import Journal
+from agent_client.trial.journal import STOPPED, Journal
 from agent_client.trial.spare_boards import TrialLink
+from agent_client.trial.stop_listener import StopListener, StoppedError
 from agent_client.trial.waiting_for_start import wait_for_start
 from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import WaycairnError
+from node_daemon.protocol.eui64 import EUI64
 
 JOURNALS = Path("journals")
 MAX_UNANSWERED = 12
@@ -53,9 +55,10 @@ async def run_trial(
     """Drive the robot through one trial, keep its journal, and return how it ended.
 
     However this ends, also by an error or by being cancelled, a driver that has `stand_still` is told to.
+    Only such a driver is stopped between nodes. Any other could not halt there, and drives on to the next node.
     """
     ending: Ending = "stopped"
-    journal = first_sighting = None
+    journal = first_sighting = told_by = None
     try:
         rule = find_policy(policy)
         counts_cells = getattr(driver, "counts_cells", False)
@@ -75,8 +78,10 @@ async def run_trial(
         journal = Journal(Path(journals), site.bundle.name, agent, policy_name(policy), counts_cells)
         with closing(journal), _recording_halt(journal):
             agent.reporter = Reporter(policy_name(policy), counts_cells, journal.serial, journal.history)
-            link = TrialLink(site.link, is_sure=agent.trial is not None)
+            link = StopListener(TrialLink(site.link, is_sure=agent.trial is not None), site.link)
             robot = Robot(agent, driver, site, link, _VisitMonitor(journal, max_unanswered).observe)
+            if isinstance(driver, HaltingDriver):
+                robot.supervise = link.unless_stopped
             outcome = await robot.run(first_sighting)
             if outcome == "halted":
                 silent = ", ".join(map(site.name_of, agent.silent_nodes.never_answered))
@@ -84,13 +89,16 @@ async def run_trial(
                 raise OutOfTouchError(reason)
             ending = outcome
         return ending
+    except StoppedError as stop:
+        told_by = EUI64(stop.node), stop.address
+        return ending
     finally:
         if isinstance(driver, HaltingDriver):
-            with suppress(DriverError, TimeoutError):
+            with suppress(DriverError, asyncio.TimeoutError):
                 await asyncio.wait_for(driver.stand_still(ending), _STAND_STILL_S)
         if journal and journal.halt_reason:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(site.quit(agent.run, journal.halt_reason), _QUIT_S)
+            with suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(site.quit(agent.run, journal.halt_reason, told_by), _QUIT_S)
 
 
 @contextmanager
@@ -100,6 +108,9 @@ def _recording_halt(journal: Journal) -> Iterator[None]:
         yield
     except (GoneError, OSError):
         raise  # the line to the body is gone, so it may not have halted; or the journal's own disk has failed
+    except StoppedError:
+        journal.record_halt(STOPPED)
+        raise
     except OutOfTouchError as error:
         journal.record_halt(error.reason)
         raise

@@ -1,15 +1,17 @@
 """This module exercises a firmware that speaks JSON lines, and says in plain words what is wrong with it."""
 
+import asyncio
 import json
 import math
 import os
 import subprocess
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
-from agent_client.drivers.firmware_lines import Lines
+from agent_client.drivers.firmware_lines import RECONNECTED, Lines
 from agent_client.drivers.interface import DriverError, GoneError, Sighting, SilenceError
 from agent_client.drivers.json_lines import Senses
 from agent_client.drivers.json_requests import MAX_ID, objects_in
@@ -19,6 +21,7 @@ from node_daemon.protocol.site import DEFAULT_DIRECTIONS
 
 _GREETING_ID = 7  # of the first `sense`, which is repeated while the firmware may be booting
 _GREETING_TRIES = 5
+_STOP_WITHIN_S = 1
 _MAX_QUOTED = 200  # characters
 Reply = dict[str, Any]
 
@@ -59,6 +62,7 @@ class FirmwareCheck:
             last = f" Its last words: {self._stray_lines[-1][:_MAX_QUOTED]}" if self._stray_lines else ""
             self._wrong(f"It has crashed or ended: {error}.{last}")
         finally:
+            await self._lines.wait_for_link()
             with suppress(GoneError):
                 self._lines.send(json.dumps({"id": 20, "op": "finish", "ending": "stopped"}))
 
@@ -154,15 +158,23 @@ class FirmwareCheck:
             self._note("It gives no `distance`, so passages are counted. The swarm is quicker with one.")
         elif not after.distance and not after.blocked:
             self._wrong(f"Its `distance` is {reply['distance']}, although it has driven.")
+        if reply.get("followed") not in (None, 13):
+            self._wrong(
+                f"Its `followed` is {reply['followed']}, and must be the `id` of the last `follow`: 13."
+            )
+        elif reply.get("followed") is None and self._lines.port and self._lines.port.is_on_network:
+            self._note("It gives no `followed`, so a line that is lost with the link costs a whole timeout.")
         if after.restarted:
             self._wrong("It says `restarted` after driving. Say that once, when it has been picked up.")
         if before.at_goal and after.at_goal and before.tag != after.tag:
             self._wrong("It says `at_goal` at both ends of the passage. Check it away from the goal.")
         if after.distance and after.entry in after.exits and not after.blocked:
-            await self._check_driving_back(after)
+            await self._check_driving_back(after, label)
 
-    async def _check_driving_back(self, there: Sighting) -> None:
+    async def _check_driving_back(self, there: Sighting, way_there: int) -> None:
+        began_s = time.monotonic()
         reply = await self._ask(15, "follow", exit=there.entry)
+        passage_s = time.monotonic() - began_s
         if reply:
             reply = await self._ask(16, "sense")
         if not reply or not (back := self._sighting(reply)):
@@ -172,6 +184,29 @@ class FirmwareCheck:
             self._wrong(f"Its `distance` is {distances}. Count from 0 at each `follow`.")
         else:
             self._ok("It drives back.")
+            await self._check_stopping(way_there, passage_s)
+
+    async def _check_stopping(self, label: int, passage_s: float) -> None:
+        """Set off once more along a passage that takes `passage_s`, and tell the robot to stop soon after."""
+        self._lines.send(json.dumps({"id": 17, "op": "follow", "exit": label}))
+        await asyncio.sleep(min(passage_s / 4, _STOP_WITHIN_S))
+        self._send_and_note('{"id": 18, "op": "finish", "ending": "stopped"}')
+        stop_s = self._lines.deadline(share=0)
+        drove_on_s = None
+        with suppress(SilenceError):
+            while True:
+                line = await self._lines.receive("follow", stop_s + 1.5 * passage_s)
+                if any(each.get("id") == 17 and "exit" not in each for each, _ in objects_in(line)):
+                    drove_on_s = self._lines.deadline(share=0) - stop_s
+        if drove_on_s is not None and drove_on_s > _STOP_WITHIN_S:
+            self._wrong(
+                f"It drove on for {drove_on_s:.1f} s after `finish`. Read requests while driving, and brake."
+            )
+        elif drove_on_s is not None and passage_s < 2 * _STOP_WITHIN_S:
+            self._note("The passage is too short to show whether `finish` stops it on the way.")
+        else:
+            self._ok("It stops on the way when it is told to.")
+        await self._expect_answer(19, "`sense` after a stop on the way")
 
     def _sighting(self, reply: Reply) -> Sighting | None:
         with suppress(DriverError):
@@ -185,6 +220,7 @@ class FirmwareCheck:
     async def _exchange(self, request: dict[str, Any], share_of_timeout: float = 1) -> Reply | None:
         """Send a request and return its reply, or None after the timeout. Lines that are no reply are kept."""
         deadline_s = self._lines.deadline(share_of_timeout)
+        await self._lines.wait_for_link()
         self._lines.send(json.dumps(request))
         with suppress(SilenceError):
             while True:
@@ -192,7 +228,11 @@ class FirmwareCheck:
                 objects = [each for each, _ in objects_in(line)]
                 replies = [each for each in objects if each.get("id") == request["id"] and each != request]
                 answers_greeting = any(each.get("id") == _GREETING_ID and "exits" in each for each in objects)
-                if replies and replies[0].get("busy"):
+                if line == RECONNECTED:
+                    self._note(f"The link dropped during `{request['op']}`, and is back.")
+                    if request["op"] == "sense":
+                        self._lines.send(json.dumps(request))
+                elif replies and replies[0].get("busy"):
                     deadline_s = self._lines.deadline()
                 elif replies:
                     return replies[0]
@@ -208,6 +248,8 @@ class FirmwareCheck:
         lines = self._stray_lines
         if reply:
             return f"It says: {reply.get('error')}"
+        if self._lines.port and (cause := self._lines.port.explain_silence()):
+            return f"The firmware may not be to blame: {cause}"
         if not lines:
             return "Nothing came back. Is the port right, and does each reply end in a line break and get flushed?"
         objects = [each for line in lines for each, _ in objects_in(line) if each != {"ready": True}]

@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import IO, Any
 
 from agent_client.drivers.firmware_lines import MAX_LINE_BYTES
 from deploy.fleet.site.inventory import Inventory
-from deploy.rehearsal.simulated_firmware import JsonBody, MmsBody
+from deploy.rehearsal.simulated_firmware import JsonBody, MmsBody, request_in
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.load import load_maze
 from sim_harness.mazes.saving import saved_maze_in
@@ -75,10 +76,40 @@ def _play_serial(body: Body, command: Sequence[str], step_s: float) -> int:
 
 def _answer_lines(body: Body, lines: IO[bytes], replies: IO[bytes], step_s: float) -> None:
     """Answer each line until the stream closes. A reply comes `step_s` later for each step that the body drove."""
+    incoming: SimpleQueue[str] = SimpleQueue()
+    threading.Thread(target=_read_lines, args=(lines, incoming), daemon=True).start()
+    held: list[str] = []  # the lines that came during a drive
     with suppress(OSError):
-        while line := lines.readline(MAX_LINE_BYTES):
+        while line := _next_line(held, incoming):
             before = body.distance
-            if line.strip() and (reply := body.answer(line.decode(errors="replace"))) is not None:
-                time.sleep(max(body.distance - before, 0) * step_s)
+            if not line.strip() or (reply := body.answer(line)) is None:
+                continue
+            left_s = _drive((body.distance - before) * step_s, incoming, held)
+            if left_s and isinstance(body, JsonBody):
+                body.stop_short(left_s / step_s)
+            else:
                 replies.write(reply.encode() + b"\n")
                 replies.flush()
+
+
+def _next_line(held: list[str], incoming: SimpleQueue[str]) -> str:
+    return held.pop(0) if held else incoming.get()
+
+
+def _drive(duration_s: float, incoming: SimpleQueue[str], held: list[str]) -> float:
+    """Let the time of a drive pass, and hold the lines that come. After a `finish`, return the seconds still left."""
+    arrival_s = time.monotonic() + duration_s
+    with suppress(Empty):
+        while (left_s := arrival_s - time.monotonic()) > 0:
+            held.append(incoming.get(timeout=left_s))
+            if request_in(held[-1]).get("op") == "finish":
+                return max(arrival_s - time.monotonic(), 0)
+    return 0
+
+
+def _read_lines(lines: IO[bytes], incoming: SimpleQueue[str]) -> None:
+    """Queue each line, and an empty text when the stream closes."""
+    with suppress(OSError, ValueError):
+        while line := lines.readline(MAX_LINE_BYTES):
+            incoming.put(line.decode(errors="replace"))
+    incoming.put("")

@@ -1,19 +1,24 @@
-"""A simulated body moves in a maze, and answers one of the two line protocols. It does no I/O."""
+"""A simulated body moves in a maze, and answers one of the two line protocols. Its caller carries the lines."""
 
 import json
+import logging
 from collections.abc import Callable, Mapping
+from typing import Any
 
-from node_daemon.protocol.errors import InputError
+from node_daemon.protocol.errors import InputError, printable
 from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.graph import round_length
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Maze, NodePlacement, place_nodes
 
 _QUARTER_TURNS = {"wallFront": 0, "wallRight": 1, "wallBack": 2, "wallLeft": 3, "turnRight": 1, "turnLeft": 3}
+_DRAWING_COMMANDS = ("set", "clear")  # so begin setWall, clearAllText and the like, which have no reply
+
+_log = logging.getLogger(__name__)
 
 
 class MmsBody:
-    """This body answers as the mms simulator does. Like that, it says nothing to a command that it does not know."""
+    """This body answers as the mms simulator does. It gives no reply to a command that it does not know, but warns."""
 
     def __init__(self, maze: Maze) -> None:
         if not isinstance(maze, Grid) or maze.frame != CoordinateFrame() or maze.starts[0] != 0:
@@ -23,6 +28,7 @@ class MmsBody:
         self._heading = 0  # in quarter turns clockwise from north
         self.distance: float = 0
         self.reset_pressed = False
+        self._last_unknown = ""
 
     @property
     def at_goal(self) -> bool:
@@ -49,6 +55,14 @@ class MmsBody:
                 self._cell, self._heading = self._maze.starts[0], 0
                 self.reset_pressed = False
                 return "ack"
+            case [command, *_] if not command.startswith(_DRAWING_COMMANDS) and command != self._last_unknown:
+                self._last_unknown = command
+                advice = "; for JSON lines, give --protocol json" if command.startswith("{") else ""
+                _log.warning(
+                    "the mms body does not know `%s`, and gives no reply%s",
+                    printable(line.strip()[:80]),
+                    advice,
+                )
         return None
 
     def _has_wall(self, direction: int) -> bool:
@@ -89,16 +103,19 @@ class JsonBody:
     def at_goal(self) -> bool:
         return self._node in self._layout.goals
 
+    def stop_short(self, steps: float) -> None:
+        """Take back the last `steps` of the passage just followed, since `finish` came before they were driven."""
+        assert self._came_by is not None
+        self._node = self._layout.target[self._layout.back[self._came_by]]
+        self.distance = round(self.distance - steps, 2)
+
     def answer(self, line: str) -> str | None:
         layout = self._layout
-        try:
-            request = json.loads(line)
-        except ValueError:
-            request = None
-        reply: dict[str, object] = {"id": request.get("id") if isinstance(request, dict) else None}
+        request = request_in(line)
+        reply: dict[str, object] = {"id": request.get("id")}
         match request:
             case {"op": "finish"}:
-                if not self._has_finished and self.distance:
+                if not self._has_finished and self._came_by is not None:
                     self.on_finish()
                 self._has_finished = True
                 return None
@@ -118,3 +135,12 @@ class JsonBody:
             case _:
                 reply["error"] = "no such JSON request or exit; for mms, give --protocol mms"
         return json.dumps(reply)
+
+
+def request_in(line: str) -> dict[str, Any]:
+    """Return the JSON object that the line holds, or an empty one."""
+    try:
+        request = json.loads(line)
+    except ValueError:
+        return {}
+    return request if isinstance(request, dict) else {}

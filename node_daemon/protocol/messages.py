@@ -119,7 +119,7 @@ class Begin(_StrictRequest):
 
 
 class Stop(_StrictRequest):
-    """An operator stops a trial, so that robots halt when they next visit, or has the node forget it."""
+    """An operator stops a trial, so that its robots halt, or has the node forget it."""
 
     op: Literal["stop", "forget"]
     node: NodeId

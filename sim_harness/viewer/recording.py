@@ -134,7 +134,7 @@ class Recording:
         for event in events:
             self.history.add(event)
         if self.is_real and summary and summary["outcome"] != "interrupted":
-            halted = robots_named(summary, summary.get("halted", ()))
+            halted = robots_named(summary, [*summary.get("halted", ()), *summary.get("stopped", ())])
             last_visits = {each["robot"]: each for each in events if each["event"] == "visit"}
             for robot, visit in last_visits.items():
                 if not visit["ending"] and robot not in halted:

@@ -1,6 +1,7 @@
 """How large a maze one laptop hosts, in network namespaces, with mDNS and CURVE."""
 
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -109,6 +110,30 @@ def large_trial():
         yield Figure("`watch` agrees with `collect`", is_alike, at_least=1)
 
 
+def stop_on_the_way():
+    for maze, nodes in (("kruskal:8x7", 15), ("kruskal:37x37", 400)):
+        with site_of("--maze", maze, "--robots", 4, "--nodes", nodes) as floor:
+            floor.start_hosting()
+            floor.put_down(ROBOTS, "--wait", step_s=60)
+            seconds = [until_bodies_stand_s(floor) for _ in range(7)]
+        name = f"{nodes} nodes: from typing `stop` to 4 bodies that stand between nodes, seconds"
+        yield Figure(name, median(seconds), at_most=1 if nodes == 15 else 2)
+        yield Figure("the slowest of 7", max(seconds))
+
+
+def until_bodies_stand_s(floor):
+    floor.start_trial(ROBOTS)
+    time.sleep(1 + random.random())
+    began = time.monotonic()
+    stopping = floor.lan.start("laptop", "waycairn", "fleet", "stop", "site")
+    for robot in floor.robots.values():
+        await_line(robot, "the body is not at the goal")
+    seconds = time.monotonic() - began
+    stopping.wait()
+    floor.await_waiting()
+    return seconds
+
+
 def slow_disk():
     with site_of("--maze", "kruskal:8x7", "--nodes", 100) as floor:
         subprocess.run(
@@ -136,4 +161,6 @@ def slow_disk():
 
 BENCHMARKS = []
 if os.geteuid() == 0:
-    BENCHMARKS = [watched_host, large_trial, slow_disk] if shutil.which("cc") else [watched_host, large_trial]
+    BENCHMARKS = [watched_host, large_trial, stop_on_the_way]
+    if shutil.which("cc"):
+        BENCHMARKS.append(slow_disk)

@@ -64,6 +64,7 @@ def test_a_sound_firmware_passes(cli, habit):
         ({"mistake": "reply['at_goal'] = True"}, "at both ends"),
         ({"mistake": "reply['distance'] = driven"}, "Count from 0"),
         ({"mistake": "write = lambda reply: json.dumps(reply, indent=1)"}, "JSON on one line"),
+        ({"mistake": "reply['followed'] = 0"}, "the `id` of the last `follow`"),
         ({"on_junk": "sys.exit()"}, "crashed or ended"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",
@@ -72,6 +73,14 @@ def test_a_mistake_is_named(cli, options, words):
     outcome = checked(cli, **options)
     assert outcome.status == 1
     assert any(line.startswith("WRONG") and words in line for line in outcome.out.splitlines()), outcome.out
+
+
+@pytest.mark.system
+def test_a_firmware_that_reads_nothing_while_it_drives_is_named(cli):
+    program = FIRMWARE.format(mistake="pass", on_junk="continue").replace("driven += 1.5", "time.sleep(2)")
+    outcome = cli("firmware", "check", "--drive", "--", sys.executable, "-Sc", program)
+    (wrong,) = (line for line in outcome.out.splitlines() if line.startswith("WRONG"))
+    assert "It drove on for" in wrong
 
 
 @pytest.fixture
@@ -84,6 +93,7 @@ def micropython():
 def test_the_micropython_example_passes_the_check(cli, micropython):
     outcome = cli("firmware", "check", "--drive", "--", *micropython)
     assert (outcome.status, outcome.out.splitlines()[-1]) == (0, "Nothing is wrong.")
+    assert "It stops on the way" in outcome.out
 
 
 def test_the_micropython_example_takes_a_robot_to_the_goal(cli, micropython, site):

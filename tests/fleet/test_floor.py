@@ -116,7 +116,7 @@ def test_a_robot_gets_a_new_address_and_all_boards_share_a_second_one(floor):
     floor.fleet("start", "site")
 
 
-def test_stop_halts_every_robot_at_its_next_node_whatever_its_trial_and_a_cut_halts_one_soon(lan):
+def test_stop_halts_every_robot_whatever_its_trial_and_a_cut_halts_one_soon(lan):
     floor = Floor(lan, "--maze", "kruskal:12x12", "--robots", 4)
     floor.start_hosting()
     floor.put_down(["r1", "r2"], "--wait", step_s=STEP_S)

@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -83,6 +84,28 @@ def test_the_mms_body_answers_as_the_real_simulator_did(shared):
             assert (body.answer(command) or "<no reply>") == reply, command
             agreed += 1
     assert agreed == 25
+
+
+def test_the_mms_body_names_a_command_that_it_does_not_know(caplog):
+    body = MmsBody(load_maze("example:contest"))
+    lines = [
+        "setColor 0 0 G",
+        "clearAllText",
+        "moveForwardHalf",
+        "moveForwardHalf",
+        '{"id": 1, "op": "sense"}',
+    ]
+    assert [body.answer(line) for line in lines] == [None] * 5
+    unknown, in_json = caplog.messages
+    assert "does not know `moveForwardHalf`" in unknown
+    assert "--protocol json" in in_json
+
+
+def test_mms_in_a_terminal_says_where_it_belongs(cli, monkeypatch):
+    monkeypatch.setattr(
+        "waycairn.cli.rehearse.sys", SimpleNamespace(stdin=SimpleNamespace(isatty=lambda: True))
+    )
+    assert "run command" in cli("mms").complaint
 
 
 def test_an_mms_user_needs_no_boards(cli):

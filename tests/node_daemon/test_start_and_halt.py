@@ -100,6 +100,13 @@ def test_two_robots_with_one_number_are_both_listed_and_a_restarted_one_counts_o
     assert sorted(runs_waiting(4)) == [7, 8]
 
 
+def test_a_watcher_hears_of_sixty_robots_that_are_stopped_beyond_one_node(ask):
+    for robot in range(2**31 - 128, 2**31):
+        ask("wait", "robot", robot=robot, run=2**62, battery=61.5)
+        ask("quit", "robot", robot=robot, run=2**62, reason="stopped")
+    assert {each["robot"] for each in ask("watch", after=0)["quits"]} >= set(range(2**31 - 60, 2**31))
+
+
 def test_the_latest_reasons_of_robots_that_quit_reach_a_watcher_and_fit_beside_all_else(ask):
     for robot in range(2**31 - 128, 2**31):
         ask("wait", "robot", robot=robot, run=2**62, battery=61.5)

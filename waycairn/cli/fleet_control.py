@@ -127,7 +127,7 @@ def start(
 
 
 def stop(site: SiteFolder, trial: TrialNumber = None, deadline: Deadline = DEADLINE_S) -> None:
-    """Stop every trial, or only that of --trial. Each robot halts at its next node."""
+    """Stop every trial, or only that of --trial. The robots halt where they are."""
 
     async def task(operator: Operator) -> bool:
         if trial and trial > operator.newest_trial:

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from agent_client.operator_report import Ending
-from agent_client.trial.journal import Header, JournalEntry
+from agent_client.trial.journal import STOPPED, Header, JournalEntry
 from deploy.fleet.site.inventory import Inventory
 from node_daemon.protocol.errors import InputError, first_problem
 from node_daemon.protocol.release import VERSION
@@ -32,7 +32,11 @@ class RobotRun:
 
     @property
     def ending(self) -> Ending | None:
-        return self.entries[-1]["ending"] if self.entries else None
+        if not self.entries:
+            return None
+        if self.entries[-1].get("halted") == STOPPED:
+            return "stopped"
+        return self.entries[-1]["ending"]
 
     @property
     def halt_reason(self) -> str | None:

@@ -73,6 +73,7 @@ class TrialResult:
             "outcome": self._outcome(endings, summary["outcome"]),
             "arrival_times_s": {self._names[robot]: visit["time_s"] for robot, visit in arrived.items()},
             "halted": [robot.name for robot in self.robots if self._ending_of(robot) == "halted"],
+            "stopped": [robot.name for robot in self.robots if self._ending_of(robot) == "stopped"],
             "put_back": [robot.name for robot in self.robots if robot.departures > 1],
             "after_stop": [robot.name for robot in self.robots if robot.came_after_stop],
             "swapped": sorted(map(self._setup.inventory.name_of, swapped)),
@@ -93,6 +94,8 @@ class TrialResult:
                 visits.append({**event, **entry, "distance": steps})
         if visits and robot.halt_reason:
             visits[-1] = {**visits[-1], "ending": "halted"}
+        elif visits and robot.runs[-1].ending == "stopped":  # perhaps in the passage after its last visit
+            visits[-1] = {**visits[-1], "ending": "stopped"}
         return visits
 
     def _is_unconfirmed_goal(self, run: RobotRun, index: int) -> bool:
