@@ -22,7 +22,9 @@ def check(
     serial: Annotated[str | None, Option(metavar="PORT", help="A device, or socket://HOST:PORT.")] = None,
     baud: Annotated[int, Option(metavar="N", min=1)] = 115_200,
     bundle: Annotated[Path | None, Option(metavar="DIR", help="A bundle to check the tags against.")] = None,
-    drive: Annotated[bool, Option("--drive", help="Also drive one passage, and back.")] = False,
+    drive: Annotated[
+        bool, Option("--drive", help="Also drive one passage and back, and stop on the way.")
+    ] = False,
     timeout: Annotated[float, Option(metavar="SECONDS", min=0.01, max=600, help="For each answer.")] = 10,
 ) -> None:
     """Exercise a firmware that speaks JSON lines. The exit status is 1 if anything is wrong with it."""
