@@ -99,18 +99,23 @@ class Journal:
         self._write_line(entry)
 
     def record_halt(self, reason: str) -> None:
-        """Add the reason to the last line, so that every line after the header is still a visit."""
+        """Add the reason to the last line, so that every line after the header is still a visit.
+
+        Only `close` syncs it, because the wheels may still be turning, and a memory card can take a second.
+        """
         self.halt_reason = reason
         self._file.seek(-len(_END_OF_LINE), os.SEEK_END)
-        self._write_and_sync(b',"halted":' + json.dumps(reason).encode() + _END_OF_LINE)
+        self._file.write(b',"halted":' + json.dumps(reason).encode() + _END_OF_LINE)
+        self._file.flush()
 
     def _write_line(self, fields: Mapping[str, Any]) -> None:
-        self._write_and_sync(json.dumps(fields, separators=(",", ":")).encode() + b"\n")
+        self._file.write(json.dumps(fields, separators=(",", ":")).encode() + b"\n")
+        self._sync()
 
-    def _write_and_sync(self, text: bytes) -> None:
-        self._file.write(text)
+    def _sync(self) -> None:
         self._file.flush()
         os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        self._file.close()
+        with self._file:
+            self._sync()

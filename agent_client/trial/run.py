@@ -5,7 +5,7 @@ import logging
 import random
 import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -76,7 +76,7 @@ async def run_trial(
             agent.trial, first_sighting = await wait_for_start(site, driver, agent.run)
             site.trials_taken.add(agent.trial)
         journal = Journal(Path(journals), site.bundle.name, agent, policy_name(policy), counts_cells)
-        with closing(journal), _recording_halt(journal):
+        with _recording_halt(journal):
             agent.reporter = Reporter(policy_name(policy), counts_cells, journal.serial, journal.history)
             link = StopListener(TrialLink(site.link, is_sure=agent.trial is not None), site.link)
             robot = Robot(agent, driver, site, link, _VisitMonitor(journal, max_unanswered).observe)
@@ -93,9 +93,13 @@ async def run_trial(
         told_by = EUI64(stop.node), stop.address
         return ending
     finally:
-        if isinstance(driver, HaltingDriver):
-            with suppress(DriverError, asyncio.TimeoutError):
-                await asyncio.wait_for(driver.stand_still(ending), _STAND_STILL_S)
+        try:
+            if isinstance(driver, HaltingDriver):
+                with suppress(DriverError, asyncio.TimeoutError):
+                    await asyncio.wait_for(driver.stand_still(ending), _STAND_STILL_S)
+        finally:
+            if journal:
+                journal.close()
         if journal and journal.halt_reason:
             with suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(site.quit(agent.run, journal.halt_reason, told_by), _QUIT_S)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from agent_client.link import Link
+from agent_client.trial.journal import Journal
 from deploy.fleet.control.operator import operate
 from deploy.fleet.site.inventory import InventoryFile
 from sim_harness.runs.folder import RunFolder
@@ -42,9 +43,12 @@ async def stop_and_drive_for_ever(body):
         body.told.append("cancelled")
 
 
-def test_a_robot_is_stopped_on_the_way_and_counts_as_stopped(hosted, results):  # noqa: F811
-    (body,) = drive(BrakingBody(Ground(), "r1", on_move=stop_and_drive_for_ever))
-    assert (body.outcome, body.told, body.moves) == ("stopped", ["cancelled", "stopped"], 1)
+def test_a_robot_is_stopped_on_the_way_and_counts_as_stopped(hosted, results, monkeypatch):  # noqa: F811
+    body = BrakingBody(Ground(), "r1", on_move=stop_and_drive_for_ever)
+    monkeypatch.setattr(Journal, "_sync", lambda _: body.told.append("synced"))
+    drive(body)
+    assert (body.outcome, body.moves) == ("stopped", 1)
+    assert body.told[-3:] == ["cancelled", "stopped", "synced"], "the brakes must not wait for the disk"
     for summary in results():
         assert (summary["outcome"], summary["stopped"], summary["gave_up"]) == ("stopped", ["r1"], 1)
         assert (summary["lost"], summary["halted"], summary["problems"], summary["visits"]) == (0, [], [], 1)
