@@ -134,7 +134,8 @@ async def one_run(seed, lines_class):
     thread.start()
     # The driver opens a vanished port again, and by then another run may have its number.
     (name := Path(f"port{seed}")).symlink_to(os.ttyname(port))
-    driver = JsonDriver(lines_class.serial(str(name), 115_200, 3), (0, 90, 180, 270))
+    lines = lines_class.serial(str(name), 115_200, 3)
+    driver = JsonDriver(lines, (0, 90, 180, 270))
     agent = Agent(find_policy("cairn"), robot=0, run=0, random=random.Random(seed).random, trial=1)
     robot = Robot(
         agent, driver, network, network.link, lambda visit: asked.append((firmware.cell, visit.decision.exit))
@@ -142,6 +143,7 @@ async def one_run(seed, lines_class):
     assert (await robot.run(), firmware.cell) == ("arrived", maze.goals[0]), seed
     name.unlink()
     await driver.stand_still("stopped")
+    await asyncio.to_thread(lines.close)
     os.close(port)
     decisions = iter(asked)
     assert all(drive in decisions for drive in firmware.driven), f"seed {seed} drove a passage unasked"
