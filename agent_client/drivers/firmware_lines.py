@@ -93,8 +93,6 @@ class Lines:
             getting.cancel()
         if getting.done():
             return getting.result()
-        if self.port and (cause := self.port.explain_silence()):
-            raise SilenceError(f"no reply to `{asked}` came within {self.timeout_s:g} s: {cause}")
         raise SilenceError(f"the robot did not answer `{asked}` within {self.timeout_s:g} s")
 
     def _listen(self, read: _Read, loop: asyncio.AbstractEventLoop) -> None:
@@ -119,3 +117,10 @@ class Lines:
         except (GoneError, OSError) as error:
             self._why_ended = str(error)
         hand_over(None)
+
+
+def with_true_cause(error: SilenceError, port: SerialPort | None) -> SilenceError:
+    """Return an error that blames the port instead of the robot, if that is right. Finding out takes some time."""
+    if port and (cause := port.explain_silence()):
+        return SilenceError(f"no reply came, because {cause}")
+    return error

@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from agent_client.drivers.firmware_lines import RECONNECTED, Lines
+from agent_client.drivers.firmware_lines import RECONNECTED, Lines, with_true_cause
 from agent_client.drivers.interface import DriverError, SilenceError
 from node_daemon.protocol.errors import printable
 
@@ -80,9 +80,9 @@ class Requests:
             try:
                 until_s = min(repeat_s, deadline_s) if may_repeat else deadline_s
                 reply = await self._next_reply(request, until_s)
-            except SilenceError:
+            except SilenceError as error:
                 if repeat_s >= deadline_s or not may_repeat:
-                    raise
+                    raise with_true_cause(error, self._lines.port) from None
                 reply = {}
             if reply is _DROPPED and not may_repeat:
                 if not outlasts_drop:

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from agent_client.drivers.firmware_lines import RECONNECTED, Lines
+from agent_client.drivers.firmware_lines import RECONNECTED, Lines, with_true_cause
 from agent_client.drivers.interface import DriverError, Sighting, SilenceError
 from node_daemon.protocol.errors import printable
 
@@ -120,6 +120,8 @@ class MmsDriver:
         speaking_up = loop.call_later(_SPEAK_UP_S, _log.warning, notice, command, self._lines.timeout_s)
         try:
             return await self._await_reply(command, allowed, timeout_share)
+        except SilenceError as error:
+            raise with_true_cause(error, self._lines.port) from None
         except asyncio.CancelledError:
             self._interrupted = command, allowed
             raise

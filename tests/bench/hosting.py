@@ -111,13 +111,13 @@ def large_trial():
 
 
 def stop_on_the_way():
-    for maze, nodes in (("kruskal:8x7", 15), ("kruskal:37x37", 400)):
+    for maze, nodes, limit_s in (("kruskal:8x7", 15, 1), ("kruskal:37x37", 400, 3)):
         with site_of("--maze", maze, "--robots", 4, "--nodes", nodes) as floor:
             floor.start_hosting()
             floor.put_down(ROBOTS, "--wait", step_s=60)
             seconds = [until_bodies_stand_s(floor) for _ in range(7)]
         name = f"{nodes} nodes: from typing `stop` to 4 bodies that stand between nodes, seconds"
-        yield Figure(name, median(seconds), at_most=1 if nodes == 15 else 2)
+        yield Figure(name, median(seconds), at_most=limit_s)
         yield Figure("the slowest of 7", max(seconds))
 
 

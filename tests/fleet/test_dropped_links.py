@@ -153,11 +153,11 @@ def test_a_serial_monitor_that_was_left_open_is_named(cli):
 
 
 async def test_a_serial_monitor_that_is_opened_later_is_refused_or_else_named():
-    with terminal(), closing(Lines.serial("port", 115_200, 5)) as lines, monitor() as process:
+    with terminal(), closing(Lines.serial("port", 115_200, 0.1)) as lines, monitor() as process:
         assert bool(process) == (os.geteuid() == 0), "only root may open an exclusive terminal"
         cause = f"process {process.pid}" if process else "the robot did not answer"
         with pytest.raises(SilenceError, match=cause):
-            await lines.receive("sense", lines.deadline(0))
+            await JsonDriver(lines, ()).sense()
 
 
 async def test_a_port_is_for_one_program_until_that_closes_it():
