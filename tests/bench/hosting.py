@@ -111,7 +111,7 @@ def large_trial():
 
 
 def stop_on_the_way():
-    for maze, nodes, limit_s in (("kruskal:8x7", 15, 1), ("kruskal:37x37", 400, 3)):
+    for maze, nodes, limit_s in (("kruskal:8x7", 15, 1), ("kruskal:37x37", 400, 2)):
         with site_of("--maze", maze, "--robots", 4, "--nodes", nodes) as floor:
             floor.start_hosting()
             floor.put_down(ROBOTS, "--wait", step_s=60)
