@@ -34,9 +34,7 @@ class StopListener:
         """Visits go over `link`. The questions go over `plain_link`, which does not act on the replies."""
         self._link = link
         self._plain_link = plain_link
-        self._visited: list[
-            tuple[str, Arrive]
-        ] = []  # each node's address and the arrival there, the latest first
+        self._visited: list[tuple[str, Arrive]] = []  # with each node's address, the latest first
         self._last_node_heard_s = 0.0
 
     async def request(self, address: str, request: Arrive | Depart) -> Routing | None:

@@ -11,6 +11,7 @@ from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.walls import WALL_M, cell_centre, thin_walls, wall_faces
 
 _HEIGHT_M = 0.3
+_STRAY_M = 0.012  # Gazebo would take minutes to load a board for each step of a fine map's curved walls
 
 _WORLD = """<?xml version="1.0"?>
 <sdf version="1.8">
@@ -69,7 +70,7 @@ def _boards(maze: Grid, cell_m: float) -> Iterator[tuple[complex, complex, float
             yield start - overhang, end + overhang, WALL_M
         return
     thickness_m = min(WALL_M, cell_m / 2)  # or it would come out of the far side of a wall of one pixel
-    for start, end in wall_faces(maze, cell_m).tolist():
+    for start, end in wall_faces(maze, cell_m, _STRAY_M).tolist():
         behind = -0.5j * thickness_m * (end - start) / abs(end - start)
         yield start + behind, end + behind, thickness_m
 

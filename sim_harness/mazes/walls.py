@@ -23,20 +23,24 @@ def cell_centre(maze: Grid, cell: int, cell_m: float) -> complex:
     return complex(cell % maze.width + 0.5, cell // maze.width + 0.5) * cell_m
 
 
-def wall_faces(maze: Grid, cell_m: float) -> Faces:
-    """Return the faces of a map's walls, or of the thin walls between a maze's cells."""
-    outlines = _map_outlines(maze, cell_m) if maze.thinned else _thin_outlines(maze, cell_m)
+def wall_faces(maze: Grid, cell_m: float, stray_m: float = 0) -> Faces:
+    """Return the faces of a map's walls, or of the thin walls between a maze's cells.
+
+    With `stray_m`, a map's outlines may stray that far from its pixels, and so need fewer faces.
+    """
+    outlines = _map_outlines(maze, cell_m, stray_m) if maze.thinned else _thin_outlines(maze, cell_m)
     return np.array([face for outline in outlines for face in pairwise(outline)], complex).reshape(-1, 2)
 
 
-def _map_outlines(maze: Grid, cell_m: float) -> Iterator[list[complex]]:
+def _map_outlines(maze: Grid, cell_m: float, stray_m: float) -> Iterator[list[complex]]:
     """Yield each closed outline of the space that is joined to a start. Space that nobody has mapped counts as wall."""
     from skimage.measure import approximate_polygon, find_contours, label
 
     regions = label(maze.open_cells, connectivity=1)
     is_floor = np.pad(np.isin(regions, regions.flat[list(maze.starts)]), 1)
     for contour in find_contours(is_floor, 0.5, fully_connected="low", positive_orientation="low"):
-        rows, columns = approximate_polygon(contour, _OUTLINE_PIXELS).T
+        most_pixels = min(stray_m / cell_m, np.ptp(contour, axis=0).min() / 4)  # or a post would vanish
+        rows, columns = approximate_polygon(contour, max(_OUTLINE_PIXELS, most_pixels)).T
         yield ((columns - 0.5 + 1j * (rows - 0.5)) * cell_m).tolist()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from sim_harness.mazes.walls import cell_centre, wall_faces
 from sim_harness.physics.lidar import distances_to_faces
@@ -47,7 +47,19 @@ def test_the_world_has_the_physics_engines_walls_with_the_start_at_the_origin_an
     for cell in np.flatnonzero(maze.side_array):
         point = cell_centre(maze, cell, cell_m) + 0.05 + 0.02j
         expected_m = distances_to_faces(*(faces - point).T).min()
-        assert gap_m(np.array([(point - start) / 1j]), *world.walls) == pytest.approx(expected_m, abs=0.002)
+        assert gap_m(np.array([(point - start) / 1j]), *world.walls) == pytest.approx(expected_m, abs=0.012)
+
+
+def test_a_fine_maps_curves_take_few_boards_and_its_posts_are_kept(cli):
+    picture = Image.new("L", (400, 400))
+    draw = ImageDraw.Draw(picture)
+    draw.ellipse((10, 10, 390, 390), 255), draw.ellipse((80, 80, 320, 320), 0), draw.point((200, 20), 0)
+    picture.save("ring.png")
+    ends = "--start", "45,200", "--goal", "355,200", "--format", "image"
+    cli("maze", "convert", "ring.png", "world.sdf", *ends, "--cell-size", 0.01)
+    middles = Referee("world.sdf").walls[0]
+    assert len(middles) < 100
+    assert abs(middles - (1.8 - 1.55j)).min() < 0.02
 
 
 @pytest.mark.parametrize(
