@@ -22,10 +22,11 @@ from importlib.util import find_spec
 from pathlib import Path
 
 DEPLOY = Path(__file__).resolve().parent
-SHIPPED = ["install.py", "waycairn-node.service", "waycairn-robot.service", "waycairn-wifi.conf"]
+ALWAYS_SHIPPED = {"install.py", "waycairn-node.service", "waycairn-robot.service", "waycairn-wifi.conf"}
+SHIPPED = ALWAYS_SHIPPED | {"waycairn-wifi.service", "90-waycairn-journal.conf"}  # these are new since 0.6.0
 INSTALLERS_FILES = ["INSTALLER", "RECORD", "REQUESTED", "direct_url.json"]
 MACHINES = ["aarch64", "x86_64"]
-GLIBC_MINOR = 36  # Debian 12, the first Raspberry Pi OS with Python 3.11
+GLIBC_MINOR = 35  # of Ubuntu 22.04, which has Python 3.10
 PYTHONS = ["3.11", "3.13"]  # of Debian 12 and 13
 
 # pip picks wheels for the target that it is given, but judges markers such as `python_version < "3.13"` by the
@@ -67,9 +68,9 @@ def build(folder: Path, pythons: Sequence[str] | None, machine: str, wheel: Path
 
 def _check_request(folder: Path, pythons: Sequence[str], machine: str, wheel: Path | None) -> None:
     for python in pythons:
-        if not re.fullmatch(r"3\.(1[1-9]|[2-9]\d)", python):
+        if not re.fullmatch(r"3\.[1-9]\d", python):
             raise BuildError(
-                f"--python takes 3.11 or later, one at a time and without a patch level, not {python}"
+                f"--python takes 3.10 or later, one at a time and without a patch level, not {python}"
             )
     if machine not in MACHINES:
         raise BuildError(f"--machine takes {' or '.join(MACHINES)}, not {machine}")
@@ -87,14 +88,20 @@ def _check_request(folder: Path, pythons: Sequence[str], machine: str, wheel: Pa
 def _is_empty_or_wheel_folder(folder: Path) -> bool:
     if not folder.is_dir():
         return False
-    others = {path.name for path in folder.iterdir() if path.suffix != ".whl"}
-    return not any(folder.iterdir()) or others == {*SHIPPED, "manifest.json"}
+    names = [path.name for path in folder.iterdir()]
+    return not names or _are_files_of_a_build(names)
 
 
 def _is_wheel_archive(path: Path) -> bool:
     with suppress(OSError, tarfile.TarError), tarfile.open(path) as tar:
-        return {name for name in tar.getnames() if not name.endswith(".whl")} == {*SHIPPED, "manifest.json"}
+        return _are_files_of_a_build(tar.getnames())
     return False
+
+
+def _are_files_of_a_build(names: Sequence[str]) -> bool:
+    """Tell whether these are the files of a wheel folder, from this release or an earlier one."""
+    others = {name for name in names if not name.endswith(".whl")}
+    return {*ALWAYS_SHIPPED, "manifest.json"} <= others <= {*SHIPPED, "manifest.json"}
 
 
 def _own_wheel(folder: Path) -> Path:

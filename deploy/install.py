@@ -33,7 +33,15 @@ BUNDLE = Path("/etc/waycairn")
 UNITS = Path("/etc/systemd/system")
 NODE_UNIT, ROBOT_UNIT = "waycairn-node.service", "waycairn-robot.service"
 NODE_AT_BOOT = UNITS / "multi-user.target.wants" / NODE_UNIT
-WIFI = Path("/etc/NetworkManager/conf.d/waycairn-wifi.conf")
+WIFI_UNIT = "waycairn-wifi.service"
+WIFI_AT_BOOT = UNITS / "NetworkManager.service.wants" / WIFI_UNIT
+COPIED = [  # each from the file of the same name in the wheel folder
+    UNITS / NODE_UNIT,
+    UNITS / ROBOT_UNIT,
+    UNITS / WIFI_UNIT,
+    Path("/etc/NetworkManager/conf.d/waycairn-wifi.conf"),
+    Path("/etc/systemd/journald.conf.d/90-waycairn-journal.conf"),
+]
 USER = "waycairn"
 PYTHON = ".".join(platform.python_version_tuple()[:2])
 START_TIMEOUT_S = 120
@@ -198,14 +206,12 @@ def write_entry(path: Path, entry: File | Path | None) -> None:
 
 def wanted_entries(release: Path, bundle: dict[str, bytes], group: int) -> dict[Path, File | Path | None]:
     """List what each of the installer's paths should hold once this release is installed."""
-    entries: dict[Path, File | Path | None] = {
-        CURRENT: release,
-        WIFI: File((FOLDER / WIFI.name).read_bytes()),
-    }
+    entries: dict[Path, File | Path | None] = {CURRENT: release}
     for name in "node.json", "robot.json", "secret.key":
         entries[BUNDLE / name] = File(bundle[name], 0o640, group) if name in bundle else None
-    for unit in NODE_UNIT, ROBOT_UNIT:
-        entries[UNITS / unit] = File((FOLDER / unit).read_bytes())
+    for path in COPIED:
+        entries[path] = File((FOLDER / path.name).read_bytes())
+    entries[WIFI_AT_BOOT] = UNITS / WIFI_UNIT
     entries[NODE_AT_BOOT] = UNITS / NODE_UNIT if "node.json" in bundle else None
     return entries
 

@@ -9,8 +9,9 @@ import platform
 import shutil
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
+
+import tomllib
 
 PROJECT = Path(__file__).resolve().parents[2]
 NATIVE = platform.machine()
@@ -28,7 +29,15 @@ PACKAGES = [
     "tar",
     "util-linux",
 ]
-BOOTABLE_PACKAGES = ["python3", "dbus", "iproute2", "openssh-server", "sudo", "systemd-sysv"]
+BOOTABLE_PACKAGES = [
+    "python3",
+    "dbus",
+    "iproute2",
+    "network-manager",
+    "openssh-server",
+    "sudo",
+    "systemd-sysv",
+]
 
 SETTINGS = tomllib.loads((PROJECT / "pyproject.toml").read_text())
 BUILD_TOOLS = SETTINGS["build-system"]["requires"]
@@ -98,6 +107,9 @@ def main():
         return
     shutil.rmtree(CACHE, ignore_errors=True)
     bootstrap(BOOTABLE, SUITES["3.13"], BOOTABLE_PACKAGES, "--variant=minbase")
+    run(
+        "chroot", BOOTABLE, "systemctl", "--quiet", "disable", "NetworkManager"
+    )  # a test that needs it starts it
     for machine, python in dict.fromkeys([(NATIVE, "3.11"), ("aarch64", "3.11"), ("aarch64", "3.13")]):
         unpack_debian(machine, python)
         compile_library(machine, python)

@@ -1,5 +1,6 @@
 """Fresh cards with Debian 13 and a booted systemd, installed over SSH as docs/reference/boards.md says."""
 
+import re
 import sys
 import time
 from contextlib import ExitStack
@@ -17,6 +18,7 @@ from tests.programs import finish
 pytestmark = pytest.mark.system
 
 NODE, ROBOT = "waycairn-node.service", "waycairn-robot.service"
+NETWORK_MANAGER = "NetworkManager.service"
 RELEASE_0_2_0 = "cfd0a7c"
 
 
@@ -129,6 +131,7 @@ def test_a_board_with_0_2_0_upgrades_and_keeps_its_counts(fresh_card, laptop, ol
     broken = next_release(wheels, "ExecStartPre=/bin/false")
     assert "put back as it was" in laptop.install_by_hand(board, broken, bundles / "n01")
     assert board.output(*version) == "waycairn 0.2.0"
+    assert board.output("find", "/etc", "-name", "*waycairn-journal*", "-o", "-name", "*wifi.service") == ""
     assert visit(board, bundles, 2) == [2, 0]
 
     laptop.play(board, wheels, bundles)
@@ -136,3 +139,60 @@ def test_a_board_with_0_2_0_upgrades_and_keeps_its_counts(fresh_card, laptop, ol
     program = board.output("cat", f"/proc/{board.show(NODE, 'MainPID')}/cmdline")
     assert program.startswith(board.output("readlink", "/opt/waycairn/current"))
     assert visit(board, bundles, 3) == [3, 0]
+
+
+def start_journald_as_at_boot(board):
+    board.output("systemctl", "reset-failed")  # or systemd refuses to start it so often
+    board.output("systemctl", "stop", "systemd-journald")
+    board.output("rm", "-rf", "/run/log/journal", "/run/systemd/journal/flushed")
+    board.output("systemctl", "restart", "systemd-journald", "systemd-journal-flush")
+
+
+def outlasts_a_power_cut(board, message):
+    """Log a message, and tell whether it is still in the journal once all that is in memory has gone."""
+    start_journald_as_at_boot(board)
+    with board.expecting("witness", message):
+        board.output("systemd-run", "--wait", "--unit=witness", "echo", message)
+    board.output("systemctl", "kill", "--signal=KILL", "systemd-journald")
+    start_journald_as_at_boot(board)
+    return message in board.output("journalctl", "--output=cat")
+
+
+def test_a_board_keeps_its_log_until_waycairn_is_removed(fresh_card, laptop, wheels, bundles):
+    board = fresh_card("n01")
+    of_raspberry_pi_os = "/usr/lib/systemd/journald.conf.d/40-rpi-volatile-storage.conf"
+    board.output("tee", of_raspberry_pi_os, input="[Journal]\nStorage=volatile\n")
+    board.output("rm", "-rf", "/var/log/journal")
+    assert not outlasts_a_power_cut(board, "before the install")
+
+    assert laptop.install_by_hand(board, wheels, bundles / "n01").startswith("installed")
+    assert outlasts_a_power_cut(board, "after the install")
+    assert re.search(r"System Journal .* max 64M", board.output("journalctl", "--unit=systemd-journald"))
+
+    page = (PROJECT / "docs/reference/boards.md").read_text()
+    board.output("sh", "-e", input=re.search(r"## Remove\n.*?```sh\n(.*?)```", page, re.DOTALL)[1])
+    assert board.output("find", "/etc", "/opt", "/var", "-name", "*waycairn*") == ""
+    assert "waycairn" not in board.output("cat", "/etc/passwd", "/etc/group")
+    assert not outlasts_a_power_cut(board, "after the removal")
+
+
+def test_a_board_tries_its_network_for_ever(fresh_card, laptop, wheels, bundles):
+    """A cable named wlan0 stands in for the radio. NetworkManager decides alike for both when to try again."""
+    board = fresh_card("n01")
+    assert laptop.install_by_hand(board, wheels, bundles / "n01").startswith("installed")
+    board.output("ip", "link", "add", "wlan0", "type", "veth", "peer", "nowhere")
+    board.output("ip", "link", "set", "nowhere", "up")
+    board.output("tee", "/etc/NetworkManager/conf.d/test.conf", input="[main]\nno-auto-default=*\n")
+    board.output("systemctl", "start", NETWORK_MANAGER)
+    assert "unknown key" not in board.output("journalctl", f"--unit={NETWORK_MANAGER}")
+    add = ["nmcli", "connection", "add", "type", "ethernet", "ifname", "wlan0", "ipv6.method", "disabled"]
+
+    # By default the fourth failure is the last for five minutes.
+    with board.expecting(NETWORK_MANAGER, *["failed for connection 'silent'"] * 6):
+        board.output(*add, "con-name", "silent", "ipv4.dhcp-timeout", "1")
+    board.output("nmcli", "connection", "delete", "silent")
+
+    # By default the first failure for want of a password is the last for good.
+    login = ["802-1x.eap", "md5", "802-1x.identity", "pi"]
+    with board.expecting(NETWORK_MANAGER, *["failed (reason 'no-secrets'"] * 2):
+        board.output(*add, "con-name", "locked", *login)

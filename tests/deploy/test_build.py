@@ -50,6 +50,12 @@ def test_each_python_gets_the_wheels_that_its_markers_ask_for():
     archive = Path("board.tar").read_bytes()
     build("--python", "3.13", "--python", "3.11")
     assert Path("board.tar").read_bytes() == archive
+
+    # A build of 0.6.0 lacks two of today's files, and is replaced all the same.
+    for name in "waycairn-wifi.service", "90-waycairn-journal.conf":
+        Path("board", name).unlink()
+        assert finish("tar", "--delete", "--file", "board.tar", name).status == 0
+    assert build("--python", "3.10") == {"3.10": [arm, old, pip, product]}
     assert build("--python", "3.14") == {"3.14": [arm, new, pip, product]}
 
 
@@ -59,7 +65,7 @@ def test_each_python_gets_the_wheels_that_its_markers_ask_for():
         (["mine"], "is not a wheel folder"),
         (["backup"], "is not a wheel folder's archive"),
         (["text"], "is not a wheel folder's archive"),
-        (["new", "--python", "3.9"], "3.11 or later"),
+        (["new", "--python", "3.9"], "3.10 or later"),
         (["new", "--wheel", "none.whl"], "no wheel"),
     ],
 )

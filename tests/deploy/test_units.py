@@ -10,7 +10,9 @@ from tests.deploy.board import need
 from tests.deploy.prepare import PROJECT
 from tests.programs import finish
 
-pytestmark = pytest.mark.parametrize("name", ["waycairn-node.service", "waycairn-robot.service"])
+pytestmark = pytest.mark.parametrize(
+    "name", ["waycairn-node.service", "waycairn-robot.service", "waycairn-wifi.service"]
+)
 
 
 def test_the_unit_is_valid(name):
