@@ -170,7 +170,7 @@ def _open(path: Path, node: EUI64, sync: bool) -> sqlite3.Connection:
             return _connect(path, node, sync)
         return _connect(path, node, sync)  # the damaged files are set aside, so this makes a new store
     except (OSError, sqlite3.Error) as error:
-        if damage.sqlite_code(error) == sqlite3.SQLITE_BUSY:
+        if str(error) == damage.LOCKED:
             raise InputError(f"the store {path} is held by another process") from error
         raise InputError(f"cannot open the store {path}: {error}") from error
 

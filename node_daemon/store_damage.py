@@ -10,13 +10,15 @@ from node_daemon import store_schema as schema
 from node_daemon.protocol.errors import InputError
 
 _SUFFIXES = ("", "-journal", "-wal")  # of the database, its rollback journal and its write-ahead log
-_CODES_THAT_ARE_NO_DAMAGE = (
-    sqlite3.SQLITE_BUSY,
-    sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_NOMEM,
-    sqlite3.SQLITE_PERM,
+# SQLite's errors are told apart by their messages, because Python 3.10 does not give their codes.
+LOCKED = "database is locked"
+_READ_ONLY = "attempt to write a readonly database"
+_MESSAGES_THAT_ARE_NO_DAMAGE = (
+    LOCKED,
+    "access permission denied",
+    "database or disk is full",
+    "disk I/O error",
+    "unable to open database file",
 )
 # Section 4 of SQLite's "Database File Format" gives the layout of a write-ahead log.
 _WAL_HEADER = struct.Struct(">I12x8sII")  # the magic number, the salt, and a checksum in two halves
@@ -64,15 +66,10 @@ def check_contents(db: sqlite3.Connection, path: Path, needs_seal: bool) -> None
 
 def shows_damage(error: BaseException, database: Path) -> bool:
     """Return whether an error in opening a store comes from its contents, and not from locks, rights or the disk."""
-    if sqlite_code(error) == sqlite3.SQLITE_READONLY:  # a damaged header can forbid writing too
+    if str(error) == _READ_ONLY:  # a damaged header can forbid writing too
         return os.access(database, os.W_OK) and os.access(database.parent, os.W_OK)
     is_about_data = isinstance(error, DamageError | sqlite3.Error | UnicodeError)
-    return is_about_data and sqlite_code(error) not in _CODES_THAT_ARE_NO_DAMAGE
-
-
-def sqlite_code(error: BaseException) -> int:
-    """Return SQLite's primary result code, which is the low byte of the extended one, or 0 for other errors."""
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return is_about_data and str(error) not in _MESSAGES_THAT_ARE_NO_DAMAGE
 
 
 def set_aside(path: Path) -> None:
