@@ -84,6 +84,8 @@ def _map_on_cores(function: Callable[[_In], _Out], tasks: Iterable[_In], workers
     try:
         yield from _submit_all(lambda task: pool.submit(function, task), tasks, _PENDING_PER_WORKER * workers)
     except BaseException:
+        if sys.version_info < (3, 11, 5):  # it would wait for ever to send the next task to a dead worker
+            pool._call_queue._reader.close()  # type: ignore[attr-defined]
         for worker in list(pool._processes.values()):  # the executor has no public way to do this before 3.14
             worker.terminate()
         raise
