@@ -164,7 +164,7 @@ class Agent:
             "random_2": self.random(),
             "swarm_size": self.swarm_size or 0,
             "robot": self.robot,
-            "node": int.from_bytes(here.node or b"", signed=True),
+            "node": int.from_bytes(here.node or b"", "big", signed=True),
             "nameless": here.node is None,
             "gives_way": False,
         }

@@ -12,7 +12,7 @@ from agent_client.policies import state
 from agent_client.policies.interface import NO_GOAL, NONE, REST, Choice, Exit, Policy, Visit
 from agent_client.policies.state import Field, State, unchecked_state
 from node_daemon.protocol.codec import compact
-from node_daemon.protocol.errors import InputError
+from node_daemon.protocol.errors import InputError, add_note
 from node_daemon.protocol.messages import MAX_MARK_VALUE, MarkWrites, Routing
 from node_daemon.protocol.trial import WHOLE_NODE, add_visit
 
@@ -122,7 +122,7 @@ class PolicyRunner:
             return function(*arguments)
         except (TypeError, OverflowError) as error:
             if self._note or state.sizes_of(self._policy.carried):
-                error.add_note(_NUMBERS_HINT)
+                add_note(error, _NUMBERS_HINT)
             raise
 
     def collect_edits(self, junction: Junction, view: View) -> tuple[MarkWrites, dict[str, float]]:

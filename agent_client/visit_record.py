@@ -2,10 +2,10 @@
 
 import base64
 from dataclasses import dataclass
-from typing import Annotated, NotRequired
+from typing import Annotated
 
 from pydantic import Field
-from typing_extensions import TypedDict
+from typing_extensions import NotRequired, TypedDict
 
 from agent_client.agent import Decision
 from agent_client.drivers.interface import Sighting

@@ -11,10 +11,11 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import ifaddr
 import zeroconf
+from typing_extensions import Self
 from zeroconf.asyncio import AsyncServiceInfo, AsyncZeroconf
 
 from node_daemon.protocol.eui64 import EUI64

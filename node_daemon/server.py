@@ -15,9 +15,9 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Self
 
 import zmq
+from typing_extensions import Self
 
 from node_daemon.access import Access
 from node_daemon.disk_threads import DiskThreads

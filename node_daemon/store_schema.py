@@ -10,7 +10,7 @@ from hashlib import blake2b
 Row = tuple[int | float | str | bytes, ...]
 
 LATEST_FORMAT = 2  # the next must be 4: a number one bit from a known format is taken for damage
-APPLICATION_ID = int.from_bytes(b"WCRN")
+APPLICATION_ID = int.from_bytes(b"WCRN", "big")
 SEAL_MODULUS = 2**62
 _FORMAT_1_COLUMNS = {
     # The EUI-64 is text because half of them overflow SQLite's signed integers.
@@ -58,7 +58,8 @@ def has_notes(db: sqlite3.Connection) -> bool:
 
 def checksum(table: str, rows: Iterable[Row]) -> int:
     """Return the sum of the rows' hashes. Being a sum, the seal can be updated one row at a time."""
-    return sum(int.from_bytes(blake2b(repr((table, row)).encode(), digest_size=8).digest()) for row in rows)
+    digests = (blake2b(repr((table, row)).encode(), digest_size=8).digest() for row in rows)
+    return sum(int.from_bytes(digest, "big") for digest in digests)
 
 
 def write_seal(db: sqlite3.Connection) -> None:

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 import ifaddr
 
@@ -18,7 +19,8 @@ _POLL_S = 0.02
 _QUERY_AGAIN_S = 0.5
 
 
-class Found(NamedTuple, Generic[_Answer]):
+@dataclass(frozen=True)
+class Found(Generic[_Answer]):
     node: EUI64
     address: str
     route: str

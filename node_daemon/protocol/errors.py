@@ -1,5 +1,6 @@
 """All three programs share these errors. Each message is one line, fit to show to a user."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -32,6 +33,15 @@ class ProtocolError(WaycairnError):
 def printable(text: str) -> str:
     """Escape line breaks and terminal controls, so that foreign text stays text on one line."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def add_note(error: BaseException, note: str) -> None:
+    """Add a line to the error's traceback, as `error.add_note` does from Python 3.11 on."""
+    vars(error).setdefault("__notes__", []).append(note)
+    if sys.version_info < (3, 11):  # it prints no notes, but it does print an error's cause
+        remark = Exception(note)
+        remark.__cause__ = error.__cause__ or error.__context__
+        error.__cause__ = remark
 
 
 def first_problem(error: ValidationError) -> str:

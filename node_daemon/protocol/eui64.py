@@ -2,7 +2,8 @@
 
 import re
 from functools import lru_cache
-from typing import Self
+
+from typing_extensions import Self
 
 from node_daemon.protocol.errors import InputError
 

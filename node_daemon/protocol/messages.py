@@ -3,10 +3,10 @@
 Lists called `n`, `gamma`, `r` and `e`, and each list in `marks`, run parallel to the message's `exits`.
 """
 
-from typing import Annotated, Literal, NotRequired
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, with_config
-from typing_extensions import TypedDict
+from typing_extensions import NotRequired, TypedDict
 
 PROTOCOL_VERSION = 1
 MAX_MESSAGE_BYTES = 16 * 1024

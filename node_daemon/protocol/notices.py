@@ -11,7 +11,7 @@ _BLOCK_BYTES = 64  # a notice is padded to these, so that it hides how many goal
 
 def goal_token(secret: bytes, node: bytes, trial: int) -> bytes:
     """Return the token that names this node as a goal of this trial. It takes the node's secret key to make it."""
-    return hmac.digest(secret, node + trial.to_bytes(8), "sha256")[:_TOKEN_BYTES]
+    return hmac.digest(secret, node + trial.to_bytes(8, "big"), "sha256")[:_TOKEN_BYTES]
 
 
 def build_notice(tokens: Iterable[bytes], random_bytes: Callable[[int], bytes]) -> bytes:

@@ -2,7 +2,9 @@
 
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeVar, TypeVarTuple
+from typing import Any, Generic, TypeVar
+
+from typing_extensions import TypeVarTuple, Unpack
 
 from sim_harness.system.interrupts import deferred_interrupts
 
@@ -15,17 +17,17 @@ def is_compiling() -> bool:
     return bool(sys.modules.get("numba"))
 
 
-class HotLoop(Generic[*_Arguments, _Result]):
+class HotLoop(Generic[Unpack[_Arguments], _Result]):
     """This wraps a plain function, which runs compiled if `is_compiling`. Its helpers must be in its own file."""
 
     def __init__(
-        self, plain: Callable[[*_Arguments], _Result], stand_ins: Mapping[Any, Any] | None = None
+        self, plain: Callable[[Unpack[_Arguments]], _Result], stand_ins: Mapping[Any, Any] | None = None
     ) -> None:
         """`stand_ins` are compiled in place of the helpers that are their keys."""
         self._plain, self._stand_ins = plain, stand_ins
-        self._compiled: Callable[[*_Arguments], _Result] | None = None
+        self._compiled: Callable[[Unpack[_Arguments]], _Result] | None = None
 
-    def __call__(self, *arguments: *_Arguments) -> _Result:
+    def __call__(self, *arguments: Unpack[_Arguments]) -> _Result:
         if not is_compiling():
             return self._plain(*arguments)
         if self._compiled:

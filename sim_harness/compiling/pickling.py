@@ -153,7 +153,8 @@ class _DigestPickler(_OwnCodePickler):
         if isinstance(value, CodeType):
             self._check_names(value)
             names = value.co_names, value.co_varnames
-            return tuple, ((value.co_code, value.co_consts, value.co_exceptiontable, *names),)
+            handlers = getattr(value, "co_exceptiontable", b"")  # Python 3.10 has them in the code itself
+            return tuple, ((value.co_code, value.co_consts, handlers, *names),)
         if _is_from_numba(value) and hasattr(value, "__wrapped__"):
             return tuple, ((value.__wrapped__, str(_numba_settings(value))),)
         if isinstance(value, FunctionType | BuiltinFunctionType | type):

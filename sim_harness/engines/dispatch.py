@@ -10,13 +10,14 @@ from typing import TypeVar
 import msgpack
 
 from node_daemon.protocol.codec import compact
+from node_daemon.protocol.errors import add_note
 from node_daemon.protocol.messages import Mouths, Routing
 from sim_harness.engines.swarm import Swarm
 from sim_harness.runs.events import EventSink
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally
 from sim_harness.system.extras import needs_extra
-from sim_harness.system.interrupts import deferred_interrupts
+from sim_harness.system.interrupts import deferred_interrupts, run_interruptibly
 from sim_harness.world.daemon_network import count_processes, daemon_network
 from sim_harness.world.memory_network import MemoryNetwork
 from sim_harness.world.network import Network
@@ -34,7 +35,7 @@ def run_to_end(work: Coroutine[None, None, _Result]) -> _Result:
     else:
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(asyncio.run, work).result()
-    return asyncio.run(work)
+    return run_interruptibly(work)
 
 
 def load_compiled() -> None:
@@ -64,7 +65,7 @@ def naming_the_run(plan: Plan) -> Iterator[None]:
         yield
     except Exception as error:
         run = plan.options
-        error.add_note(f"This was in the run of {run.policy} on {run.maze} with the seed {run.seed}.")
+        add_note(error, f"This was in the run of {run.policy} on {run.maze} with the seed {run.seed}.")
         raise
 
 

@@ -1,8 +1,9 @@
 """The settings say how to train. Their defaults are the paper's."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
+from typing_extensions import Self
 
 from node_daemon.protocol.errors import InputError, first_problem
 

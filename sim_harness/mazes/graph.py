@@ -9,7 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+
+from typing_extensions import Self
 
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError

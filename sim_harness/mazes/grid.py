@@ -9,10 +9,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Self
 
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
@@ -160,7 +161,7 @@ class Grid:
     @property
     def passages(self) -> int:
         """Count the passages. Each sets a bit in two cells."""
-        return int.from_bytes(self.sides).bit_count() // 2
+        return int.from_bytes(self.sides, "big").bit_count() // 2
 
     @property
     def junctions(self) -> int:

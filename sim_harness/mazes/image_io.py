@@ -45,7 +45,9 @@ def read_raster(data: bytes) -> Raster:
     with needs_extra("reading an image"):
         from PIL import Image, ImageOps
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), "r", _FORMATS) as image:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            image = Image.open(io.BytesIO(data), "r", _FORMATS)
             check_size(*image.size)
             upright = ImageOps.exif_transpose(image)
             if upright.mode.startswith("I"):  # 16 bits of grey

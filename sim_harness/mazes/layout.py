@@ -72,13 +72,13 @@ def eui64_number(node: Any) -> Any:
 
 @lru_cache(maxsize=2**14)
 def node_eui64(node: int) -> EUI64:
-    return EUI64(eui64_number(node).to_bytes(8))
+    return EUI64(eui64_number(node).to_bytes(8, "big"))
 
 
 @lru_cache(maxsize=2**14)
 def node_number(eui64: bytes) -> int:
     """Return the node that has this EUI-64, by undoing `eui64_number`."""
-    mixed = int.from_bytes(eui64) * _UNSHUFFLE & _LOW_56_BITS
+    mixed = int.from_bytes(eui64, "big") * _UNSHUFFLE & _LOW_56_BITS
     return ((mixed ^ (mixed >> 28)) * _UNSHUFFLE - 1) & _LOW_56_BITS
 
 

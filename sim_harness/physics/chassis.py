@@ -5,10 +5,11 @@ import math
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from typing_extensions import Self
 
 from agent_client.pilot.geometry import NORTH, Pose
 from agent_client.pilot.odometry import Reckoning

@@ -1,7 +1,9 @@
 """An event is one line of a run's event log. docs/reference/run-folder.md lists the keys."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NotRequired
+from typing import Any, Literal
+
+from typing_extensions import NotRequired
 
 from agent_client.visit_record import VisitRecord
 

@@ -11,7 +11,9 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-from typing import Any, Self, TextIO, cast
+from typing import Any, TextIO, cast
+
+from typing_extensions import Self
 
 from agent_client.policies.interface import Meanings, Paint
 from agent_client.visit_record import encode_note

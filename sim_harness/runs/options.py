@@ -1,8 +1,9 @@
 """The options hold everything that decides a run. A summary repeats them, so that the run can be repeated."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from typing_extensions import Self
 
 from agent_client.catalog import DEFAULT_POLICY
 from node_daemon.protocol.errors import InputError, first_problem

@@ -5,7 +5,9 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
+
+from typing_extensions import Self
 
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, printable

@@ -5,7 +5,8 @@ import pickle
 import secrets
 import sys
 from dataclasses import dataclass, field, replace
-from typing import Self
+
+from typing_extensions import Self
 
 from agent_client.catalog import BUILT_IN, policy_name
 from agent_client.policies.interface import Policy, Visit

@@ -19,11 +19,12 @@ from hashlib import blake2b
 from itertools import compress, count
 from operator import itemgetter, ne
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 from unicodedata import normalize
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, ValidationError, model_validator
+from typing_extensions import Self
 
 from node_daemon.protocol.errors import InputError, first_problem, printable
 from sim_harness.mazes.readers.delimited_rows import split_rows

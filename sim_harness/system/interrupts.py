@@ -1,15 +1,33 @@
 """Ctrl-C and SIGTERM both end a command by KeyboardInterrupt."""
 
 import signal
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
+from typing import Any, TypeVar
+
+_Result = TypeVar("_Result")
 
 
 def end_on_signals() -> None:
     """Make both signals raise KeyboardInterrupt, also in a script's `&` job, which inherits SIGINT as ignored."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+
+
+def run_interruptibly(work: Coroutine[Any, Any, _Result]) -> _Result:
+    """Do as `asyncio.run` does from Python 3.11 on: Ctrl-C cancels the work at its next `await`, and is raised after.
+
+    In Python 3.10 it would strike between any two statements, even those of the event loop or of a cleanup.
+    """
+    # Importing asyncio is slow, and this module must be loaded before the first Ctrl-C.
+    if sys.version_info >= (3, 11):
+        from asyncio import Runner
+    else:
+        from backports.asyncio.runner import Runner
+    with Runner() as runner:
+        return runner.run(work)
 
 
 @contextmanager

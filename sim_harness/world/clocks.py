@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable, Coroutine, Generator, Sequence
 from heapq import heappop, heappush
 from typing import Any, Protocol
 
+from sim_harness.system.task_group import TaskGroup
+
 Program = Callable[[], Coroutine[Any, Any, None]]
 Moment = tuple[float, int]  # a step, and a rank that no other robot has within it
 _TURNS_BETWEEN_YIELDS = 64
@@ -85,12 +87,10 @@ class RealClock:
         self._zero_s = self._loop.time() - first_step * step_s
 
     async def run(self, robots: Sequence[Program]) -> None:
-        try:
-            async with asyncio.TaskGroup() as tasks:
-                for program in robots:
-                    tasks.create_task(program())
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        tasks = TaskGroup()
+        for program in robots:
+            tasks.start(program())
+        await tasks.wait()
 
     async def wait_until(self, step: float, _: int) -> None:
         await asyncio.sleep(self._zero_s + step * self._step_s - self._loop.time())

@@ -16,7 +16,14 @@ from sim_harness.mazes.layout import node_eui64
 from sim_harness.system.open_file_limit import raise_descriptor_limit
 from sim_harness.world.network import Network
 
-_SUPERVISOR_COMMAND = (sys.executable, "-P", "-m", "sim_harness.world.supervisor")
+# Python looks for modules in the current folder first, where a user's `random.py` would take the place of its own.
+_START_SUPERVISOR = """
+import sys
+sys.path = [folder for folder in sys.path if folder]
+import runpy
+runpy.run_module("sim_harness.world.supervisor", run_name="__main__")
+"""
+_SUPERVISOR_COMMAND = (sys.executable, "-c", _START_SUPERVISOR)
 _DESCRIPTORS_PER_DAEMON = 6  # its socket, its store and a connection
 _DESCRIPTORS_SPARE = 64
 _DAEMONS_PER_PROCESS = 2_500

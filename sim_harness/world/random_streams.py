@@ -10,7 +10,7 @@ _MASK = 2**64 - 1
 
 def stream_seed(seed: int, purpose: str, number: int = 0) -> int:
     """Derive from a run's seed an independent 64-bit seed for one purpose, such as the choices of one robot."""
-    return int.from_bytes(blake2b(f"{purpose} {seed} {number}".encode(), digest_size=8).digest())
+    return int.from_bytes(blake2b(f"{purpose} {seed} {number}".encode(), digest_size=8).digest(), "big")
 
 
 class RandomStream:

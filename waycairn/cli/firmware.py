@@ -1,6 +1,5 @@
 """This is `waycairn firmware check`."""
 
-import asyncio
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +11,7 @@ from agent_client.drivers.firmware_lines import Lines
 from agent_client.network.site import open_site
 from deploy.rehearsal.firmware_check import FirmwareCheck, lines_of_program
 from node_daemon.protocol.errors import InputError, printable
+from sim_harness.system.interrupts import run_interruptibly
 
 
 def check(
@@ -43,7 +43,7 @@ def check(
                 lines = stack.enter_context(lines_of_program(command or [], timeout))
             await FirmwareCheck(lines, site, report).run(drive)
 
-    asyncio.run(run())
+    run_interruptibly(run())
     wrong = grades.count("WRONG")
     typer.echo(f"{wrong} to mend." if wrong else "Nothing is wrong.")
     raise typer.Exit(1 if wrong else 0)

@@ -1,6 +1,5 @@
 """These are `waycairn fleet status`, `check`, `start` and `stop`. They import little, so a stop goes out at once."""
 
-import asyncio
 import json
 from collections.abc import Awaitable, Callable, Collection
 from pathlib import Path
@@ -14,6 +13,7 @@ from deploy.fleet.control.operator import Operator, operate
 from deploy.fleet.control.trial_start import choose_starts_and_goals, choose_trial, start_trial
 from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.eui64 import EUI64
+from sim_harness.system.interrupts import run_interruptibly
 
 SiteFolder = Annotated[Path, typer.Argument(metavar="SITE", help="The site's folder.")]
 Deadline = Annotated[float, Option(metavar="SECONDS", min=0.01, max=600, help="For each board and request.")]
@@ -32,7 +32,7 @@ def run_operator(
                 await operator.survey()
             return await task(operator)
 
-    raise typer.Exit(0 if asyncio.run(run()) else 1)
+    raise typer.Exit(0 if run_interruptibly(run()) else 1)
 
 
 def warn(line: str) -> None:

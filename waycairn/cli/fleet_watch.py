@@ -1,6 +1,5 @@
 """This is `waycairn fleet watch`."""
 
-import asyncio
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,6 +9,7 @@ import typer
 from deploy.fleet.results.watcher import Watcher
 from sim_harness.runs.folder import RunFolder, check_unused
 from sim_harness.runs.summary import Summary
+from sim_harness.system.interrupts import run_interruptibly
 from sim_harness.viewer.server import serve_viewer
 from waycairn.cli import options as shared
 from waycairn.cli.fleet_control import SiteFolder, TrialNumber
@@ -47,5 +47,5 @@ def watch(
                 await watcher.run()
 
     with tempfile.TemporaryDirectory() as scratch:
-        asyncio.run(run(Path(scratch)))
+        run_interruptibly(run(Path(scratch)))
     raise typer.Exit(1 if any(summary["problems"] for summary in summaries) else 0)

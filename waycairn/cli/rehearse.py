@@ -1,6 +1,5 @@
 """These are `waycairn serve`, `body` and `mms`. `body` starts sooner without the nodes' code, so that loads late."""
 
-import asyncio
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -20,6 +19,7 @@ from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from sim_harness.system.extras import needs_extra
+from sim_harness.system.interrupts import run_interruptibly
 from waycairn.cli import options as shared
 
 _ServeFolder = Annotated[Path, Option(metavar="DIR", help="A new folder for stores and bundles.")]
@@ -118,4 +118,4 @@ def mms(
             typer.echo(f"robot {len(endings)} {ENDINGS[ending]}", err=True)
         return set(endings) == {"arrived"}
 
-    raise typer.Exit(0 if asyncio.run(run()) else 1)
+    raise typer.Exit(0 if run_interruptibly(run()) else 1)

@@ -15,6 +15,7 @@ from deploy.fleet.control.operator import Operator, operate
 from deploy.fleet.site.inventory import OPERATOR
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import MAX_HOLD_S, Routing, VisitsReply, Watch
+from sim_harness.system.task_group import TaskGroup
 
 _TRIES = 3  # of a second each, before a board counts as silent
 _PAUSE_S = 0.2  # after each answer, so that a busy node is not asked at every visit
@@ -48,7 +49,7 @@ class Poller:
         self.operator = await self._cleanup.enter_async_context(operate(self._site, deadline_s=_TRIES))
         self._idle = {EUI64.parse(board.eui64) for board in self.operator.inventory.node if board.idle}
         self.health = {node: each for node, each in self.health.items() if node in self.operator.boards}
-        self._searching = asyncio.create_task(self._search())
+        self._searching = asyncio.create_task(self._search_and_follow())
         self._cleanup.push_async_callback(self._cancel_search)
 
     async def stop(self) -> None:
@@ -84,9 +85,9 @@ class Poller:
 
     async def _last_round(self, ask: Callable[[EUI64, str], Awaitable[object]]) -> None:
         """Call `ask` for each board that has been answering, and give up soon on those that have fallen silent."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_LAST_ROUND_S + len(self._routes) / _LAST_ROUND_BOARDS_PER_S):
-                await asyncio.gather(*(ask(node, route) for node, route in self._routes.items()))
+        answers = asyncio.gather(*(ask(node, route) for node, route in self._routes.items()))
+        with suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(answers, _LAST_ROUND_S + len(self._routes) / _LAST_ROUND_BOARDS_PER_S)
 
     def _site_mtime_ns(self) -> int | None:
         """Return when `fleet init` wrote the operator's bundle, which it does after the inventory and the maze."""
@@ -99,7 +100,12 @@ class Poller:
         with suppress(asyncio.CancelledError):
             await self._searching
 
-    async def _search(self) -> None:
+    async def _search_and_follow(self) -> None:
+        tasks = TaskGroup()
+        tasks.start(self._search(tasks))
+        await tasks.wait()
+
+    async def _search(self, tasks: TaskGroup) -> None:
         """Search for boards for ever, and follow each one that answers."""
 
         async def try_route(node: EUI64, route: str) -> None:
@@ -107,17 +113,13 @@ class Poller:
                 return
             if await self._poll(node, route) and node not in self._routes:
                 self._routes[node] = route
-                followers.create_task(self._follow(node, route))
+                tasks.start(self._follow(node, route))
 
-        try:
-            async with asyncio.TaskGroup() as followers:
-                while True:
-                    await self.operator.finder.search(None, try_route, lambda *_: False, _SEARCH_S)
-                    for node in self.operator.boards.keys() - self._routes.keys():
-                        self._set_health(node, Health("silent"))
-                    await self._wait_for_next_search()
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+        while True:
+            await self.operator.finder.search(None, try_route, lambda *_: False, _SEARCH_S)
+            for node in self.operator.boards.keys() - self._routes.keys():
+                self._set_health(node, Health("silent"))
+            await self._wait_for_next_search()
 
     async def _wait_for_next_search(self) -> None:
         """Wait until a known board is missing, or until it is time to look for unlisted ones."""

@@ -14,7 +14,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from itertools import count
 from pathlib import Path
-from typing import Self
+
+from typing_extensions import Self
 
 from deploy.fleet.control.waiting_robots import WaitingRobot, still_waiting, waiting_at
 from deploy.fleet.results.listed_visits import ListedVisit

@@ -5,11 +5,12 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple
 
 import tomlkit
 from pydantic import Field, ValidationError, model_validator
 from tomlkit.exceptions import TOMLKitError
+from typing_extensions import Self
 
 from deploy.fleet.site.inventory_errors import explain_invalid, spelling_hint
 from node_daemon.protocol.errors import InputError

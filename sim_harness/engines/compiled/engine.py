@@ -186,7 +186,7 @@ class CompiledBatch:
 
 def _robot_seeds(seed: int, robots: int) -> bytes:
     """Return the first state of each robot's random stream, as 8 big-endian bytes."""
-    return b"".join([stream_seed(seed, "robot", number).to_bytes(8) for number in range(robots)])
+    return b"".join([stream_seed(seed, "robot", number).to_bytes(8, "big") for number in range(robots)])
 
 
 _cached_robot_seeds = lru_cache(maxsize=2**15)(_robot_seeds)  # a study has the same seeds for each maze

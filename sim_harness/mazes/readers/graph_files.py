@@ -34,7 +34,8 @@ def read_graphml(data: bytes) -> Graph:
     is_ours = [key.get("id") for key in root.iter(f"{{{_GRAPHML}}}key")] == list(_OUR_KEYS)
     directed = _prepare_for_networkx(root)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             reader = GraphMLReader(force_multigraph=True)  # given the tree, which saves parsing it again
             network = reader.make_graph(root.find(".//{*}graph"), *reader.find_graphml_keys(root))
     except (NetworkXError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

@@ -25,7 +25,7 @@ _ASSIGNMENT_OR_DECIMALS = re.compile(r"^[^=]*=\s*[\w.]*(?=[\[{(])|(?<=\d)(\.0+)?
 _BETWEEN_LISTS = re.compile(r"(?<=[\]}])\s*,?\s*(?=[\[{])")
 _DROP_CELL_LETTERS = str.maketrans("", "", "XWOxwo")
 # Some files have two characters to a cell, to make the cells look square.
-_DOUBLED = re.compile(rf"(?:(.)\1|[{LETTERS}][ .]|[ .][{LETTERS}])*+[{LETTERS}]?")
+_DOUBLED = re.compile(rf"(?:(.)\1|[{LETTERS}][ .]|[ .][{LETTERS}])*[{LETTERS}]?")
 _PRIVATE_USE = 0xE000  # Unicode's private characters, which stand for marks such as 200
 
 _Line = tuple[int, str]  # its number in the file, and a character per cell
