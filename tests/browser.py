@@ -6,8 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 DESKTOP = {"width": 1280, "height": 720}
 SCENE = "(await import('waycairn/main.js')).scenes[0]"
@@ -36,6 +34,8 @@ class OnThread:
 @contextmanager
 def chromium(program=CHROMIUM):
     """Yield a browser. Playwright takes its thread's event loop, which async tests need, so it gets its own thread."""
+    from playwright.sync_api import sync_playwright  # the tests of the base install run without it
+
     with ThreadPoolExecutor(1) as thread:
         stack = OnThread(thread, ExitStack())
         try:

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -32,7 +33,7 @@ def _own_folder(tmp_path, monkeypatch):
 @pytest.fixture(scope="session", autouse=True)
 def _compile_each_function_once(tmp_path_factory):
     """A worker waits while another compiles the same function, and then reads it from Numba's cache."""
-    if "PYTEST_XDIST_WORKER" not in os.environ:
+    if "PYTEST_XDIST_WORKER" not in os.environ or not find_spec("numba"):
         yield
         return
     from sim_harness.compiling.jit import Copier

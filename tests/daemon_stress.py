@@ -70,7 +70,7 @@ def flood(frame_bytes, rounds):
     greeting = (
         b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0") + bytes([4, len(ready)]) + ready
     )
-    header = bytes([1, frame_bytes]) if frame_bytes < 256 else b"\x03" + frame_bytes.to_bytes(8)
+    header = bytes([1, frame_bytes]) if frame_bytes < 256 else b"\x03" + frame_bytes.to_bytes(8, "big")
     frames = (header + bytes(frame_bytes)) * (240_000 // (len(header) + frame_bytes))
     with closing(NodeProcess("--no-store")) as node:
 

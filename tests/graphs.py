@@ -23,7 +23,7 @@ class Graph:
             self.exits[other].append((one, out, length))
         for node, length in dead_ends:
             self.exits[node].append((node, len(self.exits[node]), length))
-        self.nodes = [Node(Memory(EUI64(node.to_bytes(8)))) for node in range(size)]
+        self.nodes = [Node(Memory(EUI64(node.to_bytes(8, "big")))) for node in range(size)]
 
     def __repr__(self):
         return f"Graph({self.exits})"

@@ -4,10 +4,10 @@ import re
 import shlex
 import shutil
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
+import tomlkit
 
 from agent_client.policies.cairn import CAIRN
 from agent_client.policies.signpost import SIGNPOST
@@ -156,7 +156,7 @@ def test_the_page_on_signpost_gives_its_own_parameters():
 
 
 def test_the_architecture_gives_the_layers_that_are_enforced():
-    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    contracts = tomlkit.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
     (layers,) = [each["layers"] for each in contracts if each.get("containers") == ["sim_harness"]]
     table = read("architecture.md").split("| In `sim_harness` |")[1].split("\n\n")[0]
     first_cells = re.findall(r"^\| (`.*?`) \|", table, re.MULTILINE)

@@ -20,6 +20,7 @@ from node_daemon.board import read_bundle
 from node_daemon.memory import Memory
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.server import Server
+from sim_harness.system.task_group import TaskGroup
 from tests.fleet.robots import Body, Ground, stalled
 from tests.programs import waycairn
 
@@ -221,12 +222,8 @@ def test_each_result_is_true_or_names_the_cause(series, trials, short_dir, monke
         def on_result(folder, summary):
             watched.put_nowait(summary | {"folder": folder.path})
 
-        Path("scratch").mkdir()
-        async with (
-            Watcher(SITE, None, None, Path("scratch"), on_result) as watcher,
-            asyncio.TaskGroup() as tasks,
-        ):
-            tasks.create_task(watcher.run())
+        async def play_trials(watcher):
+            nonlocal verdicts
             for index in range(trials):
                 names = list(CAUSES)
                 mishaps = {
@@ -247,6 +244,13 @@ def test_each_result_is_true_or_names_the_cause(series, trials, short_dir, monke
                     judge(each, bodies, mishaps) for each in (collected | {"folder": folder.path}, seen)
                 ]
             watcher.end()
+
+        Path("scratch").mkdir()
+        async with Watcher(SITE, None, None, Path("scratch"), on_result) as watcher:
+            tasks = TaskGroup()
+            tasks.start(watcher.run())
+            tasks.start(play_trials(watcher))
+            await tasks.wait()
         return verdicts
 
     with hosting() as wipe:

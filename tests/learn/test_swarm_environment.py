@@ -2,7 +2,6 @@ import copy
 import pickle
 import shutil
 import sys
-import tomllib
 from collections import Counter
 from enum import Enum
 from types import SimpleNamespace
@@ -11,6 +10,7 @@ from typing import Annotated
 import networkx
 import numpy as np
 import pytest
+import tomlkit
 from gymnasium.error import ResetNeeded
 from gymnasium.spaces import flatten
 from gymnasium.utils.env_checker import data_equivalence
@@ -308,7 +308,7 @@ def test_the_observation_space_holds_its_own_samples(like):
 
 
 def test_the_sim_extra_leaves_pettingzoo_out_where_it_cannot_be_installed(monkeypatch):
-    extra = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["sim"]
+    extra = tomlkit.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]["sim"]
     (marker,) = (Requirement(each).marker for each in extra if each.startswith("pettingzoo"))
     assert [marker.evaluate({"python_version": each}) for each in ("3.14", "3.15")] == [True, False]
     monkeypatch.setattr("waycairn.api.sys", SimpleNamespace(version_info=(3, 15)))

@@ -15,7 +15,7 @@ from node_daemon.server import Server
 from node_daemon.store import Store
 from tests.frames import NODE, begin, depart, frame
 
-NODES = [EUI64(number.to_bytes(8)) for number in range(1, 101)]
+NODES = [EUI64(number.to_bytes(8, "big")) for number in range(1, 101)]
 
 
 @contextmanager
