@@ -22,9 +22,9 @@ test: .venv/dev
 system-test: .venv/dev .venv/with-ros2
 	$(BIN)/pytest -m system
 
-# mypy finds what the library of Python 3.10 lacks, also in code that these tests do not reach.
+# mypy also sees the code that these tests do not reach.
 test-3.10: .venv/dev .venv/with-3.10
-	$(BIN)/mypy --python-version 3.10 --disable-error-code no-any-return
+	$(BIN)/mypy --config-file tests/mypy-3.10.ini --python-executable $(BIN_3_10)/python
 	$(BIN_3_10)/python -m compileall -q $(PACKAGES)
 	$(BIN_3_10)/python -m pytest --numprocesses 3 --dist worksteal -m 'not system' $(BASE_TESTS)
 
