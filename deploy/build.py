@@ -23,7 +23,7 @@ from pathlib import Path
 
 DEPLOY = Path(__file__).resolve().parent
 ALWAYS_SHIPPED = {"install.py", "waycairn-node.service", "waycairn-robot.service", "waycairn-wifi.conf"}
-SHIPPED = ALWAYS_SHIPPED | {"waycairn-wifi.service", "90-waycairn-journal.conf"}  # these are new since 0.6.0
+SHIPPED = ALWAYS_SHIPPED | {"waycairn-wifi.service", "90-waycairn-journal.conf"}  # these are new since 0.9.0
 INSTALLERS_FILES = ["INSTALLER", "RECORD", "REQUESTED", "direct_url.json"]
 MACHINES = ["aarch64", "x86_64"]
 GLIBC_MINOR = 35  # of Ubuntu 22.04, which has Python 3.10

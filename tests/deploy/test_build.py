@@ -51,7 +51,7 @@ def test_each_python_gets_the_wheels_that_its_markers_ask_for():
     build("--python", "3.13", "--python", "3.11")
     assert Path("board.tar").read_bytes() == archive
 
-    # A build of 0.6.0 lacks two of today's files, and is replaced all the same.
+    # A build of 0.9.0 lacks two of today's files, and is replaced all the same.
     for name in "waycairn-wifi.service", "90-waycairn-journal.conf":
         Path("board", name).unlink()
         assert finish("tar", "--delete", "--file", "board.tar", name).status == 0
