@@ -26,8 +26,15 @@ def run_interruptibly(work: Coroutine[Any, Any, _Result]) -> _Result:
         from asyncio import Runner
     else:
         from backports.asyncio.runner import Runner
-    with Runner() as runner:
+    runner = Runner()
+    try:
+        with deferred_interrupts():  # a loop that is half made or half closed prints a traceback at exit
+            runner.get_loop()
         return runner.run(work)
+    finally:
+        with deferred_interrupts():
+            runner.close()
+            work.close()  # in case it never began
 
 
 @contextmanager

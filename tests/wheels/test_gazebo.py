@@ -74,7 +74,7 @@ def test_a_fine_maps_curves_take_few_boards_and_its_posts_are_kept(cli):
 def test_what_makes_no_world_is_refused(cli, arguments, words):
     Path("edges.csv").write_text("a,b\n"), Path("kept.sdf").write_text("mine")
     assert words in cli("maze", "convert", *arguments.split()).complaint
-    assert sorted(os.listdir()) == ["edges.csv", "kept.sdf"]
+    assert sorted(map(str, Path().iterdir())) == ["edges.csv", "kept.sdf"]
 
 
 @pytest.mark.system

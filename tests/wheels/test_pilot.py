@@ -297,7 +297,7 @@ def test_a_pose_from_outside_tells_where_it_starts_and_which_way_it_faces_and_le
     carry(plane, 4, 185)
     assert plane.look() == Sighting("4", [0, 90, 180])
     assert plane.follow(0) == Sighting("10", [0, 90, 180], 180, 3)
-    assert abs(plane.position - plane.centre(10)) < 0.08
+    assert abs(plane.pilot._tasks.around.alignment.axis) == pytest.approx(plane.pitch, rel=0.03)
 
 
 def test_without_labels_it_waits_at_the_start_only_once_it_has_been_carried_back():
