@@ -14,9 +14,8 @@ from node_daemon.protocol.messages import (
 _WAIT_EXPIRY_S = 5.0  # a waiting robot asks several times within this
 _MAX_LISTED_IN_FULL = 128
 _QUIT_BYTES = 62  # of a message, at most, beside the reason
-_ROOM_FOR_QUITS_BYTES = 8 * (
-    _QUIT_BYTES + 4 * MAX_REASON_LETTERS
-)  # the longest list of waiting robots leaves this
+# The longest list of waiting robots leaves this much of a message.
+_ROOM_FOR_QUITS_BYTES = 8 * (_QUIT_BYTES + 4 * MAX_REASON_LETTERS)
 
 
 class ReceivedRelease(NamedTuple):

@@ -1,7 +1,6 @@
 """This driver runs the pilot on ROS 2 topics. rclpy spins in a thread, and hands everything to the event loop."""
 
 import asyncio
-import cmath
 import logging
 import threading
 import time
@@ -10,21 +9,16 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 import rclpy
-from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, Twist, TwistStamped
-from nav_msgs.msg import Odometry
+from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.executors import SingleThreadedExecutor
-from rclpy.node import PublisherEventCallbacks, SubscriptionEventCallbacks
-from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.node import PublisherEventCallbacks
 from rclpy.signals import SignalHandlerOptions
-from sensor_msgs.msg import BatteryState, CompressedImage, Image, LaserScan
-from std_msgs.msg import Bool, String
 
-from agent_client.drivers.interface import DriverError, GoneError, Sighting
+from agent_client.drivers.interface import GoneError, Sighting
 from agent_client.drivers.pilot_log import PilotLog
-from agent_client.drivers.ros2_messages import BatteryGauge, pose_of, scan_of, stamp_of
+from agent_client.drivers.ros2_senses import Senses, now_of
 from agent_client.drivers.ros2_topics import Camera, Topics
 from agent_client.pilot.driver import PilotDriver
-from agent_client.pilot.odometry import Reckoning
 from agent_client.pilot.pilot import Pilot
 from agent_client.pilot.robot_spec import STILL, Velocity
 from node_daemon.protocol.errors import InputError
@@ -33,63 +27,28 @@ _TICK_S = 0.05
 _DISCOVERY_S, _WARN_S = 1.5, 5
 _STOP_TICKS = 20  # of zero velocity after a task. Then `cmd_vel` is left to others, such as a remote control
 _STALL_S, _CATCH_UP_S = 0.4, 0.1
-_CLOCKLESS_READINGS, _CLOCKLESS_S = 10, 1.0
-_PAUSED_S = 3
-# A stop must be heard whether it is sent reliably or not, and also if it was latched before this program began.
-_STOP_QUALITIES = (
-    qos_profile_sensor_data,
-    QoSProfile(depth=1),
-    QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL),
-)
+_PAUSED_S = 1.2  # of real time without a tick
+_CLOCKLESS_READINGS = 10  # more odometry than can have been under way when the clock stopped
 
 _log = logging.getLogger(__name__)
 
 
 class Ros2Driver(PilotDriver):
     def __init__(self, node: Any, pilot: Pilot, name_of: Callable[[str], str], camera: Camera | None) -> None:
-        """Subscribe to the robot's senses. `name_of` turns any tag of a node into the one that the pilot knows."""
         super().__init__(pilot, self)
-        self._node, self._name_of, self._camera = node, name_of, camera
+        self._node = node
         self._loop = asyncio.get_running_loop()
+        self._senses = Senses(node, pilot, name_of, self._on_loop)
+        if camera:
+            self._senses.add_camera(camera)
         self._topics = Topics(node, not pilot.site.places, camera)
-        self._battery, self._pilot_log = BatteryGauge(), PilotLog(pilot)
+        self._pilot_log = PilotLog(pilot)
         self._publisher: Any = None
         self._ticked = asyncio.Event()
         self._error: Exception | None = None
         self._ticks_to_send = 0
-        self._stamps_since_tick: list[float] = []  # of the odometry
         self._tick_s = self._caught_up_s = 0.0
-        self._reading: asyncio.Future[str | None] | None = None  # of the camera's last picture
-        self._subscribe()
         node.create_timer(_TICK_S, self._on_loop(self._tick))
-
-    def _subscribe(self) -> None:
-        def subscribe(kind: type, topic: str, take: Callable[[Any], None], quality: Any) -> None:
-            quiet = SubscriptionEventCallbacks(
-                use_default_callbacks=False
-            )  # of a quality that does not match
-            self._node.create_subscription(kind, topic, self._on_loop(take), quality, event_callbacks=quiet)
-
-        senses: list[tuple[type, str, Callable[[Any], None]]] = [
-            (LaserScan, "scan", self._take_scan),
-            (Odometry, "odom", self._take_odometry),
-            (String, "tag", lambda message: self._take_tag(message.data.strip())),
-            (PoseStamped, "site_pose", lambda message: self._take_pose(message, message.pose)),
-            (
-                PoseWithCovarianceStamped,
-                "site_pose_estimate",
-                lambda each: self._take_pose(each, each.pose.pose),
-            ),
-            (BatteryState, "battery_state", self._battery.take),
-        ]
-        if camera := self._camera:
-            senses.append(
-                (CompressedImage if camera.is_compressed else Image, camera.topic, self._take_picture)
-            )
-        for sense in senses:
-            subscribe(*sense, qos_profile_sensor_data)  # best effort hears a reliable publisher too
-        for quality in _STOP_QUALITIES:
-            subscribe(Bool, "emergency_stop", self._take_stop, quality)
 
     async def connect(self, timeout_s: float) -> None:
         """Wait until all the topics are there, and then begin to publish the type that the base takes."""
@@ -98,7 +57,7 @@ class Ros2Driver(PilotDriver):
         await asyncio.sleep(_DISCOVERY_S)
         if not self._topics.command_kinds():  # a discovery server tells of subscribers only to a publisher
             self._publish_as(TwistStamped)
-        while problems := "; ".join(self._topics.problems()):
+        while problems := "; ".join(self._topics.problems(self._senses.heard)):
             self._raise_error()
             if time.monotonic() - began_s > timeout_s:
                 raise GoneError(problems)
@@ -119,24 +78,27 @@ class Ros2Driver(PilotDriver):
 
     async def glance(self) -> Sighting:
         self._raise_error()
-        return Sighting(self._pilot.waiting_at(self._now_s()), [], battery=self._battery.percent)
-
-    def _notice_publishers(self) -> None:
-        """Tell the pilot of a reader of labels or of motion capture, which ROS may discover only after the lidar."""
-        for topic, expect in (("tag", self._pilot.expect_labels), ("site_pose", self._pilot.expect_poses)):
-            if self._node.count_publishers(self._node.resolve_topic_name(topic)):
-                expect()
+        return Sighting(self._pilot.waiting_at(now_of(self._node)), [], battery=self._senses.battery.percent)
 
     async def finish_task(self) -> None:
         while self._pilot.is_busy:
             self._ticked.clear()
+            watchdog = asyncio.create_task(self._watch_clock(self._senses.odometry_count))
             try:
-                await asyncio.wait_for(self._ticked.wait(), _PAUSED_S)
-            except asyncio.TimeoutError:
-                if self._now_s() - self._tick_s < _PAUSED_S / 2:
-                    _log.warning("the robot stands still: simulated time does, on /clock")
                 await self._ticked.wait()
+            finally:
+                watchdog.cancel()
         self._raise_error()
+
+    async def _watch_clock(self, odometry_count: int) -> None:
+        """Say why no tick comes. If the odometry goes on without /clock, so does the base, and it is stopped."""
+        await asyncio.sleep(_PAUSED_S)
+        await asyncio.sleep(_STALL_S)  # for the tick, if it is only this program that was held up
+        _log.warning("the robot stands still: simulated time does, on /clock")
+        while True:
+            if self._senses.odometry_count - odometry_count > _CLOCKLESS_READINGS:
+                self._send(STILL)
+            await asyncio.sleep(_STALL_S)
 
     def _raise_error(self) -> None:
         if error := self._error:
@@ -163,62 +125,14 @@ class Ros2Driver(PilotDriver):
         # rclpy passes a message's metadata too, unless the callback can be called with one argument.
         return lambda *message: self._loop.call_soon_threadsafe(guarded, *message)
 
-    def _now_s(self) -> float:
-        return float(self._node.get_clock().now().nanoseconds / 1e9)
-
-    def _take_scan(self, message: Any) -> None:
-        self._topics.heard.add("scan")
-        self._pilot.take_scan(scan_of(message), self._now_s())
-
-    def _take_odometry(self, message: Any) -> None:
-        self._topics.heard.add("odom")
-        position, heading = pose_of(message.pose.pose)
-        reckoning = Reckoning(stamp_of(message) or self._now_s(), position, cmath.phase(heading))
-        self._pilot.take_odometry(reckoning, self._now_s())
-        self._stop_if_clockless(reckoning.stamp_s)
-
-    def _stop_if_clockless(self, stamp_s: float) -> None:
-        """Stop the base if its odometry goes on while /clock does not, since no tick will then come to steer it."""
-        if self._ticks_to_send:
-            stamps_s = self._stamps_since_tick
-            stamps_s.append(stamp_s)
-            if len(stamps_s) > _CLOCKLESS_READINGS and stamp_s - stamps_s[0] > _CLOCKLESS_S:
-                stamps_s.clear()
-                self._send(STILL)
-
-    def _take_pose(self, message: Any, pose: Any) -> None:
-        self._pilot.take_pose(pose_of(pose), stamp_of(message), self._now_s())
-
-    def _take_tag(self, tag: str | None) -> None:
-        if tag:
-            self._pilot.take_tag(self._name_of(tag), self._now_s())
-
-    def _take_picture(self, message: Any) -> None:
-        """Look for a label in another thread, so that steering never waits. Pictures meanwhile are dropped."""
-        assert self._camera
-        if not self._reading or self._reading.done():
-            self._reading = self._loop.run_in_executor(None, self._camera.read, message)
-            self._reading.add_done_callback(self._on_loop(self._take_reading))
-
-    def _take_reading(self, reading: "asyncio.Future[str | None]") -> None:
-        """Take the label of a picture. One that makes no sense is an error only if the camera has given no other."""
-        assert self._camera
-        if not (isinstance(reading.exception(), DriverError) and self._camera.topic in self._topics.heard):
-            self._take_tag(reading.result())
-            self._topics.heard.add(self._camera.topic)
-
-    def _take_stop(self, message: Any) -> None:
-        self._pilot.is_held = message.data
-
     def _tick(self) -> None:
         """Step the pilot and send its velocity, or zero if it fails."""
         self._ticked.set()
-        self._stamps_since_tick.clear()
-        now_s = self._now_s()
+        now_s = now_of(self._node)
         if self._is_catching_up(now_s):
             return
         if self._pilot.state == "waits":
-            self._notice_publishers()
+            self._senses.notice_publishers()
         self._ticks_to_send = _STOP_TICKS if self._pilot.is_busy else max(self._ticks_to_send - 1, 0)
         velocity = STILL
         try:

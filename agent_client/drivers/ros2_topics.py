@@ -1,6 +1,6 @@
 """These checks name what is missing from ROS 2 or its graph. With a wrong name or type, ROS itself says nothing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -50,10 +50,9 @@ class Topics:
             self._senses[camera.topic] = (
                 f"sensor_msgs/msg/{'Compressed' if camera.is_compressed else ''}Image"
             )
-        self.heard = {"tag"}  # which is silent while no label is in sight
 
-    def problems(self) -> Iterator[str]:
-        """Yield a phrase for each thing that still keeps the robot from driving."""
+    def problems(self, heard: Collection[str]) -> Iterator[str]:
+        """Yield a phrase for each thing that still keeps the robot from driving, given the topics it has heard."""
         if not self._node.get_clock().now().nanoseconds:
             yield "use_sim_time is set, and no time has come on /clock"
         for topic, kind in self._senses.items():
@@ -67,7 +66,7 @@ class Topics:
                 yield f"nothing publishes {name}{self._remap_hint(topic, kind)}"
             elif kind not in kinds:
                 yield f"{name} is a {min(kinds)}, and must be a {kind}"
-            elif topic not in self.heard:
+            elif topic not in heard and topic != "tag":  # which is silent while no label is in sight
                 yield f"no message has come on {name}"
         name = self._node.resolve_topic_name("cmd_vel")
         kinds = self.command_kinds()

@@ -152,6 +152,5 @@ def _is_rival(process: Path, device: Path) -> bool:
             descriptors[descriptor.readlink()] = descriptor
     if device.parent.name == "pts" and any(file.name == "ptmx" for file in descriptors):
         return False
-    return device in descriptors and descriptors[device].samefile(
-        device
-    )  # a container has its own /dev/pts/0
+    # The name is not enough, since a container has its own /dev/pts/0.
+    return device in descriptors and descriptors[device].samefile(device)

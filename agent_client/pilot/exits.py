@@ -120,9 +120,8 @@ def align_by_mouth(around: Surroundings, place: complex, disc: Disc) -> None:
     """Take a mouth that the robot is passing to lie on the middle line, if that is in a plain corridor and news."""
     assert around.alignment
     is_corridor = abs(disc.gate.left - disc.gate.right) > 1.9 * disc.radius_m
-    goes_on = (
-        disc.reach_m > disc.along_m + 2 * disc.radius_m
-    )  # at a dead end, a plan's line may run into a corner
+    # At a dead end, a plan's line may run into a corner.
+    goes_on = disc.reach_m > disc.along_m + 2 * disc.radius_m
     is_near = abs(around.alignment.to_map(place) - disc.centre) < _MOUTH_MISS_M
     if is_corridor and goes_on and is_near and around.alignment.chance_within(place, 2 * _MOUTH_M) < 0.8:
         around.alignment.observe_line(place, disc.centre, 1j * disc.gate.forward, _MOUTH_M)

@@ -115,9 +115,9 @@ class Pilot:
         is_sound = all(map(cmath.isfinite, pose))
         if is_sound and self._odometer.latest and not 0 <= now_s - self._pose_taken_s < _POSE_EVERY_S:
             self._tasks.site_pose, self._pose_taken_s = pose, now_s
-            age_s = (
-                now_s - stamp_s if 0 < now_s - stamp_s < _POSE_AGE_S else 0
-            )  # or it has a clock of its own
+            age_s = now_s - stamp_s
+            if not 0 < age_s < _POSE_AGE_S:  # its sender has a clock of its own
+                age_s = 0
             if self._tasks.around:
                 self._tasks.around.take_site_pose(pose, self._odometer.latest.stamp_s - age_s)
 
@@ -170,10 +170,8 @@ class Pilot:
         change_rad_s = self._tasks.grip.turning_rad_s2 * tick_s
         turning = min(wanted.turning, last.turning + change_rad_s, fastest_rad_s)
         turning = max(turning, last.turning - change_rad_s, -fastest_rad_s)
-        forward = min(
-            wanted.forward, last.forward + _SPEEDING_M_S2 * tick_s, self._spec.top_speed_m_s(turning)
-        )
-        return Velocity(forward, turning)
+        forward = min(wanted.forward, last.forward + _SPEEDING_M_S2 * tick_s)
+        return Velocity(min(forward, self._spec.top_speed_m_s(turning)), turning)
 
     def _notice_motion(self, pose: Pose) -> None:
         position, heading = self._last_pose

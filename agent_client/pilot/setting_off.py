@@ -94,9 +94,8 @@ def _wall_distance_m(around: Surroundings, side: complex) -> float:
     """Return how far the nearest wall on one side is from the robot, or infinity."""
     walls, normals = around.walls.points - around.pose.position, around.walls.normals
     distances_m = np.sort((walls / side).real[(normals / side).real < -0.95])
-    firsts = (distances_m[3:] - distances_m[:-3] < 0.03).nonzero()[
-        0
-    ]  # a wall is several points at one distance
+    # A wall is several points at one distance.
+    firsts = np.flatnonzero(distances_m[3:] - distances_m[:-3] < 0.03)
     if not len(firsts):
         return math.inf
     return float(np.median(distances_m[np.abs(distances_m - distances_m[firsts[0]]) < 0.06]))

@@ -87,9 +87,8 @@ def _uid_key(tag: str) -> str:
     groups = _groups(tag)
     if len(groups) >= _LEAST_UID_BYTES:
         return "".join(group.zfill(2) for group in groups)
-    return _plain_key(
-        _without_prefixes(tag)
-    )  # the place 1,2 keeps its comma, so that it is not the number 12
+    # The place 1,2 keeps its comma, so that it is not the number 12.
+    return _plain_key(_without_prefixes(tag))
 
 
 def _groups(tag: str) -> list[str]:

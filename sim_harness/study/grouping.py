@@ -171,9 +171,8 @@ def _join(buckets: Sequence[_Bucket]) -> tuple[list[RunId], list[Hashable], Any]
     metrics = np.concatenate([array for bucket in buckets for array in bucket.metrics])
     order = sorted(range(len(ids)), key=ids.__getitem__)
     sorted_ids = [ids[index] for index in order]
-    repeats = np.flatnonzero(
-        list(map(eq, sorted_ids, sorted_ids[1:]))
-    )  # the places where the next id is the same
+    # These are the places where the next id is the same.
+    repeats = np.flatnonzero(list(map(eq, sorted_ids, sorted_ids[1:])))
     for place in repeats:
         one, other = order[place : place + 2]
         arrive_alike = all(math.isclose(metrics[one][name], metrics[other][name]) for name in ARRIVALS)

@@ -38,6 +38,15 @@ for line in sys.stdin:
     button.publish(Bool(data="stop" in line))
     print("sent", flush=True)
 """
+RELAY = """
+import rclpy
+from rosgraph_msgs.msg import Clock
+rclpy.init()
+node = rclpy.create_node("relay")
+relayed = node.create_publisher(Clock, "/relayed", 1)
+node.create_subscription(Clock, "/clock", lambda clock: relayed.publish(clock), 1)
+rclpy.spin(node)
+"""
 LISTEN = """
 import rclpy
 from geometry_msgs.msg import TwistStamped
@@ -225,6 +234,17 @@ def test_no_zero_is_sent_while_simulated_time_is_held_up(served):
     await_line(robot, "simulated time")
     robot.kill()
     assert "velocity 0 0\n" not in iter(listener.stdout.readline, "alone\n")
+
+
+@pytest.mark.system
+def test_a_base_that_goes_on_without_the_clock_is_stopped(served):
+    relay, listener = served(ROS / "python", "-c", RELAY), served(ROS / "python", "-c", LISTEN)
+    await_line(served(ROS / "waycairn", "body", *MAZE, "--protocol", "ros2"), "are up")
+    robot = served(*R1, *SIM_TIME, "-r", "/clock:=/relayed")
+    await_line(listener, "velocity 0.1")
+    relay.kill()
+    await_line(robot, "simulated time")
+    assert await_line(listener, "velocity 0 0\n")
 
 
 @pytest.mark.system
