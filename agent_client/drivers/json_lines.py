@@ -32,7 +32,7 @@ class Senses(BaseModel):
 
     id: int
     exits: Annotated[list[float], Field(max_length=MAX_EXITS)]
-    tag: str | int | None = None
+    tag: str | int | list[int] | None = None
     position: tuple[int, int] | None = None
     entry: float | None = None
     distance: Annotated[float, Field(le=1e9)] = 0
@@ -58,7 +58,7 @@ class Senses(BaseModel):
     @property
     def place(self) -> str | None:
         """Return what names the node, which is the tag, or else the position."""
-        if self.tag is not None:
+        if self.tag not in (None, "", []):
             return str(self.tag)
         if self.position:
             return "{},{}".format(*self.position)
@@ -142,12 +142,9 @@ class JsonDriver:
         if now.followed is not None:
             return now.followed > 0 or now.place is not None
         # Without `followed`, an unchanged entry shows it. But a dead end that is driven twice gives the same entry.
-        if now.place is None or now.entry is None or is_same_move:
+        if now.place is None or now.entry is None or now.blocked or is_same_move:
             return False
-        return (
-            now.sighting(self._directions).entry == before.sighting(self._directions).entry
-            and not now.blocked
-        )
+        return now.sighting(self._directions).entry == before.sighting(self._directions).entry
 
     def _after_unanswered_follow(self, now: Senses) -> Senses:
         """Return what is to be believed of the robot's answer, given that it may have rebooted, or not moved at all."""
@@ -159,6 +156,8 @@ class JsonDriver:
             self._stalls = 0
             return self._after_reboot(now)
         self._count_stall()
+        if now.place is not None and now.entry is None and not (now.distance or now.blocked):
+            return now.model_copy(update={"restarted": True})  # or the exit would be taken for a dead end
         if now.sighting(self._directions).entry == before.sighting(self._directions).entry:
             return now.model_copy(update={"entry": None, "distance": 0, "blocked": False})  # these may be old
         return now

@@ -12,6 +12,7 @@ import sys
 import time
 from contextlib import suppress
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import serial
 
@@ -20,7 +21,7 @@ from node_daemon.protocol.errors import InputError, printable
 
 _POLL_S = 0.1
 _NETWORK_URLS = ("socket://", "rfc2217://")
-_HOST_AND_PORT = re.compile(r"\w+://.+:\d{1,5}($|[/?])")
+_MEANT_AS_URL = re.compile(r"(socket|rfc2217|tcp):|[\w.-]+:\d+$", re.IGNORECASE)
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +36,9 @@ class SerialPort:
         self._give_up_at_s = math.inf  # on this connection, if it stays silent
         self._drops = 0  # since the last line came
         try:
-            if self.is_on_network and not _HOST_AND_PORT.match(name):  # pyserial's own complaint is obscure
+            if _MEANT_AS_URL.match(name) and not (
+                self.is_on_network and _has_port(name)
+            ):  # pyserial is obscure here
                 raise ValueError("write a URL as in socket://HOST:PORT")
             self._serial = serial.serial_for_url(
                 name, baud, timeout=_POLL_S, exclusive=True, do_not_open=True
@@ -129,6 +132,13 @@ class SerialPort:
 
             with suppress(OSError):
                 fcntl.ioctl(self._serial.fileno(), termios.TIOCEXCL if is_on else termios.TIOCNXCL)
+
+
+def _has_port(url: str) -> bool:
+    try:
+        return urlsplit(url).port is not None
+    except ValueError:
+        return False
 
 
 def _describe_rival(name: str) -> str | None:

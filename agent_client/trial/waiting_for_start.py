@@ -29,6 +29,8 @@ async def wait_for_start(site: SiteDirectory, driver: Driver, run: int) -> tuple
             state = f"waiting at {sighting.tag!r}"
             if sighting.tag is None and not address:
                 state = "waiting to be put down at the start"
+            elif not node:
+                state += ", which names no node of the robot's bundle"
             elif not address:
                 state += ", where no node answers"
         except GoneError:

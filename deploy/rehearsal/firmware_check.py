@@ -79,7 +79,8 @@ class FirmwareCheck:
     async def _check_odd_requests(self) -> None:
         await self._expect_answer(MAX_ID, f"the request number {MAX_ID}")
         await self._expect_answer(MAX_ID, "a `sense` that is sent again with the same number")
-        self._send_and_note('{"id": 8, "op": "sen')
+        self._note("Sending half a request")
+        self._lines.send('{"id": 8, "op": "sen')
         advice = "; skip lines that are not JSON"
         await self._expect_answer(9, "the request after a line that was cut short", advice)
         await self._expect_answer(10, "a request with a key that it does not know", later=1)

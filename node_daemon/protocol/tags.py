@@ -96,8 +96,8 @@ def _groups(tag: str) -> list[str]:
 
 
 def _without_prefixes(tag: str) -> str:
-    """Drop each "0x", and a heading such as "Card UID:"."""
-    return re.sub(r"^[a-z ]*uid[a-z ]*[:=]|0x", "", tag.lower())
+    """Drop each "0x", a heading such as "Card UID:", and what frames the text of bytes in Python or on a wire."""
+    return re.sub(r"^[a-z ]*uid[a-z ]*[:=]|0x|^b'|['\x02\x03]", "", tag.lower())
 
 
 def _describe_clash(text: str, first: _Entry, second: _Entry) -> str:

@@ -99,6 +99,18 @@ async def test_a_follow_is_sent_again_only_if_it_has_yet_to_be_driven(replies, f
     assert (sent, sighting.tag) == (follows, tag)
 
 
+@pytest.mark.parametrize(
+    ("tag", "read"), [([4, 162, 59, 26], "[4, 162, 59, 26]"), (0, "0"), ("", None), ([], None)]
+)
+async def test_a_tag_may_be_a_list_of_bytes_and_an_empty_one_is_none(tag, read):
+    assert (await after_moves([], HERE | {"tag": tag}))[0].tag == read
+
+
+async def test_an_old_firmware_that_may_not_have_moved_has_not_come_back_from_a_dead_end():
+    sighting, sent = await after_moves([0], BOOTED_HERE, SILENCE, BOOTED_HERE)
+    assert (sighting.restarted, sent) == (True, 1)
+
+
 async def test_an_old_firmware_is_not_sent_down_a_dead_end_once_more():
     dead_end = HERE | {"entry": 0}
     assert (await after_moves([0, 0], HERE, {}, dead_end, SILENCE, dead_end))[1] == 2
@@ -168,7 +180,18 @@ async def test_a_port_is_for_one_program_until_that_closes_it():
             assert process
 
 
-@pytest.mark.parametrize("url", ["socket://127.0.0.1", "socket://127.0.0.1:x", "rfc2217://127.0.0.1"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "socket://127.0.0.1",
+        "socket://127.0.0.1:x",
+        "rfc2217://127.0.0.1",
+        "socket://127.0.0.1:70000",
+        "127.0.0.1:7",
+        "socket:/127.0.0.1:7",
+        "tcp://127.0.0.1:7",
+    ],
+)
 def test_a_wrong_url_is_bad_input(cli, url):
     complaint = cli("firmware", "check", "--serial", url).complaint
     assert f"cannot use the serial port {url}: write a URL as in socket://HOST:PORT" in complaint

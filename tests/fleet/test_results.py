@@ -257,6 +257,13 @@ def test_missed_labels_are_not_blamed_on_the_odometer(ground, results):
         assert (summary["last_arrival"], "scale" in summary["said"]) == (body.distance, False)
 
 
+def test_a_tag_that_names_no_node_is_named(ground, cli):
+    ground.labels[ground.goal] = "04 A0 01 1A"
+    drive(Body(ground, "r1", fails_after=100), max_unanswered=0)
+    problems = cli("fleet", "collect", "site", "journals", "--json").json["problems"]
+    assert "robots read tags that name no node: '04 A0 01 1A'; is a marker mistyped?" in problems
+
+
 def test_a_goal_whose_label_cannot_be_read_is_named(ground, results):
     goal, ground.labels[ground.goal] = ground.labels[ground.goal], None
     drive(Body(ground, "r1", fails_after=100), max_unanswered=0)

@@ -18,7 +18,7 @@ from node_daemon.protocol.tags import TagTable, written_uid
 IN_HEX = [
     *("04:A2:3B:1A", "04a23b1a", " 04 A2 3B 1A\r\n", "0x04 0xA2 0x3B 0x1A", "04-a2-3b-1a", "0x04a23b1a"),
     *("4 A2 3B 1A", "0x4a23b1a", "04A2 3B1A", "0x04, 0xA2, 0x3B, 0x1A", "['0x4', '0xa2', '0x3b', '0x1a']"),
-    *("Card UID: 04 A2 3B 1A", "UID Value: 0x04 0xA2 0x3B 0x1A"),
+    *("Card UID: 04 A2 3B 1A", "UID Value: 0x04 0xA2 0x3B 0x1A", "b'04a23b1a'", "\x0204A23B1A\x03"),
 ]
 OTHERWISE = [
     *("4a23b1a", "1A:3B:A2:04", "1a3ba204", "1a3ba24", "04 A2 3B 1A 87"),

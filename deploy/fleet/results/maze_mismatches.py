@@ -1,5 +1,6 @@
 """Each function here describes one kind of conflict between the robots' visits and the site's maze or its scale."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -51,6 +52,16 @@ def misplaced_labels(visits: list[Event], setup: TrialSetup) -> Iterator[str]:
         if expected and len(seen[node]) > 1 and expected not in seen[node]:
             name = setup.inventory.name_of(node)
             yield f"no robot saw the maze's exits at {name}; is its label in the right place, or the maze another?"
+
+
+def unknown_tags(runs: Sequence[RobotRun], setup: TrialSetup) -> Iterator[str]:
+    """Report tags that name no node, if they may be those of nodes that nobody visited. A position is no tag."""
+    entries = [entry for run in runs for entry in run.entries]
+    tags = {entry["tag"] for entry in entries if entry["tag"] and not entry["node"]}
+    named = sorted(repr(tag) for tag in tags if not re.fullmatch(r"-?\d+,-?\d+", tag))
+    visited = {entry["node"] for entry in entries}
+    if named and any(board.eui64 not in visited for board in setup.inventory.in_use):
+        yield f"robots read tags that name no node: {', '.join(named[:_MAX_NAMED])}; is a marker mistyped?"
 
 
 def missing_passages(runs: Sequence[RobotRun], setup: TrialSetup) -> Iterator[str]:

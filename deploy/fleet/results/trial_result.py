@@ -138,6 +138,7 @@ class TrialResult:
             yield from self._problems_of(robot)
         yield from maze_mismatches.wrong_scales(self._converter, setup, self._names)
         yield from maze_mismatches.misplaced_labels(self.visits, setup)
+        yield from maze_mismatches.unknown_tags(self._runs, setup)
         yield from maze_mismatches.missing_passages(self._runs, setup)
         yield from maze_mismatches.early_arrivals(self.visits, self._shortest, setup, self._names)
 
