@@ -66,6 +66,7 @@ class Ros2Driver(PilotDriver):
                 has_warned = True
             await asyncio.sleep(0.1)
         self._publish_as(TwistStamped if self._topics.wants_stamps() else Twist)
+        _log.warning("the robot's topics are up")
 
     def _publish_as(self, kind: type) -> None:
         if self._publisher and self._publisher.msg_type is kind:

@@ -54,7 +54,7 @@ class Topics:
     def problems(self, heard: Collection[str]) -> Iterator[str]:
         """Yield a phrase for each thing that still keeps the robot from driving, given the topics it has heard."""
         if not self._node.get_clock().now().nanoseconds:
-            yield "use_sim_time is set, and no time has come on /clock"
+            yield "use_sim_time is set, and no time has come on /clock (is the simulation paused?)"
         for topic, kind in self._senses.items():
             name = self._node.resolve_topic_name(topic)
             kinds = {each.topic_type for each in self._node.get_publishers_info_by_topic(topic)}

@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from agent_client.pilot.geometry import Floats, Points, direction_of, dot
+from agent_client.pilot.geometry import Floats, Points, angle_between, direction_of, dot
 
 _PUT_DOWN_M, _PUT_DOWN_RAD = 0.04, math.radians(4.5)
 _DRIFT_M, _DRIFT_RAD, _DRIFT_SHARE = 0.01, math.radians(0.2), 0.0005  # in one metre; they grow by the root
@@ -23,6 +23,7 @@ _MISPLACED_SHARE, _MISPLACED_FACTOR = 0.08, 3  # so many nodes stand so much fur
 _NEARBY_PLACES, _IN_WALL_M, _WALLED_IN = 6, 0.08, 0.1
 _MOST_HYPOTHESES, _LEAST_WEIGHT = 8, 0.002
 _GRID_REACH_CELLS, _GRID_WALL_M, _GRID_RAD = 2, 0.04, math.radians(1.5)
+_TELLING_POINTS, _OFF_GRID_RAD = 20, math.radians(12)
 
 
 @dataclass(frozen=True)
@@ -182,12 +183,13 @@ class Alignment:
             row, error_rad = np.array([[0, 0, across.real, across.imag]]), cmath.phase(east / each.axis)
             self._hypotheses[index] = each.refined(row, error_rad, deviation_rad)
 
-    def observe_grid(self, walls: Points, normals: Points, position: complex, corridor_m: float) -> None:
-        """Take it that these walls run north or east, half a corridor from the middles of a grid's cells."""
+    def observe_grid(self, walls: Points, normals: Points, position: complex, corridor_m: float) -> bool:
+        """Take it that these walls run north or east, half a corridor from the cells' middles. Tell whether they do."""
         is_near = np.abs(walls - position) < _GRID_REACH_CELLS * abs(self.axis)
         walls, normals = walls[is_near], normals[is_near]
         if (east := grid_direction(normals, self.axis)) is None:
-            return
+            return len(walls) < _TELLING_POINTS
+        is_square = angle_between(east, self.axis) < _OFF_GRID_RAD
         self.observe_east(east, _GRID_RAD)
         for side in (1, 1j):
             normal = side * direction_of(self.axis)
@@ -199,6 +201,7 @@ class Alignment:
                     seen = complex(points.mean())
                     place = self.to_site(seen)
                     self.observe_line(place + side * (row - (place / side).real), seen, normal, _GRID_WALL_M)
+        return is_square
 
 
 def grid_direction(normals: Points, expected: complex) -> complex | None:

@@ -50,6 +50,8 @@ class Surroundings:
         """There is no alignment until the robot knows where it has been put down."""
         self.corridor_m = 0.0
         """A grid's corridors are this wide."""
+        self.off_grid_m = 0.0
+        """For so far, the walls have not been those of the grid."""
         self.passes_in_doubt = Counter[str]()
         """Since its last visit to each node, the robot has passed its place so often, and could not be sure of it."""
         self.label: Label | None = None
@@ -126,7 +128,8 @@ class Surroundings:
             self.alignment.drift(lidar, self._driven_m - self._aligned_at_m)
             self._aligned_at_m = self._driven_m
             if self.site.is_grid:
-                self.alignment.observe_grid(fit.points, fit.normals, lidar, self.corridor_m)
+                is_square = self.alignment.observe_grid(fit.points, fit.normals, lidar, self.corridor_m)
+                self.off_grid_m = 0 if is_square else self.off_grid_m + _ALIGN_EVERY_M
 
     def _look_out(self, outline: Outline, turn: complex, taken_s: float) -> None:
         """Note what is in the way. The map adds the walls that are too near for the lidar, or where it is blind."""

@@ -31,7 +31,7 @@ FRESH_S = 0.8
 _SETTLING_SCANS = 4
 _LABEL_WAIT_S, _LABEL_M = 1.5, 0.3
 _NO_WALLS = "it sees no walls of a maze"
-_MISFIT_S = 3.0
+_MISFIT_S, _OFF_GRID_M = 3.0, 0.6
 _CREEPS, _CREEP_M, _CREEP_M_S = 4, 0.02, 0.04
 _LOOKING_RAD_S = 0.7
 _SWING_S, _SWING_RAD_S = 3.0, 0.35
@@ -102,6 +102,8 @@ class Tasks:
         self._passage = passage = Passage(around, self._stop, self.exits[label], manner, self._timeout_s)
         while True:
             yield from self._compare_clocks()
+            if around.off_grid_m > _OFF_GRID_M:
+                raise LostError("the walls here do not stand on the site's grid; is this another maze?")
             outcome = passage.step(self.now_s, self.tick_s) if self._can_see(around) else STILL
             if isinstance(outcome, Stop):
                 break

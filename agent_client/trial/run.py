@@ -79,7 +79,8 @@ async def run_trial(
         with _recording_halt(journal):
             agent.reporter = Reporter(policy_name(policy), counts_cells, journal.serial, journal.history)
             link = StopListener(TrialLink(site.link, is_sure=agent.trial is not None), site.link)
-            robot = Robot(agent, driver, site, link, _VisitMonitor(journal, max_unanswered).observe)
+            monitor = _VisitMonitor(journal, max_unanswered, {node.eui64 for node in site.bundle.nodes})
+            robot = Robot(agent, driver, site, link, monitor.observe)
             if isinstance(driver, HaltingDriver):
                 robot.supervise = link.unless_stopped
             outcome = await robot.run(first_sighting)
@@ -132,11 +133,14 @@ class _VisitMonitor:
 
     journal: Journal
     max_unanswered: int
+    may_be_goal: set[str]
+    """These nodes of the site have yet to say that they are not the goal. It is emptied once that is found."""
     unanswered: int = 0  # visits in a row
     unknown: int = 0  # visits in a row at which the robot could not name the node
 
     def observe(self, visit: CompletedVisit) -> None:
         self.journal.record(visit)
+        self._watch_for_goal(visit)
         if not visit.acknowledged and visit.sighting.tag is None:
             _log.warning("no tag was read here; carrying on without it")
         elif not visit.acknowledged:
@@ -145,7 +149,16 @@ class _VisitMonitor:
         self.unanswered = 0 if visit.answered else self.unanswered + 1
         self.unknown = 0 if visit.decision.node else self.unknown + 1
         if self.max_unanswered > 0 and self.unanswered == self.max_unanswered and not visit.decision.ending:
-            cause = "no node has answered; is the robot on the network?"
+            cause = "no node has answered; are the nodes running, and the robot on their network?"
             if self.unknown == self.unanswered:
                 cause = "it has read no tag that its bundle knows; is the reader working, and the bundle this site's?"
             raise OutOfTouchError(f"for {self.unanswered} visits {cause}")
+
+    def _watch_for_goal(self, visit: CompletedVisit) -> None:
+        """Warn once every node has denied being the goal, since a search can take long to find that out."""
+        if visit.sighting.at_goal or (visit.reply and visit.reply["goal"]):
+            self.may_be_goal.clear()
+        elif visit.reply and (node := str(visit.decision.node)) in self.may_be_goal:
+            self.may_be_goal.remove(node)
+            if not self.may_be_goal:
+                _log.warning("no node of the site is the goal; has `waycairn fleet start` begun the trial?")

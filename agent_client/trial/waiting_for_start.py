@@ -45,6 +45,8 @@ async def wait_for_start(site: SiteDirectory, driver: Driver, run: int) -> tuple
                 _log.warning("setting off in trial %d", trial)
                 fresh = replace(sighting, entry=None, distance=0, blocked=False, restarted=False)
                 return trial, None if isinstance(driver, GlancingDriver) else fresh
+            if trial in site.trials_taken:
+                state += f" for the next trial; to join trial {trial} again, restart its program"
         if state != last_state:
             _log.warning("%s", state)
             last_state = state

@@ -31,7 +31,8 @@ def cell_size_m(maze: Grid, options: RunOptions) -> float:
         cell_m = options.cell_size or USUAL_CELL_M[lanes]
         least_m = narrowest_corridor_m(BURGER_RADIUS_M, lanes) + WALL_M
         if cell_m < least_m - 1e-9:
-            raise InputError(f"--cell-size: with --bodies {lanes}, a cell must be at least {least_m:g} m")
+            width = "two lanes" if lanes > 1 else "one lane"
+            raise InputError(f"--cell-size: for {width}, a cell must be at least {least_m:g} m")
         return cell_m
     from sim_harness.mazes.clearance import clearance_of
 

@@ -305,3 +305,9 @@ def test_nodes_that_are_added_to_a_hosted_site_get_addresses(cli):
     cli("fleet", "init", "site", "--nodes", 4)
     addresses = [board.address for board in InventoryFile(Path("site")).read().node]
     assert addresses == [f"tcp://127.0.0.1:{port}" for port in range(7465, 7469)]
+
+
+@pytest.mark.parametrize("is_started", [True, False])
+def test_a_robot_warns_once_every_node_has_denied_being_the_goal(ground, caplog, is_started):
+    drive(Body(ground, "r1"), trial=2 if is_started else 1)
+    assert caplog.text.count("no node of the site is the goal") == (not is_started)

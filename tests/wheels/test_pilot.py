@@ -1,5 +1,6 @@
 """The pilot alone, with odd lidars and things in its way."""
 
+import cmath
 import math
 import random
 from dataclasses import replace
@@ -274,6 +275,14 @@ def test_put_down_in_the_wrong_cell_it_is_lost_at_the_first_junction():
     plane.look()
     with pytest.raises(DriverError, match=r"is lost.*where the site has no node"):
         plane.follow(0)
+
+
+def test_it_is_lost_among_walls_that_are_not_on_the_sites_grid():
+    plane = Plane(corridor(8), site="places")
+    plane.look(), plane.follow(0, seconds=1)
+    plane.pilot._tasks.around.alignment.observe_east(cmath.rect(1, 0.6), 1e-4)  # as if the corridor had bent
+    with pytest.raises(DriverError, match=r"is lost.*do not stand on the site's grid"):
+        plane.run()
 
 
 def test_a_label_sets_it_right():

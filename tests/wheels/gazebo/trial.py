@@ -19,7 +19,6 @@ from tests.wheels.gazebo.referee import Referee
 GAZEBO = Path(os.environ.get("GAZEBO_PREFIX", "/usr"))
 MODELS = ROOT.parent / "shared/gazebo"
 ROS = ROOT / ".venv/ros2/bin"
-CLEAR_M = 0.7  # the guide says to put the next robot down when the others are this far from the start
 
 
 class Outcome(NamedTuple):
@@ -77,18 +76,13 @@ def run_trial(maze, robots, most_s=900):
         start("sh", "-c", "exec gz sim -r -s --headless-rendering world.sdf >gazebo.log 2>&1")
         finish("waycairn", "fleet", "start", "site")
 
-        referee, said = Referee("world.sdf"), {}
+        referee, script = Referee("world.sdf"), ROOT / "docs/examples/burger.sh"
+        names = [f"r{number + 1}" for number in range(robots)]
+        said = {robot: readers.submit(start("bash", script, robot).stdout.read) for robot in names}
         for line in start("python", "-m", "tests.wheels.gazebo.poses").stdout:
             now_s, poses = json.loads(line)
             referee.watch(now_s, poses)
-            is_clear = all(abs(complex(x, y)) > CLEAR_M for x, y, _ in poses.values())
-            if len(referee.tracks) == len(said) < robots and is_clear:
-                robot = f"r{len(said) + 1}"
-                said[robot] = readers.submit(
-                    start("bash", ROOT / "docs/examples/burger.sh", robot).stdout.read
-                )
-            have_ended = all(each.done() for each in said.values())
-            if now_s > most_s or (have_ended and (len(said) == robots or len(referee.tracks) < len(said))):
+            if now_s > most_s or all(each.done() for each in said.values()):
                 break
         collected = start("waycairn", "fleet", "collect", "site", "journals").stdout.read()
     return Outcome(referee, {robot: each.result() for robot, each in said.items()}, collected)
