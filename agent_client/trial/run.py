@@ -158,7 +158,7 @@ class _VisitMonitor:
         """Warn once every node has denied being the goal, since a search can take long to find that out."""
         if visit.sighting.at_goal or (visit.reply and visit.reply["goal"]):
             self.may_be_goal.clear()
-        elif visit.reply and (node := str(visit.decision.node)) in self.may_be_goal:
+        elif visit.reply and (node := visit.reply["node"].hex(":")) in self.may_be_goal:
             self.may_be_goal.remove(node)
             if not self.may_be_goal:
                 _log.warning("no node of the site is the goal; has `waycairn fleet start` begun the trial?")

@@ -309,5 +309,6 @@ def test_nodes_that_are_added_to_a_hosted_site_get_addresses(cli):
 
 @pytest.mark.parametrize("is_started", [True, False])
 def test_a_robot_warns_once_every_node_has_denied_being_the_goal(ground, caplog, is_started):
-    drive(Body(ground, "r1"), trial=2 if is_started else 1)
+    (body,) = drive(Body(ground, "r1"), trial=2 if is_started else 5)
+    assert body.outcome == ("arrived" if is_started else "no-goal")
     assert caplog.text.count("no node of the site is the goal") == (not is_started)
