@@ -121,7 +121,7 @@ class Passage:
         is_kept_off = not around.site.is_grid and any(
             each.rested_s > _POST_S and abs(each.position - stop.position) < keep_off_m for each in doubtful
         )
-        if self._waited_s > 1 or self._walled_s > _WALLED_S / 2:
+        if (self.state == "waits" and self._waited_s > 1) or self._walled_s > _WALLED_S / 2:
             return to_end_m < _NEAR_ENOUGH_M + keep_off_m / 2 * is_kept_off
         return is_kept_off and self.state == "waits" and to_end_m < _NEAR_ENOUGH_M
 
