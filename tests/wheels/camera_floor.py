@@ -16,8 +16,8 @@ from deploy.rehearsal.ros2_floor import Base
 from sim_harness.physics.arena import Arena
 from waycairn.__main__ import main
 
-WIDTH, HEIGHT, AHEAD_M, BODY_M = 320, 240, 0.1, 0.038
-PIXELS_PER_M = WIDTH / 0.205  # as for a Pi camera v2 that is 17 cm up
+WIDTH, HEIGHT, AHEAD_M, BODY_M = 320, 240, 0.11, 0.038
+PIXELS_PER_M = WIDTH / 0.24  # as for a Pi camera v2 that is 20 cm up
 PRINTED_PER_M, MARKER_MIDDLE = 3000, 141 + 141j
 NODES = json.loads(Path("site/bundles/r1/robot.json").read_text())
 rows, columns = np.indices((HEIGHT, WIDTH))
@@ -41,8 +41,9 @@ def put_down(arena, slot, pose):
         labels[arena.centre(y * arena.maze.width + x)] = cv2.imread(
             f"labels/{marker}.png", cv2.IMREAD_GRAYSCALE
         )
-    back_m = 0 if "places" in NODES else 0.09
-    plain_put_down(arena, slot, Pose(pose.position - back_m * pose.heading, pose.heading))
+    if "places" not in NODES:
+        pose = Pose(arena.centre(arena.maze.starts[0]) - AHEAD_M * pose.heading, pose.heading)
+    plain_put_down(arena, slot, pose)
 
 
 def publish(base, senses, stamp):

@@ -267,7 +267,7 @@ def test_a_robot_reads_the_printed_labels_with_its_camera(lab, cli, blank_page, 
     robot = [*ROBOT[:3], "--bundle", "site/bundles/r1", "--camera", "/camera/image_raw", *SIM_TIME]
     body = lab(*floor, "body", "site", "--protocol", "ros2", "--no-labels", *QUICKLY, "--", *robot)
     said = body.stdout.read()
-    assert (body.wait(), "; 0 contacts" in said, "no tag" in said) == (0, True, False), said
+    assert (body.wait(), "; 0 contacts" in said, "reached the goal" in said) == (0, True, True), said
 
 
 @pytest.mark.system
