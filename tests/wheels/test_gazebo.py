@@ -12,6 +12,7 @@ from sim_harness.mazes.walls import cell_centre, wall_faces
 from sim_harness.physics.lidar import distances_to_faces
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
+from tests.system_cases import system_except
 from tests.test_docs import ROOT
 from tests.wheels.gazebo.referee import Referee, gap_m
 from tests.wheels.gazebo.trial import GAZEBO, MODELS, run_trial
@@ -33,7 +34,7 @@ def a_picture(cli):
     return {"maze": "maze.png", "start": ["6,30"], "goal": ["22,6"]}
 
 
-@pytest.mark.parametrize("make", [a_grid, a_map, a_picture])
+@pytest.mark.parametrize("make", system_except([a_grid, a_map, a_picture], a_grid, a_picture))
 def test_the_world_has_the_physics_engines_walls_with_the_start_at_the_origin_and_north_along_x(cli, make):
     options = make(cli)
     flags = [f"--{name.replace('_', '-')}={np.ravel(value)[0]}" for name, value in options.items()][1:]

@@ -16,6 +16,7 @@ from agent_client.pilot.robot_spec import STILL, RobotSpec
 from sim_harness.mazes.coordinates import CoordinateFrame
 from sim_harness.mazes.generators import generate
 from sim_harness.mazes.grid import Grid
+from tests.system_cases import system_except
 from tests.wheels.plane import RADIUS_M, Plane
 
 
@@ -77,7 +78,7 @@ def test_it_senses_what_the_ideal_body_would(kind, site):
     wander(with_runs_of_zeros(Plane(generate("kruskal", 4, 4, len(kind), 0.3), site=site, **ROBOTS[kind])), 7)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", system_except(range(3), 0))
 def test_labels_alone_will_do_where_it_is_told_nothing_of_the_maze(seed):
     plane = Plane(generate("kruskal", 4, 4, seed), site="unknown")
     wander(plane, 7)
@@ -92,7 +93,9 @@ def test_a_camera_ahead_of_the_body_that_sees_little_floor_will_do(site):
     wander(plane, 7)
 
 
-@pytest.mark.parametrize("pitch", [0.55, 1.2], ids=["small", "longer than the lidar's range"])
+@pytest.mark.parametrize(
+    "pitch", system_except([0.55, 1.2], 0.55), ids=["small", "longer than the lidar's range"]
+)
 def test_it_crosses_an_open_area(pitch):
     wander(Plane(generate("kruskal", 3, 5, 0, 1), pitch), 12)
 
