@@ -43,7 +43,8 @@ def test_a_swarm_arrives_and_its_poses_show_that_nobody_touched(lanes):
     assert 0.21 < min(gaps) < 0.6
 
 
-@pytest.mark.parametrize("workers", [1, pytest.param(None, marks=pytest.mark.system)])
+@pytest.mark.system
+@pytest.mark.parametrize("workers", [1, None])
 def test_a_seed_decides_the_run_and_a_study_gives_the_same_rows(workers):
     first, again, other = (on_wheels("kruskal:3x3", robots=2, seed=seed) for seed in (1, 1, 2))
     assert list(first.folder.events()) == list(again.folder.events()) != list(other.folder.events())

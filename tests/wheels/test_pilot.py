@@ -73,7 +73,7 @@ ROBOTS = {
 
 
 @pytest.mark.parametrize("site", ["places", pytest.param("grid", marks=pytest.mark.system)])
-@pytest.mark.parametrize("kind", ROBOTS)
+@pytest.mark.parametrize("kind", system_except(ROBOTS, "plain", "mounted backward"))
 def test_it_senses_what_the_ideal_body_would(kind, site):
     wander(with_runs_of_zeros(Plane(generate("kruskal", 4, 4, len(kind), 0.3), site=site, **ROBOTS[kind])), 7)
 
@@ -233,10 +233,12 @@ def test_it_waits_while_it_stands_crooked():
     assert plane.run().exits == [0]
 
 
+@pytest.mark.system
 def test_a_fast_robot_keeps_to_what_its_lidar_can_follow():
     wander(Plane(generate("kruskal", 4, 4, 2, 0.3), spec=RobotSpec(speed_m_s=0.5)), 7)
 
 
+@pytest.mark.system
 def test_walls_that_a_turn_smears_are_no_robots():
     plane, seen = Plane(generate("kruskal", 4, 4, 4, 0.3), pitch=0.7), []
 
