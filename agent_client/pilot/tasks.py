@@ -35,7 +35,7 @@ _MISFIT_S, _OFF_GRID_M = 3.0, 0.6
 _CREEPS, _CREEP_M, _CREEP_M_S = 4, 0.02, 0.04
 _LOOKING_RAD_S = 0.7
 _SWING_S, _SWING_RAD_S = 3.0, 0.35
-_LATEST_S = 3.0  # it waits no longer for late scans to show a swing
+_LATEST_S = 3.0  # the longest that it waits for late scans to show a swing
 
 
 class Tasks:
