@@ -84,12 +84,11 @@ def test_a_robot_that_is_switched_off_is_no_longer_waiting(hosted, open_viewer, 
             )
 
 
-def test_a_watcher_started_after_a_trial_shows_it_and_keeps_no_second_copy(hosted, open_viewer):
+def test_a_watcher_started_after_a_trial_shows_its_end_and_keeps_no_second_copy(hosted, open_viewer):
     drive_apart("r1")
     command("fleet", "stop", "site")
     with watching() as watcher:
         viewer = open_viewer(address_of(watcher), loaded="all")
-        viewer.press("End")
         viewer.page.wait_for_selector(
             "#fleet:has-text('Trial 2, stopped') tr:has-text('r1'):has-text('at the goal')"
         )

@@ -40,7 +40,8 @@ export class Clock {
     const { runs: [{ header }], speeds } = this;
     const span = this.growing ? 3 * (header.shortest ?? 0) : Math.min(...this.runs.map((run) => run.outcome.end));
     byId("speed").value = speeds.slice(header.watched ? 1 : 0).find((speed) => span / speed <= PLAY_SECONDS) ?? speeds.at(-1);
-    if (this.growing) Object.assign(this, { time: this.end, mode: "live" });
+    const isWatchedNow = Boolean(this.runs[0].present); // a watcher's page opens on the present, also between trials
+    if (this.growing || isWatchedNow) Object.assign(this, { time: this.end, mode: "live" });
     else if (!prefersReducedMotion) this.mode = "playing";
     requestAnimationFrame((ms) => this.#frame(ms));
   }
