@@ -171,5 +171,11 @@ class Swarm:
             if self._log:
                 self._log(node_event(body.step, str(node_eui64(named)), plan.place(named)))
         if self._log:
-            place = {} if named == body.node else {"place": plan.place(body.node)}
-            self._log({"event": "visit", "step": body.step, "robot": number, **visit.record(), **place})
+            event = {"event": "visit", "step": body.step, "robot": number, **visit.record()}
+            if named != body.node:
+                event["place"] = plan.place(body.node)
+            if turned := body.turn:
+                event["turned"] = turned
+            if body.true_leg is not None:
+                event["true_distance"] = body.true_leg
+            self._log(event)

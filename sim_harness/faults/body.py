@@ -1,8 +1,9 @@
-"""Faulty bodies misread exits and tags, take wrong turns, meet closed passages and may stop for good."""
+"""Faulty bodies misread exits, tags and distances, take wrong turns, meet closed passages and may stop for good."""
 
 from dataclasses import replace
 from typing import Any
 
+from agent_client.bearings import rotate, rotate_sighting
 from agent_client.drivers.interface import Manner, Sighting
 from sim_harness.faults.schedule import FaultSchedule
 from sim_harness.mazes.layout import node_eui64
@@ -24,15 +25,24 @@ class _FaultyBase(Body):
         self._network = network
         self._may_misperceive = faults.has("misread", "blocked", "no-tag", "unread-tag", "wrong-tag")
         self._lost_at: float | None = faults.losses.get(self._robot)
+        self._odometer_scale = faults.odometer_scales.get(self._robot)
+        self.turn = faults.turns.get(self._robot, 0)
 
     async def enter(self, step: float) -> None:
         if self._lost_at is not None:
             self._lost_at += step  # the schedule counts from the robot's release
         await super().enter(step)
+        if self._odometer_scale:
+            self._record_fault("wrong-odometer", scale=self._odometer_scale)
+        if self.turn:
+            self._record_fault("turned", degrees=self.turn)
 
     async def sense(self) -> Sighting:
         await self._strike_due_faults()
-        seen = await self._sense_exits_and_tag()
+        seen = rotate_sighting(await self._sense_exits_and_tag(), self.turn)
+        if self._odometer_scale:
+            self.true_leg = seen.distance
+            seen = replace(seen, distance=seen.distance * self._odometer_scale)
         if seen.at_goal and self._robot in self._faults.blind_to_goal:
             self._record_fault("unseen-goal")
             await self._network.tell_goal(self.node)  # so that the node can tell the robot
@@ -69,7 +79,8 @@ class _FaultyBase(Body):
         return self._layout.labels(self.node)
 
     def _exit_really_taken(self, exit_label: int) -> int:
-        """Return the label of the exit that the robot chose, or after a wrong turn that of another open one."""
+        """Return the true label of the exit that the robot chose, or after a wrong turn that of another open one."""
+        exit_label = rotate(exit_label, -self.turn)
         if not self._faults.has("wrong-turn"):
             return exit_label
         others = [label for label in self._open_exits() if label != exit_label]
@@ -99,7 +110,7 @@ class _FaultyBase(Body):
             if kind == "wipe" and subject in self._network.addresses:
                 await self._network.restart(subject, wipe=True)
 
-    def _record_fault(self, kind: str, **details: int) -> None:
+    def _record_fault(self, kind: str, **details: float) -> None:
         self._faults.record(kind, self.node, self.step, robot=self._robot, **details)
 
 

@@ -48,6 +48,8 @@ class FaultSchedule:
         wipes = self._draw_victims("wipe", nodes)
         self.losses = self._draw_victims("lost-robots", robots)
         self.blind_to_goal = set(self._draw_victims("unseen-goal", robots))
+        self.odometer_scales = self._draw_errors("wrong-odometer", robots, (100, 0.1))
+        self.turns = self._draw_errors("turned", robots, (90, 270))
         self.closures: dict[int, PassageClosure] = {}  # by exit
         self.pending = [TimedFault(0, "dead-nodes", node) for node in self.dead]
         """These faults strike whether or not a robot is there. The soonest comes last."""
@@ -98,6 +100,10 @@ class FaultSchedule:
         stream = self._streams[kind]
         victims = stream.sample(candidates, int(self._rates[kind] * len(candidates) + stream.random()))
         return {victim: self._draw_below(self._horizon, kind) for victim in victims}
+
+    def _draw_errors(self, kind: str, robots: Sequence[int], errors: Sequence[_Item]) -> dict[int, _Item]:
+        """Draw the rate's share of the robots, and for each one of the errors, which it has from the start."""
+        return {robot: self.pick(kind, errors) for robot in self._draw_victims(kind, robots)}
 
     def _draw_below(self, limit: float, kind: str) -> float:
         """Draw a step or a length below the limit. It is a whole number if the lengths of all passages are."""

@@ -20,6 +20,10 @@ class VisitEvent(VisitRecord):
     robot: int
     place: NotRequired[str]
     """The place says where the robot really stood, if it read no tag there or a wrong one."""
+    turned: NotRequired[int]
+    """Each label in this visit is this many degrees more than the true bearing."""
+    true_distance: NotRequired[float]
+    """This is given if the robot's odometer is wrong."""
 
 
 def node_event(step: float, node: str, place: str) -> Event:

@@ -16,7 +16,7 @@ UNSWEPT = ("seed", "start", "goal", "format")
 """A study takes no list of values for these options."""
 _MESSAGE_FAULTS = ("drop", "duplicate", "delay")
 _NODE_FAULTS = ("restart", "wipe", "dead-nodes")
-_ROBOT_FAULTS = ("lost-robots", "misread", "wrong-turn", "blocked")
+_ROBOT_FAULTS = ("lost-robots", "misread", "wrong-turn", "blocked", "wrong-odometer", "turned")
 _LABEL_FAULTS = ("unread-tag", "wrong-tag", "no-tag", "unseen-goal")
 FAULT_KINDS = _MESSAGE_FAULTS + _NODE_FAULTS + _ROBOT_FAULTS + _LABEL_FAULTS
 

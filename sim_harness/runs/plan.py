@@ -167,6 +167,8 @@ class Plan:
         (maze, placement, radius), layout = lay_out(options, maze, BOARD_LIMIT if boards else limit)
         if options.is_physical and not isinstance(maze, Grid):
             raise InputError("bodies, speeds, times and odometry errors need a maze of cells, not a graph")
+        if options.faults.get("turned") and not isinstance(maze, Grid):
+            raise InputError("--fault: turned needs a maze of cells, since a graph's exits have no bearings")
         if len(layout) * options.robots > _MAX_COMPILED_BYTES:
             snapshot = None
         if not snapshot and given_snapshot and not given_snapshot.is_built_in:

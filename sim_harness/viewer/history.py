@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
+from agent_client.bearings import rotate
 from agent_client.policies.interface import Paint
 from agent_client.policies.state import Shown
 from node_daemon.protocol.messages import Receipt
@@ -53,6 +54,21 @@ _COLUMNS = (
 )
 
 
+def _true_visit(visit: Any) -> Any:
+    """Return the visit with true bearings and its true distance, where the simulator has said that they differ."""
+    if "true_distance" in visit:
+        visit = visit | {"distance": visit["true_distance"]}
+    if back := -visit.get("turned", 0):
+        visit = visit | {"exits": [rotate(label, back) for label in visit["exits"]]}
+        visit |= {
+            key: rotate(visit[key], back) for key in ("entry", "returned", "left") if visit[key] is not None
+        }
+        if receipt := visit["receipt"]:
+            rejected = [(rotate(label, back), name) for label, name in receipt["rejected"]]
+            visit["receipt"] = receipt | {"rejected": rejected}
+    return visit
+
+
 class History:
     def __init__(self, graph: NodeGraph, paints: Mapping[str, Paint], tick: float, is_real: bool) -> None:
         self._graph, self._paints, self._timeline = graph, paints, Timeline(graph, tick)
@@ -75,9 +91,10 @@ class History:
             self.last_step = step
         match event["event"]:
             case "visit":
-                self._add_visit(event)
+                self._add_visit(_true_visit(event))
             case "counted":
-                self._paint_marks(event["visit"], event["visit"]["receipt"], step)
+                visit = _true_visit(event["visit"])
+                self._paint_marks(visit, visit["receipt"], step)
             case "body" | "pose":
                 self._add_body_move(event)
             case "node":

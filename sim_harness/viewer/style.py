@@ -57,6 +57,12 @@ _FAULTS = {
     "misread": ("overlooked exit", "The robot did not see one of the exits.", "02 20 42 24 02"),
     "wrong-turn": ("wrong turn", "The robot took another exit than it meant to.", "04 01 41, 30 41 32"),
     "blocked": ("closed passage", "The passage is closed from now on.", "ring, 02 42"),
+    "wrong-odometer": (
+        "wrong odometer",
+        "The robot's distances are far too long or short.",
+        "01 03, 02 42, 41 43",
+    ),
+    "turned": ("turned robot", "The robot was put down a quarter turn off.", "ring, 21 22 32"),
     "unread-tag": ("unread tag", "The robot could not read the tag this time.", "20 44 04 20"),
     "wrong-tag": ("wrong tag", "The robot read another node's tag, and visited that.", "01 41, 03 43, 30 14"),
     "no-tag": ("no tag", "No robot can read a tag here.", "00 40 24 00"),

@@ -25,6 +25,10 @@ class Body:
         """The robot has followed the passages of these exits to their ends."""
         self.finds_node: Callable[[int], bool] = lambda _: True
         """This tells whether a node stands at a junction, or the robot can drop one there."""
+        self.turn = 0
+        """Each bearing that the robot senses is this many degrees more than the true one."""
+        self.true_leg: float | None = None
+        """If its odometer is wrong, a good one would have given this distance in the last sighting."""
         self._layout = layout
         self._clock = clock
         self._robot = robot
