@@ -7,6 +7,7 @@ and the caller supplies randomness.
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 
+from agent_client.bearings import Calibration, rotate, rotate_sighting
 from agent_client.drivers.interface import Manner, Sighting
 from agent_client.junction import Junction, Obstacles
 from agent_client.operator_report import Ending, Reporter
@@ -33,13 +34,15 @@ class Decision:
     returned: int | None
     """The paper's r is -1 at this exit."""
     exit: int | None
-    """The paper's e is 1 at this exit. It is None if the robot stays."""
+    """The paper's e is 1 at this exit, which is labelled as the driver saw it. It is None if the robot stays."""
     reason: str
     at_goal: bool
     ending: Ending | None
     manner: Manner | None = None
     depart: Depart | None = None
     """The request that tells the node is None while the robot cannot name the node or the trial."""
+    correction: int = 0
+    """The node's labels, as in `returned` and `depart`, are this many degrees more than the driver's."""
 
 
 @dataclass(slots=True)
@@ -69,10 +72,12 @@ class Agent:
     lanes: int = 0
     """This many robots fit side by side in a corridor. With 0, they never meet."""
     reporter: Reporter | None = None
+    corrects_bearings: bool = True
 
     def __post_init__(self) -> None:
         self.seq = 0
         self.silent_nodes = SilentNodes()
+        self._calibration = Calibration()
         self._has_searched_again = False
         self._forget_search()
 
@@ -107,6 +112,10 @@ class Agent:
 
         Before each choice of the policy, this yields what the policy will see, so that a trainer can step in.
         """
+        if sighting.restarted:
+            self._calibration = Calibration()
+        correction = self._calibration.correction(sighting.exits, routing) if self.corrects_bearings else 0
+        sighting = rotate_sighting(sighting, correction)
         here = self._junction(sighting, node, routing)
 
         # Step 1: r is -1 for the exit by which this robot last left this node. A blocked exit was never travelled.
@@ -132,6 +141,9 @@ class Agent:
             report = self.reporter.report(sighting, here.at_goal, decision.reason, decision.ending)
             if decision.depart and routing and routing.get("listing"):  # the operator is watching this node
                 decision.depart["report"] = report
+        decision.correction = correction
+        if correction and decision.exit is not None:
+            decision.exit = rotate(decision.exit, -correction)
         return decision
 
     def _junction(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Junction:

@@ -30,6 +30,8 @@ class Robot:
 
     def __post_init__(self) -> None:
         self._name_exits = getattr(self.driver, "name_exits", None)  # see ExitNamingDriver
+        if self._name_exits:  # such a driver matches its labels to the node's by itself
+            self.agent.corrects_bearings = False
 
     async def run(self, sighting: Sighting | None = None) -> Ending:
         """Drive until the robot rests. Give the first node's `sighting` if the driver has been asked for it already."""

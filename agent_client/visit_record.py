@@ -8,6 +8,7 @@ from pydantic import Field
 from typing_extensions import NotRequired, TypedDict
 
 from agent_client.agent import Decision
+from agent_client.bearings import rotate, rotate_sighting
 from agent_client.drivers.interface import Sighting
 from agent_client.operator_report import Ending
 from node_daemon.protocol.messages import MarkWrites, Receipt, Routing
@@ -55,7 +56,9 @@ class CompletedVisit:
         return self.reply is not None
 
     def record(self) -> VisitRecord:
-        sighting, decision = self.sighting, self.decision
+        """Return the visit's record, in which exits have the labels that the node was told."""
+        decision = self.decision
+        sighting = rotate_sighting(self.sighting, decision.correction)
         depart = decision.depart
         record: VisitRecord = {
             "node": decision.node.hex(":") if decision.node else None,
@@ -64,7 +67,7 @@ class CompletedVisit:
             "distance": sighting.distance,
             "blocked": sighting.blocked,
             "returned": decision.returned,
-            "left": decision.exit,
+            "left": None if decision.exit is None else rotate(decision.exit, decision.correction),
             "reason": decision.reason,
             "marks": depart["marks"] if depart else {},
             "node_marks": depart["node_marks"] if depart else {},

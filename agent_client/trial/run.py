@@ -137,10 +137,18 @@ class _VisitMonitor:
     """These nodes of the site have yet to say that they are not the goal. It is emptied once that is found."""
     unanswered: int = 0  # visits in a row
     unknown: int = 0  # visits in a row at which the robot could not name the node
+    has_corrected: bool = False
 
     def observe(self, visit: CompletedVisit) -> None:
         self.journal.record(visit)
         self._watch_for_goal(visit)
+        if visit.decision.correction and not self.has_corrected:
+            self.has_corrected = True
+            _log.warning(
+                "the robot has corrected its bearings by %d degrees, to agree with the nodes; "
+                "was it, or the first robot, put down facing the wrong way?",
+                visit.decision.correction,
+            )
         if not visit.acknowledged and visit.sighting.tag is None:
             _log.warning("no tag was read here; carrying on without it")
         elif not visit.acknowledged:

@@ -174,7 +174,7 @@ class Swarm:
             event = {"event": "visit", "step": body.step, "robot": number, **visit.record()}
             if named != body.node:
                 event["place"] = plan.place(body.node)
-            if turned := body.turn:
+            if turned := (body.turn + visit.decision.correction) % 360:
                 event["turned"] = turned
             if body.true_leg is not None:
                 event["true_distance"] = body.true_leg

@@ -162,6 +162,8 @@ class History:
         if "note" in visit or not self._graph.floor.has_compass:  # the page then shows untaken exits too
             for label in visit["exits"]:
                 self._graph.leg(here, label)
+        if "turned" in visit and visit["receipt"] and visit["receipt"]["revision"] == 1:
+            self._graph.nodes[here]["turned"] = visit["turned"]  # sketches name its exits as this visitor did
         track.visits.append(len(columns["step"]))
         track.exit_taken, track.leg_taken = visit["left"], self._graph.leg(here, visit["left"])
 

@@ -23,7 +23,8 @@ export function sketchIn(run, note) {
   const nodes = Array.from({ length: places }, (_, index) => byName.get(bits(words[1 + (index >> 1)], (index % 2) * 31, 31)));
   const endAt = (word, from) => {
     const node = nodes[bits(word, from + 9, 8) - 1], key = bits(word, from, 9);
-    const [label, leg = -1] = [...run.legsFrom(node)].find(([each]) => each % KEY_MODULUS === key) ?? [];
+    const turned = run.tables.nodes[node]?.turned, asNoted = (label) => (turned ? (label + turned) % 360 : label);
+    const [label, leg = -1] = [...run.legsFrom(node)].find(([each]) => asNoted(each) % KEY_MODULUS === key) ?? [];
     return { node, label, leg };
   };
   const ends = words.slice(firstEnd, firstEnd + records).flatMap((word) => {
