@@ -20,7 +20,8 @@ _MAX_NAMED = 4
 def wrong_scales(converter: DistanceConverter, setup: TrialSetup, names: Mapping[int, str]) -> Iterator[str]:
     """Report an inventory's scale that fits no robot's distances, or else each robot whose own scale differs."""
     listed, fitted = setup.inventory.scale, converter.fitted_scale
-    if listed and fitted and abs(fitted / listed - 1) > _SCALE_ERROR:
+    own_scales = converter.scale_by_robot.values()
+    if listed and fitted and all(abs(own / listed - 1) > _SCALE_ERROR for own in own_scales):
         yield f"the inventory's scale is {listed:g}, but the robots' distances fit {fitted:g}"
         return
     for robot, own in sorted(converter.scale_by_robot.items()):
