@@ -108,7 +108,9 @@ def among_closures():
 
 def queues():
     def seconds(robots):
-        plan = Plan.of(RunOptions(maze="example:tiny", bodies=1, robots=robots, engine="memory"))
+        plan = Plan.of(
+            RunOptions(maze="example:tiny", policy="cairn", bodies=1, robots=robots, engine="memory")
+        )
         return min(timeit.repeat(lambda: measure(plan), number=1, repeat=3))
 
     times = {robots: seconds(robots) for robots in (100, 1000, 10_000)}

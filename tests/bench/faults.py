@@ -1,4 +1,4 @@
-"""The long forms of the fault tests."""
+"""The long forms of the fault tests. The arrivals are those of `cairn`."""
 
 import tempfile
 from dataclasses import replace
@@ -45,7 +45,7 @@ def _with_untagged(task):
 
 def without_tags():
     calm = line("classic").arrivals[2].value
-    sweep = Sweep([str(SETS / "classic")], RunOptions(engine="memory"), seeds=3)
+    sweep = Sweep([str(SETS / "classic")], RunOptions(policy="cairn", engine="memory"), seeds=3)
     for count in (1, 3):
         rows = list(map_in_order(_with_untagged, ((case, count) for case in sweep)))
         assert {row["faults_struck"]["no-tag"] for row in rows} == {count}
@@ -55,7 +55,7 @@ def without_tags():
         )
         yield Figure(f"{count} untagged: last arrival over fault-free", result.arrivals[2].value / calm)
     for supply in (0, 1, 2, 5):
-        (result,) = study(["example:contest"], seeds=30, node_supply=supply).lines
+        (result,) = study(["example:contest"], policies=["cairn"], seeds=30, node_supply=supply).lines
         yield Figure(f"supply {supply}: share of runs in which all arrived", result.arrived_share, at_least=1)
         yield Figure(f"supply {supply}: last arrival over the shortest route", result.arrivals[2].value)
 

@@ -28,7 +28,8 @@ REACHED = {
 
 
 def line(name, seeds=3, workers=None, **options):
-    sweep = Sweep([str(SETS / name)], RunOptions(**{"engine": "memory", **options}), seeds=seeds)
+    base = RunOptions(**{"policy": "cairn", "engine": "memory", **options})
+    sweep = Sweep([str(SETS / name)], base, seeds=seeds)
     (result,) = tabulate(RunMetrics(run_cases(sweep, workers))).lines
     return result
 
@@ -62,8 +63,9 @@ def free_running():
 
 def contest_run():
     with tempfile.TemporaryDirectory() as folder:
+        command = "run", SETS / "classic/APEC2017.txt", "--policy", "cairn"
         began = perf_counter()
-        assert finish(*HARNESS_COMMAND, "run", SETS / "classic/APEC2017.txt", cwd=folder).status == 0
+        assert finish(*HARNESS_COMMAND, *command, cwd=folder).status == 0
         yield Figure("a 16x16 contest maze through daemons: seconds", perf_counter() - began, at_most=5)
 
 

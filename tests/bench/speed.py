@@ -107,6 +107,8 @@ def million_cells():
         command = [
             "run",
             f"{kind}:1000x1000",
+            "--policy",
+            "cairn",
             "--robots",
             "1000",
             "--engine",
@@ -128,7 +130,7 @@ def million_cells():
 
 def scaling():
     options = (
-        RunOptions(maze="dfs:1000x1000", robots=1000, engine="compiled", max_steps=steps)
+        RunOptions(maze="dfs:1000x1000", policy="cairn", robots=1000, engine="compiled", max_steps=steps)
         for steps in (10_000, 100_000)
     )
     short, long = (moves_per_s(plan) for plan in map(Plan.of, options))

@@ -1,4 +1,4 @@
-"""Whole studies, with start-up, CSV file, table and plot: beside release 0.2.0, and on two cores."""
+"""Whole studies of `cairn`, with start-up, CSV file, table and plot: beside release 0.2.0, and on two cores."""
 
 import csv
 import os
@@ -28,6 +28,7 @@ def study(source, arguments, cores=1, take=list):
     """Its seconds, and what `take` makes of its rows."""
     environment = os.environ | {"PYTHONPATH": str(source), "PYTHONDONTWRITEBYTECODE": ""}
     command = HARNESS_COMMAND if source == ROOT else [sys.executable, "-m", "sim_harness"]
+    arguments = [*arguments, "--policy", "cairn"]
     with tempfile.TemporaryDirectory() as folder:
         began = perf_counter()
         subprocess.run(

@@ -33,7 +33,7 @@ def measure(name, open_s, **options):
 
 
 def large_page():
-    yield from measure("100x100 maze, 1,000 robots", 3, maze="kruskal:100x100")
+    yield from measure("100x100 maze, 1,000 robots", 3, maze="kruskal:100x100", policy="cairn")
 
 
 def huge_page():
