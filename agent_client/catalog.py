@@ -7,7 +7,7 @@ from agent_client.policies import baselines, cairn, paper, signpost
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError
 
-DEFAULT_POLICY = "cairn"
+DEFAULT_POLICY = "signpost"
 BUILT_IN = {
     "cairn": cairn.CAIRN,
     "signpost": signpost.SIGNPOST,

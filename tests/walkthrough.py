@@ -21,7 +21,8 @@ ROBOT_COLOUR = "#e69f00"
 
 
 def run(out):
-    return waycairn.run(FOLDER / "maze.txt", robots=3, release_interval=1, engine="memory", out=out).folder
+    options = {"policy": "cairn", "robots": 3, "release_interval": 1, "engine": "memory"}
+    return waycairn.run(FOLDER / "maze.txt", out=out, **options).folder
 
 
 def _spaced(numbers):

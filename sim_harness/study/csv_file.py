@@ -179,6 +179,15 @@ def read_rows(paths: Sequence[Path]) -> Iterator[Summary]:
             raise InputError(f"{path}: {error}") from None
 
 
+def first_policy(path: Path) -> str | None:
+    """Return the policy of a file's first row, or None if there is no such row."""
+    with suppress(OSError, InputError, LookupError, StopIteration):
+        table = iter(split_rows(decode_lines(path.read_bytes())[:100]))
+        column = _read_header(table).index("policy")
+        return next(table)[1][column]
+    return None
+
+
 def _read_cells(data: bytes) -> dict[int, _Cells]:
     """Return each row's cells by its line number, without a last row that an interruption has cut short."""
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))

@@ -16,7 +16,7 @@ from sim_harness.runs.options import UNSWEPT
 from sim_harness.runs.python_arguments import PathLike, as_list, options_from, path_from
 from sim_harness.runs.summary import Figures, Summary
 from sim_harness.study.batches import Case, make_batches, run_batch
-from sim_harness.study.csv_file import CsvFile, encode_rows, lock_file, read_rows
+from sim_harness.study.csv_file import CsvFile, encode_rows, first_policy, lock_file, read_rows
 from sim_harness.study.grouping import RunMetrics
 from sim_harness.study.output import write_plot, write_table
 from sim_harness.study.sweep import Sweep, SweptValues
@@ -103,6 +103,11 @@ class StudyRunner:
         self._workers = own.workers
         self._scheduler = own.scheduler
         self._reused_count = 0
+        policies = as_list(policies)
+        # A command from before release 0.11 that names no policy means `cairn`, and must still resume its file.
+        if self._path and not (policies or "policy" in options) and first_policy(self._path) == "cairn":
+            _log.warning("%s", printable(f"{self._path} was made with cairn, so the study goes on with that"))
+            policies = ["cairn"]
         self.sweep = _make_sweep(mazes, policies, own, options)
 
         if self._path and self._path.resolve().parent in self.sweep.folders:

@@ -15,7 +15,7 @@ from gymnasium.error import ResetNeeded
 from gymnasium.spaces import Space
 from pettingzoo import AECEnv
 
-from agent_client.catalog import DEFAULT_POLICY, policy_name
+from agent_client.catalog import policy_name
 from agent_client.policies.interface import Choice, Policy, Visit
 from agent_client.policies.state import State
 from agent_client.policy_arrays import Action, CheckedAction, Fields, Observation
@@ -62,8 +62,10 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         self._arguments = maze, fields, like, render_mode, options
         _check_arguments(fields, like, options)
         name, graph = maze_name(maze)
-        policy = policy_name(like or DEFAULT_POLICY)
-        self._like = Snapshot.take(like or DEFAULT_POLICY)
+        # Without `like`, this rule is only planned with. It carries little, so it does not limit the swarm.
+        rule = like or "cairn"
+        policy = policy_name(rule)
+        self._like = Snapshot.take(rule)
         self._has_rule = bool(like)
         self._options = options_from(maze=name, policy=policy, engine="memory", **options)
         self._maze = None if is_generator(name) else load_named_maze(self._options, graph)

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
-from agent_client.catalog import BUILT_IN, DEFAULT_POLICY
+from agent_client.policies.cairn import CAIRN
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.load import load_maze
 from sim_harness.runs.events import Event
@@ -48,8 +48,8 @@ class Recording:
         self.is_cut_short = False
         self.generation = 0
         self.graph = NodeGraph(self.floor)
-        paints = folder.paints()
-        self._paints = BUILT_IN[DEFAULT_POLICY].paints if paints is None else paints
+        paints = folder.paints()  # a folder that names none means those of `cairn`, whatever the default is
+        self._paints = CAIRN.paints if paints is None else paints
         self._start_history()
         self._unordered = list[Event]() if self.is_real or self.options.get("free_running") else None
         self._offset = 0

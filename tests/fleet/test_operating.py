@@ -19,6 +19,7 @@ from deploy.fleet.site.inventory import InventoryFile
 from node_daemon.board import eui64_from_mac
 from node_daemon.protocol.codec import decode_reply
 from node_daemon.protocol.eui64 import EUI64
+from tests.fleet import robots
 from tests.fleet.forking import output_of
 from tests.test_docs import ROOT
 
@@ -150,7 +151,29 @@ def test_check_names_a_board_that_can_hold_no_note_and_still_says_go(site, cli, 
     assert "note" not in cli("fleet", "check", "site").out
     monkeypatch.setattr("agent_client.network.connection.decode_reply", as_before_notes)
     outcome = cli("fleet", "check", "site")
-    assert (outcome.status, outcome.out.split(",")[0]) == (0, "no room for a note on n02")
+    remark = "no room for a note on n02, so robots get no sketch there and may take longer; upgrade"
+    assert (outcome.status, outcome.out.splitlines()[0]) == (0, remark)
+
+
+@pytest.mark.parametrize("old_boards", [slice(None), slice(None, None, 2)], ids=["all", "half"])
+def test_default_robots_arrive_through_boards_that_can_hold_no_note(hosted, monkeypatch, old_boards):
+    inventory = InventoryFile(Path("site")).read()
+    boards = {inventory.find(board.name) for board in inventory.in_use}
+    old, request, sent_notes = set(sorted(boards)[old_boards]), Link.request, set()
+
+    async def request_as_before_notes(link, route, message, **options):
+        if "note" in message:
+            sent_notes.add(message["node"])
+        reply = await request(link, route, message, **options)
+        if reply and message["node"] in old:
+            reply.pop("note", None)
+        return reply
+
+    monkeypatch.setattr(Link, "request", request_as_before_notes)
+    bodies = robots.drive(*(robots.Body(robots.Ground(), name) for name in ("r1", "r2", "r3")))
+    assert [body.has_arrived for body in bodies] == [True] * 3
+    assert sent_notes.isdisjoint(old)  # such a board would refuse the whole visit
+    assert bool(sent_notes) == (old != boards)
 
 
 def test_a_board_without_an_inventory_is_named_after_its_wifi_address():

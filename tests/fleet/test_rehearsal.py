@@ -47,11 +47,11 @@ def journal_entries():
 
 
 @pytest.mark.parametrize("protocol", ["mms", "json"])
-@pytest.mark.parametrize("port", [["--serial", "{port}"], []], ids=["terminal", "pipes"])
-def test_both_protocols_finish_a_contest_maze(shared, serve, cli, protocol, port):
+@pytest.mark.parametrize("more", [["--serial", "{port}"], ["--policy", "cairn"]], ids=["terminal", "pipes"])
+def test_both_protocols_finish_a_contest_maze(shared, serve, cli, protocol, more):
     maze = shared / "mazes/formats/micromouse/apec2002-2002.txt"
     serve(maze)
-    outcome = cli("body", maze, "--protocol", protocol, "--", *ROBOT, "--driver", protocol, *port)
+    outcome = cli("body", maze, "--protocol", protocol, "--", *ROBOT, "--driver", protocol, *more)
     entries = journal_entries()
     assert (
         outcome.out

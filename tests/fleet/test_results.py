@@ -90,7 +90,7 @@ def test_a_goal_that_answers_only_after_the_first_search_is_found(ground):
 
 def test_an_earlier_release_that_found_no_goal_past_a_silent_node_is_not_believed(ground, cli):
     goal = ground.labels[ground.goal]
-    drive(Body(ground, "r1", silent={goal}))
+    drive(Body(ground, "r1", silent={goal}), policy="cairn")
     (journal,) = Path("journals").iterdir()
     *earlier, last = map(json.loads, journal.read_text().splitlines())
     last = {key: value for key, value in last.items() if key != "halted"} | {"ending": "no-goal"}

@@ -53,7 +53,7 @@ def test_two_trials_are_shown_and_kept_as_the_journals_have_them(hosted, open_vi
         assert told_by(seen) == told_by(collect(cli))
 
         cli("fleet", "start", "site")
-        assert play(JsonBody(load_maze("example:tiny")), [*robot("r3"), "--policy", "signpost"]) == 0
+        assert play(JsonBody(load_maze("example:tiny")), [*robot("r3"), "--policy", "cairn"]) == 0
         viewer.page.wait_for_selector("#fleet:has-text('Trial 3') tr:has-text('r3'):has-text('at the goal')")
         watcher.send_signal(signal.SIGINT)
         seen = result_of(watcher)
@@ -97,7 +97,11 @@ def test_a_robot_under_way_is_named_and_is_lost_only_if_the_trial_is_over(
         viewer = open_viewer(address_of(watcher), loaded="part")
         with leave_one_under_way():
             drive("r1")
-            viewer.page.wait_for_selector("#robots tr:has-text('r2'):has-text('s ago')")
+            words = (
+                "s ago" if ending == "start" else "left"
+            )  # the first takes seconds to appear, so once will do
+            viewer.page.wait_for_selector(f"#robots tr:has-text('r2'):has-text('{words}')")
+            viewer.page.wait_for_selector("#robots tr:has-text('r1'):has-text('at the goal')")
         if ending == "start":
             output_of("waycairn", "fleet", "start", "site")
         else:

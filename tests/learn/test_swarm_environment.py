@@ -155,7 +155,7 @@ def test_a_function_sees_and_does_the_same_on_real_daemons():
 def test_rewards_add_up_to_minus_the_arrivals():
     options = {"robots": 3, "waves": 2, "release_interval": 4, "visit_time": 0.5}
     env = waycairn.swarm_env("dfs:5x5", like="cairn", **options)
-    (row,) = waycairn.study("dfs:5x5", arrivals=True, **options).rows
+    (row,) = waycairn.study("dfs:5x5", policy="cairn", arrivals=True, **options).rows
     assert play(env, env.rule) == ([-each for each in row["arrivals"]], [("arrived", False)] * 6)
 
 

@@ -56,7 +56,7 @@ def test_everyone_arrives_and_nobody_collides(examples):
 @pytest.mark.parametrize("maze", ["classic/shikai.txt", "classic/13ye.txt", "dfs/dfs-18.txt"])
 def test_twenty_robots_get_out_of_packed_pockets_and_passages_entered_from_both_ends(shared, maze):
     summary, events = simulate(
-        maze=str(shared / "mazes/bench" / maze), robots=20, release_interval=2, bodies=1
+        maze=str(shared / "mazes/bench" / maze), policy="cairn", robots=20, release_interval=2, bodies=1
     )
     assert list(collisions(events, 1)) == []
     assert summary["arrived"] == 20
@@ -76,9 +76,8 @@ def test_every_survivor_arrives_under_each_fault(kind, lanes):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_nobody_crosses_a_closure_and_everyone_finds_a_way_round(seed):
-    summary, events = simulate(
-        maze="wilson:7x7", loops=0.2, nodes="cells", bodies=1, robots=4, seed=seed, faults={"blocked": 1}
-    )
+    floor = {"maze": "wilson:7x7", "loops": 0.2, "nodes": "cells", "faults": {"blocked": 1}}
+    summary, events = simulate(policy="cairn", bodies=1, robots=4, seed=seed, **floor)
     closed = {(each["node"], each["exit"]): each["step"] for each in events if each["event"] == "fault"}
     previous = {}
     for visit in (each for each in events if each["event"] == "visit"):
@@ -99,6 +98,7 @@ def test_closures_do_not_keep_a_robot_in_one_corner(maze, loops, seed, blocked):
     summary, _ = simulate(
         maze=maze,
         loops=loops,
+        policy="cairn",  # these seeds lead its robots into a corner
         seed=seed,
         bodies=2,
         robots=6,

@@ -64,6 +64,7 @@ def test_a_low_limit_on_open_files_is_met_with_more_processes(tmp_path):
     deep = tmp_path / ("too-long-for-a-socket" * 5)
     deep.mkdir()
     command = [*HARNESS_COMMAND, "run", "dfs:15x15", "--nodes", "cells", "--prestart", "--max-steps", "60"]
+    command += ["--policy", "cairn"]
     outcome = finish(*command, "--json", preexec_fn=limit, env={**os.environ, "TMPDIR": str(deep)})
     assert (outcome.json["visits"], outcome.err) == (610, "")
     assert "limit on open files" in finish(*command, "--processes", "1", preexec_fn=limit).complaint

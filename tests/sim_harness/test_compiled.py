@@ -73,7 +73,7 @@ def test_they_agree_on_a_search_without_a_goal_and_across_pauses(monkeypatch):
     Path("maze.txt").write_text(
         "+---+---+---+---+\n|           | G |\n+   +   +   +---+\n| S             |\n+---+---+---+---+\n"
     )
-    options = {"maze": "maze.txt", "search_anyway": True}
+    options = {"maze": "maze.txt", "policy": "cairn", "search_anyway": True}
     assert outcome("compiled", **options) == outcome("memory", **options)
     assert outcome("compiled", **options)[1]["gave_up"] == 10
 

@@ -39,7 +39,14 @@ def stored_counts(folder):
     ids=str,
 )
 def test_both_engines_make_the_same_moves_and_the_stores_hold_them(options):
-    options = {"maze": "kruskal:6x6", "loops": 0.15, "robots": 5, "max_steps": 150, **options}
+    options = {
+        "maze": "kruskal:6x6",
+        "loops": 0.15,
+        "robots": 5,
+        "max_steps": 150,
+        "policy": "cairn",
+        **options,
+    }
     real, simulated = (run(RunOptions(engine=engine, **options)) for engine in ("daemons", "memory"))
     assert list(real.folder.events()) == list(simulated.folder.events())
     assert {**real.summary, "engine": "memory"} == simulated.summary

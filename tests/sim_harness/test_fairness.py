@@ -10,6 +10,7 @@ import pytest
 import waycairn
 from agent_client.catalog import BUILT_IN
 from sim_harness.study.plot import plot_study
+from tests.simulations import cairn_study
 from tests.system_cases import system_except
 
 
@@ -67,12 +68,12 @@ def test_only_the_arrivals_that_timed_out_are_lower_bounds(cli):
 
 @pytest.mark.parametrize("engine", ["memory", "compiled"])
 def test_the_shortest_route_is_from_an_entrance_that_is_used(engine):
-    options = {"start": [0, 8], "goal": 9, "engine": engine}
+    options = {"start": [0, 8], "goal": 9, "policy": "cairn", "engine": engine}
     rows = waycairn.study(networkx.path_graph(10), robots=[1, 2], **options).rows
     assert [row["shortest"] for row in rows] == [9, 1]
     assert waycairn.run(networkx.path_graph(10), robots=1, **options).shortest == 9
-    generated = waycairn.study("dfs:5x5", start=["0,0", "4,3"], robots=1, seeds=3, engine=engine).rows
-    alone = waycairn.study("dfs:5x5", start="0,0", robots=1, seeds=3, engine=engine).rows
+    generated = cairn_study("dfs:5x5", start=["0,0", "4,3"], robots=1, seeds=3, engine=engine).rows
+    alone = cairn_study("dfs:5x5", start="0,0", robots=1, seeds=3, engine=engine).rows
     assert [row["shortest"] for row in generated] == [row["shortest"] for row in alone]
 
 
@@ -106,7 +107,7 @@ def test_radio_beside_faults_runs_without_them_and_is_drawn_level(policies, cli)
 
 
 def test_a_run_that_lost_every_robot_has_not_timed_out():
-    result = waycairn.study("kruskal:5x5", seeds=20, robots=1, faults={"lost-robots": 0.5}, workers=1)
+    result = cairn_study("kruskal:5x5", seeds=20, robots=1, faults={"lost-robots": 0.5}, workers=1)
     arrived = [row for row in result.rows if row["arrived"]]
     (line,) = result.lines
     assert (line.bounds, line.routeless) == (set(), 20 - len(arrived))

@@ -110,7 +110,7 @@ def test_poor_senses_still_find_out_that_there_is_no_goal(faults):
 
 def test_a_wrong_tag_with_the_same_exits_brings_no_false_no_goal(shared):
     maze = str(shared / "mazes/bench/classic/87us1.txt")
-    assert summary_of(maze=maze, seed=2, faults={"wrong-tag": 0.02})["arrived"] == 10
+    assert summary_of(maze=maze, policy="cairn", seed=2, faults={"wrong-tag": 0.02})["arrived"] == 10
 
 
 def test_a_wrong_tag_draws_no_passage_through_a_wall():

@@ -5,11 +5,12 @@ from scipy import stats
 from sim_harness.study.grouping import RunMetrics
 from sim_harness.study.intervals import FEWEST_MAZES, estimate
 from sim_harness.study.table import tabulate
+from tests.simulations import cairn_study
 from waycairn import study
 
 
 def test_the_maze_is_the_unit_and_differences_are_paired():
-    (template,) = study(["dfs:3x3"]).rows
+    (template,) = cairn_study(["dfs:3x3"]).rows
 
     def rows(seeds):
         for maze in range(20):

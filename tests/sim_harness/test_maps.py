@@ -83,7 +83,7 @@ def test_real_maps_match_an_independent_reader_and_the_swarm_solves_them(shared,
             assert str(info[name]).replace("None", "unreachable") == row[name], (row["file"], name)
         assert (info["start"], set(info["goal"])) == ([row["start"]], set(row["goals"].split()))
         if info["shortest"] is not None:
-            assert cli("study", *maze, "--json").json["arrived"] == 10, row["file"]
+            assert cli("study", *maze, "--policy", "cairn", "--json").json["arrived"] == 10, row["file"]
 
 
 @pytest.mark.parametrize(
@@ -244,7 +244,10 @@ def test_a_networkx_graph_from_python():
     graph = networkx.MultiGraph(networkx.petersen_graph())
     graph.add_edges_from([(0, 0), (0, 1, {"length": 4}), (7, "far", {"length": 6})])
     options = {"maze": "petersen", "start": ("0",), "goal": ("far",)}
-    results = [run(RunOptions(engine=engine, **options), graph=graph) for engine in ("memory", "compiled")]
+    results = [
+        run(RunOptions(policy="cairn", engine=engine, **options), graph=graph)
+        for engine in ("memory", "compiled")
+    ]
     assert (results[0].summary["shortest"], results[0].summary["arrived"]) == (8, 10)
     assert list(results[0].folder.events()) == list(results[1].folder.events())
     assert networkx.read_graphml(results[0].folder.maze_file()).number_of_edges() == 18

@@ -13,6 +13,7 @@ import waycairn
 from sim_harness.study.plot import plot_study
 from tests.paths import SAMPLES
 from tests.sim_harness.test_study import read_csv
+from tests.simulations import cairn_study
 
 
 @pytest.fixture(scope="module")
@@ -156,8 +157,8 @@ def test_files_are_joined_and_a_run_counts_once(made):
 
 
 def test_a_study_without_a_fault_joins_one_with_it_at_rate_0():
-    waycairn.study("dfs:4x4", csv="calm.csv")
-    waycairn.study("dfs:4x4", faults={"wipe": 0.2}, csv="wiped.csv")
+    cairn_study("dfs:4x4", csv="calm.csv")
+    cairn_study("dfs:4x4", faults={"wipe": 0.2}, csv="wiped.csv")
     assert [line.faults for line in waycairn.read_study("calm.csv", "wiped.csv").lines] == [
         "wipe=0",
         "wipe=0.2",
@@ -199,8 +200,8 @@ def test_one_maze_gets_an_interval_over_its_seeds():
 @pytest.mark.parametrize("other", [{"goal": (0, 4)}, {"nodes": "cells"}, {"max_steps": 20}])
 @pytest.mark.parametrize("also", [{"policies": "lrv"}, {"seed": 3}])
 def test_unlike_runs_of_two_files_are_neither_pooled_nor_compared(other, also):
-    waycairn.study("kruskal:5x5", seeds=3, csv="a.csv")
-    waycairn.study("kruskal:5x5", seeds=3, csv="b.csv", **other, **also)
+    cairn_study("kruskal:5x5", seeds=3, csv="a.csv")
+    cairn_study("kruskal:5x5", seeds=3, csv="b.csv", **other, **also)
     joined = waycairn.read_study(["a.csv", "b.csv"])
     assert ([(list(line.swept), line.runs) for line in joined.lines], joined.differences) == (
         [([*other], 3)] * 2,
@@ -213,7 +214,7 @@ def test_neither_the_rows_order_nor_a_spreadsheets_rounding_counts(made):
     header, *rows = path.read_text().splitlines()
     Path("turned.csv").write_text("\n".join([header, *reversed(rows)]))
     assert set(waycairn.read_study("turned.csv").lines) == set(study.lines)
-    waycairn.study("kruskal:5x5", robots=3, seeds=3, csv="thirds.csv")
+    cairn_study("kruskal:5x5", robots=3, seeds=3, csv="thirds.csv")
     rounded = saved_again("thirds.csv", lambda cell: re.sub(r"^(\d+\.\d{12})\d+$", r"\1", cell))
     assert waycairn.read_study("thirds.csv", rounded).lines[0].runs == 3
 

@@ -13,6 +13,7 @@ from sim_harness.runs.summary import Tally, summarise
 from sim_harness.world.clocks import OrderedClock
 from sim_harness.world.solid_body import SolidBody
 from tests.programs import finish
+from tests.simulations import cairn_study
 
 DIGEST_OF_MAZES = """
 import hashlib, sys
@@ -60,14 +61,14 @@ def test_runs_in_one_batch_leave_nothing_to_each_other(maze, policy):
 
 
 def test_a_batch_goes_on_where_the_kernel_paused(monkeypatch):
-    whole = waycairn.study("kruskal:7x7", seeds=9, waves=2, workers=1).rows
+    whole = cairn_study("kruskal:7x7", seeds=9, waves=2, workers=1).rows
     monkeypatch.setattr("sim_harness.engines.compiled.engine._VISITS_PER_CALL", 7)
-    assert waycairn.study("kruskal:7x7", seeds=9, waves=2, workers=1).rows == whole
+    assert cairn_study("kruskal:7x7", seeds=9, waves=2, workers=1).rows == whole
 
 
 @pytest.mark.parametrize("kind", ["wipe", "blocked", "lost-robots", "restart", "wrong-tag", "no-tag"])
 def test_a_study_with_faults_has_the_rows_of_recorded_runs(kind):
-    options = {"loops": 0.2, "faults": {kind: 0.2}, "robots": 4, "max_steps": 300}
+    options = {"policy": "cairn", "loops": 0.2, "faults": {kind: 0.2}, "robots": 4, "max_steps": 300}
     for row in waycairn.study("dfs:6x6", seeds=4, workers=1, **options).rows:
         assert row.items() >= recorded(maze="dfs:6x6", seed=row["seed"], **options)[0].items()
 

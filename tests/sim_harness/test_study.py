@@ -15,7 +15,7 @@ from tests.programs import HARNESS_COMMAND, finish
 from tests.test_docs import ROOT
 
 
-def lines(mazes, seeds=10, policies=(), **options):
+def lines(mazes, seeds=10, policies=("cairn",), **options):
     sweep = Sweep(mazes, RunOptions(engine="compiled", **options), policies, seeds=seeds)
     return tabulate(RunMetrics(run_cases(sweep, workers=1))).lines
 
@@ -58,7 +58,7 @@ def test_a_folder_is_one_set_and_names_stay_text(cli):
     Path("=mazes").mkdir()
     for name in ("tiny", "rooms"):
         shutil.copy(ROOT / f"sim_harness/mazes/examples/{name}.txt", "=mazes")
-    outcome = cli("study", "=mazes", "--csv", "rows.csv")
+    outcome = cli("study", "=mazes", "--policy", "cairn", "--csv", "rows.csv")
     assert outcome.out.splitlines()[2].split()[:5] == ["=mazes", "cairn", "10", "2", "100%"]
     assert [row["maze"] for row in read_csv("rows.csv")] == ["'=mazes/rooms.txt", "'=mazes/tiny.txt"]
     assert "overwrites nothing" in cli("study", "=mazes", "--csv", "rows.csv", "--seed", 1).complaint
@@ -67,7 +67,7 @@ def test_a_folder_is_one_set_and_names_stay_text(cli):
 
 
 def test_a_timed_out_run_counts_at_its_limit_as_a_lower_bound(cli):
-    outcome = cli("study", "example:contest", "--max-steps", 33)
+    outcome = cli("study", "example:contest", "--max-steps", 33, "--policy", "cairn")
     assert outcome.status == 1
     assert outcome.out.splitlines()[2].split()[4:8] == ["0%", ">0.50", ">0.50", ">0.50"]
 

@@ -57,6 +57,22 @@ def test_an_edited_row_is_run_again_and_more_seeds_extend_the_file():
     assert (again.reused, again.rows, repeat(3).reused, repeat(3).reused) == (3, first.rows, 4, 6)
 
 
+def test_a_study_that_names_no_policy_goes_on_with_a_file_of_cairn(cli, caplog):
+    header, of_cairn, *_ = (SAMPLES / "study-1.csv").read_text().splitlines()
+    Path("old.csv").write_text(f"{header}\n{of_cairn}\n")
+
+    def repeat(file, *more):
+        return cli("study", "dfs:4x4", "--engine", "memory", "--json", "--csv", file, *more)
+
+    resumed = repeat("old.csv")
+    assert (resumed.json["policy"], resumed.json["distance"]) == ("cairn", 122)
+    assert "old.csv was made with cairn" in caplog.text
+    again = study("dfs:4x4", engine="memory", csv="old.csv", seeds=2)
+    assert (again.reused, [row["policy"] for row in again.rows]) == (1, ["cairn", "cairn"])
+    assert "with maze dfs:4x4, policy cairn" in repeat("old.csv", "--policy", "signpost").complaint
+    assert [repeat("new.csv").json["policy"] for _ in range(2)] == ["signpost", "signpost"]
+
+
 def test_a_study_file_of_0_2_0_is_kept_and_gives_the_same_figures():
     shutil.copy(SAMPLES / "study-1.csv", "rows.csv")
     result = study(["dfs:4x4"], policies=["cairn", "lrv"], seeds=2, engine="memory", csv="rows.csv")

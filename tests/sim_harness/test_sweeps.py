@@ -10,6 +10,7 @@ import pytest
 import waycairn
 from tests.paths import SAMPLES
 from tests.sim_harness.test_study import read_csv
+from tests.simulations import cairn_study
 from tests.test_docs import ROOT
 
 MAP = "type octile\nheight 5\nwidth 7\nmap\n.....@.\n.@@@.@@\n.....@@\n.@.@.@@\n.....@@\n"
@@ -17,7 +18,7 @@ ENDS = [(x, 0, y, 4) for x in range(5) for y in range(5)]
 
 
 def printed_rows(cli, *arguments):
-    outcome = cli("study", *arguments, "--workers", 1, "--json")
+    outcome = cli("study", *arguments, "--workers", 1, "--json", "--policy", "cairn")
     assert outcome.status == 0, outcome.err
     return list(map(json.loads, outcome.out.splitlines()))
 
@@ -50,7 +51,9 @@ def test_any_option(cli, option, typed, values):
     assert [line.swept for line in waycairn.read_study("rows.csv").lines] == [
         {option: each} for each in values
     ]
-    alone = cli("run", "dfs:4x4", flag, values[-1], "--engine", "compiled", "--json").json
+    alone = cli(
+        "run", "dfs:4x4", flag, values[-1], "--policy", "cairn", "--engine", "compiled", "--json"
+    ).json
     assert rows[-1] | {"folder": alone["folder"]} == alone | {
         "set": "dfs:4x4",
         "given": [option] * (option in ("nodes", "max_steps")),
@@ -58,7 +61,7 @@ def test_any_option(cli, option, typed, values):
 
 
 def test_what_follows_from_the_maze_or_another_option_is_not_swept():
-    result = waycairn.study("dfs:6x6", bodies=[0, 1], loops=[0, 0.4], seeds=3, robots=3, workers=1)
+    result = cairn_study("dfs:6x6", bodies=[0, 1], loops=[0, 0.4], seeds=3, robots=3, workers=1)
     assert len({row["max_steps"] for row in result.rows}) > 2
     assert [(list(line.swept), line.runs) for line in result.lines] == [(["loops", "bodies"], 3)] * 4
 
@@ -73,7 +76,7 @@ def test_more_values_policies_and_columns_extend_a_file():
     def repeat(**more):
         return waycairn.study("dfs:4x4", robots=2, workers=1, csv="rows.csv", **more)
 
-    repeat(faults={"dead-nodes": 0.1})
+    repeat(faults={"dead-nodes": 0.1}, policies=["cairn"])
     more = {"faults": {"dead-nodes": [0, 0.1]}, "policies": ["cairn", "paper"], "params": {"epsilon": 0.3}}
     extended = repeat(**more, seeds=2, loops=[0, 0.2])
     assert (extended.reused, list(Path().glob("*earlier*"))) == (1, [])
@@ -87,10 +90,10 @@ def test_more_values_policies_and_columns_extend_a_file():
 
 
 def test_a_column_of_the_users_own_is_not_lost():
-    waycairn.study("dfs:3x3", csv="rows.csv")
+    cairn_study("dfs:3x3", csv="rows.csv")
     header, row = Path("rows.csv").read_text().splitlines()
     Path("rows.csv").write_text(noted := f"{header},remark\n{row},odd\n")
-    assert waycairn.study("dfs:3x3", csv="rows.csv").reused == 1
+    assert cairn_study("dfs:3x3", csv="rows.csv").reused == 1
     assert Path("rows-earlier-1.csv").read_text() == noted
 
 
@@ -116,7 +119,7 @@ def test_rows_of_a_scenario(cli, map_file):
         (3, "m.scen:3", ["0,0"], ["2,4"]),
         (7, "m.scen:7", ["1,0"], ["1,4"]),
     ]
-    whole = waycairn.study(map_file, scenario="m.scen:all", csv="rows.csv", workers=1)
+    whole = cairn_study(map_file, scenario="m.scen:all", csv="rows.csv", workers=1)
     (line,) = whole.lines
     assert (whole.reused, line.runs, line.over, line.last_arrival.low < line.last_arrival.high) == (
         3,
@@ -133,21 +136,19 @@ def test_random_pairs_are_connected_and_stay_as_they_are(cli, map_file):
     assert all(row["shortest"] for row in many)
     assert len({(*row["start"], *row["goal"]) for row in many}) > 50
     ends = "--start", *few[3]["start"], "--goal", *few[3]["goal"]
-    again = cli("run", map_file, *ends, "--engine", "memory", "--json").json
+    again = cli("run", map_file, *ends, "--policy", "cairn", "--engine", "memory", "--json").json
     assert again["distance"] == few[3]["distance"]
 
 
 @pytest.mark.parametrize("maze", ["dfs:5x5", networkx.grid_2d_graph(4, 4)])
 def test_a_given_end_stays(maze):
-    rows = waycairn.study(maze, pairs=30, goal=(1, 1), seeds=2, workers=1).rows
+    rows = cairn_study(maze, pairs=30, goal=(1, 1), seeds=2, workers=1).rows
     assert len({tuple(row["goal"]) for row in rows}) == 1 < len({tuple(row["start"]) for row in rows})
     assert all(row["shortest"] for row in rows)
 
 
 def test_pairs_on_a_robots_map_lie_where_it_fits():
-    rows = waycairn.study(
-        SAMPLES / "reported/ros-ok.yaml", pairs=6, robot_radius=[0.05, 0.12], workers=1
-    ).rows
+    rows = cairn_study(SAMPLES / "reported/ros-ok.yaml", pairs=6, robot_radius=[0.05, 0.12], workers=1).rows
     assert [row["outcome"] for row in rows] == ["arrived"] * 12
 
 
@@ -177,7 +178,7 @@ def test_bad_input_is_refused_before_any_run(cli, map_file, arguments, words):
 
 @pytest.mark.parametrize("engine", ["compiled", "memory"])
 def test_each_robots_arrival(engine):
-    options = {"robots": 4, "waves": 2, "max_steps": 17, "engine": engine}
+    options = {"policy": "cairn", "robots": 4, "waves": 2, "max_steps": 17, "engine": engine}
     (row,) = waycairn.study("kruskal:5x5", arrivals=True, **options).rows
     events = [
         each for each in waycairn.run("kruskal:5x5", **options).folder.events() if each["event"] == "visit"
@@ -202,17 +203,17 @@ def test_each_robots_arrival(engine):
     ],
 )
 def test_coverage_of_a_corridor(options, coverage):
-    assert waycairn.study("dfs:11x1", **{"robots": 1, **options}).runs[0].coverage == coverage
+    assert cairn_study("dfs:11x1", **{"robots": 1, **options}).runs[0].coverage == coverage
 
 
 def test_a_default_is_one_value():
-    lines = waycairn.study("kruskal:6x6", max_steps=[None, 20], seeds=5).lines
+    lines = cairn_study("kruskal:6x6", max_steps=[None, 20], seeds=5).lines
     assert [(line.swept, line.runs) for line in lines] == [({"max_steps": None}, 5), ({"max_steps": 20}, 5)]
 
 
 def test_a_study_without_faults_grows_into_one_with_them():
-    waycairn.study("dfs:3x3", csv="rows.csv")
-    assert len(waycairn.study("dfs:3x3", faults={"wipe": [0, 0.2]}, csv="rows.csv").rows) == 2
+    cairn_study("dfs:3x3", csv="rows.csv")
+    assert len(cairn_study("dfs:3x3", faults={"wipe": [0, 0.2]}, csv="rows.csv").rows) == 2
 
 
 def test_each_map_takes_its_own_scenario(cli, map_file):

@@ -15,6 +15,7 @@ from sim_harness.mazes.saving import lossless_file
 from sim_harness.mazes.skeleton import thin
 from tests.floors import ANGLES, grid_of, skeleton_accuracy
 from tests.paths import SAMPLES
+from tests.simulations import cairn_study
 
 REPORTED = SAMPLES / "reported"
 TWO_WAYS = {"maze": REPORTED / "two-ways-45.yaml", "start": "0,0", "goal": "2.83,2.83", "engine": "memory"}
@@ -36,7 +37,9 @@ def test_a_curved_corridor_is_as_long_as_its_middle(radius, half_width):
     assert skeleton.shortest == pytest.approx(np.pi * radius, rel=0.03)
 
 
-@pytest.mark.parametrize("options", [{}, {"engine": "compiled"}, {"bodies": 2, "robots": 3}])
+@pytest.mark.parametrize(
+    "options", [{}, {"engine": "compiled", "policy": "cairn"}, {"bodies": 2, "robots": 3}]
+)
 def test_the_swarm_finds_the_slanting_way_shorter(options):
     result = waycairn.run(
         REPORTED / "roof-or-u-0.yaml", start="0,0", goal="3,0", **{"engine": "memory", **options}
@@ -92,7 +95,7 @@ def test_specks_in_a_wide_corridor_cost_no_board_and_hardly_a_step(seed):
 
 
 def test_bodies_on_a_map_are_said_to_fill_one_cell(caplog):
-    waycairn.study(TWO_WAYS["maze"], start="0,0", goal="2.83,2.83", bodies=[0, 2], robots=1)
+    cairn_study(TWO_WAYS["maze"], start="0,0", goal="2.83,2.83", bodies=[0, 2], robots=1)
     assert caplog.text.count("a body fills one cell") == 1
 
 

@@ -66,8 +66,8 @@ def samples(recording):
 
 @pytest.mark.parametrize(
     "options",
-    [{"faults": FAULTS}, {"bodies": 1, "robots": 6, "release_interval": 2}, {"policy": "signpost"}],
-    ids=["faults", "bodies", "signpost"],
+    [{"faults": FAULTS}, {"policy": "cairn", "bodies": 1, "robots": 6, "release_interval": 2}, {}],
+    ids=["faults", "bodies", "plain"],
 )
 def test_an_ordered_run_shows_what_the_nodes_hold_if_it_is_stopped_there(open_viewer, options):
     recording, viewer = recorded(simulate(maze=CONTEST, **options).folder), open_viewer("run/replay.html")
@@ -109,7 +109,7 @@ def test_a_collected_trial_shows_what_the_nodes_said(hosted, cli, open_viewer):
 
 
 def test_an_export_draws_the_states_and_the_short_faults_of_the_page(cli, open_viewer):
-    simulate(maze=CONTEST, bodies=1, robots=6, release_interval=2)
+    simulate(maze=CONTEST, policy="cairn", bodies=1, robots=6, release_interval=2)
     assert cli("view", "run", "--export", "107.svg", "--step", 107).status == 0
     faulty = simulate("faulty", faults={"drop": 0.05}).folder
 

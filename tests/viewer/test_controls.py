@@ -75,7 +75,7 @@ def test_playing_zooming_and_two_runs_on_a_narrow_dark_screen(open_viewer, cli):
     assert cli("view", "a", "b", "--export", "both.html").status == 0
     viewer = open_viewer("both.html", viewport={"width": 360, "height": 700}, color_scheme="dark")
     labels = viewer.page.locator("figcaption b").all_text_contents()
-    assert [label.split(",")[0] for label in labels] == ["cairn", "paper-no-uturn"]
+    assert [label.split(",")[0] for label in labels] == ["signpost", "paper-no-uturn"]
     assert viewer.page.evaluate("document.documentElement.scrollWidth") == 360
     scale = viewer.scene("scene.scale")
     viewer.press("+")

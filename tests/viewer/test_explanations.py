@@ -100,7 +100,7 @@ def test_a_run_out_of_time_counts_the_robots_that_never_set_off(open_viewer, cli
 @pytest.mark.parametrize(
     ("one", "other", "labels"),
     [
-        ({"goal": ["3,3"]}, {"goal": ["1,4"]}, ["cairn, goal 3,3", "cairn, goal 1,4"]),
+        ({"goal": ["3,3"]}, {"goal": ["1,4"]}, ["signpost, goal 3,3", "signpost, goal 1,4"]),
         (
             {"policy": "paper", "params": {"epsilon": 0.3}},
             {"policy": "paper", "params": {"epsilon": 0.6}},

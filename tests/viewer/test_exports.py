@@ -48,7 +48,7 @@ def test_a_picture_has_the_size_asked_for_and_a_whole_title_and_key_in_proportio
     texts = [(text, box) for text, box in blank_page.evaluate(TEXTS) if text not in "SG"]
     assert (
         " ".join(text for text, _ in texts)
-        == f"cairn All 10 robots arrived by step {end} robot node travelled sealed trail"
+        == f"signpost All 10 robots arrived by step {end} robot node travelled sealed trail"
     )
     for text, box in texts:
         assert 0 <= box["left"] < box["right"] <= width, text

@@ -9,12 +9,15 @@ from typing import Annotated
 import pytest
 
 import waycairn
+from agent_client.catalog import BUILT_IN, DEFAULT_POLICY
 from agent_client.policies.signpost.sketch import kind_of, name_of
 from agent_client.policies.state import numbers_from
 from sim_harness.mazes.layout import node_eui64
+from sim_harness.runs.folder import RunFolder
 from sim_harness.viewer.export import export
 from sim_harness.viewer.history import TRAIL
 from tests.agent_client.test_signpost import read
+from tests.paths import SAMPLES
 from tests.viewer.runs import COMPASS, events_of, recorded, simulate
 from tests.viewer.test_agreement import check_against_receipts
 from waycairn import REST, Exit, Policy, Shown
@@ -171,8 +174,15 @@ def test_waiting_and_backing_off_are_shown(open_viewer):
         assert viewer.scene(f"scene.robots.find((each) => each.robot === {event['robot']}).state") == shown_as
 
 
+def test_a_run_folder_that_names_no_paints_is_painted_as_cairn(monkeypatch):
+    monkeypatch.setitem(BUILT_IN, DEFAULT_POLICY, BUILT_IN["walk"])  # which paints nothing
+    folder = RunFolder(SAMPLES / "run-1")
+    assert folder.paints() is None
+    assert TRAIL in recorded(folder).columns["paint_kind"]
+
+
 def test_a_nodes_sketch_and_a_robots_plan_are_shown(open_viewer):
-    result = simulate(maze="example:contest", policy="signpost")
+    result = simulate(maze="example:contest")
     viewer = open_viewer("run/replay.html")
     viewer.page.keyboard.press("End")
     names = [

@@ -75,7 +75,7 @@ def test_a_lone_robot_finishes_a_slanted_maze(kind):
 
 @pytest.mark.parametrize("labels", [False, True])
 def test_it_makes_the_moves_of_the_ideal_body_and_counts_the_same_steps(labels):
-    options = write_slanted_maze(".", 3, (4, 4))
+    options = write_slanted_maze(".", 3, (4, 4)) | {"policy": "cairn"}
     result, ideal = on_wheels(labels=labels, **options), waycairn.run(engine="memory", robots=1, **options)
     assert legs_of(result) == legs_of(ideal)
     assert 0.75 < result.distance / ideal.distance < 1.1

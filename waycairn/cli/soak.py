@@ -34,6 +34,6 @@ def soak(
             if problems:
                 failures += 1
                 typer.echo(f"seed {run_seed}: {problems[0]}")
-                typer.echo(f"  {soak_options(run_seed, chosen).model_dump_json(exclude_defaults=True)}")
+                typer.echo(f"  {soak_options(run_seed, chosen).model_dump_json(exclude_unset=True)}")
     typer.echo(f"{seeds - failures:,} of {seeds:,} runs were sound")
     raise typer.Exit(1 if failures else 0)

@@ -81,7 +81,7 @@ def _remarks(operator: Operator) -> Iterator[str]:
     """Yield what is worth knowing, but is no reason to hold the robots back."""
     old = (node for node, status in operator.statuses.items() if not status.get("note_bytes"))
     if names := operator.inventory.names_of(old):
-        yield f"no room for a note on {names}, so `signpost` leaves no sketch there; upgrade to use it"
+        yield f"no room for a note on {names}, so robots get no sketch there and may take longer; upgrade"
     if operator.next_trial != operator.newest_trial + 1:
         yield describe_skipped_trial(operator.newest_trial + 1, operator.next_trial)
 
