@@ -22,7 +22,7 @@ def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, pa
     has_credit = check.has_credit(node, carried)
     if has_credit and _trail_is_worth_laying(visit, exits, node, carried, params):
         carried.errand = Errand.LAY_TRAIL
-        return _exit_toward_entrance(exits), "laying the trail"
+        return exit_toward_entrance(exits), "laying the trail"
     if visit.at_goal:
         return REST, "at the goal"
     if has_credit and trail_exit(exits) != NONE:
@@ -57,7 +57,7 @@ def trail_exit(exits: Sequence[Exit]) -> int:
     return best
 
 
-def _exit_toward_entrance(exits: Sequence[Exit]) -> int:
+def exit_toward_entrance(exits: Sequence[Exit]) -> int:
     """Return the row with the least distance to an entrance, or NONE if no such distance is known."""
     best, nearest = NONE, FAR
     for row, exit in enumerate(exits):
@@ -88,7 +88,7 @@ def _trail_is_worth_laying(
     has_found = visit.at_goal and node.passed == 1 and carried.laying is Laying.NOT_YET
     if not has_found and carried.laying is not Laying.UNDER_WAY:
         return False
-    row, walked = _exit_toward_entrance(exits), walked_back(visit, carried)
+    row, walked = exit_toward_entrance(exits), walked_back(visit, carried)
     if row == NONE or node.rank <= 0 or 1 - node.passed / carried.swarm_size <= params.trail_share:
         return False
     effort = walked + params.trail_gap * min(exits[row].lead, walked + exits[row].home)
@@ -106,7 +106,7 @@ def _search(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, p
         return row, "where others stayed"
     if visit.entry != NONE and carried.rank > node.rank and _should_shelve(row, exits, node, carried, params):
         carried.errand = Errand.SHELVE
-        return _exit_toward_entrance(exits), "shelving the rest"
+        return exit_toward_entrance(exits), "shelving the rest"
     return row, "untried" if fields.is_untried(exits[row]) else "most in need"
 
 
@@ -176,7 +176,7 @@ def _best_up(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, 
 
 def _should_shelve(best: int, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> bool:
     """Tell whether to leave a branch unfinished. If nobody has come to help for long, they may be at the goal."""
-    row = _exit_toward_entrance(exits)
+    row = exit_toward_entrance(exits)
     if row == NONE or node.passed >= carried.swarm_size:
         return False
     up = exits[row]

@@ -6,46 +6,70 @@ from collections.abc import Sequence
 from agent_client.policies import no_goal_check as check
 from agent_client.policies.cairn import choosing as cairn
 from agent_client.policies.cairn.fields import Errand, Laying
-from agent_client.policies.interface import NONE, Choice, Visit
-from agent_client.policies.signpost import sketch
+from agent_client.policies.interface import FAR, NONE, Choice, Visit
+from agent_client.policies.signpost import heralds, routes, sketch
 from agent_client.policies.signpost.fields import Carried, Exit, Node, Params
-from agent_client.policies.signpost.sketch import BEYOND, OPEN, PLANS, TICKS, kind_of, ticks
+from agent_client.policies.signpost.sketch import BEYOND, OPEN, PLANS, kind_of, ticks
 
 _JITTER = 0.03  # of an average passage, which breaks ties
 _MOST_LAPSES = 20  # then the maze is too large for the robot's sketch, and it would go round in circles
 _MOST_MOVES_TO_EDGE = 100  # then each edge of its sketch only leads to what it has forgotten
-_MOST_UNTAGGED = 0.5  # junctions without a tag for each with one, past which a sketch falls apart
-_GRACE_VISITS = 10  # so that a few junctions without a tag at the start do not count as too many
+_MOST_UNTAGGED_IN_A_ROW = (
+    64  # then it may be going round a loop of them, which a sketch takes for a long corridor
+)
 
 
 def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> Choice:
     """Follow the sketch while the robot has credit and the sketch has advice, and else let `cairn` choose."""
     carried.target = 0
-    carried.laying = Laying.DONE  # the herald lays the trail, in place of `cairn`'s finder
-    if not visit.nameless and carried.errand is not Errand.FETCH_RANK and check.has_credit(node, carried):
-        row, reason = _choose_by_sketch(visit, exits, carried, params)
+    carried.laying = Laying.DONE  # the heralds lay the trail, in place of `cairn`'s finder
+    if _may_follow_sketch(visit, node, carried):
+        row, reason = _choose_by_sketch(visit, exits, node, carried, params)
         if row != NONE:
             return row, reason
     return cairn.choose(visit, exits, node, carried, params)
 
 
-def _choose_by_sketch(visit: Visit, exits: Sequence[Exit], carried: Carried, params: Params) -> Choice:
-    """Head for the goal, or else for the best end to explore. The row is NONE if the sketch has no advice."""
-    if sketch.reaches_waypoint(carried):
-        carried.target = _herald_target(visit, carried, params) if carried.is_herald else 0
-        if carried.target:
-            return _row_toward(carried, carried.target), "bringing the news"
+def _may_follow_sketch(visit: Visit, node: Node, carried: Carried) -> bool:
+    if visit.nameless:  # a robot earns no credit until it has come to a node
+        has_credit = carried.credit > 1 or carried.visits == 0
+        return has_credit and carried.untagged_in_a_row < _MOST_UNTAGGED_IN_A_ROW
+    return check.has_credit(node, carried) and carried.errand is not Errand.FETCH_RANK
+
+
+def _choose_by_sketch(
+    visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params
+) -> Choice:
+    """Carry the news, or head for the goal, or search. The row is NONE if the sketch has no advice."""
+    if carried.is_herald:
+        row = heralds.choose(exits, node, carried, params)
+        if row != NONE:
+            return row, "bringing the news"
         carried.is_herald = False
-        if not visit.at_goal:
-            return _row_toward(carried, carried.via[carried.waypoint]), "by the signpost"
-    if visit.at_goal or cairn.trail_exit(exits) != NONE or _distrusts_sketch(carried):
+    if visit.at_goal:
+        return NONE, ""
+    by_sketch = routes.distance_by_sketch(carried)
+    if by_sketch < FAR and by_sketch <= routes.distance_to_goal(exits, carried):
+        return routes.row_toward(carried, carried.via[carried.waypoint]), "by the signpost"
+    if cairn.trail_exit(exits) != NONE or _has_forgotten_too_much(carried):
         return NONE, ""
     if carried.is_late and visit.last_exit == NONE and _most_followed_exit(exits) != NONE:
         return _most_followed_exit(exits), "where others stayed"
+    return _explore(visit, exits, carried, params)
+
+
+def _has_forgotten_too_much(carried: Carried) -> bool:
+    is_circling = carried.lapses >= _MOST_LAPSES or carried.moves_to_edge >= _MOST_MOVES_TO_EDGE
+    # Going back to what it has only forgotten would also undo the order of its check.
+    return carried.has_forgotten and (carried.is_checking or is_circling)
+
+
+def _explore(visit: Visit, exits: Sequence[Exit], carried: Carried, params: Params) -> Choice:
+    """Head for the best end to explore. The row is NONE if there is none."""
     carried.target = _best_end(visit, carried, params)
     if not carried.target:
         return NONE, ""
-    row = _row_toward(carried, carried.target)
+    row = routes.row_toward(carried, carried.target)
     if kind_of(carried, carried.target) == BEYOND:
         return row, "to the sketch's edge"
     if carried.owner[carried.target] != carried.here:
@@ -53,29 +77,24 @@ def _choose_by_sketch(visit: Visit, exits: Sequence[Exit], carried: Carried, par
     return row, "untried" if exits[row].n == 0 else "after others"
 
 
-def _distrusts_sketch(carried: Carried) -> bool:
-    """Tell whether the robot has forgotten too much, or has read too few tags, to search by its sketch."""
-    is_circling = carried.lapses >= _MOST_LAPSES or carried.moves_to_edge >= _MOST_MOVES_TO_EDGE
-    # Going back to what it has only forgotten would also undo the order of its check.
-    if carried.has_forgotten and (carried.is_checking or is_circling):
-        return True
-    return carried.untagged > _MOST_UNTAGGED * (carried.visits + _GRACE_VISITS)
-
-
 def _best_end(visit: Visit, carried: Carried, params: Params) -> int:
     """Return the end that seems nearest, of those that are open or lead off the sketch, or 0 if there is none."""
-    unit = _mean_passage_ticks(carried)
+    unit = routes.mean_passage_ticks(carried)
+    outward = params.outward_later if carried.has_forgotten else params.outward
     best, lowest = 0, math.inf
     for index in range(carried.reached):
         place = carried.by_distance[index]
         distance = carried.distance[place]
-        if distance - params.stick * unit > lowest:  # no end from here on can seem nearer
+        if distance * (1 - outward) - params.stick * unit > lowest:  # no end from here on can seem nearer
             break
+        seeming = distance - outward * _depth_gained(carried, place)
         end = carried.first_end[place]
         while end:
             kind = kind_of(carried, end)
-            if (kind == OPEN or (kind == BEYOND and not carried.is_checking)) and _is_usable(carried, end):
-                cost = distance + unit * _handicap(end, visit, carried, params)
+            if (kind == OPEN or (kind == BEYOND and not carried.is_checking)) and routes.is_usable(
+                carried, end
+            ):
+                cost = seeming + unit * _handicap(end, visit, carried, params)
                 if kind == BEYOND:
                     cost += carried.length[end]
                 if cost < lowest:
@@ -84,11 +103,12 @@ def _best_end(visit: Visit, carried: Carried, params: Params) -> int:
     return best
 
 
-def _mean_passage_ticks(carried: Carried) -> float:
-    """Return the robot's own unit of length, by which no parameter depends on the maze's scale."""
-    # The first visit, which follows no passage, counts as a short one.
-    first = min(1.0, carried.travelled / max(carried.visits - 1, 1)) if carried.travelled else 1.0
-    return max(1.0, min(TICKS * (carried.travelled + first) / carried.visits, float(sketch.LONGEST)))
+def _depth_gained(carried: Carried, place: int) -> int:
+    """Return how much farther from the entrance a place is than the robot, or 0 if that is unknown."""
+    if not carried.depth[place]:
+        return 0
+    distance = carried.distance[place]
+    return max(-distance, min(carried.depth[place] - carried.depth[carried.here], distance))
 
 
 def _handicap(end: int, visit: Visit, carried: Carried, params: Params) -> float:
@@ -111,25 +131,6 @@ def _handicap(end: int, visit: Visit, carried: Carried, params: Params) -> float
     return handicap + params.taken + params.crowd * math.log(robots_ahead)
 
 
-def _is_usable(carried: Carried, end: int) -> bool:
-    """Tell whether an end can be headed for. One of the robot's own place must be in sight."""
-    return carried.owner[end] != carried.here or not carried.missed[end]
-
-
-def _herald_target(visit: Visit, carried: Carried, params: Params) -> int:
-    """Return the nearest open end in another robot's plan, or 0 if the herald would be away from the goal too long."""
-    since_goal = carried.travelled - carried.search_length
-    ticks_left = TICKS * (params.herald * carried.search_length - since_goal)
-    best, nearest = 0, ticks_left - carried.distance[carried.waypoint]
-    for plan in range(PLANS):
-        end = carried.plan_end[plan]
-        place = carried.owner[end]
-        is_open = end > 0 and kind_of(carried, end) == OPEN and _is_usable(carried, end)
-        if is_open and plan != visit.robot % PLANS and carried.distance[place] < nearest:
-            best, nearest = end, carried.distance[place]
-    return best
-
-
 def _most_followed_exit(exits: Sequence[Exit]) -> int:
     """Return the row by which the most robots left for good, or NONE if none did."""
     best, most = NONE, 0.0
@@ -137,11 +138,3 @@ def _most_followed_exit(exits: Sequence[Exit]) -> int:
         if cairn.robots_beyond(exit) > most:
             best, most = row, cairn.robots_beyond(exit)
     return best
-
-
-def _row_toward(carried: Carried, end: int) -> int:
-    """Return the row of `exits` with which the shortest route to an end begins."""
-    row, first_end = 0, sketch.first_step(carried, end)
-    while carried.end_at[row] != first_end:
-        row += 1
-    return row

@@ -5,7 +5,7 @@ from typing import Annotated
 from agent_client.policies.cairn import fields as cairn
 from agent_client.policies.interface import LabelledExit
 from agent_client.policies.signpost.note import Excerpt
-from agent_client.policies.state import Between, Note, Numbers, Size
+from agent_client.policies.state import Between, Means, Note, Numbers, Size
 from node_daemon.protocol.messages import MAX_EXITS
 
 NOTED_PLACES = 32  # in a node's sketch
@@ -17,6 +17,10 @@ class Exit(LabelledExit, cairn.Exit):
 
 
 class Node(cairn.Node):
+    # A set of robots is a whole number, with one bit for each plan of a sketch.
+    told: Annotated[int, Means("The robots known to have heard of the goal, one bit for each")] = 0
+    claimed: Annotated[int, Means("The robots that a herald has gone for, one bit for each")] = 0
+    goal_found: Annotated[float, Means("The time at which the goal was found, or 0")] = 0
     sketch: Note
 
 
@@ -34,8 +38,18 @@ class Carried(cairn.Carried, Excerpt):
     lapses: int = 0  # how often its sketch has shown an exit as open, though the robot had taken it before
     moves_to_edge: int = 0  # toward the sketch's edge, since it last had an open exit to head for
     untagged: int = 0  # junctions passed whose tag it could not read
+    untagged_in_a_row: int = 0
+    odometer_scale: float = 1
+    odometer_agreed: bool = False  # with the sketch, when they were last compared
+    # About the news of the goal. The first three are as on a node
+    told: int = 0
+    claimed: int = 0
+    goal_found: float = 0
+    own_claims: int = 0  # the robots that it has gone for itself
+    latest_claim: int = 0  # the last of those
+    has_heard: bool = False
     is_herald: bool = False
-    search_length: float = 0  # how far it had travelled when it found the goal
+    is_finder: bool = False
     spare_note: Annotated[Numbers, Size(KEPT_WORDS)]
 
 
@@ -45,4 +59,6 @@ class Params(cairn.Params):
     stick: Annotated[float, Between(0, 100)] = 0.6
     edge: Annotated[float, Between(0, 100)] = 4
     doubt: Annotated[float, Between(0, 100)] = 1
-    herald: Annotated[float, Between(0, 10)] = 0.8
+    outward: Annotated[float, Between(0, 0.9)] = 0.25
+    outward_later: Annotated[float, Between(0, 0.9)] = 0.7
+    herald: Annotated[float, Between(0, 10)] = 1

@@ -14,7 +14,8 @@ from node_daemon.protocol.messages import MAX_EXITS
 _END_COUNT_AT, _PLAN_COUNT_AT, _WAYPOINT_AT, _TO_GOAL_AT, _CHECKSUM_AT = 8, 18, 24, 32, 45
 _PLACE_MASK, _END_COUNT_MASK, _PLAN_COUNT_MASK = 2**8 - 1, 2**10 - 1, 2**6 - 1
 _NAME_BITS, _NAME_MASK = 31, 2**31 - 1
-# An account of an end: its status, its key and its place. An end's word: its account, its twin's or 0, a length.
+# An account of an end: its status, its key and its place. An end's word: its account, its twin's, a length.
+# An end without a twin in the note has the depth of its place where the twin's account would be.
 _KEY_AT, _PLACE_AT, _TWIN_AT, _LENGTH_AT = 7, 16, 24, 48
 _STATUS_MASK, _KEY_MASK = 2**7 - 1, 2**9 - 1
 # A plan's word: its number, the key and the place of its end, the time until the robot is there, the version.
@@ -46,6 +47,8 @@ def write(sketch: Excerpt, note: Numbers, most_places: int, planned_place: int, 
     waypoint = to_goal = 0
     if sketches.reaches_waypoint(sketch):
         waypoint = _pick_route(sketch, sketch.waypoint, most_places)
+    if waypoint == sketch.by_distance[0] and waypoint != sketch.waypoint:
+        waypoint = 0  # a node that named itself would send its readers nowhere
     if waypoint:
         to_goal = sketch.waypoint_to_goal + sketch.distance[sketch.waypoint] - sketch.distance[waypoint]
     if planned_place:
@@ -68,7 +71,7 @@ def write(sketch: Excerpt, note: Numbers, most_places: int, planned_place: int, 
 
 
 def _pick_route(sketch: Excerpt, place: int, most_places: int) -> int:
-    """Pick the places on the route to `place`, from the robot outward, and return the farthest that fits."""
+    """Pick the places on the route to `place`, from the robot outward, and return the farthest that has the news."""
     steps = farthest = 0
     while place:
         sketch.route[steps] = place
@@ -76,7 +79,8 @@ def _pick_route(sketch: Excerpt, place: int, most_places: int) -> int:
         place = sketch.owner[sketch.via[place]]
     while steps and _pick_place(sketch, sketch.route[steps - 1], most_places):
         steps -= 1
-        farthest = sketch.route[steps]
+        if sketch.has_news[sketch.route[steps]]:
+            farthest = sketch.route[steps]
     return farthest
 
 
@@ -115,7 +119,8 @@ def _write_ends(sketch: Excerpt, note: Numbers, index: int) -> int:
                 if BEYOND <= account & KIND_MASK <= PASSAGE:  # it leads off the excerpt
                     account = account & ~KIND_MASK | BEYOND
                     length = max(length, sketch.to_open_end - sketch.distance[place])
-                note[index] = account | _pack_length(length) << _LENGTH_AT
+                depth = _pack_length(sketch.depth[place])
+                note[index] = account | depth << _TWIN_AT | _pack_length(length) << _LENGTH_AT
                 index += 1
             elif end < sketch.twin[end]:
                 accounts = account | _account_of(sketch, sketch.twin[end]) << _TWIN_AT
@@ -164,6 +169,8 @@ def read(sketch: Excerpt, note: Numbers, written_at: int) -> None:
             end = end_of(sketch, listed[near], account >> _KEY_AT & _KEY_MASK)
             length = _unpack_length(note[index] >> _LENGTH_AT)
             twin = 0
+            if not far and not sketch.depth[listed[near]]:
+                sketch.depth[listed[near]] = _unpack_length(twin_account)
             if far and listed[far] != listed[near]:
                 twin = end_of(sketch, listed[far], twin_account >> _KEY_AT & _KEY_MASK)
                 _merge_end(sketch, twin, twin_account & _STATUS_MASK, end, length)
@@ -174,6 +181,7 @@ def read(sketch: Excerpt, note: Numbers, written_at: int) -> None:
     is_nearer = sketch.waypoint == 0 or to_goal <= sketch.waypoint_to_goal
     if 0 < waypoint <= places and is_nearer and sketch.name[listed[waypoint]] != sketch.false_waypoint:
         sketch.waypoint, sketch.waypoint_to_goal = listed[waypoint], to_goal
+        sketch.has_news[sketch.waypoint] = True
 
 
 def has_room(sketch: Excerpt, places: int, end_words: int) -> bool:
@@ -183,11 +191,11 @@ def has_room(sketch: Excerpt, places: int, end_words: int) -> bool:
 
 
 def _merge_end(sketch: Excerpt, end: int, status: int, twin: int, length: int) -> None:
-    """Adopt a note's account of an end, unless the sketch has one of a higher status."""
+    """Adopt a note's account of an end if its status is higher. So a note cannot change a length once measured."""
     known = sketch.status[end]
     if status < known or (status & KIND_MASK == PASSAGE and not twin):
         return
-    if status > known or twin:
+    if status > known or (twin and not sketch.twin[end]):
         sketch.status[end], sketch.twin[end], sketch.length[end] = status, twin, length
     elif status & KIND_MASK <= BEYOND:  # a count of robots and a lower bound can only grow
         sketch.length[end] = max(sketch.length[end], length)
@@ -198,9 +206,7 @@ def _merge_plan(sketch: Excerpt, word: int, places: int, written_at: int) -> Non
     plan, version = word & _PLAN_MASK, word >> _VERSION_AT & _VERSION_MASK
     key, number = word >> _PLAN_KEY_AT & _KEY_MASK, word >> _PLAN_PLACE_AT & _PLACE_MASK
     if 0 < number <= places and version >= sketch.plan_version[plan]:
-        end = sketch.first_end[sketch.listed[number]]
-        while end and sketch.key[end] != key:
-            end = sketch.next_end[end]
+        end = sketches.find_end(sketch, sketch.listed[number], key)
         sketch.plan_end[plan], sketch.plan_version[plan] = end, version
         sketch.plan_due[plan] = written_at + _unpack_length(word >> _WAIT_AT)
 

@@ -32,6 +32,8 @@ class Sketch(State):
     slots: Annotated[Numbers, Size(_SLOTS)]  # a hash table from names to places
     name: ByPlace
     first_end: ByPlace
+    depth: ByPlace  # its distance from an entrance, or 0 if that is unknown
+    has_news: ByPlace  # its node is known to show a way to the goal
 
     ends: int = 0
     owner: ByEnd  # its place
@@ -63,6 +65,11 @@ def name_of(eui64: int) -> int:
     return eui64 % NAME_MODULUS
 
 
+def key_of(label: int) -> int:
+    """Shorten an exit's label to the key of its end."""
+    return label % KEY_MODULUS
+
+
 def place_of(sketch: Sketch, name: int) -> int:
     """Return the place of this name, which is added if the sketch lacks it."""
     slot = name * 40_503 // 128 % _SLOTS  # multiplicative hashing, with linear probing below
@@ -74,15 +81,21 @@ def place_of(sketch: Sketch, name: int) -> int:
     sketch.places += 1
     place = slots[slot] = sketch.places
     sketch.name[place] = name
-    sketch.first_end[place] = 0
+    sketch.first_end[place] = sketch.depth[place] = sketch.has_news[place] = 0
     return place
+
+
+def find_end(sketch: Sketch, place: int, key: int) -> int:
+    """Return the place's end with this key, or 0 if it has none."""
+    end = sketch.first_end[place]
+    while end and sketch.key[end] != key:
+        end = sketch.next_end[end]
+    return end
 
 
 def end_of(sketch: Sketch, place: int, key: int) -> int:
     """Return the place's end with this key, which is added as an open one if the sketch lacks it."""
-    end = sketch.first_end[place]
-    while end and sketch.key[end] != key:
-        end = sketch.next_end[end]
+    end = find_end(sketch, place, key)
     if not end:
         end = sketch.ends = sketch.ends + 1
         sketch.owner[end], sketch.key[end] = place, key
@@ -109,6 +122,12 @@ def doubt(sketch: Sketch, end: int) -> None:
         doubts = min((sketch.status[end] >> DOUBTS_AT) + 1, MOST_DOUBTS)
         sketch.status[end] = doubts << DOUBTS_AT | OPEN
         sketch.twin[end] = sketch.length[end] = 0
+
+
+def overrule(sketch: Sketch, end: int, kind: int, length: int) -> None:
+    """Give an end this kind and length, with one more doubt, so that no older account can undo that."""
+    doubt(sketch, end)
+    upgrade(sketch, end, kind, length)
 
 
 def clear(sketch: Sketch) -> None:

@@ -4,46 +4,85 @@ from collections.abc import Sequence
 
 from agent_client.policies.cairn import marking as cairn
 from agent_client.policies.cairn.choosing import last_leg
-from agent_client.policies.interface import NONE, Visit
-from agent_client.policies.signpost import note, sketch
+from agent_client.policies.cairn.fields import is_untried
+from agent_client.policies.interface import FAR, NONE, Visit
+from agent_client.policies.signpost import heralds, note, odometer, sketch, untagged
 from agent_client.policies.signpost.fields import KEPT_PLACES, NOTED_PLACES, Carried, Exit, Node, Params
-from agent_client.policies.signpost.sketch import BEYOND, OPEN, PASSAGE, SPENT, end_of, kind_of, ticks
+from agent_client.policies.signpost.sketch import BEYOND, OPEN, PASSAGE, SPENT, end_of, key_of, kind_of, ticks
 
-_MIN_PLACES_ROUTED = 40
+_MIN_PLACES_ROUTED = 40  # twice as many for a herald, which looks for the plans of others
 _MISSES, _FAILURES = 2, 3  # in a row, before the sketch is changed, since senses fail too
 
 
 def take_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> None:
     """Add the node's sketch, the exits in sight and the passage just walked to the robot's sketch, and find routes."""
-    written_at = ticks(max(node.clock, 0.0))  # before `cairn` moves the clock on
-    cairn.take_in(visit, exits, node, carried, params)
     if not note.has_room(carried, NOTED_PLACES, len(node.sketch)):
         _forget_far_places(carried)
+    note.read(carried, node.sketch, ticks(max(node.clock, 0.0)))
+    left_by, entry = _locate(visit, exits, carried)
+    odometer.calibrate(visit, carried, left_by, entry)
+
+    credit = carried.credit
+    cairn.take_in(visit, exits, node, carried, params)
+    if visit.nameless:
+        carried.credit = credit  # `cairn` loses its way at such a junction, but a sketch does not
+
+    _record_arrival(visit, exits, carried, left_by, entry)
+    _record_depth(visit, exits, node, carried)
+    _update_waypoint(visit, carried)
+    heralds.take_in(visit, exits, node, carried)
+    fewest = 2 * _MIN_PLACES_ROUTED if carried.is_herald else _MIN_PLACES_ROUTED
+    sketch.find_routes(carried, carried.here, fewest, carried.plan_end[visit.robot % sketch.PLANS])
+
+
+def _locate(visit: Visit, exits: Sequence[Exit], carried: Carried) -> tuple[int, int]:
+    """Find the robot's place and exits in its sketch. Return the ends that it left by and came in by, or 0."""
     left_by = 0
     if carried.left_name >= 0:
         left_by = end_of(carried, sketch.place_of(carried, carried.left_name), carried.left_key)
     carried.left_name = -1
     if visit.nameless:
+        carried.here = untagged.place_reached(visit, exits, carried, left_by)
         carried.untagged += 1
-        _record_failure(carried, left_by, kind_of(carried, left_by) == OPEN)
-        return
-
-    note.read(carried, node.sketch, written_at)
-    carried.here = sketch.place_of(carried, sketch.name_of(visit.node))
-    for row, exit in enumerate(exits):
-        carried.end_at[row] = end_of(carried, carried.here, exit.label % sketch.KEY_MODULUS)
-    record_exits(carried, len(exits))
-    if left_by and visit.entry != NONE:
-        length = max(1, min(ticks(last_leg(visit)), sketch.LONGEST))
-        record_passage(carried, left_by, carried.end_at[visit.entry], length, carried.left_goal)
+        carried.untagged_in_a_row += 1
     else:
-        _record_failure(carried, left_by, False)
+        carried.here = sketch.place_of(carried, sketch.name_of(visit.node))
+        carried.untagged_in_a_row = 0
+    for row, exit in enumerate(exits):
+        carried.end_at[row] = end_of(carried, carried.here, key_of(exit.label))
+    return left_by, 0 if visit.entry == NONE else carried.end_at[visit.entry]
+
+
+def _record_arrival(visit: Visit, exits: Sequence[Exit], carried: Carried, left_by: int, entry: int) -> None:
+    """Record the exits in sight, and where the end `left_by` has led."""
+    if left_by and entry:
+        untagged.merge_duplicates(carried, left_by, entry)
+    record_exits(carried, len(exits))
+    if left_by and entry:
+        length = max(1, min(ticks(last_leg(visit)), sketch.LONGEST))
+        record_passage(carried, left_by, entry, length, carried.left_goal)
+    else:
+        _record_failure(carried, left_by)
+    if not visit.nameless:
+        _doubt_false_seals(visit, exits, carried)
     may_lapse = carried.has_forgotten and visit.last_exit != NONE
     if may_lapse and carried.status[carried.end_at[visit.last_exit]] == OPEN:
         carried.lapses += 1
-    _update_waypoint(visit, node, carried)
-    fewest = sketch.PLACES if carried.is_herald else _MIN_PLACES_ROUTED
-    sketch.find_routes(carried, carried.here, fewest, carried.plan_end[visit.robot % sketch.PLANS])
+
+
+def _doubt_false_seals(visit: Visit, exits: Sequence[Exit], carried: Carried) -> None:
+    """Doubt a spent end if the node itself has counted nobody on that exit. Once is enough, as a node may be wiped."""
+    for row, exit in enumerate(exits):
+        if carried.status[carried.end_at[row]] == SPENT and is_untried(exit) and row != visit.entry:
+            sketch.doubt(carried, carried.end_at[row])
+
+
+def _record_depth(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried) -> None:
+    """Record the least distance from here to an entrance that `cairn`'s marks show."""
+    depth = carried.home if visit.nameless else node.rank
+    for exit in exits:
+        depth = min(depth, exit.home)
+    carried.depth[carried.here] = ticks(depth) if 0 < depth < FAR else 0
 
 
 def _forget_far_places(carried: Carried) -> None:
@@ -57,12 +96,9 @@ def _forget_far_places(carried: Carried) -> None:
     carried.has_forgotten = True
 
 
-def _update_waypoint(visit: Visit, node: Node, carried: Carried) -> None:
-    """At the goal, make it the waypoint, and the first robot there the herald. Drop a waypoint that led to nothing."""
+def _update_waypoint(visit: Visit, carried: Carried) -> None:
+    """At the goal, make it the waypoint. Drop a waypoint that led to nothing."""
     if visit.at_goal:
-        if node.passed == 1 and carried.waypoint == 0 and carried.search_length == 0:
-            carried.is_herald = True
-            carried.search_length = carried.travelled
         carried.waypoint, carried.waypoint_to_goal = carried.here, 0
     elif carried.waypoint == carried.here:
         carried.waypoint = 0
@@ -74,13 +110,12 @@ def commit(
 ) -> None:
     """Remember the exit really taken, renew the robot's plan, and write the node's sketch."""
     cairn.commit(row, visit, exits, node, carried, params)
-    if visit.nameless:
-        return
+    heralds.commit(node, carried)
     end = carried.end_at[row]
     carried.left_name, carried.left_key = carried.name[carried.here], carried.key[end]
     carried.left_goal = visit.at_goal
-    if kind_of(carried, end) == OPEN:
-        carried.length[end] = exits[row].n + 1  # the count of robots that have left by it
+    if kind_of(carried, end) == OPEN:  # its length counts the robots that have left by it
+        carried.length[end] = 1 + (carried.length[end] if visit.nameless else exits[row].n)
     if carried.target:
         carried.moves_to_edge = carried.moves_to_edge + 1 if kind_of(carried, carried.target) == BEYOND else 0
 
@@ -89,7 +124,8 @@ def commit(
     carried.plan_end[plan] = carried.target
     carried.plan_due[plan] = now + carried.distance[planned_place]
     carried.plan_version[plan] += 1
-    note.write(carried, node.sketch, NOTED_PLACES, planned_place, now)
+    if not visit.nameless:
+        note.write(carried, node.sketch, NOTED_PLACES, planned_place, now)
 
 
 def record_exits(carried: Carried, count: int) -> None:
@@ -155,9 +191,9 @@ def _close(carried: Carried, end: int, length: int) -> None:
     sketch.upgrade(carried, end, SPENT, length)
 
 
-def _record_failure(carried: Carried, left_by: int, doubt_at_once: bool) -> None:
+def _record_failure(carried: Carried, left_by: int) -> None:
     """Record that an end was blocked, or led to where the robot cannot tell. Each doubt makes it less inviting."""
     if left_by and kind_of(carried, left_by) != SPENT:
         carried.strikes[left_by] += 1
-        if doubt_at_once or carried.strikes[left_by] >= _FAILURES:
+        if carried.strikes[left_by] >= _FAILURES:
             sketch.doubt(carried, left_by)
