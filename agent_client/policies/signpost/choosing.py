@@ -114,7 +114,7 @@ def _depth_gained(carried: Carried, place: int) -> int:
 def _handicap(end: int, visit: Visit, carried: Carried, params: Params) -> float:
     """Return how much farther than it is an end should seem, in average passages."""
     own_plan = visit.robot % PLANS
-    handicap = params.doubt * (carried.status[end] >> sketch.DOUBTS_AT)
+    handicap = params.doubt * sketch.doubts_of(carried, end)
     if end == carried.plan_end[own_plan]:
         handicap -= params.stick
     handicap += _JITTER * ((visit.random_1 + visit.random_2 * end * end) % 1)  # a draw for each end

@@ -41,6 +41,7 @@ class Carried(cairn.Carried, Excerpt):
     untagged_in_a_row: int = 0
     odometer_scale: float = 1
     odometer_agreed: bool = False  # with the sketch, when they were last compared
+    was_blocked: bool = False  # at any time
     # About the news of the goal. The first three are as on a node
     told: int = 0
     claimed: int = 0

@@ -23,14 +23,18 @@ def take_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried) -
     carried.told |= node.told
     carried.claimed |= node.claimed & ~carried.own_claims
     carried.goal_found = max(carried.goal_found, node.goal_found)
+    if visit.entry == NONE and visit.last_exit != NONE:
+        carried.was_blocked = True
+        carried.is_herald = False  # the robot that was in the way will read the news at this node
     if not carried.waypoint and cairn.trail_exit(exits) == NONE:
         return
     carried.has_news[carried.here] = visit.at_goal or not visit.nameless
     carried.told |= 1 << visit.robot % PLANS
     if not carried.has_heard:
         carried.has_heard = True
-        carried.is_herald = not carried.is_late
         carried.is_finder = visit.at_goal and carried.goal_found == 0
+        # Where robots block each other, many heralds would only run against the stream.
+        carried.is_herald = not carried.is_late and (carried.is_finder or not carried.was_blocked)
         if carried.is_finder:
             carried.goal_found = carried.time
 

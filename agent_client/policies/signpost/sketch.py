@@ -116,10 +116,14 @@ def upgrade(sketch: Sketch, end: int, kind: int, length: int) -> None:
     sketch.length[end] = length
 
 
-def doubt(sketch: Sketch, end: int) -> None:
-    """Make an end open again, with one more doubt, so that this overrules every older account of it."""
+def doubts_of(sketch: Sketch, end: int) -> int:
+    return sketch.status[end] >> DOUBTS_AT
+
+
+def doubt(sketch: Sketch, end: int, times: int = 1) -> None:
+    """Make an end open again, with more doubts, so that this overrules every older account of it."""
     if end:
-        doubts = min((sketch.status[end] >> DOUBTS_AT) + 1, MOST_DOUBTS)
+        doubts = min(doubts_of(sketch, end) + times, MOST_DOUBTS)
         sketch.status[end] = doubts << DOUBTS_AT | OPEN
         sketch.twin[end] = sketch.length[end] = 0
 

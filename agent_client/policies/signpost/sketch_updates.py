@@ -192,8 +192,9 @@ def _close(carried: Carried, end: int, length: int) -> None:
 
 
 def _record_failure(carried: Carried, left_by: int) -> None:
-    """Record that an end was blocked, or led to where the robot cannot tell. Each doubt makes it less inviting."""
-    if left_by and kind_of(carried, left_by) != SPENT:
-        carried.strikes[left_by] += 1
-        if carried.strikes[left_by] >= _FAILURES:
-            sketch.doubt(carried, left_by)
+    """Record that an end was blocked, or led to where the robot cannot tell. Each failure in a row weighs more."""
+    if not left_by or kind_of(carried, left_by) == SPENT:
+        return
+    carried.strikes[left_by] += 1
+    if kind_of(carried, left_by) == OPEN or carried.strikes[left_by] >= _FAILURES:
+        sketch.doubt(carried, left_by, carried.strikes[left_by])

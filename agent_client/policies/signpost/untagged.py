@@ -2,6 +2,9 @@
 
 All robots that come the same way invent the same name. A junction that is reached by two ways gets two places, which
 are merged as soon as one passage is seen to lead to both.
+
+A loop of such junctions looks like a corridor without an end. So the exits of each new place are doubted once more
+than the exit that led there, and a robot tries the ways near a tag before it goes round again.
 """
 
 from collections.abc import Sequence
@@ -17,7 +20,7 @@ _INVENTED = 256  # every invented name is a multiple of this
 def place_reached(visit: Visit, exits: Sequence[Exit], carried: Carried, left_by: int) -> int:
     """Return the place of the untagged junction that the robot has reached by the end `left_by`, which may be 0."""
     if not left_by:
-        return _invent_place(carried, int(visit.random_1 * 2**30))
+        return _invent_place(carried, int(visit.random_1 * 2**30), exits, 0)
     left = carried.owner[left_by]
     if visit.entry == NONE:  # the passage was blocked
         return left
@@ -28,14 +31,17 @@ def place_reached(visit: Visit, exits: Sequence[Exit], carried: Carried, left_by
     if carried.untagged_in_a_row and entry_key == carried.key[left_by] and _has_exits(carried, left, exits):
         return left
     name = carried.name[left]
-    return _invent_place(
-        carried, name * 31 + name // 2**13 + carried.key[left_by] * 7919 + entry_key * 104_729
-    )
+    seed = name * 31 + name // 2**13 + carried.key[left_by] * 7919 + entry_key * 104_729
+    return _invent_place(carried, seed, exits, sketch.doubts_of(carried, left_by) + 1)
 
 
-def _invent_place(carried: Carried, seed: int) -> int:
-    """Return the place whose name is a hash of the seed."""
-    return sketch.place_of(carried, seed * 48_271 % sketch.NAME_MODULUS // _INVENTED * _INVENTED)
+def _invent_place(carried: Carried, seed: int, exits: Sequence[Exit], doubts: int) -> int:
+    """Return the place whose name is a hash of the seed. If it is new, its ends begin with so many doubts."""
+    place = sketch.place_of(carried, seed * 48_271 % sketch.NAME_MODULUS // _INVENTED * _INVENTED)
+    if not carried.first_end[place]:
+        for exit in exits:
+            sketch.doubt(carried, sketch.end_of(carried, place, key_of(exit.label)), doubts)
+    return place
 
 
 def _has_exits(carried: Carried, place: int, exits: Sequence[Exit]) -> bool:
