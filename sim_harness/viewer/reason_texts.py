@@ -8,7 +8,7 @@ REASONS = {
     "at random": "it chose at random",
     "at the goal": "this is the goal",
     "back for a rank": "its program started on the way here, so it goes back to a node that knows the way home",
-    "bringing the news": "it has found the goal, and takes the news to where the others were heading",
+    "bringing the news": "it knows the way to the goal, and first takes that news to others",
     "by pheromone": "it drew an exit, with more chance for more pheromone",
     "by the shared map": "the shared map leads this way",
     "by the signpost": "its sketch shows a way to the goal",

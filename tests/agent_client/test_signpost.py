@@ -76,8 +76,20 @@ def test_32_places_of_four_exits_and_12_plans_fit_in_1_kib():
 def test_a_note_holds_the_route_to_a_far_goal_as_far_as_it_can():
     sketch = corridor(60)
     sketch.waypoint = place_of(sketch, 59)
+    assert read(note_at(sketch, 10)).waypoint == 0  # no node on the way could send a reader on
+    for name in range(30, 60):
+        sketch.has_news[place_of(sketch, name)] = True
     heard = read(note_at(sketch, 10))
     assert (heard.name[heard.waypoint], heard.waypoint_to_goal) == (41, 18 * 3 * TICKS)
+
+
+def test_a_note_gives_a_depth_but_cannot_change_a_measured_length():
+    own, other = corridor(3), Carried()
+    walk(other, (0, 1), (1, 0), 300)
+    end(other, 1, 2)
+    other.depth[place_of(other, 1)] = 5 * TICKS
+    read(note_at(other, 0), own)
+    assert (own.length[end(own, 0, 1)], own.depth[place_of(own, 1)]) == (3 * TICKS, 5 * TICKS)
 
 
 def test_no_flipped_bit_of_a_note_is_believed():
@@ -190,15 +202,17 @@ def test_it_gets_out_of_a_tree_that_it_has_forgotten():
     passages = [(node, node + 1, 1) for node in range(599)] + [(0, 600, 1)]
     for seed in range(3):
         endings = Graph(601, passages).send(SIGNPOST, [0], [600], robots=2, seed=seed)
-        assert sorted(endings) == [("arrived", 1), ("arrived", 2 * 599 + 1)]
+        finder, other = sorted(endings)
+        assert finder in [("arrived", 1), ("arrived", 3)]  # as a herald it may go back to the start
+        assert other == ("arrived", 2 * 599 + 1)
 
 
 @pytest.mark.parametrize(
-    ("maze", "loops", "share"), [("dfs:16x16", 0.06, 0.93), ("kruskal:100x100", 0.1, 1.3)]
+    ("maze", "loops", "share"), [("dfs:16x16", 0.06, 0.93), ("kruskal:100x100", 0.1, 0.8)]
 )
 @pytest.mark.system
 def test_its_last_robot_against_cairns(maze, loops, share):
-    """The second maze is too large for a robot's sketch, where it must not go round in circles."""
+    """The second maze is far too large for a robot's sketch."""
     study = waycairn.study(maze, policies=["cairn", "signpost"], loops=loops, seeds=12, workers=1)
     cairn, signpost = (line.arrivals[2].value for line in study.lines)
     assert {line.arrived_share for line in study.lines} == {1}

@@ -1,8 +1,8 @@
 """A *herald* is a robot that knows the way to the goal, and first takes that news to the robots that do not.
 
 It cannot call to them. It writes the route on the nodes that it passes, so it goes where they will pass next: to the
-open ends of their plans. Every robot that hears the news becomes a herald in turn. A herald *claims* the robot that it
-goes for, so that the next one goes for another.
+open ends of their plans. The first herald is the *finder* of the goal. In a large maze, every robot that hears the news
+becomes one in turn. A herald *claims* the robot that it goes for, so that the next one goes for another.
 """
 
 from collections.abc import Sequence
@@ -13,8 +13,9 @@ from agent_client.policies.signpost import routes
 from agent_client.policies.signpost.fields import Carried, Exit, Node, Params
 from agent_client.policies.signpost.sketch import BEYOND, OPEN, PLANS, kind_of, ticks
 
+_LARGE_SKETCH_PLACES = 64
+_PASSAGES_FOR_ALL_ROUNDS = 1200  # which the swarm shares out, in a large maze
 _PASSAGES_PER_OPEN_END = 2.0
-_LARGE_SKETCH_PLACES, _PASSAGES_IF_LARGE = 60, 110.0
 _LONG_SEARCH_PASSAGES = 40  # from here on, a round may take as long as the search did
 
 
@@ -41,11 +42,11 @@ def take_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried) -
 
 def choose(exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> int:
     """Return the row by which to carry the news on, or NONE if it is time to go to the goal."""
-    due_at_goal = ticks(carried.goal_found) + _ticks_allowed(carried, params)
-    ticks_left = due_at_goal - ticks(carried.time) - ticks(routes.distance_to_goal(exits, carried))
-    if ticks_left <= 0:
+    due_at_goal = carried.goal_found + _time_allowed(carried, params)
+    time_to_spare = due_at_goal - carried.time - routes.distance_to_goal(exits, carried)
+    if time_to_spare <= 0:
         return NONE
-    plan = _nearest_plan(carried, ticks_left)
+    plan = _nearest_plan(carried, ticks(time_to_spare))
     if plan != NONE:
         carried.own_claims |= 1 << plan
         carried.latest_claim = 1 << plan
@@ -56,24 +57,30 @@ def choose(exits: Sequence[Exit], node: Node, carried: Carried, params: Params) 
     return NONE
 
 
-def _ticks_allowed(carried: Carried, params: Params) -> float:
+def _time_allowed(carried: Carried, params: Params) -> float:
     """Return how long after the goal was found the herald should rest there.
 
-    The longer a robot that misses the news would go on searching, the longer a round is worth. There are three signs
-    of that, each in average passages: many open ends, a large sketch, and a long search so far.
+    A round is worth as long as a robot that misses the news would go on searching. In a small maze that is not long,
+    so only the finder, which has the most time to spare, goes out.
     """
-    open_ends = 0
+    unit = routes.mean_passage(carried)
+    passages = 0.0
+    if carried.places >= _LARGE_SKETCH_PLACES:  # the more robots, the sooner the news spreads by itself
+        passages = _PASSAGES_FOR_ALL_ROUNDS / max(carried.swarm_size, 1)
+    if carried.is_finder or routes.is_maze_huge(carried):
+        search = carried.goal_found / unit
+        by_search = search * min(search / _LONG_SEARCH_PASSAGES, 1.0) ** 2
+        passages = max(passages, by_search, _PASSAGES_PER_OPEN_END * _count_open_ends(carried))
+    return params.herald * passages * unit
+
+
+def _count_open_ends(carried: Carried) -> int:
+    """Count the ends that are open or lead off the sketch."""
+    count = 0
     for end in range(1, carried.ends + 1):
         if kind_of(carried, end) <= BEYOND:
-            open_ends += 1
-    unit = routes.mean_passage_ticks(carried)
-    passages = _PASSAGES_PER_OPEN_END * open_ends
-    if carried.places >= _LARGE_SKETCH_PLACES:
-        passages = max(passages, _PASSAGES_IF_LARGE)
-    if carried.is_finder or routes.is_maze_huge(carried):
-        search = ticks(carried.goal_found) / unit
-        passages = max(passages, search * min(search / _LONG_SEARCH_PASSAGES, 1.0) ** 2)
-    return params.herald * passages * unit
+            count += 1
+    return count
 
 
 def _is_wanted(carried: Carried, plan: int) -> bool:
@@ -82,7 +89,7 @@ def _is_wanted(carried: Carried, plan: int) -> bool:
     return not cared_for >> plan & 1
 
 
-def _nearest_plan(carried: Carried, reach_ticks: float) -> int:
+def _nearest_plan(carried: Carried, reach_ticks: int) -> int:
     """Return the plan of a wanted robot whose end is still open and the nearest within reach, or NONE."""
     best, nearest = NONE, reach_ticks
     for plan in range(PLANS):

@@ -42,9 +42,15 @@ def is_maze_huge(carried: Carried) -> bool:
     return carried.has_forgotten and carried.visits > _LONG_SEARCH_VISITS
 
 
-def mean_passage_ticks(carried: Carried) -> float:
+def mean_passage(carried: Carried) -> float:
     """Return the robot's own unit of length, by which no parameter depends on the maze's scale."""
+    if not carried.travelled:
+        return 1.0 / max(carried.visits + carried.untagged, 1)
     # The first visit, which follows no passage, counts as a short one.
-    first = min(1.0, carried.travelled / max(carried.visits - 1, 1)) if carried.travelled else 1.0
-    visits = max(carried.visits + carried.untagged, 1)
-    return max(1.0, min(TICKS * (carried.travelled + first) / visits, float(sketch.LONGEST)))
+    first = min(1.0, carried.travelled / max(carried.visits - 1, 1))
+    return (carried.travelled + first) / max(carried.visits + carried.untagged, 1)
+
+
+def mean_passage_ticks(carried: Carried) -> float:
+    """Return that unit within the limits of a sketch's lengths."""
+    return max(1.0, min(TICKS * mean_passage(carried), float(sketch.LONGEST)))

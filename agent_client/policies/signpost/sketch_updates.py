@@ -62,7 +62,7 @@ def _record_arrival(visit: Visit, exits: Sequence[Exit], carried: Carried, left_
         length = max(1, min(ticks(last_leg(visit)), sketch.LONGEST))
         record_passage(carried, left_by, entry, length, carried.left_goal)
     else:
-        _record_failure(carried, left_by)
+        record_failure(carried, left_by)
     if not visit.nameless:
         _doubt_false_seals(visit, exits, carried)
     may_lapse = carried.has_forgotten and visit.last_exit != NONE
@@ -191,7 +191,7 @@ def _close(carried: Carried, end: int, length: int) -> None:
     sketch.upgrade(carried, end, SPENT, length)
 
 
-def _record_failure(carried: Carried, left_by: int) -> None:
+def record_failure(carried: Carried, left_by: int) -> None:
     """Record that an end was blocked, or led to where the robot cannot tell. Each failure in a row weighs more."""
     if not left_by or kind_of(carried, left_by) == SPENT:
         return
