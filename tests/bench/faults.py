@@ -1,4 +1,4 @@
-"""The long forms of the fault tests. The arrivals are those of `cairn`."""
+"""The long forms of the fault tests. What each fault costs is measured in signpost.py."""
 
 import tempfile
 from dataclasses import replace
@@ -20,20 +20,6 @@ RATES = {
     for kind in FAULT_KINDS
 }
 TOGETHER = {kind: rate for kind, rate in RATES.items() if kind != "unseen-goal"}  # it cannot find a dead goal
-
-
-def under_faults():
-    calm = line("classic").arrivals[2].value
-    for name, faults in [*((kind, {kind: rate}) for kind, rate in RATES.items()), ("all", TOGETHER)]:
-        result = line("classic", faults=faults)
-        yield Figure(
-            f"{name}: share of runs in which all survivors arrived", result.arrived_share, at_least=1
-        )
-        yield Figure(
-            f"{name}: last arrival over fault-free",
-            result.arrivals[2].value / calm,
-            at_most=None if name in ("all", "wrong-tag", "no-tag") else 2,
-        )
 
 
 def _with_untagged(task):
@@ -78,4 +64,4 @@ def ordeals():
         yield Figure(f"30 endless messages in frames of {size} bytes: MiB grown", flood(size, 30), at_most=64)
 
 
-BENCHMARKS = [counting, ordeals] + ([under_faults, without_tags] if SETS.is_dir() else [])
+BENCHMARKS = [counting, ordeals] + ([without_tags] if SETS.is_dir() else [])

@@ -16,11 +16,11 @@ from waycairn import study
 
 ARRIVALS = ("first", "mean", "last")
 REACHED = {
-    "classic": (1.47, 1.9, 2.3),
-    "halfsize": (1.42, 1.8, 2.25),
-    "loops": (3.2, 5.3, 7.4),
-    "dfs": (1.13, 1.64, 2.31),
-    "kruskal": (2.42, 3.28, 3.84),
+    "classic": (1.43, 1.83, 2.21),
+    "halfsize": (1.38, 1.75, 2.07),
+    "loops": (3.14, 4.91, 6.05),
+    "dfs": (1.12, 1.6, 2.1),
+    "kruskal": (2.41, 3.23, 3.63),
 }
 TARGETS = {
     "classic": (None, None, 2.18),
@@ -41,9 +41,11 @@ def against(label, result, bounds, targets=(None, None, None)):
         yield Figure(f"{label}: {which} arrival over shortest route", value, at_most=bound, target=target)
 
 
-def beside_cairn(label, ours, cairn, bounds=(None, None, 1)):
-    yield Figure(f"{label}: share of runs in which all arrived", ours.arrived_share, at_least=1)
-    yield Figure(f"{label}: last arrival over shortest route", ours.arrivals[2].value)
+def beside_cairn(label, ours, cairn, bounds=(None, None, 1), cairn_share=1):
+    for result, share in (ours, 1), (cairn, cairn_share):
+        name = f"{label}, {result.policy}"
+        yield Figure(f"{name}: share of runs in which all arrived", result.arrived_share, at_least=share)
+        yield Figure(f"{name}: last arrival over shortest route", result.arrivals[2].value)
     for which, one, other, bound in zip(ARRIVALS, ours.arrivals, cairn.arrivals, bounds, strict=True):
         yield Figure(f"{label}: {which} arrival over cairn's", one.value / other.value, at_most=bound)
 
@@ -51,8 +53,8 @@ def beside_cairn(label, ours, cairn, bounds=(None, None, 1)):
 def signpost_arrivals():
     for name in TARGETS:
         yield from against(name, signpost(name), REACHED[name], TARGETS[name])
-    yield from against("4 robots", signpost(robots=4), (None, None, 2.9))
-    yield from against("100 robots", signpost(robots=100, seeds=1), (None, None, 2.3))
+    yield from against("4 robots", signpost(robots=4), (None, None, 2.8))
+    yield from against("100 robots", signpost(robots=100, seeds=1), (None, None, 2))
     yield Figure("second wave's last arrival", signpost(waves=2).last_wave, at_most=1.17, target=1.08)
 
 
@@ -70,13 +72,13 @@ def signpost_in_a_huge_maze():
 
 
 def signpost_without_lockstep():
-    near = [1.05 * reached for reached in REACHED["classic"]]
+    near = 1.54, 1.99, 2.41
     yield from against("odometry wrong by 10%", signpost(odometry_error=0.1), near)
     yield from against("free-running", signpost(engine="daemons", free_running=True, seeds=1), near)
 
 
 def signpost_under_faults():
-    ordeals = {kind: {"faults": {kind: rate}} for kind, rate in RATES.items()}
+    ordeals = {"no fault": {}} | {kind: {"faults": {kind: rate}} for kind, rate in RATES.items()}
     ordeals |= {f"no-tag {rate}": {"faults": {"no-tag": rate}} for rate in (0.3, 0.6)}
     ordeals["all"] = {"faults": TOGETHER}
     for lanes in 1, 2:
@@ -84,7 +86,7 @@ def signpost_under_faults():
             ordeals[f"{robots} in width {lanes}"] = {"robots": robots, "bodies": lanes, "release_interval": 2}
     for label, options in ordeals.items():
         ours, cairn = (signpost(seeds=1, policy=policy, **options) for policy in ("signpost", "cairn"))
-        yield from beside_cairn(label, ours, cairn)
+        yield from beside_cairn(label, ours, cairn, cairn_share=0.95 if label == "no-tag 0.6" else 1)
 
 
 def one_faulty_robot():
