@@ -1,10 +1,11 @@
 """A driver is the interface to a robot's body. Simulated and physical robots implement the same two methods."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from node_daemon.protocol.errors import WaycairnError
+from node_daemon.protocol.errors import InputError, WaycairnError
 from node_daemon.protocol.messages import Routing
 
 
@@ -39,6 +40,10 @@ class Sighting:
     """The robot was picked up and put down here, so what it remembers of its route no longer holds."""
     battery: float | None = None
     """The battery's charge, in percent, is shown to the operator."""
+
+    def __post_init__(self) -> None:
+        if not math.isfinite(self.distance):
+            raise InputError(f"a sighting's distance must be a finite number, and not {self.distance}")
 
 
 class Driver(Protocol):

@@ -97,8 +97,10 @@ class RunOptions(BaseModel):
             return cls(**{name: value for name, value in given.items() if value is not None})
         except ValidationError as error:
             field, _, reason = first_problem(error).partition(": ")
-            name = field.partition(".")[0]
+            name, _, key = field.partition(".")
             option = {"params": "param", "faults": "fault"}.get(name, name.replace("_", "-"))
+            if name in ("params", "faults") and key:
+                option += f" {key}"
             raise InputError(f"--{option}: {reason}") from error
 
 

@@ -16,6 +16,12 @@ def agent(policy=RANDOM, **options):
     return Agent(policy, robot=0, run=0, random=lambda: 0, **options)
 
 
+@pytest.mark.parametrize("distance", ["nan", "inf"])
+def test_a_distance_must_be_finite(distance):
+    with pytest.raises(InputError, match=f"finite number, and not {distance}"):
+        Sighting(None, [0, 90], distance=float(distance))
+
+
 def test_the_trial_comes_from_the_first_node_that_answers():
     robot = agent()
     assert robot.decide(HERE, NODE, None).depart is None

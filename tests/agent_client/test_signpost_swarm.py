@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import networkx
 import pytest
 
 import waycairn
@@ -10,16 +11,17 @@ from agent_client.policies.signpost import SIGNPOST, odometer, sketch, sketch_up
 from agent_client.policies.signpost.fields import Carried
 from sim_harness.engines.dispatch import run_engine
 from sim_harness.runs.options import RunOptions
-from sim_harness.runs.plan import Plan
+from sim_harness.runs.plan import Plan, load_named_maze
 from sim_harness.runs.summary import Tally
 from tests.agent_client.test_signpost import corridor, end
 
 LOOPY = {"maze": "kruskal:12x12", "loops": 0.1}
 
 
-def visits_of(**options):
-    events = []
-    run_engine(Plan.of(RunOptions(engine="memory", **options)), Tally(), events.append, None)
+def visits_of(graph=None, **options):
+    events, options = [], RunOptions(engine="memory", **options)
+    plan = Plan.of(options, None if graph is None else load_named_maze(options, graph))
+    run_engine(plan, Tally(), events.append, None)
     return [event for event in events if event["event"] == "visit"]
 
 
@@ -39,6 +41,13 @@ def test_only_in_a_large_maze_do_others_than_the_finder_carry_the_news(maze, is_
     finder = next(visit["robot"] for visit in visits if visit["at_goal"])
     assert finder in heralds_among(visits)
     assert (len(heralds_among(visits)) > 1) == is_large
+
+
+def test_the_finder_goes_for_a_robot_that_took_the_other_way_long_ago():
+    comb = networkx.path_graph(150)
+    comb.add_edges_from((junction, f"pocket {junction}") for junction in range(150))
+    options = {"start": ["50"], "goal": ["149"], "robots": 2, "seeds": 4}
+    assert sum(last_arrivals(comb, **options)) < sum(last_arrivals(comb, **options, params={"herald": 0}))
 
 
 def test_with_herald_0_nobody_goes_out_again():
@@ -145,3 +154,22 @@ def test_an_exit_that_fails_again_and_again_is_doubted_ever_more():
 def test_robots_plan_through_junctions_without_a_tag():
     reasons = [visit["reason"] for visit in visits_of(**LOOPY, faults={"no-tag": 0.3}) if not visit["node"]]
     assert reasons.count("toward an open exit") > reasons.count("along the wall")
+
+
+def test_a_robot_stops_searching_by_its_sketch_among_loops_without_tags():
+    chain = networkx.MultiGraph()
+    for junction in range(20):
+        chain.add_edges_from([(junction, junction + 1)] * 3 + [(junction, junction)])
+    late_reasons = set()
+    for seed in range(6):
+        seen, in_vain = set(), 0
+        for visit in visits_of(chain, start=["5"], goal=["20"], robots=1, seed=seed, faults={"no-tag": 0.5}):
+            if visit["node"] is None:
+                in_vain += 1
+                if in_vain >= 64:
+                    late_reasons.add(visit["reason"])
+            elif visit["node"] not in seen:
+                seen.add(visit["node"])
+                in_vain = 0
+    assert "along the wall" in late_reasons
+    assert not late_reasons & {"untried", "toward an open exit"}

@@ -87,7 +87,7 @@ def test_a_run_overwrites_nothing(cli):
         (["--engine", "warp"], "--engine: Input should be 'daemons'"),
         (["--nodes", "all"], "--nodes"),
         (["--fault", "fire=0.1"], "--fault: there is no kind 'fire'"),
-        (["--fault", "drop=2"], "--fault: Input should be less"),
+        (["--fault", "drop=2"], "--fault drop: Input should be less"),
         (["--colour"], "--colour"),
     ],
 )

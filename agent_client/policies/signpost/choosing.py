@@ -14,9 +14,7 @@ from agent_client.policies.signpost.sketch import BEYOND, OPEN, PLANS, kind_of, 
 _JITTER = 0.03  # of an average passage, which breaks ties
 _MOST_LAPSES = 20  # then the maze is too large for the robot's sketch, and it would go round in circles
 _MOST_MOVES_TO_EDGE = 100  # then each edge of its sketch only leads to what it has forgotten
-_MOST_UNTAGGED_IN_A_ROW = (
-    64  # then it may be going round a loop of them, which a sketch takes for a long corridor
-)
+_MOST_UNTAGGED = 64  # then it may be going round loops of them, which a sketch takes for new ground
 
 
 def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, params: Params) -> Choice:
@@ -33,7 +31,7 @@ def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, pa
 def _may_follow_sketch(visit: Visit, node: Node, carried: Carried) -> bool:
     if visit.nameless:  # a robot earns no credit until it has come to a node
         has_credit = carried.credit > 1 or carried.visits == 0
-        return has_credit and carried.untagged_in_a_row < _MOST_UNTAGGED_IN_A_ROW
+        return has_credit and carried.untagged_in_a_row < _MOST_UNTAGGED
     return check.has_credit(node, carried) and carried.errand is not Errand.FETCH_RANK
 
 
@@ -51,14 +49,17 @@ def _choose_by_sketch(
     by_sketch = routes.distance_by_sketch(carried)
     if by_sketch < FAR and by_sketch <= routes.distance_to_goal(exits, carried):
         return routes.row_toward(carried, carried.via[carried.waypoint]), "by the signpost"
-    if cairn.trail_exit(exits) != NONE or _has_forgotten_too_much(carried):
+    if cairn.trail_exit(exits) != NONE or _is_searching_in_circles(carried):
         return NONE, ""
     if carried.is_late and visit.last_exit == NONE and _most_followed_exit(exits) != NONE:
         return _most_followed_exit(exits), "where others stayed"
     return _explore(visit, exits, carried, params)
 
 
-def _has_forgotten_too_much(carried: Carried) -> bool:
+def _is_searching_in_circles(carried: Carried) -> bool:
+    """Tell whether the sketch has stopped leading anywhere new, for want of tags or of room."""
+    if carried.untagged_in_vain >= _MOST_UNTAGGED:
+        return True
     is_circling = carried.lapses >= _MOST_LAPSES or carried.moves_to_edge >= _MOST_MOVES_TO_EDGE
     # Going back to what it has only forgotten would also undo the order of its check.
     return carried.has_forgotten and (carried.is_checking or is_circling)

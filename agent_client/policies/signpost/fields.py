@@ -39,6 +39,7 @@ class Carried(cairn.Carried, Excerpt):
     moves_to_edge: int = 0  # toward the sketch's edge, since it last had an open exit to head for
     untagged: int = 0  # junctions passed whose tag it could not read
     untagged_in_a_row: int = 0
+    untagged_in_vain: int = 0  # since it last came to a node that was new to it
     odometer_scale: float = 1
     odometer_agreed: bool = False  # with the sketch, when they were last compared
     was_blocked: bool = False  # at any time

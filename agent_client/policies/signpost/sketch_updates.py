@@ -10,7 +10,7 @@ from agent_client.policies.signpost import heralds, note, odometer, sketch, unta
 from agent_client.policies.signpost.fields import KEPT_PLACES, NOTED_PLACES, Carried, Exit, Node, Params
 from agent_client.policies.signpost.sketch import BEYOND, OPEN, PASSAGE, SPENT, end_of, key_of, kind_of, ticks
 
-_MIN_PLACES_ROUTED = 40  # twice as many for a herald, which looks for the plans of others
+_MIN_PLACES_ROUTED = 40
 _MISSES, _FAILURES = 2, 3  # in a row, before the sketch is changed, since senses fail too
 
 
@@ -31,7 +31,9 @@ def take_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, p
     _record_depth(visit, exits, node, carried)
     _update_waypoint(visit, carried)
     heralds.take_in(visit, exits, node, carried)
-    fewest = 2 * _MIN_PLACES_ROUTED if carried.is_herald else _MIN_PLACES_ROUTED
+    fewest = _MIN_PLACES_ROUTED
+    if carried.is_herald:  # it looks for the plans of others, which for the finder may be anywhere
+        fewest = sketch.PLACES if carried.is_finder else 2 * _MIN_PLACES_ROUTED
     sketch.find_routes(carried, carried.here, fewest, carried.plan_end[visit.robot % sketch.PLANS])
 
 
@@ -45,9 +47,12 @@ def _locate(visit: Visit, exits: Sequence[Exit], carried: Carried) -> tuple[int,
         carried.here = untagged.place_reached(visit, exits, carried, left_by)
         carried.untagged += 1
         carried.untagged_in_a_row += 1
+        carried.untagged_in_vain += 1
     else:
         carried.here = sketch.place_of(carried, sketch.name_of(visit.node))
         carried.untagged_in_a_row = 0
+        if visit.last_exit == NONE:
+            carried.untagged_in_vain = 0
     for row, exit in enumerate(exits):
         carried.end_at[row] = end_of(carried, carried.here, key_of(exit.label))
     return left_by, 0 if visit.entry == NONE else carried.end_at[visit.entry]
