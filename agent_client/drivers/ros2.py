@@ -25,6 +25,7 @@ from node_daemon.protocol.errors import InputError
 
 _TICK_S = 0.05
 _DISCOVERY_S, _WARN_S = 1.5, 5
+_LEAST_WAIT_S = 8  # Fast DDS announces itself every 3 s, and a newcomer may miss an announcement
 _STOP_TICKS = 20  # of zero velocity after a task. Then `cmd_vel` is left to others, such as a remote control
 _STALL_S, _CATCH_UP_S = 0.4, 0.1
 _PAUSED_S = 1.2  # of real time without a tick
@@ -59,7 +60,7 @@ class Ros2Driver(PilotDriver):
             self._publish_as(TwistStamped)
         while problems := "; ".join(self._topics.problems(self._senses.heard)):
             self._raise_error()
-            if time.monotonic() - began_s > timeout_s:
+            if time.monotonic() - began_s > max(timeout_s, _LEAST_WAIT_S):
                 raise GoneError(problems)
             if time.monotonic() - began_s > _WARN_S and not has_warned:
                 _log.warning("waiting, because %s", problems)
