@@ -58,8 +58,12 @@ class RobotSpec:
 
     @property
     def keep_off_m(self) -> float:
-        """The robot stops when its centre is this far from that of a robot in its way."""
-        return 2 * self.radius_m + 0.10
+        """The robot stops when its lidar is this far from that of a robot in its way.
+
+        Two that meet must both be able to turn round. Lidars may sit behind the axles, so the robots can be nearer than
+        they seem, and a Burger's tail swings 2 cm beyond its radius.
+        """
+        return 2 * self.radius_m + 0.14
 
     @property
     def berth_m(self) -> float:

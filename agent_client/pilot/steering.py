@@ -111,10 +111,11 @@ def _room_among_others(course: complex, around: Surroundings, now_s: float) -> f
     room_m = math.inf
     for other in around.others.in_sight:
         passing_m = _passing_m(other, around.spec)
+        stopping_m = passing_m + 0.04 if other.is_post else around.spec.keep_off_m
         for position in (other.position, other.position_at(now_s + _FORESIGHT_S)):
             seen = (position - around.pose.position) / course
             if seen.real > 0.02 and abs(seen.imag) < passing_m:
-                room_m = min(room_m, seen.real - math.sqrt((passing_m + 0.04) ** 2 - seen.imag**2))
+                room_m = min(room_m, seen.real - math.sqrt(stopping_m**2 - seen.imag**2))
     return room_m
 
 

@@ -161,6 +161,18 @@ def test_a_robot_in_the_way_is_no_wall(size, cells):
     assert plane.follow(0) == Sighting("4", [180], 180, 4)
 
 
+@pytest.mark.parametrize("cells", [1.3, 2.5, 2.56])
+def test_two_burgers_that_meet_have_room_to_turn_round(cells):
+    lidar_behind_axle, tail, drift = 0.032, math.hypot(0.102, 0.07), 0.02
+    plane = Plane(corridor(5), ahead=-lidar_behind_axle)
+    others_lidar = cells * plane.pitch * 1j
+    plane.discs = [(others_lidar, 0.035)]
+    plane.look(), plane.follow(0, Manner(9, 9, 9, None), seconds=12)
+    assert plane.pilot.state == "waits"
+    between_axles = abs(others_lidar - plane.position) - lidar_behind_axle
+    assert between_axles > 2 * (tail + drift)
+
+
 def test_it_stops_for_a_stick_that_appears_just_ahead_and_drives_on_when_that_is_gone():
     plane = Plane(corridor(5))
     plane.look(), plane.follow(0, Manner(9, 9, 9, None), seconds=3)
