@@ -52,13 +52,22 @@ def waiting(*options_of_each):
 
 
 def test_a_robot_that_senses_the_goal_at_another_node_has_not_arrived(ground, results):
-    (good,) = drive(Body(ground, "r1"))
-    drive(Body(ground, "r2", false_goal=ground.start))
+    (good,) = drive(Body(ground, "r1"), policy="cairn")
+    drive(Body(ground, "r2", false_goal=ground.start), policy="cairn")  # it rests at once
     for summary in results():
         assert (summary["robots"], summary["arrived"], summary["lost"]) == (2, 1, 0)
         assert (summary["outcome"], summary["last_arrival"]) == ("halted", None)
         assert 0 < summary["first_arrival"] <= good.distance
         assert f"r2 sensed the goal at n01, but the goal is {ground.labels[ground.goal]}" in summary["said"]
+
+
+def test_the_herald_of_a_false_goal_has_arrived_only_if_it_rests_at_the_true_one(ground, results):
+    drive(Body(ground, "r1"))
+    (herald,) = drive(Body(ground, "r2", false_goal=ground.start))
+    for summary in results():
+        assert summary["arrived"] == 1 + herald.has_arrived
+        assert f"r2 sensed the goal at n01, but the goal is {ground.labels[ground.goal]}" in summary["said"]
+        assert ("it has not arrived" in summary["said"]) != herald.has_arrived
 
 
 @pytest.mark.parametrize("policy", ["cairn", "signpost", "tremaux"])
