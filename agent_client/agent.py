@@ -11,12 +11,16 @@ from agent_client.bearings import Calibration, rotate, rotate_sighting
 from agent_client.drivers.interface import Manner, Sighting
 from agent_client.junction import Junction, Obstacles
 from agent_client.operator_report import Ending, Reporter
-from agent_client.policies.interface import NO_GOAL, REST, Policy, Visit
+from agent_client.policies.interface import NO_GOAL, REST, TASKS, Policy, Visit
 from agent_client.policies.state import unchecked_state
 from agent_client.policy_runner import PolicyRunner, View
+from agent_client.round_trips import RoundTrips
 from agent_client.silent_nodes import SilentNodes, StandIns
 from agent_client.traffic import Traffic
 from node_daemon.protocol.messages import Arrive, Depart, MarkWrites, Routing
+
+_STOPPED = "the trial is stopped"
+_HOMELESS = "it read no tag at its start, and so could not come back to it"
 
 
 @dataclass(slots=True)
@@ -43,6 +47,8 @@ class Decision:
     """The request that tells the node is None while the robot cannot name the node or the trial."""
     correction: int = 0
     """The node's labels, as in `returned` and `depart`, are this many degrees more than the driver's."""
+    homeward: bool | None = None
+    """A ferry leaves this node on its way home, or else on its way to the goal. In other tasks this is None."""
 
 
 @dataclass(slots=True)
@@ -73,8 +79,11 @@ class Agent:
     """This many robots fit side by side in a corridor. With 0, they never meet."""
     reporter: Reporter | None = None
     corrects_bearings: bool = True
+    task: str = "search"
 
     def __post_init__(self) -> None:
+        self.policy = self.policy.for_task(self.task).for_robot(self.robot)
+        self._trips = RoundTrips()
         self.seq = 0
         self.silent_nodes = SilentNodes()
         self._calibration = Calibration()
@@ -133,12 +142,16 @@ class Agent:
             yield view
             move = self._choose(here, view)
         decision = self._decision(here, returned, move)
+        if self.task == "ferry":
+            decision.homeward = self._trips.is_homeward
         self._update_edges(here.node, decision.exit)
 
         # Step 3: tell the node r and e.
         decision.depart = self._departure(here, returned, move, answered=routing is not None)
         if self.reporter:
-            report = self.reporter.report(sighting, here.at_goal, decision.reason, decision.ending)
+            report = self.reporter.report(
+                sighting, here.at_goal, decision.reason, decision.ending, decision.homeward
+            )
             if decision.depart and routing and routing.get("listing"):  # the operator is watching this node
                 decision.depart["report"] = report
         decision.correction = correction
@@ -150,6 +163,7 @@ class Agent:
         """Combine the senses, the node's reply and the robot's memory of silent nodes and obstacles."""
         if sighting.restarted:
             self._forget_search()
+            self._trips = RoundTrips()
         if routing:
             node = routing["node"]
             self.trial = routing["trial"]
@@ -163,7 +177,10 @@ class Agent:
             labels = sorted(sighting.exits)
         else:
             sighting, labels = self._obstacles.interpret(sighting)
-        return Junction(node, sighting, labels, routing, sighting.at_goal or self.silent_nodes.is_goal(node))
+        at_goal = self.task != "cover" and (sighting.at_goal or self.silent_nodes.is_goal(node))
+        if self.task == "ferry":
+            self._trips.arrive(node, at_goal)
+        return Junction(node, sighting, labels, routing, at_goal)
 
     def _view(self, here: Junction, last_exit: int | None, returned: int | None) -> View:
         """Draw the visit's random numbers, and gather all that the policy sees."""
@@ -179,13 +196,18 @@ class Agent:
             "node": int.from_bytes(here.node or b"", "big", signed=True),
             "nameless": here.node is None,
             "gives_way": False,
+            "task": TASKS[self.task],
+            "at_home": self._trips.is_at_home,
+            "homeward": self._trips.is_homeward,
         }
         return self._runner.view(here, unchecked_state(Visit, visit), returned)
 
     def _choose(self, here: Junction, view: View) -> _Move:
         """Let the policy choose, let the traffic rule overrule it, and have the policy commit to the outcome."""
         if here.routing and here.routing["stopped"]:
-            return _Move(REST, "the trial is stopped", None, {}, {})
+            return _Move(REST, _STOPPED, None, {}, {})
+        if self.task == "ferry" and not self._trips.home:
+            return _Move(REST, _HOMELESS, None, {}, {})
         wanted, reason = self._runner.choose(view)
         row, manner, holds = self._traffic.steer(here, view, wanted) if self._traffic else (wanted, None, {})
         if row != wanted:
@@ -197,7 +219,8 @@ class Agent:
 
     def _may_have_missed_goal(self, move: _Move, here: Junction) -> bool:
         """Tell whether the policy gives up although a node that has never answered may be the goal."""
-        return move.row == NO_GOAL and not here.at_goal and bool(self.silent_nodes.never_answered)
+        gives_up = self.task == "search" and move.row == NO_GOAL and not here.at_goal
+        return gives_up and bool(self.silent_nodes.never_answered)
 
     def _search_again(self, sighting: Sighting, node: bytes | None, routing: Routing | None) -> Junction:
         """Start over as if just put down here. Only by going there can the robot ask a silent node again."""
@@ -212,7 +235,10 @@ class Agent:
             return Decision(node, returned, here.labels[move.row], move.reason, at_goal, None, move.manner)
         if self._may_have_missed_goal(move, here):
             return Decision(node, returned, None, self.silent_nodes.reason_to_halt(), at_goal, "halted")
-        return Decision(node, returned, None, move.reason, at_goal, ending_of(move.row, at_goal))
+        ending = ending_of(move.row, at_goal, self.task)
+        if move.reason is _STOPPED and self.task != "search":
+            ending = "stopped"
+        return Decision(node, returned, None, move.reason, at_goal, ending)
 
     def _update_edges(self, node: bytes | None, chosen: int | None) -> None:
         """Note that the last edge led to this node, and begin a new edge at the chosen exit."""
@@ -261,10 +287,14 @@ class Agent:
         return depart if self.trial else None
 
 
-def ending_of(row: int, at_goal: bool) -> Ending | None:
+def ending_of(row: int, at_goal: bool, task: str) -> Ending | None:
     """Return how a robot's run ends with this choice, or None if it leaves by an exit."""
     if row >= 0:
         return None
+    if task == "cover":
+        return "done"
+    if task == "ferry":  # its work has no end
+        return "halted"
     if at_goal:
         return "arrived"
     return "no-goal" if row == NO_GOAL else "stopped"

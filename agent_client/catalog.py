@@ -1,10 +1,14 @@
-"""Policies and parameters are read here as users type them. A policy is built in, or their own as `module:Name`."""
+"""Policies and parameters are read here as users type them. A policy is built in, or their own as `module:Name`.
+
+Several, as in `signpost+cairn`, make a mixed swarm.
+"""
 
 import importlib
 import sys
 
 from agent_client.policies import baselines, cairn, paper, signpost
 from agent_client.policies.interface import Policy
+from agent_client.policies.mixed import MixedPolicy, members_of
 from node_daemon.protocol.errors import InputError
 
 DEFAULT_POLICY = "signpost"
@@ -29,6 +33,8 @@ def policy_name(policy: str | Policy) -> str:
         return policy
     if not isinstance(policy, Policy):
         raise InputError(f"policy: give a name or a Policy, as in Policy(choose), and not {policy!r:.60}")
+    if isinstance(policy, MixedPolicy):
+        return "+".join(map(policy_name, policy.members))
     scopes = [("", BUILT_IN)]
     for module in (getattr(policy.choose, "__module__", ""), "__main__"):
         if module in sys.modules:
@@ -46,6 +52,8 @@ def find_policy(name: str | Policy) -> Policy:
         return name
     if name in BUILT_IN:
         return BUILT_IN[name]
+    if "+" in name:
+        return MixedPolicy.of([find_policy(each.strip()) for each in name.split("+")])
     module, _, attribute = name.rpartition(":")
     if not module:
         known = ", ".join(BUILT_IN)
@@ -64,6 +72,23 @@ def find_policy(name: str | Policy) -> Policy:
     if not isinstance(policy, Policy):
         raise InputError(f"{name} is not a Policy; wrap the function, as in Policy(choose)")
     return policy
+
+
+def policy_for_task(policy: Policy, name: str, task: str) -> Policy:
+    """Return the policy that carries out the task. If it knows no such task, say what to do about that."""
+    try:
+        return policy.for_task(task)
+    except InputError as error:
+        able = ", ".join(each for each, rule in BUILT_IN.items() if task in rule.tasks)
+        advice = f". Take one of {able}, or add it to the `tasks` of a rule of your own" if able else ""
+        raise InputError(f"--task {task}: {name}: {error}{advice}") from None
+
+
+def mix(*policies: str | Policy) -> Policy:
+    """Return a policy that deals these rules to the robots in turn, as `--policy A+B` does."""
+    if not policies:
+        raise InputError("give the rules to mix")
+    return MixedPolicy.of([member for each in policies for member in members_of(find_policy(each))])
 
 
 def parse_lists(option: str, pairs: list[str] | None) -> dict[str, list[float]]:

@@ -15,7 +15,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
-from agent_client.catalog import DEFAULT_POLICY, find_policy, parse_values
+from agent_client.catalog import DEFAULT_POLICY, find_policy, parse_values, policy_for_task
 from agent_client.drivers.firmware_lines import Lines
 from agent_client.drivers.interface import Driver, DriverError, GoneError
 from agent_client.drivers.json_lines import JsonDriver
@@ -26,6 +26,8 @@ from agent_client.network.site_places import check_corridor, places_for_pilot
 from agent_client.operator_report import Ending
 from agent_client.pilot.pilot import Pilot
 from agent_client.pilot.robot_spec import BURGER_RADIUS_M, BURGER_SPEED_M_S, RobotSpec
+from agent_client.policies.interface import TaskName
+from agent_client.policies.mixed import members_of
 from agent_client.trial.run import JOURNALS, MAX_UNANSWERED, OutOfTouchError, run_trial
 from node_daemon.protocol.errors import InputError, WaycairnError, message_and_status, printable
 from node_daemon.protocol.messages import MAX_COUNT
@@ -37,7 +39,9 @@ ENDINGS: dict[Ending, str] = {
     "no-goal": "searched the whole maze and found no goal; was the trial started?",
     "stopped": "halted, because the trial has been stopped",
     "halted": "halted, because a node that may be the goal has never answered",
+    "done": "knows that every passage has been walked",
 }
+_GOOD_ENDINGS = {"search": "arrived", "ferry": "stopped", "cover": "done"}
 
 DriverName = Literal["json", "mms", "ros2"]
 _firmware = partial(option, "The firmware")
@@ -60,6 +64,7 @@ def drive(
     baud: Annotated[int, _firmware("N", "The port's speed.", min=1)] = 115_200,
     timeout: Annotated[float, Option(metavar="SECONDS", help="How long the driver may stay silent.")] = 30,
     policy: Annotated[str, Option(metavar="NAME", help="The routing rule.")] = DEFAULT_POLICY,
+    task: Annotated[TaskName, Option(help="Find the goal, drive there and back, or walk all.")] = "search",
     params: Annotated[list[str] | None, Option("--param", metavar="NAME=VALUE")] = None,
     trial: Annotated[
         int | None, _trial("N", "Default: that of the first node.", min=1, max=MAX_COUNT)
@@ -94,7 +99,7 @@ def drive(
     ] = MAX_UNANSWERED,
     version: Annotated[bool, Option("--version", help="Print the version and exit.")] = False,
 ) -> None:
-    """Take a robot to the goal. The exit status is 1 unless it arrives. Put --ros-args last."""
+    """Take a robot to the goal. The exit status is 1 unless it does its task. Put --ros-args last."""
     if version:
         typer.echo(f"waycairn {VERSION}")
         return
@@ -114,8 +119,9 @@ def drive(
         )
     if driver == "ros2" and (serial or short_range):
         raise InputError("--serial and --short-range do not go with --driver ros2")
+    rule = policy_for_task(find_policy(policy), policy, task)
     if lanes is None:
-        lanes = 1 if driver == "ros2" and find_policy(policy).can_give_way else 0
+        lanes = 1 if driver == "ros2" and all(each.can_give_way for each in members_of(rule)) else 0
 
     async def open_driver(site: SiteDirectory, stack: AsyncExitStack) -> Driver:
         if driver == "ros2":
@@ -144,7 +150,9 @@ def drive(
         async with open_site(bundle, short_range=short_range) as site, AsyncExitStack() as stack:
             body = await open_driver(site, stack)
             one_trial = partial(run_trial, site, body, policy=policy, params=values, trial=trial, lanes=lanes)
-            one_trial = partial(one_trial, journals=journal, wait=wait, max_unanswered=max_unanswered)
+            one_trial = partial(
+                one_trial, journals=journal, wait=wait, max_unanswered=max_unanswered, task=task
+            )
             return await (_repeat_trials(one_trial) if wait else one_trial())
 
     logging.basicConfig(format="%(message)s")
@@ -154,7 +162,7 @@ def drive(
         typer.echo("the robot halted, because its program was ended", err=True)
         raise typer.Exit(130) from None
     typer.echo(f"the robot {ENDINGS[ending]}", err=True)
-    raise typer.Exit(0 if ending == "arrived" else 1)
+    raise typer.Exit(0 if ending == _GOOD_ENDINGS[task] else 1)
 
 
 def _cancel_on_signals() -> None:

@@ -5,7 +5,7 @@ Training and a real robot both go through this, so a function meets the same obs
 
 import math
 from array import array
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from agent_client.policies.interface import NO_GOAL, REST, Choice, Exit, LabelledExit, Policy, Visit
+from agent_client.policies.interface import NO_GOAL, REST, Choice, Exit, LabelledExit, Policy, Task, Visit
 from agent_client.policies.state import Field, State, fields_of, numbers_from, sizes_of, unchecked_state
 from agent_client.policy_runner import checked_choice
 from node_daemon.protocol.errors import InputError
@@ -52,6 +52,8 @@ class Fields:
     stand_in: bool = False
     sees_names: bool = False
     """With this, `visit.node` is observed too. So large a number would drown the other inputs of a network."""
+    tasks: Collection[str] = ("search",)
+    """With any but `search`, the task and a ferry's direction are observed too."""
 
     def __post_init__(self) -> None:
         if type(self.max_exits) is not int or not 1 <= self.max_exits <= MAX_EXITS:
@@ -63,12 +65,15 @@ class Fields:
         if not callable(function):
             raise InputError(f"give a function from an observation to an action, and not {function!r:.60}")
         rule = LearnedRule(self, function)
-        return Policy(rule, exit=self.exit, node=self.node, carried=self.carried, stand_in=self.stand_in)
+        states: dict[str, Any] = {"exit": self.exit, "node": self.node, "carried": self.carried}
+        return Policy(rule, **states, stand_in=self.stand_in, tasks=self.tasks)
 
     @cached_property
     def observed(self) -> _Groups:
         """Return the columns of an observation."""
-        unseen = ("gives_way",) if self.sees_names else ("gives_way", "node")
+        unseen = ["gives_way"] if self.sees_names else ["gives_way", "node"]
+        if set(self.tasks) == {"search"}:
+            unseen += ["task", "at_home", "homeward"]
         groups = {
             "visit": {name: each for name, each in _columns(Visit).items() if name not in unseen},
             "exits": _columns(self.exit, self.max_exits),
@@ -92,7 +97,8 @@ class Fields:
             raise InputError(f"a node has {count} exits, but these Fields have max_exits={self.max_exits}")
         mask = np.zeros(self.max_exits + 1, np.int8)
         mask[:count] = 1
-        mask[-1] = visit.at_goal or not exits  # the action of stopping
+        may_stop = visit.task is Task.COVER or (visit.task is Task.SEARCH and visit.at_goal)
+        mask[-1] = may_stop or not exits
         states = {"visit": visit, "exits": exits, "node": node, "carried": carried}
         return {"observation": self._arrays(self.observed, states), "action_mask": mask}
 

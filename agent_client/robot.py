@@ -13,6 +13,7 @@ from agent_client.policy_runner import View
 from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import InputError
 
+_LOOKS_FOR_HOME = 8
 _Pause = Callable[[View], Awaitable[None]]
 _Supervisor = Callable[[Coroutine[Any, Any, Sighting]], Awaitable[Sighting]]
 
@@ -36,6 +37,8 @@ class Robot:
     async def run(self, sighting: Sighting | None = None) -> Ending:
         """Drive until the robot rests. Give the first node's `sighting` if the driver has been asked for it already."""
         sighting = sighting or await self.driver.sense()
+        if self.agent.task == "ferry":
+            sighting = await self._sense_home(sighting)
         while True:
             decision = (await self.visit(sighting)).decision
             if decision.exit is None:
@@ -45,6 +48,14 @@ class Robot:
                 sighting = await self.supervise(journey)
             else:
                 sighting = await journey
+
+    async def _sense_home(self, sighting: Sighting) -> Sighting:
+        """Look a few more times if the start's tag was not read, since a ferry must know that node again."""
+        for _ in range(_LOOKS_FOR_HOME):
+            if (await self.directory.locate(sighting.tag)).node:
+                break
+            sighting = await self.driver.sense()
+        return sighting
 
     async def _travel(self, exit_label: int, manner: Manner | None) -> Sighting:
         """Follow an exit, and return what the robot senses at the next node."""

@@ -7,13 +7,15 @@ returns from a finished branch, outlasts a searcher. Its unit is the time that a
 The robot that turned round comes back to its node `blocked`, with the other one behind it. It leaves a *hold* on that
 exit, which turns the next few robots away, and takes another exit than its policy chose. If the new exit leads back
 toward the maze's entrance, it keeps ahead of its pursuer at the next node too, so a whole queue drains from a branch.
+
+Ferries meet all the time, and must get past each other. The one that is bound for the goal gives way, by a side exit.
 """
 
 from collections.abc import Callable
 
 from agent_client.drivers.interface import Manner
 from agent_client.junction import Junction
-from agent_client.policies.interface import NONE, Policy, Prospect
+from agent_client.policies.interface import NONE, Policy, Prospect, Task
 from agent_client.policy_runner import View
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import MAX_MARKS, MarkWrites
@@ -27,6 +29,8 @@ _LEAST_PATIENCE = 1
 _YIELDING = (2, 3)
 _INSISTING = (6, 17)
 _AFTER_TURNING = (1, 3)
+# A ferry that has turned round outlasts those that queue behind it. One in a dead end has no way to give.
+_HOMEWARD, _FERRY_AFTER_TURNING, _CORNERED = (2, 4), (3, 6), (14, 20)
 _QUEUEING = 4  # extra patience with two lanes, where whoever is ahead is going in the same direction
 _BOXED_IN = 4  # setbacks in a row, after which any other exit will do, and is followed to its end
 # A diverted robot takes an exit of the lowest rank.
@@ -53,21 +57,29 @@ class Traffic:
         self._random = random
         self._first_entries: dict[bytes | None, int | None] = {}  # by node
         self._left_by: int | None = None
+        self._came_by: int | None = None  # of a ferry, unless it was giving way
         self._diverted_to: Prospect | None = None  # what it last took, unless that was the policy's choice
         self._steps_aside = False
         self._setbacks = 0  # since the robot last got to the end of a passage
 
     def steer(self, junction: Junction, view: View, wanted: int) -> tuple[int, Manner | None, MarkWrites]:
         """Return the row that the robot really takes, how it is to follow that, and the holds that it sets or lifts."""
-        prospects = self._prospects(junction, view)
+        is_ferry = view.visit.task is Task.FERRY
+        prospects = self._ferry_prospects(junction, wanted) if is_ferry else self._prospects(junction, view)
         stored_holds = _read_holds(junction)
         holds = stored_holds.copy()
         pursuer_row = self._record_arrival(junction, prospects, holds)
         row = wanted
-        if wanted >= 0 and not junction.at_goal:
+        if wanted >= 0 and (is_ferry or not junction.at_goal):
             row = self._free_row(wanted, pursuer_row, prospects, holds)
         self._diverted_to = None if row == wanted else prospects[row]
-        manner = self._manner(junction, prospects, row) if row >= 0 else None
+        manner = None
+        if row >= 0:
+            self._left_by = junction.labels[row]
+            if is_ferry:
+                manner = self._ferry_manner(junction, view.visit.homeward)
+            else:
+                manner = self._manner(junction, prospects, row)
         if holds == stored_holds:
             return row, manner, {}
         edits = [None if new == old else new for new, old in zip(holds, stored_holds, strict=True)]
@@ -106,8 +118,7 @@ class Traffic:
         return min(others, key=lambda row: (rank(row), self._random()), default=wanted)
 
     def _manner(self, junction: Junction, prospects: list[Prospect], row: int) -> Manner:
-        """Draw the robot's patience for this row, and remember how it leaves."""
-        self._left_by = junction.labels[row]
+        """Draw the robot's patience for this row, and remember whether it only steps aside."""
         prospect = prospects[row]
         brings_news = prospect is Prospect.OUT or self._left_by == junction.sighting.entry
         if prospect is not Prospect.TRAIL and (junction.at_goal or Prospect.TRAIL in prospects):
@@ -135,6 +146,27 @@ class Traffic:
         if first_entry in junction.labels:
             prospects[junction.row(first_entry)] = Prospect.OUT
         return prospects
+
+    def _ferry_prospects(self, junction: Junction, wanted: int) -> list[Prospect]:
+        """A ferry that gives way turns aside if it can, since the other robot is bound for where it came from."""
+        if not junction.sighting.blocked:
+            self._came_by = None if self._diverted_to else junction.sighting.entry
+        prospects = [Prospect.OUT if label == self._came_by else Prospect.OPEN for label in junction.labels]
+        if wanted >= 0:
+            prospects[wanted] = Prospect.TRAIL
+        return prospects
+
+    def _ferry_manner(self, junction: Junction, is_homeward: bool) -> Manner:
+        """Draw a ferry's patience. It does not wait long on a node, since that keeps the others from turning aside."""
+        at_node = _LEAST_PATIENCE
+        if len(junction.labels) == 1:
+            at_node = in_passage = self._draw(*_CORNERED)
+        elif is_homeward or self._diverted_to:
+            in_passage = self._draw(*_HOMEWARD)
+        else:
+            in_passage = _LEAST_PATIENCE
+        after_turning = self._draw(*_FERRY_AFTER_TURNING)
+        return Manner(at_node, in_passage + self._queueing, after_turning + self._queueing, None)
 
     def _draw(self, low: int, high: int) -> int:
         return low + int(self._random() * (high - low + 1))

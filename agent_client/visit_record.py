@@ -35,6 +35,7 @@ class VisitRecord(TypedDict):
     receipt: Annotated[Receipt | None, Field(default=None)]
     at_goal: bool
     ending: Ending | None
+    homeward: NotRequired[bool]  # of a ferry, as it leaves
 
 
 def encode_note(note: bytes) -> str:
@@ -79,4 +80,6 @@ class CompletedVisit:
         }
         if depart and "note" in depart:
             record["note"] = encode_note(depart["note"])
+        if decision.homeward is not None:
+            record["homeward"] = decision.homeward
         return record

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from node_daemon.protocol.release import VERSION as __version__  # noqa: F401
 
 if TYPE_CHECKING:
+    from agent_client.catalog import mix
     from agent_client.drivers.interface import Sighting
     from agent_client.network.site import open_site
     from agent_client.policies.interface import (
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
         LabelledExit,
         Policy,
         Prospect,
+        Task,
         Visit,
     )
     from agent_client.policies.state import Between, Means, Note, Numbers, Private, Shown, Size, State
@@ -52,8 +54,10 @@ __all__ = [
     "Size",
     "State",
     "Study",
+    "Task",
     "Visit",
     "WaycairnError",
+    "mix",
     "open_site",
     "read_study",
     "run",
@@ -63,10 +67,11 @@ __all__ = [
 ]
 
 _NAMES_BY_MODULE = {
+    "agent_client.catalog": "mix",
     "agent_client.drivers.interface": "Sighting",
     "agent_client.policy_arrays": "Fields",
     "agent_client.network.site": "open_site",
-    "agent_client.policies.interface": "FAR NO_GOAL NONE REST Exit LabelledExit Policy Prospect Visit",
+    "agent_client.policies.interface": "FAR NO_GOAL NONE REST Exit LabelledExit Policy Prospect Task Visit",
     "agent_client.policies.state": "Between Means Note Numbers Private Shown Size State",
     "agent_client.trial.run": "run_trial",
     "node_daemon.protocol.errors": "InputError WaycairnError",

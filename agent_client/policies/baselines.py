@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from agent_client.policies.interface import NO_GOAL, NONE, REST, Choice, Exit, Policy, Visit
+from agent_client.policies.interface import NO_GOAL, NONE, REST, Choice, Exit, Policy, Task, Visit
 from agent_client.policies.state import Between, Means, Private, State
 
 
@@ -75,9 +75,10 @@ def tremaux(visit: Visit, exits: Sequence[OwnCount], node: OwnNode, carried: Sta
     return row, "closed a loop" if closed_a_loop else "least used"
 
 
-LRV = Policy(lrv, exit=Counted)
-ROTOR = Policy(rotor, node=RotorNode)
-TREMAUX = Policy(tremaux, exit=OwnCount, node=OwnNode, can_give_way=False)
+_EXPLORING = ("search", "cover")  # to cover a maze is to search one that has no goal
+LRV = Policy(lrv, exit=Counted, tasks=_EXPLORING)
+ROTOR = Policy(rotor, node=RotorNode, tasks=_EXPLORING)
+TREMAUX = Policy(tremaux, exit=OwnCount, node=OwnNode, can_give_way=False, tasks=_EXPLORING)
 
 
 class AntExit(Exit):
@@ -136,7 +137,7 @@ def any_exit(visit: Visit, exits: Sequence[Exit], node: State, carried: State, p
 
 def no_uturn(visit: Visit, exits: Sequence[Exit], node: State, carried: State, params: State) -> Choice:
     """Take any exit but the entry, unless that is the only one."""
-    if visit.at_goal:
+    if visit.at_goal and visit.task is Task.SEARCH:
         return REST, "at the goal"
     if visit.entry == NONE or len(exits) == 1:
         return int(visit.random_1 * len(exits)), "at random"
@@ -146,5 +147,5 @@ def no_uturn(visit: Visit, exits: Sequence[Exit], node: State, carried: State, p
     return row, "at random"
 
 
-RANDOM = Policy(any_exit)
-WALK = Policy(no_uturn)
+RANDOM = Policy(any_exit, tasks=_EXPLORING)
+WALK = Policy(no_uturn, tasks=(*_EXPLORING, "ferry"))

@@ -9,10 +9,10 @@ Traffic may put another row in place of the chosen one. So only `commit` may wri
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import KW_ONLY, dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
@@ -22,10 +22,22 @@ from node_daemon.protocol.messages import MARK_NAME_PATTERN, MAX_MARK_VALUE, MAX
 
 NONE = -1  # no row
 REST = -2  # stay here for good
-NO_GOAL = -3  # give up: the maze has no goal
+NO_GOAL = -3  # give up: the maze has no goal. In the task `cover`, this says that all has been walked
 FAR = 2.0**50  # infinity for a mark: the distance to something that nobody knows a route to
 
 Choice = tuple[int, str]
+
+
+class Task(Enum):
+    """A task is what the swarm is there for. Users type its name in lower case."""
+
+    SEARCH = 0  # find the goal, and rest there
+    FERRY = 1  # drive to the goal and back to the start, again and again
+    COVER = 2  # have every passage walked. There is no goal
+
+
+TaskName = Literal["search", "ferry", "cover"]
+TASKS: dict[str, Task] = {task.name.lower(): task for task in Task}
 
 
 class Visit(State):
@@ -42,6 +54,9 @@ class Visit(State):
     node: int = 0  # its EUI-64 as a signed number
     nameless: bool = False  # no tag was read, so `exits` and `node` are blank and not kept
     gives_way: bool = False  # for `commit`: the row is traffic's, and not the one chosen
+    task: Task = Task.SEARCH
+    at_home: bool = False  # a ferry is at the node where it was put down
+    homeward: bool = False  # a ferry has been at the goal since it was last at home
 
 
 class Exit(State):
@@ -92,6 +107,14 @@ class Meanings(TypedDict):
     node: dict[str, str]
 
 
+def check_task_names(names: Collection[str]) -> None:
+    if isinstance(names, str) or not names:
+        raise InputError(f'give tasks as a list, such as ("search", "ferry"), and not {names!r}')
+    for name in names:
+        if name not in TASKS:
+            raise InputError(f"there is no task {name!r}; choose from {', '.join(TASKS)}")
+
+
 @dataclass(frozen=True)
 class Policy:
     """A policy is a rule's functions, with the classes of all that it stores."""
@@ -110,9 +133,14 @@ class Policy:
     """This is False for a rule that is right only if the robot goes where it chose."""
     prospect: Callable[[Any, Any], Prospect] | None = None
     """This judges an exit, given that and the node. Without it, traffic goes by N, γ and where the robot came from."""
+    tasks: Collection[str] = ("search",)
+    """The rule knows these tasks, and is refused for the others."""
+    ferry: "Policy | None" = None
+    """This policy, which has the same parameters, takes the place of this one for the task `ferry`."""
 
     def __post_init__(self) -> None:
         """Refuse a policy whose classes, functions or marks have the wrong shape."""
+        check_task_names(self.tasks)
         for role, base in (("exit", Exit), ("node", State), ("carried", State), ("params", State)):
             declared = getattr(self, role)
             if not (isinstance(declared, type) and issubclass(declared, base)):
@@ -139,6 +167,24 @@ class Policy:
                     raise InputError(f"the mark name {name!r} must be a-z, then up to 23 of a-z, 0-9 and _")
                 if not abs(mark.number(mark.default)) <= MAX_MARK_VALUE:
                     raise InputError(f"the mark {name} must start within ±2^53; FAR stands for infinity")
+
+    def for_task(self, task: str) -> "Policy":
+        """Return the policy that carries out this task, or raise InputError if the rule does not know it."""
+        check_task_names([task])
+        if task not in self.tasks:
+            known = " and ".join(self.tasks)
+            raise InputError(
+                f"the rule knows only the task{'s' * (len(self.tasks) > 1)} {known}, and not {task}"
+            )
+        return self.ferry if self.ferry and task == "ferry" else self
+
+    def for_robot(self, number: int) -> "Policy":
+        """Return the policy that the robot of this number runs, which differs only in a mixed swarm."""
+        return self
+
+    @property
+    def param_names(self) -> Collection[str]:
+        return fields_of(self.params).keys()
 
     @property
     def exit_marks(self) -> dict[str, Field]:

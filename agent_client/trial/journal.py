@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from functools import reduce
 from operator import xor
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field
 from typing_extensions import NotRequired, TypedDict
 
 from agent_client.agent import Agent
-from agent_client.policies.interface import Paint
+from agent_client.policies.interface import Paint, TaskName
 from agent_client.visit_record import CompletedVisit, VisitRecord
 from node_daemon.protocol.errors import path_errors_as_input_errors
 from node_daemon.protocol.release import VERSION
@@ -40,6 +40,7 @@ class Header(TypedDict):
     """This is the exclusive or of the runs whose journals lay in the folder. It shows which run came just before."""
     counts_cells: Annotated[bool, Field(default=False)]
     """If this is true, the robot's distances are in cells, whatever the site's unit."""
+    task: Annotated[TaskName, Field(default="search")]
     halted: NotRequired[str]
     """The header says why the robot's program halted it, if that happened before its first visit."""
 
@@ -81,6 +82,7 @@ class Journal:
             serial=self.serial,
             history=self.history,
             counts_cells=counts_cells,
+            task=cast(TaskName, agent.task),
         )
         self._write_line(header)
 

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from agent_client.agent import Agent
-from agent_client.catalog import DEFAULT_POLICY, find_policy, policy_name
+from agent_client.catalog import DEFAULT_POLICY, find_policy, policy_for_task, policy_name
 from agent_client.drivers.interface import Driver, DriverError, GoneError, HaltingDriver
 from agent_client.network.site import SiteDirectory
 from agent_client.operator_report import Ending, Reporter
 from agent_client.policies.interface import Policy
+from agent_client.policies.mixed import params_of
 from agent_client.robot import Robot
 from agent_client.trial.journal import STOPPED, Journal
 from agent_client.trial.spare_boards import TrialLink
@@ -51,6 +52,7 @@ async def run_trial(
     journals: Path | str = JOURNALS,
     wait: bool = False,
     max_unanswered: int = MAX_UNANSWERED,
+    task: str = "search",
 ) -> Ending:
     """Drive the robot through one trial, keep its journal, and return how it ended.
 
@@ -60,30 +62,37 @@ async def run_trial(
     ending: Ending = "stopped"
     journal = first_sighting = told_by = None
     try:
-        rule = find_policy(policy)
+        swarm_policy = policy_for_task(find_policy(policy), policy_name(policy), task)
+        rule = swarm_policy.for_robot(site.bundle.number)
         counts_cells = getattr(driver, "counts_cells", False)
         agent = Agent(
             rule,
             robot=site.bundle.number,
             run=secrets.randbits(63),
             random=random.random,
-            params=rule.resolve_params(params or {}),
+            params=params_of(rule, swarm_policy.resolve_params(params or {})),
             swarm_size=site.bundle.swarm_size,
             trial=trial,
             lanes=lanes,
+            task=task,
         )
         if wait:
             agent.trial, first_sighting = await wait_for_start(site, driver, agent.run)
             site.trials_taken.add(agent.trial)
         journal = Journal(Path(journals), site.bundle.name, agent, policy_name(policy), counts_cells)
         with _recording_halt(journal):
-            agent.reporter = Reporter(policy_name(policy), counts_cells, journal.serial, journal.history)
+            agent.reporter = Reporter(
+                policy_name(policy), counts_cells, journal.serial, journal.history, task
+            )
             link = StopListener(TrialLink(site.link, is_sure=agent.trial is not None), site.link)
-            monitor = _VisitMonitor(journal, max_unanswered, {node.eui64 for node in site.bundle.nodes})
+            may_be_goal = {node.eui64 for node in site.bundle.nodes if task != "cover"}
+            monitor = _VisitMonitor(journal, max_unanswered, may_be_goal)
             robot = Robot(agent, driver, site, link, monitor.observe)
             if isinstance(driver, HaltingDriver):
                 robot.supervise = link.unless_stopped
             outcome = await robot.run(first_sighting)
+            if outcome == "halted" and task == "ferry":
+                raise OutOfTouchError(monitor.last_reason)
             if outcome == "halted":
                 silent = ", ".join(map(site.name_of, agent.silent_nodes.never_answered))
                 reason = f"it searched twice and had no answer from {silent}, which may be the goal"
@@ -97,7 +106,8 @@ async def run_trial(
         try:
             if isinstance(driver, HaltingDriver):
                 with suppress(DriverError, asyncio.TimeoutError):
-                    await asyncio.wait_for(driver.stand_still(ending), _STAND_STILL_S)
+                    told = "stopped" if ending == "done" else ending  # a firmware knows three endings
+                    await asyncio.wait_for(driver.stand_still(told), _STAND_STILL_S)
         finally:
             if journal:
                 journal.close()
@@ -138,9 +148,11 @@ class _VisitMonitor:
     unanswered: int = 0  # visits in a row
     unknown: int = 0  # visits in a row at which the robot could not name the node
     has_corrected: bool = False
+    last_reason: str = ""
 
     def observe(self, visit: CompletedVisit) -> None:
         self.journal.record(visit)
+        self.last_reason = visit.decision.reason
         self._watch_for_goal(visit)
         if visit.decision.correction and not self.has_corrected:
             self.has_corrected = True

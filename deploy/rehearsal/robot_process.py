@@ -35,7 +35,7 @@ def maze_options_of_site(site: Path, inventory: Inventory, given: dict[str, Any]
 
 
 def play_and_report(body: Body, command: Sequence[str], step_s: float, say: Callable[[str], object]) -> bool:
-    """Play the body, and say where it is after each trial. Return whether the program ended well, at the goal."""
+    """Play the body, and say where it is after each trial. Return whether the program did its task."""
 
     def report() -> None:
         say(f"the body is {'at' if body.at_goal else 'not at'} the goal after {body.distance:.12g} steps")
@@ -44,7 +44,8 @@ def play_and_report(body: Body, command: Sequence[str], step_s: float, say: Call
         body.on_finish = report
     status = play(body, command, step_s)
     report()
-    return body.at_goal and status == 0
+    is_search = not any(word.startswith("--task") for word in command) or "search" in " ".join(command)
+    return status == 0 and (body.at_goal or not is_search)
 
 
 def play(body: Body, command: Sequence[str], step_s: float = 0) -> int:

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from agent_client.policies.interface import Policy, Visit
+from agent_client.policies.mixed import MixedPolicy, params_of
 from node_daemon.protocol.errors import InputError
 from sim_harness.engines.dispatch import naming_the_run, run_engine
 from sim_harness.runs.events import Event
@@ -36,10 +37,16 @@ def check_repeatable(plan: Plan, snapshot: Snapshot | None = None) -> None:
     if is_built_in(plan.options.policy):
         return
     snapshot = snapshot or plan.snapshot or Snapshot.take(plan.policy, plan.options.policy)
+    if isinstance(mixed := snapshot.policy(), MixedPolicy):
+        for name, member in zip(snapshot.name.split("+"), mixed.members, strict=False):
+            params = params_of(member, plan.options.params)
+            options = plan.options.model_copy(update={"policy": name, "params": params})
+            check_repeatable(replace(plan, options=options), Snapshot.take(member, name))
+        return
     objection = _objection(_beginning_of(plan, robots=5, passages=60), snapshot)
     with suppress(Exception):  # a policy that is made for one maze may fail on another in any way
         small = {"params": plan.options.params, "robots": min(plan.options.robots, _SMALL_RUN.robots)}
-        options = _SMALL_RUN.model_copy(update={"policy": snapshot.name, **small})
+        options = _SMALL_RUN.model_copy(update={"policy": snapshot.name, "task": plan.options.task, **small})
         objection = objection or _objection(Plan.of(options, policy=snapshot), snapshot)
     if objection:
         raise InputError(f"the policy {snapshot.name} {objection}")
@@ -57,7 +64,9 @@ def _objection(plan: Plan, snapshot: Snapshot) -> str | None:
             return f"draws from {name}, so its runs could not be repeated; {_ADVICE_ON_DRAWS}"
     if difference := _first_difference(first, second, ignored="reason"):
         return f"does not repeat its run: {difference}. {_ADVICE}"
-    apart = _events_of(replace(with_one_copy, policy=_with_a_copy_for_each_robot(snapshot)))
+    apart = _events_of(
+        replace(with_one_copy, policy=_with_a_copy_for_each_robot(snapshot, plan.options.task))
+    )
     if difference := _first_difference(first, apart, ignored="reason"):
         return f"shares memory between robots: with a copy for each, {difference}. {_ADVICE}"
     return None
@@ -71,8 +80,8 @@ def _shared_generators() -> dict[str, bytes]:
     return {name: pickle.dumps(state) for name, state in states.items()}
 
 
-def _with_a_copy_for_each_robot(snapshot: Snapshot) -> Policy:
-    copies = defaultdict[int, Policy](snapshot.policy)
+def _with_a_copy_for_each_robot(snapshot: Snapshot, task: str) -> Policy:
+    copies = defaultdict[int, Policy](lambda: snapshot.policy().for_task(task))
 
     def by_robot(step: str) -> Any:
         def call(*arguments: Any) -> Any:

@@ -43,9 +43,13 @@ class _FaultyBase(Body):
         if self._odometer_scale:
             self.true_leg = seen.distance
             seen = replace(seen, distance=seen.distance * self._odometer_scale)
+        if not seen.at_goal and self.node in self._faults.told_goals:  # the goal has moved
+            self._faults.told_goals.remove(self.node)
+            await self._network.tell_goal(self.node, False)
         if seen.at_goal and self._robot in self._faults.blind_to_goal:
+            self._faults.told_goals.add(self.node)
             self._record_fault("unseen-goal")
-            await self._network.tell_goal(self.node)  # so that the node can tell the robot
+            await self._network.tell_goal(self.node, True)  # so that the node can tell the robot
             return replace(seen, at_goal=False)
         return seen
 
@@ -76,7 +80,7 @@ class _FaultyBase(Body):
         return tag
 
     def _open_exits(self) -> list[int]:
-        return self._layout.labels(self.node)
+        return [self._layout.label[each] for each in self.open_exits]
 
     def _exit_really_taken(self, exit_label: int) -> int:
         """Return the true label of the exit that the robot chose, or after a wrong turn that of another open one."""
@@ -128,16 +132,16 @@ class FaultyBody(_FaultyBase):
             await self._stop_for_good(self._lost_at)
         await self._travel(entry, length)
         if not closure:
-            self.walked.add(taken)
+            self.walked_at.setdefault(taken, self.step)
 
     def _open_exits(self) -> list[int]:
         """Return the labels of this node's exits, except those that a closure has turned into walls."""
         labels = []
-        for each in self._layout.exits(self.node):
+        for each in self.open_exits:
             closure = self._faults.closure_of(each, self.step)
             if closure is None or closure.depth > 0:
                 labels.append(self._layout.label[each])
-        return labels
+        return labels or self._layout.labels(self.node)  # no robot is walled in
 
 
 class FaultySolidBody(_FaultyBase, SolidBody):

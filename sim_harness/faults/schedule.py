@@ -6,6 +6,7 @@ from random import Random
 from typing import NamedTuple, TypeVar
 
 from sim_harness.mazes.layout import Layout, loop_passages, node_eui64
+from sim_harness.runs.changes import Change, Timetable
 from sim_harness.runs.events import EventSink
 from sim_harness.runs.plan import Plan
 from sim_harness.world.random_streams import stream_seed
@@ -48,6 +49,7 @@ class FaultSchedule:
         wipes = self._draw_victims("wipe", nodes)
         self.losses = self._draw_victims("lost-robots", robots)
         self.blind_to_goal = set(self._draw_victims("unseen-goal", robots))
+        self.told_goals: set[int] = set()  # the nodes that have been told so, for the sake of those robots
         self.odometer_scales = self._draw_errors("wrong-odometer", robots, (100, 0.1))
         self.turns = self._draw_errors("turned", robots, (90, 270))
         self.closures: dict[int, PassageClosure] = {}  # by exit
@@ -74,6 +76,13 @@ class FaultSchedule:
         """Return the closure of an exit's passage, if it has happened by this step."""
         closure = self.closures.get(exit_number)
         return closure if closure and closure.step <= step else None
+
+    def with_closures(self, timetable: Timetable) -> Timetable:
+        """Return the timetable with these closures too, for measuring what robots could have done."""
+        closures = [Change(closure.step, "close", (each,)) for each, closure in self.closures.items()]
+        return Timetable(
+            timetable.layout, sorted([*timetable.changes, *closures], key=lambda each: each.step)
+        )
 
     def has(self, *kinds: str) -> bool:
         return not self._rates.keys().isdisjoint(kinds)

@@ -95,7 +95,7 @@ class PhysicsWorld:
 
 class PilotedBody(Body):
     def __init__(self, world: PhysicsWorld, clock: Clock, robot: int, last_step: float) -> None:
-        super().__init__(world.plan.layout, clock, robot, last_step)
+        super().__init__(world.plan.timetable, clock, robot, last_step)
         options = world.plan.options
         self._world, self._arena = world, world.arena
         self._slot = robot % options.robots
@@ -142,12 +142,12 @@ class PilotedBody(Body):
         if list(seen.exits) != labels:
             self._world.wrong_exits += 1
         if seen.entry in labels and not seen.blocked:
-            self.walked.add(self._layout.exit_labelled(self.node, seen.entry))
+            self.walked_at.setdefault(self._layout.exit_labelled(self.node, seen.entry), self.step)
         return self._with_goal(seen)
 
     def _with_goal(self, seen: Sighting) -> Sighting:
         """Add whether the node that the robot names is the goal, as that node would tell it."""
-        at_goal = any(seen.tag == self._world.tags[goal] for goal in self._layout.goals)
+        at_goal = any(seen.tag == self._world.tags[goal] for goal in self._timetable.at(self.step).goals)
         return replace(seen, distance=compact(seen.distance), at_goal=at_goal)
 
     async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:

@@ -134,7 +134,7 @@ def _robots_per_cell(plan: Plan) -> NDArray[np.float64]:
     """Make the run, and count its robots by [cell, step]. A robot that has stopped stays in its cell."""
     events: list[Event] = []
     run_engine(plan, Tally(), events.append, None)
-    counts = np.zeros((plan.maze.cells, plan.max_steps + 1))
+    counts = np.zeros((plan.maze.cells, int(plan.max_steps) + 1))
     for visit in (event for event in events if event["event"] == "visit"):
         cell = plan.layout.cell[node_number(EUI64.parse(visit["node"]))]
         until = None if visit["ending"] else visit["step"] + 1

@@ -26,5 +26,10 @@ class VisitEvent(VisitRecord):
     """This is given if the robot's odometer is wrong."""
 
 
+def change_event(step: float, verb: str, place: str, **details: int) -> dict[str, Any]:
+    """Say that the goal moves to this place, or that the passage of its `exit` closes or opens."""
+    return {"event": "change", "step": step, "kind": verb, "place": place, **details}
+
+
 def node_event(step: float, node: str, place: str) -> Event:
     return {"event": "node", "step": step, "node": node, "place": place}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from node_daemon.protocol.messages import Routing
-from sim_harness.mazes.layout import passages_from, stops_of
+from sim_harness.mazes.layout import passages_from
 from sim_harness.mazes.shortest_routes import nearest_first
 from sim_harness.runs.plan import Plan
 
@@ -13,7 +13,7 @@ def learned_route(plan: Plan, nodes: Mapping[int, Routing]) -> list[tuple[int, i
 
     The last exits of any robot that arrived form such a route. It is a list of (node, exit).
     """
-    layout = plan.layout
+    layout, goals = plan.layout, plan.timetable.periods[-1].goals
 
     def onward(node: int, _: object) -> Iterator[tuple[float, int, int]]:
         if routing := nodes.get(node):
@@ -26,7 +26,7 @@ def learned_route(plan: Plan, nodes: Mapping[int, Routing]) -> list[tuple[int, i
     came_by = {}
     for _, node, exit in nearest_first(len(layout), used_starts, onward, sort_ties=True):
         came_by[node] = exit
-        if node in layout.goals:
+        if node in goals:
             route = []
             while (exit := came_by[node]) >= 0:
                 node = layout.origin(exit)
@@ -37,7 +37,7 @@ def learned_route(plan: Plan, nodes: Mapping[int, Routing]) -> list[tuple[int, i
 
 def route_cells(plan: Plan, route: list[tuple[int, int]]) -> list[int]:
     """Return every cell that the route enters."""
-    stops = stops_of(plan.maze, plan.placement)
+    stops = set(plan.layout.cell)
     cells: list[int] = []
     for node, exit in route:
         passages = list(passages_from(plan.maze, plan.layout.cell[node], stops))

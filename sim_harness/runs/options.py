@@ -1,16 +1,20 @@
 """The options hold everything that decides a run. A summary repeats them, so that the run can be repeated."""
 
+import os
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 from typing_extensions import Self
 
 from agent_client.catalog import DEFAULT_POLICY
+from agent_client.policies.interface import TaskName
 from node_daemon.protocol.errors import InputError, first_problem
 from sim_harness.mazes.layout import NodePlacement
 from sim_harness.mazes.readers.formats import Format
+from sim_harness.runs import changes_file
 
 MAX_ROBOTS = 100_000
+DEFAULT_LEGS = 20
 _PHYSICS_ROBOTS = 100  # at most
 UNSWEPT = ("seed", "start", "goal", "format")
 """A study takes no list of values for these options."""
@@ -56,11 +60,26 @@ class RunOptions(BaseModel):
     prestart: bool = False
     free_running: bool = False
     step_time: Annotated[float, Field(gt=0, le=60)] = 0.005
+    task: TaskName = "search"
+    legs: Annotated[float, Field(gt=0, le=100_000)] | None = None
+    changes: str | None = None
+    """This is given as a file's name, and then holds that file's changes."""
+    change_every: Annotated[float, Field(ge=0)] = 0
+
+    @field_validator("changes", mode="before")
+    @classmethod
+    def _read_changes(cls, given: Any) -> Any:
+        return changes_file.as_text(os.fspath(given)) if isinstance(given, str | os.PathLike) else given
 
     @property
     def is_physical(self) -> bool:
         """Tell whether robots must be moved cell by cell."""
         return any((self.bodies, self.speed_spread, self.turn_time, self.visit_time, self.odometry_error))
+
+    @property
+    def is_plain_search(self) -> bool:
+        """Tell whether the run is one search of a maze that never changes."""
+        return self.task == "search" and not (self.changes or self.change_every)
 
     @property
     def swarm_size(self) -> int:
@@ -86,6 +105,10 @@ class RunOptions(BaseModel):
             raise ValueError(
                 f"faults: there is no kind {min(unknown)!r}; choose from {', '.join(FAULT_KINDS)}"
             )
+        if self.legs and self.task != "ferry":
+            raise ValueError("legs: needs --task ferry")
+        if self.task != "search" and self.waves > 1:
+            raise ValueError(f"waves: the task {self.task} has one wave")
         if self.node_supply is not None and self.prestart:
             raise ValueError("node_supply: robots drop no nodes with --prestart")
         return self
@@ -116,6 +139,8 @@ def check_physics_options(options: RunOptions) -> None:
     if others := options.faults.keys() - _MESSAGE_FAULTS:
         kinds = ", ".join(_MESSAGE_FAULTS)
         raise InputError(f"--fault: the physics engine has {kinds} and --imperfection, but no {min(others)}")
+    if options.change_every or any(each.verb != "goal" for each in changes_file.parse(options.changes or "")):
+        raise InputError("the physics engine can move the goal, but cannot close a passage")
     if options.robots > _PHYSICS_ROBOTS:
         raise InputError(
             f"--robots: {options.robots:,} is past the physics engine's limit of {_PHYSICS_ROBOTS}"

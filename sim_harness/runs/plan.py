@@ -4,7 +4,8 @@ import logging
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from random import Random
 from typing import Any, NamedTuple
 
 from typing_extensions import Self
@@ -12,11 +13,19 @@ from typing_extensions import Self
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.site import MAX_NODES
+from sim_harness.mazes.graph import round_length
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Layout, Maze, NodePlacement, loop_passages, place_nodes
 from sim_harness.mazes.load import estimate_node_count, is_generator, load_maze, with_ends
 from sim_harness.mazes.readers.networkx_graphs import from_networkx
-from sim_harness.runs.options import RunOptions
+from sim_harness.runs.changes import (
+    Timetable,
+    later_goal_cells,
+    listed_changes,
+    ways_to,
+    with_regular_closures,
+)
+from sim_harness.runs.options import DEFAULT_LEGS, RunOptions
 from sim_harness.runs.physics_scale import cell_size_m, check_physics_maze
 from sim_harness.runs.policies import check_policy_options, resolve_policy, wants_compiling
 from sim_harness.runs.policy_snapshot import Snapshot
@@ -25,12 +34,13 @@ from sim_harness.system.interrupts import deferred_interrupts
 
 _log = logging.getLogger(__name__)
 
-FILLED_IN = ("start", "goal", "nodes", "robot_radius", "max_steps", "cell_size")
+FILLED_IN = ("start", "goal", "nodes", "robot_radius", "max_steps", "cell_size", "legs")
 """A plan takes the defaults of these options from the maze."""
 BOARD_LIMIT = f"the limit of {MAX_NODES:,} boards"
 _DAEMON_LIMIT = f"the limit of {MAX_NODES:,} daemons in a run; use --engine memory"
 _MAX_COMPILED_BYTES = 4 * 2**30  # that engine sets a byte aside for each robot at each node
 _PHYSICS_ALLOWANCE = 2  # for turning and braking
+_COVER_ALLOWANCE = 4  # times all passages: a robot may search them all, and then check them
 _QUEUE_ALLOWANCE = 20  # steps per robot: bodies go in, and through each narrow place, one at a time
 
 
@@ -44,11 +54,22 @@ def load_named_maze(options: RunOptions, graph: Any = None, needs_ends: bool = T
     if graph is not None:
         if options.loops or options.scenario or options.format:
             raise InputError("loops, scenario and format do not apply to a NetworkX graph")
-        maze = from_networkx(graph)
-        return with_ends(maze, options.start, options.goal) if needs_ends else maze
-    given: dict[str, Any] = {"starts": options.start, "goals": options.goal, "scenario": options.scenario}
-    given |= {"seed": options.seed, "loops": options.loops, "kind": options.format}
-    return load_maze(options.maze, needs_ends=needs_ends, **given)
+        maze: Maze = from_networkx(graph)
+    else:
+        given: dict[str, Any] = {"starts": options.start, "goals": options.goal, "scenario": options.scenario}
+        given |= {"seed": options.seed, "loops": options.loops, "kind": options.format}
+        needs_goal = options.task != "cover" or bool(options.goal or options.scenario)
+        maze = load_maze(options.maze, needs_ends=needs_ends and needs_goal, **given)
+        if needs_goal:
+            return maze
+    if not needs_ends:
+        return maze
+    goal = options.goal
+    if options.task == "cover" and not (
+        goal or maze.goals
+    ):  # nobody will look for it, so it may be the start
+        goal = options.start[:1] or tuple(map(maze.place, maze.starts[:1]))
+    return with_ends(maze, options.start, goal)
 
 
 class Course(NamedTuple):
@@ -123,8 +144,42 @@ def step_limit(options: RunOptions, maze: Maze) -> int:
         cells += _QUEUE_ALLOWANCE * options.robots
     if options.engine == "physics":
         cells *= _PHYSICS_ALLOWANCE
+    if options.task == "cover":
+        cells += _COVER_ALLOWANCE * maze.total_length
     steps_per_cell = 1 / (1 - options.speed_spread) + 2 * options.turn_time + options.visit_time  # at worst
     return math.ceil(cells * steps_per_cell) + (options.robots - 1) * options.release_interval
+
+
+def _listed_timetable(options: RunOptions, course: Course, layout: Layout) -> Timetable:
+    """Return the changes that the options list, on a layout that also has a node wherever the goal will be."""
+    maze, changes = course.maze, []
+    if options.changes:
+        if later_goals := later_goal_cells(options.changes, maze):
+            goals = tuple(dict.fromkeys([*maze.goals, *later_goals]))
+            layout = place_nodes(replace(maze, goals=goals), course.placement)
+            first_goals = frozenset(node for node in layout.goals if layout.cell[node] in maze.goals)
+            layout = replace(layout, goals=first_goals)
+        changes = listed_changes(options.changes, maze, layout)
+    return Timetable(layout, changes)
+
+
+def _first_shortest(options: RunOptions, maze: Maze, timetable: Timetable) -> float | None:
+    """Return the length of the shortest route as it is at the first step at which there is one."""
+    if not timetable.changes:
+        return shortest_for(options.robots, maze)
+    for period in timetable.periods:
+        ways = ways_to(timetable.layout, period.goals, period.closed)
+        if lengths := [ways[each][0] for each in timetable.layout.starts[: options.robots] if each in ways]:
+            return round_length(min(lengths))
+    return None
+
+
+def _check_task(options: RunOptions, timetable: Timetable, shortest: float | None) -> None:
+    starts = timetable.layout.starts[: options.robots]
+    if options.task == "ferry" and any(not each.goals.isdisjoint(starts) for each in timetable.periods):
+        raise InputError("--task ferry: the goal may not be at a start")
+    if options.change_every and not shortest:
+        raise InputError("--change-every: it needs a route from the start to a goal, and this maze has none")
 
 
 @dataclass(frozen=True)
@@ -136,9 +191,12 @@ class Plan:
     placement: NodePlacement
     layout: Layout
     policy: Policy
-    max_steps: int
+    """This is the policy for the run's task."""
+    max_steps: float
     snapshot: Snapshot | None
     """The compiled engine compiles this snapshot. It is None on any other engine."""
+    timetable: Timetable
+    shortest: float | None
 
     @classmethod
     def of(
@@ -174,27 +232,41 @@ class Plan:
         if not snapshot and given_snapshot and not given_snapshot.is_built_in:
             policy = given_snapshot.policy()  # Python will run it, so it needs a copy of its own
 
-        max_steps = step_limit(options, maze)
+        timetable = _listed_timetable(options, Course(maze, placement), layout)
+        shortest = _first_shortest(options, maze, timetable)
+        _check_task(options, timetable, shortest)
+        max_steps: float = step_limit(options, maze)
+        legs = None
+        if options.task == "ferry":
+            legs = options.legs or (None if options.max_steps else DEFAULT_LEGS)
+        if legs and shortest:
+            max_steps = min(round_length(legs * shortest), options.max_steps or 2**52)
+        if options.change_every and shortest:
+            interval, random = options.change_every * shortest, Random(f"changes {options.seed}")
+            timetable = with_regular_closures(timetable, interval, max_steps * options.waves, random)
+        if options.task == "cover":
+            closures = [change for change in timetable.changes if change.verb != "goal"]
+            timetable = Timetable(replace(timetable.layout, goals=frozenset()), closures)
         resolved = {
+            "legs": legs,
             "start": tuple(map(maze.place, maze.starts)),
             "goal": tuple(map(maze.place, maze.goals)),
             "nodes": placement,
             "robot_radius": float(radius),
             "params": params,
-            "max_steps": max_steps,
+            "max_steps": math.ceil(max_steps),
             "engine": "memory" if options.engine == "compiled" and not snapshot else options.engine,
         }
         if options.engine == "physics" and isinstance(maze, Grid):
             resolved["cell_size"] = cell_size_m(maze, options)
-        return cls(options.model_copy(update=resolved), maze, placement, layout, policy, max_steps, snapshot)
-
-    @cached_property
-    def shortest(self) -> float | None:
-        return shortest_for(self.options.robots, self.maze)
+        options, policy = options.model_copy(update=resolved), policy.for_task(options.task)
+        return cls(
+            options, maze, placement, timetable.layout, policy, max_steps, snapshot, timetable, shortest
+        )
 
     @property
     def is_worth_running(self) -> bool:
-        return self.shortest is not None or self.options.search_anyway
+        return self.shortest is not None or self.options.search_anyway or self.options.task == "cover"
 
     @property
     def notes(self) -> list[str]:
@@ -202,6 +274,8 @@ class Plan:
         notes = list(self.maze.notes)
         if self.options.faults.get("blocked") and not loop_passages(self.layout):
             notes.append("the fault blocked closes only passages that lie on a loop, and this maze has none")
+        if self.options.change_every and not self.timetable.changes:
+            notes.append("--change-every closes nothing: the run is too short, or the route has no way round")
         if self.options.bodies and self.options.robot_radius and self.options.engine != "physics":
             notes.append(
                 "a body fills one cell whatever the robot's radius, so wider robots would crowd more"

@@ -2,8 +2,9 @@
 
 from typing import NoReturn
 
-from agent_client.catalog import find_policy
-from agent_client.policies.interface import Policy
+from agent_client.catalog import find_policy, policy_for_task
+from agent_client.policies.interface import TASKS, Policy
+from agent_client.policies.mixed import MixedPolicy, members_of
 from agent_client.policies.state import NUMBER_BYTES, sizes_of
 from agent_client.traffic import check_can_give_way
 from node_daemon.protocol.errors import InputError
@@ -21,16 +22,23 @@ def _by_radio(*_: object) -> NoReturn:
     raise InputError("radio is a yardstick for simulations, and no robot can run it")
 
 
-RADIO = Baseline(_by_radio, can_give_way=False)
+RADIO = Baseline(_by_radio, can_give_way=False, tasks=tuple(TASKS))
 
 
 def resolve_policy(policy: str | Policy) -> Policy:
+    if isinstance(policy, str) and policy != BASELINE and BASELINE in policy.split("+"):
+        raise InputError(f"{BASELINE} is a yardstick, and cannot be part of a mixed swarm")
     return RADIO if policy == BASELINE else find_policy(policy)
 
 
 def check_policy_options(policy: Policy, options: RunOptions) -> None:
     """Raise InputError unless the options suit both the engine and this policy."""
     check_physics_options(options)
+    for member in members_of(policy_for_task(policy, options.policy, options.task)):
+        _check_rule(member, options)
+
+
+def _check_rule(policy: Policy, options: RunOptions) -> None:
     carried_bytes = NUMBER_BYTES * sum(sizes_of(policy.carried).values())
     if carried_bytes * options.robots > _MAX_CARRIED_BYTES:
         kib = carried_bytes // 1024
@@ -47,6 +55,6 @@ def check_policy_options(policy: Policy, options: RunOptions) -> None:
 
 
 def wants_compiling(policy: Policy, options: RunOptions) -> bool:
-    """Tell whether the run is for the compiled engine, which leaves bodies and faults to the memory engine."""
+    """Tell whether the run is for the compiled engine, which leaves bodies, faults and mixed swarms to `memory`."""
     is_plain = not (options.is_physical or options.faults or options.node_supply is not None)
-    return options.engine == "compiled" and is_plain and not isinstance(policy, Baseline)
+    return options.engine == "compiled" and is_plain and not isinstance(policy, Baseline | MixedPolicy)

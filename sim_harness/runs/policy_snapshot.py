@@ -68,7 +68,7 @@ class Snapshot:
 
 
 def is_built_in(policy: str) -> bool:
-    return policy in BUILT_IN or policy == BASELINE
+    return policy == BASELINE or all(each in BUILT_IN for each in policy.split("+"))
 
 
 def _check_unedited(name: str) -> None:

@@ -1,7 +1,7 @@
 """An engine keeps a tally while the robots move, and the run's summary is worked out from that."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
@@ -9,11 +9,17 @@ from typing_extensions import Self
 
 from node_daemon.protocol.release import VERSION
 from sim_harness.mazes.graph import round_length
+from sim_harness.runs.changes import Timetable
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
+from sim_harness.runs.task_figures import cover_time, ideal_legs
 
-Outcome = Literal["arrived", "unreachable", "timeout"]
+Outcome = Literal["arrived", "covered", "unreachable", "timeout"]
+SUCCESSES = ("arrived", "covered")
 Summary = dict[str, Any]
+_NO_TASK_FIGURES = dict.fromkeys(
+    ("legs_driven", "ideal_legs", "efficiency", "last_leg", "cover_time", "done_time")
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,11 @@ class Figures:
     distance: float
     visits: int
     coverage: float | None  # None in a row from before release 0.6
+    task: str | None  # and before release 0.12
+    legs_driven: int | None
+    efficiency: float | None
+    cover_time: float | None
+    done_time: float | None
     summary: Summary = field(repr=False)
 
     @classmethod
@@ -52,7 +63,10 @@ class Wave:
     released: float = 0
     first_arrival: float | None = None
     rested: dict[int, float] = field(default_factory=dict)
-    """This gives the arrival of each robot that rests at the goal, by its number within the wave."""
+    """This gives each robot's arrival, by its number within the wave.
+
+    That is when it came to rest at the goal, first got there as a ferry, or knew that the maze was covered.
+    """
     lost: int = 0
 
 
@@ -71,6 +85,10 @@ class Tally:
     message_bytes: int | None = None
     stored_bytes: int | None = None
     physics: dict[str, float] = field(default_factory=dict)  # the summary's keys that only that engine has
+    legs: int = 0
+    ideal_legs: int = 0
+    last_legs: dict[int, float] = field(default_factory=dict)  # the steps of each ferry's latest whole leg
+    cover_time: float | None = None
 
     @property
     def arrived(self) -> int:
@@ -82,8 +100,39 @@ def format_step(step: float) -> str:
     return f"{step:,.0f}" if step >= 1000 else f"{step:.4g}"
 
 
+def task_facts(summary: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield a name and a text for each figure of ferrying or covering that the summary has."""
+    if summary.get("legs_driven") is not None:
+        yield "legs driven", f"{summary['legs_driven']:,}"
+    if summary.get("efficiency") is not None:
+        yield (
+            "efficiency",
+            f"{summary['efficiency']:.3f}, as the shortest routes would give {summary['ideal_legs']:,}",
+        )
+    if summary.get("last_leg") is not None:
+        yield "last leg", f"{format_step(summary['last_leg'])} steps on average"
+    for name, key in ("cover time", "cover_time"), ("all knew it", "done_time"):
+        if summary.get(key) is not None:
+            yield name, f"step {format_step(summary[key])}"
+
+
 def _round_step(step: float | None) -> float | None:
     return None if step is None else round_length(step)
+
+
+def measure_task(plan: Plan, tally: Tally, timetable: Timetable, walked_at: Mapping[int, float]) -> None:
+    """Complete the tally of a run that is over. A robot that took the maze for covered too soon has given up."""
+    options, starts = plan.options, plan.layout.starts
+    if options.task == "ferry":
+        robots = range(options.robots)
+        releases = ((starts[robot % len(starts)], robot * options.release_interval) for robot in robots)
+        tally.ideal_legs = ideal_legs(timetable, releases, plan.max_steps)
+    elif options.task == "cover":
+        tally.cover_time = covered_at = cover_time(timetable, walked_at)
+        done = tally.waves[0].rested
+        for robot in [robot for robot in done if covered_at is None or done[robot] < covered_at]:
+            del done[robot]
+            tally.gave_up += 1
 
 
 def summarise(plan: Plan, tally: Tally) -> Summary:
@@ -126,7 +175,7 @@ def summary_of(
     outcome: Outcome = "arrived"
     if None in last_arrivals:
         outcome = "unreachable" if unreachable else "timeout"
-    return {
+    summary = {
         **options,
         "version": VERSION,
         "outcome": outcome,
@@ -145,5 +194,32 @@ def summary_of(
         "node_count": tally.node_count,
         "message_bytes": tally.message_bytes,
         "stored_bytes": tally.stored_bytes,
+        **_NO_TASK_FIGURES,
         **tally.physics,
+    }
+    if options["task"] == "ferry":
+        summary |= _ferry_figures(tally)
+    elif options["task"] == "cover":
+        summary |= _cover_figures(tally, last_arrivals[0])
+    return summary
+
+
+def _ferry_figures(tally: Tally) -> Summary:
+    last_legs = tally.last_legs.values()
+    return {
+        "legs_driven": tally.legs,
+        "ideal_legs": tally.ideal_legs,
+        "efficiency": round(tally.legs / tally.ideal_legs, 4) if tally.ideal_legs else None,
+        "last_leg": round_length(math.fsum(last_legs) / len(last_legs)) if last_legs else None,
+    }
+
+
+def _cover_figures(tally: Tally, done_time: float | None) -> Summary:
+    """Return the figures of covering, in which nobody arrives anywhere."""
+    return {
+        "outcome": "timeout" if tally.cover_time is None else "covered",
+        **dict.fromkeys(("first_arrival", "mean_arrival", "last_arrival", "capped_mean_arrival")),
+        "wave_last_arrivals": [None],
+        "cover_time": _round_step(tally.cover_time),
+        "done_time": done_time,
     }

@@ -13,7 +13,7 @@ from sim_harness.engines.dispatch import PHYSICS_KEYS, load_compiled, naming_the
 from sim_harness.mazes.generators import generate
 from sim_harness.mazes.layout import Maze, place_nodes
 from sim_harness.mazes.load import parse_generator, with_ends
-from sim_harness.runs.options import RunOptions
+from sim_harness.runs.options import DEFAULT_LEGS, RunOptions
 from sim_harness.runs.plan import FILLED_IN, Plan, shortest_for, step_limit
 from sim_harness.runs.policies import wants_compiling
 from sim_harness.runs.policy_snapshot import Snapshot
@@ -65,6 +65,8 @@ class Setup:
         if self.options.engine in ("daemons", "physics"):
             return _BATCH_COST
         cost = self.cells * self.options.robots * self.options.waves
+        if self.options.task == "ferry":
+            cost *= math.ceil(self.options.legs or DEFAULT_LEGS)
         return cost if self.compiles else cost * _PYTHON_COST
 
     def plan(self, seed: int) -> Plan:
@@ -129,7 +131,7 @@ def _run_seeds(setup: Setup, seeds: list[int]) -> Iterator[Summary]:
     for index, seed in enumerate(seeds):
         plan = setup.plan(seed)
         settings = {"set": setup.set, **plan.options.model_dump(mode="json")}
-        if plan.snapshot:  # only a plan for the compiled engine has one
+        if plan.snapshot and plan.options.is_plain_search:  # only a plan for the compiled engine has one
             yield from _run_compiled(setup, plan, settings, seeds[index:])
             return
         with naming_the_run(plan):

@@ -39,7 +39,8 @@ from sim_harness.system.spreadsheets import csv_cell
 
 _Cells = dict[str, str]  # the text of a row, by column
 _FINGERPRINT = "fingerprint"
-_TEXT_COLUMNS = ("set", "maze", "scenario", "format", "nodes", "policy", "engine", "version", "outcome")
+_TEXT_COLUMNS = {"set", "maze", "scenario", "format", "nodes", "policy", "engine", "version", "outcome"}
+_TEXT_COLUMNS |= {"task", "changes"}
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]\d+)?")
 _DECIMAL_COMMA = re.compile(r"^(-?\d+),(?=\d+(E.\d+)?$)")
 _SHARED_OPTIONS = [name for name in RunOptions.model_fields if name not in ("seed", "max_steps")]
@@ -66,6 +67,10 @@ class _TabledColumns(BaseModel, allow_inf_nan=False):
     message_bytes: NonNegativeInt | None
     stored_bytes: NonNegativeInt | None
     coverage: Annotated[float, Field(ge=0, le=1)] | None = None
+    legs_driven: NonNegativeInt | None = None
+    ideal_legs: NonNegativeInt | None = None
+    cover_time: NonNegativeFloat | None = None
+    done_time: NonNegativeFloat | None = None
     pair: int | None = None
     given: list[Annotated[str, Field(pattern=f"^({'|'.join(FILLED_IN)})$")]] | None = None
 

@@ -20,7 +20,7 @@ from sim_harness.runs.options import RunOptions
 from sim_harness.runs.physics_scale import USUAL_CELL_M
 from sim_harness.runs.plan import FILLED_IN
 from sim_harness.runs.policies import BASELINE
-from sim_harness.runs.summary import Summary
+from sim_harness.runs.summary import SUCCESSES, Summary
 from sim_harness.study.sweep import FAULT_PREFIX, PARAM_PREFIX, column_name
 
 ARRIVALS = ("first", "mean", "last")
@@ -30,7 +30,10 @@ _PLAIN_OPTIONS = ("set", *(name for name in RunOptions.model_fields if name not 
 _FLAGS = ("all_arrived", "all_lost", "first_missed", "last_missed", "last_wave_missed")
 _COPIED = ("shortest", "coverage", "visits", "node_count", "message_bytes", "stored_bytes", "max_steps")
 _WHEELS = ("contacts", "wrong_exits", "wrong_nodes")
-_METRICS = np.dtype([(name, np.float64) for name in (*ARRIVALS, "last_wave", *_FLAGS, *_COPIED, *_WHEELS)])
+_TASKS = ("legs_driven", "ideal_legs", "cover_time", "done_time")
+_METRICS = np.dtype(
+    [(name, np.float64) for name in (*ARRIVALS, "last_wave", *_FLAGS, *_COPIED, *_WHEELS, *_TASKS)]
+)
 
 RunId = tuple[tuple[str, int], tuple[Any, ...], int]
 """A run is identified by its maze (with the seed that generated it), its pair of start and goal, and its seed."""
@@ -87,10 +90,10 @@ def _metrics_of(row: Summary) -> tuple[float | None, ...]:
     """Return a row's numbers in the order of _METRICS. In an array, None becomes NaN."""
     last_wave = row["wave_last_arrivals"][-1]
     capped_last_wave = row["max_steps"] if last_wave is None else last_wave
-    all_arrived = row["outcome"] == "arrived"
+    all_arrived = row["outcome"] in SUCCESSES
     all_lost = row["capped_mean_arrival"] is None
     missed = row["first_arrival"] is None, row["last_arrival"] is None, last_wave is None
-    copied = map(row.get, _COPIED + _WHEELS)
+    copied = map(row.get, _COPIED + _WHEELS + _TASKS)
     return *capped_arrivals(row), capped_last_wave, all_arrived, all_lost, *missed, *copied
 
 

@@ -24,6 +24,7 @@ from sim_harness.study.table import (
     Line,
     Table,
     TableEntry,
+    default_measures,
     interval_note,
     parse_column,
     parse_measures,
@@ -35,14 +36,22 @@ from sim_harness.system.atomic_write import write_atomically
 from sim_harness.system.extras import needs_extra
 from sim_harness.system.spreadsheets import csv_cell
 
-LEFT_ALIGNED = ("set", "policy", "nodes", "engine", "start", "goal")
+LEFT_ALIGNED = ("set", "policy", "nodes", "engine", "start", "goal", "task")
 _LATEX_ESCAPES = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX_ESCAPES |= {"|": r"\textbar{}", "<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}"}
 _LATEX_ESCAPES |= {char: f"\\{char}" for char in "#$%&_{}"}
+_ARRIVAL_UNIT = "Arrivals are means over the mean shortest route."
+_UNITS = {
+    "search": [_ARRIVAL_UNIT],
+    "ferry": [_ARRIVAL_UNIT, "A ferry arrives with its first delivery."],
+    "cover": ["The times of covering are in steps."],
+}
+_TASK_FORMATS = {"efficiency": ".3f", "cover_time": ".1f", "done_time": ".1f"}
 
 
 def footnotes(lines: Sequence[Line]) -> list[str]:
-    notes = [f"Arrivals are means over the mean shortest route. {interval_note(lines)}"]
+    units = dict.fromkeys(note for line in lines for note in _UNITS[line.task])
+    notes = [" ".join([*units, interval_note(lines)])]
     if routeless := sum(line.routeless for line in lines):
         reason = "the goal is out of reach or at the start, or every robot was lost"
         notes.append(f"In {routeless:,} of the runs {reason}, so they have no arrivals.")
@@ -59,6 +68,9 @@ def footnotes(lines: Sequence[Line]) -> list[str]:
 def line_cells(line: Line) -> dict[str, str]:
     """Return a line's text for the terminal, by column. A cell is empty where the line has no value."""
     cells = _heading_cells(line) | {"runs": str(line.runs), "arrived": _floored_percent(line.arrived_share)}
+    for name, spec in _TASK_FORMATS.items():
+        result, bound = line.measure(name), ">" if name in line.bounds else ""
+        cells[name.replace("_", " ")] = bound + result.format(spec) if result else ""
     cells |= dict.fromkeys([*ARRIVALS, "last wave", "coverage", "B/visit", "B/node"], "")
     for name, arrival in zip(ARRIVALS, line.arrivals, strict=False):
         cells[name] = (">" if name in line.bounds else "") + arrival.format(".2f")
@@ -101,14 +113,16 @@ def _paper_table(
     shared = [name for name in ("set", "robots", "runs") if len({cells[name] for cells in headings}) == 1]
     columns = [name for name in headings[0] if name not in shared]
     if not measures:
-        measures = ("arrived", *ARRIVALS) if any(line.arrived_share < 1 for line in lines) else ARRIVALS
+        measures = default_measures(lines)
+        if any(line.arrived_share < 1 for line in lines):
+            measures = ["arrived", *measures]
 
     def measure_cell(line: Line, measure: str) -> str:
         if measure == "arrived":
             return escape(_floored_percent(line.arrived_share))
         if not (result := line.measure(measure)):
             return ""
-        spec = ".2f" if measure in ARRIVALS else ".0%"
+        spec = ".2f" if measure in ARRIVALS else _TASK_FORMATS.get(measure, ".0%")
         value, *ends = (escape(format(number, spec)) for number in result if number is not None)
         sign = bound_sign if measure in line.bounds else ""
         return f"{sign}{value} [{', '.join(ends)}]" if ends else f"{sign}{value}"
@@ -156,6 +170,8 @@ def _as_csv(table: Table, _measures: Sequence[str]) -> str:
             row |= _estimate_columns(f"{name}_difference", difference.arrivals[index] if difference else None)
         row["difference_has_bound"] = bool(difference.bounds) if difference else None
         row |= {f"{name}_is_lower_bound": name in line.bounds for name in ARRIVALS}
+        for name in _TASK_FORMATS:
+            row |= _estimate_columns(name, line.measure(name))
         rows.append(row)
     csv.writer(text := io.StringIO()).writerows([rows[0], *(map(csv_cell, row.values()) for row in rows)])
     return text.getvalue()
@@ -185,6 +201,9 @@ def _chosen_measures(table: Table, y: Sequence[str]) -> list[str]:
     measures = parse_measures(y)
     if "coverage" in measures and not any(line.coverage for line in table.lines):
         raise InputError("--y coverage: these rows have none; it is measured from release 0.6 on")
+    for name in _TASK_FORMATS.keys() & measures:
+        if not any(line.measure(name) for line in table.lines):
+            raise InputError(f"--y {name}: these rows have none; it belongs to another --task")
     return measures
 
 

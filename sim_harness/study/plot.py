@@ -11,7 +11,15 @@ from node_daemon.protocol.errors import InputError, printable
 from sim_harness.drawing.plots import COLOURS, MARKERS, new_figure
 from sim_harness.study.grouping import ARRIVALS, format_value
 from sim_harness.study.sweep import FAULT_PREFIX, PARAM_PREFIX
-from sim_harness.study.table import MEASURES, Line, interval_note, set_labels, short_name, yardstick_notes
+from sim_harness.study.table import (
+    MEASURES,
+    Line,
+    default_measures,
+    interval_note,
+    set_labels,
+    short_name,
+    yardstick_notes,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +46,7 @@ _Styles = dict[_Series, _Style]
 
 def plot_study(lines: Sequence[Line], x: str | None = None, measures: Sequence[str] = ()) -> "Figure":
     """Draw a panel for each set and measure. By default `x` is the column with the most values, or else the set."""
-    measures = measures or ARRIVALS
+    measures = measures or default_measures(lines)
     if not x:
         counts = {name: len({line.swept[name] for line in lines} - {None}) for name in lines[0].swept}
         x = max(counts, key=counts.__getitem__, default="set")

@@ -81,7 +81,8 @@ def _make_sweep(mazes: Any, policies: Any, own: _StudyOptions, run_options: dict
         del lists["robots"]
     must_compile = "compiled" in lists.get("engine", ())
     lists.setdefault("engine", ["compiled" if find_spec("numba") else "memory"])
-    options_from(**{name: values[0] for name, values in lists.items() if values})  # refuses unknown names
+    first_values = {name: values[0] for name, values in lists.items() if values and name != "legs"}
+    options_from(**first_values)  # which refuses unknown names
     swept = SweptValues(lists, own.params, own.faults)
     sweep = Sweep(as_list(mazes), base, policies, swept, own.seeds, scenarios, own.pairs, own.arrivals)
     sweep.check_user_policies(must_compile)

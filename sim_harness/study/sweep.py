@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 from agent_client.catalog import policy_name
 from agent_client.policies.interface import Policy
-from agent_client.policies.state import fields_of
 from agent_client.policy_arrays import LearnedRule
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.engines.policy_checks import check_repeatable, objection_to_compiling
@@ -71,6 +70,8 @@ class SweptValues:
                 all_faults = [{}]
             for faults, options in product(all_faults, _combinations(lists)):
                 chosen = dict(base) | options | {"policy": policy, "params": params, "faults": faults}
+                if chosen["task"] != "ferry" and "ferry" in lists.get("task", ()):
+                    chosen["legs"] = None
                 variant = RunOptions.checked(**chosen)
                 variants[variant.model_dump_json()] = variant
         return list(variants.values())
@@ -79,7 +80,7 @@ class SweptValues:
         self, policies: Mapping[str, Snapshot]
     ) -> Iterator[tuple[str, dict[str, float]]]:
         """Yield each policy's name with each combination of values for those parameters that it has."""
-        declared = {name: fields_of(snapshot.shared_copy().params) for name, snapshot in policies.items()}
+        declared = {name: snapshot.shared_copy().param_names for name, snapshot in policies.items()}
         for param in self.params:
             if not any(param in params for params in declared.values()):
                 raise InputError(f"none of these policies has a parameter {param!r}")
@@ -196,7 +197,8 @@ class Sweep:
 
     def _load(self, set_name: str, name: str, graph: NetworkxGraph | None) -> _LoadedMaze:
         """Load a maze and plan runs on it, so that a bad file, place or option stops the study before it starts."""
-        options = max(self._variants, key=lambda variant: variant.loops).model_copy(update={"maze": name})
+        most_exacting = max(self._variants, key=lambda variant: (variant.loops, variant.task != "cover"))
+        options = most_exacting.model_copy(update={"maze": name})
         if is_generator(name):
             maze: Maze = blank_grid(name, options.start, options.goal, options.format)
         else:
@@ -204,13 +206,19 @@ class Sweep:
         pairs, first_maze = self._find_pairs(maze, options)
 
         # Variants that agree in these options lay the maze out alike, so one of each is planned.
-        distinct = {(v.nodes, v.robot_radius, v.is_physical, v.engine): v for v in self._variants}
+        distinct = {
+            (v.nodes, v.robot_radius, v.is_physical, v.engine, v.task, v.changes): v for v in self._variants
+        }
         notes = []
         for variant in distinct.values():
             policy = self.policies[variant.policy]
-            plan = Plan.of(variant.model_copy(update={"maze": name}), first_maze, policy)
+            variant = variant.model_copy(update={"maze": name})
             if not is_generator(name):
-                notes += plan.notes
+                notes += Plan.of(variant, first_maze, policy).notes
+            elif variant.is_plain_search:
+                Plan.of(variant, first_maze, policy)
+            else:  # changes name passages, which a blank grid lacks
+                Plan.of(variant, None, policy)
         loaded = _LoadedMaze(set_name, name, None, "", pairs)
         if not is_generator(name):
             content = repr([getattr(maze, each.name) for each in fields(maze)])

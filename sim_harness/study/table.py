@@ -4,6 +4,7 @@ Runs on one maze are not independent, so intervals resample whole mazes. On a si
 start and goal, and with a single pair the seeds.
 """
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
@@ -22,7 +23,11 @@ MEASURES = {  # what --y can name, and the label of its axis
     **{name: f"{name} arrival / shortest route" for name in ARRIVALS},
     "coverage": "share of the passages walked",
     "arrived": "share of runs in which all arrived",
+    "efficiency": "legs driven / legs by shortest routes",
+    "cover_time": "steps until all was walked",
+    "done_time": "steps until all knew that",
 }
+TASK_MEASURES = {"search": ARRIVALS, "ferry": ("efficiency",), "cover": ("cover_time", "done_time")}
 
 
 @dataclass(frozen=True)
@@ -66,12 +71,17 @@ class Line(TableEntry):
     bytes_per_node: float | None
     mishaps: tuple[int, int] | None  # with wheels: the contacts, and the visits with wrong exits
     wrong_nodes: int  # with wheels: the visits to another node than that where the robot stood
+    task: str
+    efficiency: Estimate | None = None
+    cover_time: Estimate | None = None
+    done_time: Estimate | None = None
 
     def measure(self, name: str) -> Estimate | None:
         """Return the value of one of MEASURES, if the line has it."""
         if name in ARRIVALS:
             return self.arrivals[ARRIVALS.index(name)] if self.arrivals else None
-        return self.coverage if name == "coverage" else Estimate(self.arrived_share)
+        result: Estimate | None = Estimate(self.arrived_share) if name == "arrived" else getattr(self, name)
+        return result
 
 
 @dataclass(frozen=True)
@@ -110,6 +120,10 @@ def _make_line(group: Group) -> Line:
     sample = _Sample(group.ids, has_arrivals)
     arrivals = sample.estimate([counted[name] for name in ARRIVALS], counted["shortest"])
     soonest, latest = _possible_arrivals(group)
+    is_cover = group.settings["task"] == "cover"
+    if is_cover:
+        has_arrivals = np.ones(len(metrics), bool)
+        sample = _Sample(group.ids, has_arrivals)
     has_coverage = has_arrivals & ~np.isnan(metrics["coverage"])
     coverage_sample = sample if (has_coverage == has_arrivals).all() else _Sample(group.ids, has_coverage)
     coverage = coverage_sample.estimate([metrics["coverage"][has_coverage]])
@@ -117,12 +131,12 @@ def _make_line(group: Group) -> Line:
     return Line(
         *_heading(group),
         arrivals=tuple(arrival.clipped(soonest, latest) for arrival in arrivals),
-        bounds=_timed_out_arrivals(counted),
+        bounds=_timed_out_arrivals(counted) | _timed_out_covering(group),
         policy_name=group.settings["policy"],
         runs=len(metrics),
         arrived_share=float(metrics["all_arrived"].mean()),
         escapes_faults=group.escapes_faults,
-        routeless=len(metrics) - len(counted),
+        routeless=0 if is_cover else len(metrics) - len(counted),
         coverage=coverage[0].clipped(0, 1) if coverage else None,
         over=sample.unit,
         last_wave=_ratio(counted, "last_wave", "shortest") if group.settings["waves"] > 1 else None,
@@ -130,7 +144,33 @@ def _make_line(group: Group) -> Line:
         bytes_per_node=_ratio(metrics, "stored_bytes", "node_count"),
         mishaps=None if np.isnan(contacts + wrong_exits) else (int(contacts), int(wrong_exits)),
         wrong_nodes=int(np.nansum(metrics["wrong_nodes"])),
+        task=group.settings["task"],
+        **_task_estimates(group),
     )
+
+
+def _task_estimates(group: Group) -> dict[str, Any]:
+    """Estimate the group's TASK_MEASURES other than arrivals. A time that never came counts at the step limit."""
+    metrics = group.metrics
+    if group.settings["task"] == "ferry" and (has_route := metrics["ideal_legs"] > 0).any():
+        legs, ideal = metrics["legs_driven"][has_route], metrics["ideal_legs"][has_route]
+        return {"efficiency": _Sample(group.ids, has_route).estimate([legs], ideal)[0].clipped(0, math.inf)}
+    if group.settings["task"] == "cover":
+        names = TASK_MEASURES["cover"]
+        times = [np.fmin(metrics[name], metrics["max_steps"]) for name in names]
+        estimates = _Sample(group.ids, np.ones(len(metrics), bool)).estimate(times)
+        return {name: each.clipped(0, math.inf) for name, each in zip(names, estimates, strict=True)}
+    return {}
+
+
+def _timed_out_covering(group: Group) -> set[str]:
+    names = TASK_MEASURES["cover"] if group.settings["task"] == "cover" else ()
+    return {name for name in names if np.isnan(group.metrics[name]).any()}
+
+
+def default_measures(lines: Sequence[Line]) -> list[str]:
+    """Name what the lines' tasks are chiefly measured by."""
+    return list(dict.fromkeys(name for line in lines for name in TASK_MEASURES[line.task]))
 
 
 def _make_difference(group: Group, baseline: Group) -> Difference:
@@ -226,7 +266,8 @@ def set_labels(lines: Sequence[Line]) -> dict[str, str]:
 
 
 def interval_note(lines: Sequence[Line]) -> str:
-    units = dict.fromkeys(line.over for line in lines if any(each.low is not None for each in line.arrivals))
+    chief = ((line.over, line.measure(TASK_MEASURES[line.task][0])) for line in lines)
+    units = dict.fromkeys(unit for unit, result in chief if result and result.low is not None)
     if not units:
         return f"Intervals need {FEWEST_MAZES} mazes, or on one maze {FEWEST_MAZES} pairs or seeds."
     return f"Intervals are 95%, over {' or '.join(units)}."

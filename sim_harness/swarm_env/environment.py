@@ -17,6 +17,7 @@ from pettingzoo import AECEnv
 
 from agent_client.catalog import policy_name
 from agent_client.policies.interface import Choice, Policy, Visit
+from agent_client.policies.mixed import MixedPolicy
 from agent_client.policies.state import State
 from agent_client.policy_arrays import Action, CheckedAction, Fields, Observation
 from agent_client.policy_runner import View
@@ -46,7 +47,10 @@ class _PendingChoice(NamedTuple):
 
 
 class SwarmEnv(AECEnv):  # type: ignore[misc]
-    """A robot's reward is minus the steps since its last visit, so that its sum is minus its arrival."""
+    """A robot's reward is minus the steps since its last visit, so that its sum is minus its arrival.
+
+    A ferry's reward is instead 1 for each leg.
+    """
 
     metadata = METADATA | {"name": "waycairn_swarm_v0", "is_parallelizable": False}
 
@@ -63,7 +67,7 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         _check_arguments(fields, like, options)
         name, graph = maze_name(maze)
         # Without `like`, this rule is only planned with. It carries little, so it does not limit the swarm.
-        rule = like or "cairn"
+        rule = like or ("walk" if options.get("task") == "ferry" else "cairn")
         policy = policy_name(rule)
         self._like = Snapshot.take(rule)
         self._has_rule = bool(like)
@@ -113,15 +117,19 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
     def _fields_for(self, plan: Plan, fields: Fields | None) -> Fields:
         """Return the fields of the `like` policy, or the user's, or bare ones, with room for every node's exits."""
         most = max(4, int(np.diff(plan.layout.first_exit).max()))
-        like = plan.policy
+        like, tasks = plan.policy, (plan.options.task,)
+        if isinstance(like, MixedPolicy):
+            raise InputError("like: give one rule, and no mixed swarm")
+        if fields and plan.options.task not in fields.tasks:
+            raise InputError(f"these Fields are not for the task {tasks[0]}; give Fields(tasks={tasks!r})")
         if isinstance(like, Baseline):
             raise InputError(f"like: {plan.options.policy} sees more than a robot may")
         if fields and fields.max_exits < most:
             raise InputError(f"a node of this maze may have {most} exits; give Fields(max_exits={most})")
         if self._has_rule:
             states: dict[str, Any] = {"exit": like.exit, "node": like.node, "carried": like.carried}
-            return Fields(**states, max_exits=most, stand_in=like.stand_in, sees_names=True)
-        return fields or Fields(max_exits=most)
+            return Fields(**states, max_exits=most, stand_in=like.stand_in, sees_names=True, tasks=tasks)
+        return fields or Fields(max_exits=most, tasks=tasks)
 
     def observation_space(self, agent: str) -> Space[Any]:
         return self._observation_space
@@ -143,7 +151,8 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         # `id` only fills the place of a function, since `choose` is replaced.
         policy = replace(self.fields.policy(id), choose=self._choose, prospect=prospect)
         played = replace(plan, policy=policy, options=plan.options.model_copy(update={"params": {}}))
-        self._run = Swarm(played, MemoryNetwork(), self._tally, None, controller=self).run()
+        self._swarm = Swarm(played, MemoryNetwork(), self._tally, None, controller=self)
+        self._run = self._swarm.run()
 
         self.agents = list(self.possible_agents)
         self.rewards = dict.fromkeys(self.agents, 0.0)
@@ -251,7 +260,8 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
     def _charge(self, robot: int, step: float) -> None:
         """Take from a robot's reward the steps since it was last charged, or since its wave was released."""
         since = self._charged_until.get(robot, self._release_step(robot))
-        self.rewards[self.possible_agents[robot]] += since - step
+        if self._options.task != "ferry":
+            self.rewards[self.possible_agents[robot]] += since - step
         self._charged_until[robot] = step
 
     def _choose(self, visit: Any, exits: Any, node: Any, carried: Any, _: Any) -> Choice:
@@ -263,7 +273,12 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
     def before_choice(self, robot: int, body: Body, view: View) -> Generator[_PendingChoice, None, None]:
         yield _PendingChoice(robot, body, view)
 
+    def after_leg(self, robot: int) -> None:
+        self.rewards[self.possible_agents[robot]] += 1
+
     def after_ending(self, robot: int, body: Body, ending: str) -> None:
+        if self._options.task == "cover" and ending == "arrived" and not self._swarm.is_covered_by(body.step):
+            ending = "gave up"
         self._ended.append((robot, body.step, ending))
 
 

@@ -25,6 +25,7 @@ from sim_harness.viewer.recording import Recording
 from sim_harness.viewer.style import EVENT_KINDS, SIZES, UNKNOWN_KIND
 
 _ROBOT_COLOUR, _FAULT_COLOUR, _STOPPED_COLOUR = "#e69f00", "#b0276e", "#9aa7b3"
+_HOMEWARD_COLOUR = "#56b4e9"
 _LAYER_COLOURS = {"sealed": "#d9dde3", "traffic": "#9fd0f0", "trail": "#009e73"}  # from the bottom up
 _CORE_COLOURS = {WAITING: PAPER, BACKING_OFF: INK}
 _MAX_NAMED_NODES = 40
@@ -39,6 +40,7 @@ class DrawnRobot(NamedTuple):
     covered: Sequence[Point] = ()
     """The robot has covered this part of its passage."""
     heading: float | None = None
+    is_homeward: bool = False
 
 
 class FrameDrawer:
@@ -63,7 +65,9 @@ class FrameDrawer:
         shapes = picture.shapes
         shapes += [*self._walls, *self._passage_strokes(step, robots)]
         shapes += [Disc(node["point"], SIZES["node"] * self._marker, INK) for node in met]
-        for letter, points, colour in (("S", floor.starts, INK), ("G", floor.goals, _LAYER_COLOURS["trail"])):
+        events = self.events(step)
+        goals = [each["point"] for each in events if each["kind"] == "goal"] or floor.goals
+        for letter, points, colour in (("S", floor.starts, INK), ("G", goals, _LAYER_COLOURS["trail"])):
             for point in [*points, *(node["point"] for node in met if node.get("letter") == letter)]:
                 shapes.append(Disc(point, SIZES["end"] * icon_marker, colour))
                 shapes.append(Label(point, letter, 0.5 * icon_marker, PAPER))
@@ -71,13 +75,15 @@ class FrameDrawer:
             shapes += [_node_name(node, self._marker, picture) for node in met]
         for robot in robots:
             shapes += self._robot_shapes(robot)
-        shapes += _icons_side_by_side(self.events(step), icon_marker)
+        shapes += _icons_side_by_side([each for each in events if each["kind"] != "goal"], icon_marker)
         return picture
 
     def legend(self) -> dict[str, list[Shape]]:
         """Return a sample, by name, of each thing that this run has."""
         columns, middle = self._recording.columns, (0, 0)
         legend = {"robot": _round_robot(middle, UNDER_WAY, _LEGEND_MARKER)}
+        if self._recording.task == "ferry":
+            legend["homeward"] = _round_robot(middle, UNDER_WAY, _LEGEND_MARKER, _HOMEWARD_COLOUR)
         legend["node"] = [Disc(middle, 0.35, INK)]
         for state in (WAITING, BACKING_OFF):
             if state in columns["body_state"]:
@@ -90,15 +96,22 @@ class FrameDrawer:
         kinds = {event["kind"] for event in self._recording.tables["timeline"]}
         if "gave-up" in kinds:
             legend["gave up"] = _round_robot(middle, STOPPED, _LEGEND_MARKER)
-        faults = [kind for kind in EVENT_KINDS if kind in kinds and EVENT_KINDS[kind].is_fault]
+        faults = [
+            kind
+            for kind in EVENT_KINDS
+            if kind in kinds and (EVENT_KINDS[kind].is_fault or kind in ("close", "open"))
+        ]
         return legend | {EVENT_KINDS[kind].name: _icon(middle, kind, _LEGEND_MARKER) for kind in faults}
 
     def robots(self, step: float) -> list[DrawnRobot]:
         """Return the robots that have been released by this step."""
-        robots = []
+        robots, columns = [], self._recording.columns
         for number, spans in self._spans.items():
             if started := bisect_right(spans, step, key=lambda span: span.start):
-                robots.append(self._interpolate(number, spans[started - 1], step))
+                visits = self._recording.history.tracks[number].visits
+                last_visit = visits[bisect_right(visits, step, key=columns["step"].__getitem__) - 1]
+                robot = self._interpolate(number, spans[started - 1], step)
+                robots.append(robot._replace(is_homeward=bool(columns["homeward"][last_visit])))
         return robots
 
     def _interpolate(self, number: int, span: Span, step: float) -> DrawnRobot:
@@ -141,9 +154,13 @@ class FrameDrawer:
     def _caption(self, step: float, robots: list[DrawnRobot]) -> str:
         arrived, verdict = sum(robot.state == AT_THE_GOAL for robot in robots), self._outcome["words"]
         tally = f"{arrived:,} of {self._outcome['robot_count']:,} at the goal"
+        if self._recording.task == "ferry":
+            tally = f"{bisect_right(self._recording.columns['trip_step'], step):,} legs driven"
+        elif self._recording.task == "cover":
+            tally = f"{sum(robot.state == STOPPED for robot in robots):,} of {self._outcome['robot_count']:,} done"
         if step < self._outcome["end"] or self._recording.is_growing:
             return f"{time_in_words(self._recording, step).capitalize()}: {tally}"
-        return verdict if "arrived" in verdict else f"{verdict}: {tally}"
+        return verdict if "arrived" in verdict or "drove" in verdict else f"{verdict}: {tally}"
 
     def _passage_strokes(self, step: float, robots: list[DrawnRobot]) -> list[Stroke]:
         lines: dict[str, list[tuple[Sequence[Point], float]]] = {layer: [] for layer in _LAYER_COLOURS}
@@ -165,22 +182,23 @@ class FrameDrawer:
             return []
         if robot.state == LOST:
             return _icon(robot.point, "lost-robots", self._marker)
+        colour = _HOMEWARD_COLOUR if robot.is_homeward else _ROBOT_COLOUR
         if robot.heading is not None:
             radius = BURGER_RADIUS_M / options["cell_size"]
-            return _wheeled_robot(robot.point, robot.heading, robot.state, radius)
+            return _wheeled_robot(robot.point, robot.heading, robot.state, radius, colour)
         scatter = 0 if options.get("bodies") else SIZES["scatter"] * self._marker  # so that a crowd shows
         centre = complex(*robot.point) + cmath.rect(scatter, robot.number * _GOLDEN_ANGLE)
-        return _round_robot((centre.real, centre.imag), robot.state, self._marker)
+        return _round_robot((centre.real, centre.imag), robot.state, self._marker, colour)
 
 
-def _round_robot(centre: Point, state: int, marker: float) -> list[Shape]:
+def _round_robot(centre: Point, state: int, marker: float, colour: str = _ROBOT_COLOUR) -> list[Shape]:
     outline = Disc(centre, (SIZES["robot"] + SIZES["outline"]) * marker, INK)
-    hull = Disc(centre, SIZES["robot"] * marker, _STOPPED_COLOUR if state == STOPPED else _ROBOT_COLOUR)
+    hull = Disc(centre, SIZES["robot"] * marker, _STOPPED_COLOUR if state == STOPPED else colour)
     core = [Disc(centre, SIZES["core"] * marker, _CORE_COLOURS[state])] if state in _CORE_COLOURS else []
     return [outline, hull, *core]
 
 
-def _wheeled_robot(centre: Point, heading: float, state: int, radius: float) -> list[Shape]:
+def _wheeled_robot(centre: Point, heading: float, state: int, radius: float, colour: str) -> list[Shape]:
     """Draw a robot of the physics engine. `heading` is in degrees clockwise from north."""
 
     def at(ahead: float, right: float) -> Point:
@@ -189,8 +207,8 @@ def _wheeled_robot(centre: Point, heading: float, state: int, radius: float) -> 
 
     wheels = [Stroke([at(-0.35, side), at(0.35, side)], INK, 0.36 * radius) for side in (0.78, -0.78)]
     nose = Stroke([centre, at(0.9, 0)], INK, 0.2 * radius)
-    core = Disc(centre, 0.4 * radius, _CORE_COLOURS.get(state, _ROBOT_COLOUR))
-    return [Disc(centre, radius, _ROBOT_COLOUR), *wheels, nose, core]
+    core = Disc(centre, 0.4 * radius, _CORE_COLOURS.get(state, colour))
+    return [Disc(centre, radius, colour), *wheels, nose, core]
 
 
 def _node_name(node: dict[str, Any], marker: float, picture: Picture) -> Label:

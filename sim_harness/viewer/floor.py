@@ -54,6 +54,11 @@ class MazeFloor(Floor):
         self._maze, self._stops, self.centre = maze, stops_of(maze, placement), centre
         self.starts, self.goals = list(map(centre, maze.starts)), list(map(centre, maze.goals))
 
+    def add_stops(self, cells: Iterable[int]) -> None:
+        """Let passages end at these cells too, as they do wherever the goal will be."""
+        if self._stops is not None:
+            self._stops.update(cells)
+
     def _cell(self, place: str) -> int | None:
         try:
             return self._maze.cell_at(place, "node")

@@ -40,6 +40,8 @@ _COLUMNS = (
     | {"revision": "i", "n_left": "i", "gamma_returned": "i"}
     # Only event_order.py gives the step at which a visit was `counted`, and only a watcher gives the `battery`.
     | {"counted": "d", "battery": "b"}
+    # Only a ferry's visit says whether it leaves `homeward`. There is a `trip_step` for the end of each of its legs.
+    | {"homeward": "B", "trip_step": "d"}
     # These have a row for each mark sent, and for each note.
     | {"mark_kept": "B", "mark_exit": "i", "mark_name": "i", "mark_value": "d"}
     | {"note_visit": "i", "note_end": "i", "note_kept": "B", "note_bytes": "B"}
@@ -71,11 +73,11 @@ def _true_visit(visit: Any) -> Any:
 
 class History:
     def __init__(self, graph: NodeGraph, paints: Mapping[str, Paint], tick: float, is_real: bool) -> None:
-        self._graph, self._paints, self._timeline = graph, paints, Timeline(graph, tick)
+        self._graph, self._paints, self.timeline = graph, paints, Timeline(graph, tick)
         self.columns: dict[str, array[Any]] = {name: array(code) for name, code in _COLUMNS.items()}
         self.columns |= graph.exit_columns
         self.tables: dict[str, list[Any]] = {"exit_lists": [], "texts": [], "waiting": []}
-        self.tables |= {"nodes": graph.nodes, "passages": graph.passages, "timeline": self._timeline.events}
+        self.tables |= {"nodes": graph.nodes, "passages": graph.passages, "timeline": self.timeline.events}
         self.tracks = defaultdict[int, Track](partial(Track, self.columns, graph, tick, is_real))
         self.last_step: float = 0
         self._settled_visits: dict[int, int] = {}  # for each robot that has had an event since `add_spans`
@@ -103,10 +105,14 @@ class History:
                     graph.nodes[node]["name"] = str(event["name"])
             case "fault":
                 self._add_fault(event, graph.node(event["node"], event.get("place")))
+            case "change":
+                self.timeline.add_change(event)
+            case "leg":
+                self.columns["trip_step"].append(step)
             case "board":
-                self._timeline.add_board(event, graph.node(event["node"]))
+                self.timeline.add_board(event, graph.node(event["node"]))
             case "stop":
-                self._timeline.add(step, "stop", robot=None, node=None)
+                self.timeline.add(step, "stop", robot=None, node=None)
             case "waiting":
                 facts = {name: event[name] for name in ("step", "robot", "battery")}
                 self.tables["waiting"].append({**facts, "node": graph.node(event["node"])})
@@ -129,7 +135,7 @@ class History:
         return self.tracks[robot]
 
     def _add_fault(self, event: Event, node: int) -> None:
-        self._timeline.add_fault(event, node)
+        self.timeline.add_fault(event, node)
         if event["kind"] == "lost-robots":
             self._track_to_change(event["robot"]).lost_at = float(event["step"])
         elif event["kind"] == "wipe":
@@ -152,12 +158,12 @@ class History:
             x, y = x - _LANE_OFFSET * (ahead_y - y), y + _LANE_OFFSET * (ahead_x - x)
         self._track_to_change(event["robot"]).body_rows.append(len(self.columns["body_step"]))
         self._append(body_step=event["step"], body_state=_STATES[event["state"]], body_x=x, body_y=y)
-        self._timeline.add_body_move(event)
+        self.timeline.add_body_move(event)
 
     def _add_visit(self, visit: Any) -> None:
         columns, track = self.columns, self._track_to_change(visit["robot"])
         here = self._locate_visit(visit, track)
-        self._timeline.add_visit(visit, here, has_body=len(columns["body_step"]) > 0)
+        self.timeline.add_visit(visit, here, has_body=len(columns["body_step"]) > 0)
         self._add_receipt(visit, self._replay.receipt(visit))
         if "note" in visit or not self._graph.floor.has_compass:  # the page then shows untaken exits too
             for label in visit["exits"]:
@@ -175,6 +181,7 @@ class History:
         columns["answered"].append(bool(visit["answered"]))
         columns["acknowledged"].append(bool(visit["acknowledged"]))
         columns["blocked"].append(bool(visit.get("blocked")))
+        columns["homeward"].append(bool(visit.get("homeward")))
         for name in ("entry", "returned", "left"):
             columns[name].append(-1 if visit[name] is None else visit[name])
         if "battery" in visit:

@@ -8,6 +8,7 @@ from sim_harness.runs.summary import format_step
 from sim_harness.viewer.recording import Recording, robots_named
 
 _NOT_IN_A_LABEL = ("maze", "policy", "params", "faults", "max_steps", "names", "scale", "unit", "processes")
+_TASK_FIGURES = ("legs_driven", "ideal_legs", "efficiency", "last_leg", "cover_time", "done_time")
 
 
 def time_in_words(recording: Recording, step: float) -> str:
@@ -20,7 +21,7 @@ def outcome_of(recording: Recording) -> dict[str, Any]:
     `touch` is when a robot first stood at the goal. `is_whole` says that all of the first wave arrived or are lost.
     """
     summary, events = recording.summary or {}, recording.tables["timeline"]
-    arrivals = {each["robot"]: each["step"] for each in events if each["kind"] == "arrival"}
+    arrivals = {each["robot"]: each["step"] for each in events if each["kind"] in ("arrival", "done")}
     lost = {each["robot"] for each in events if each["kind"] == "lost-robots"}
     if recording.is_real and summary.get("lost", 0) > len(lost):  # some were never heard of
         lost |= set(map(int, summary.get("names", ()))) - set(recording.columns["robot"])
@@ -39,6 +40,7 @@ def outcome_of(recording: Recording) -> dict[str, Any]:
         "mean": fmean(steps) if steps else None,
         "last": max(steps, default=None),
         "is_whole": len(finished) >= wave_size,
+        **{name: summary.get(name) for name in _TASK_FIGURES},
         "later_waves": summary.get("wave_last_arrivals", [])[1:],
         "lost": [str(names.get(str(robot), f"robot {robot}")) for robot in sorted(lost)],
     }
@@ -58,6 +60,13 @@ def _verdict(recording: Recording, arrivals: list[float], lost: int) -> str:
         if recording.present and recording.present["has_visits"]:
             return "The nodes no longer list the visits of this trial"
         return "No robot has set off yet"
+    if summary["outcome"] == "covered":
+        covered = summary["cover_time"]
+        return "The maze was covered" + (
+            "" if recording.is_watched else f" by {time_in_words(recording, covered)}"
+        )
+    if recording.task == "ferry" and summary["outcome"] not in ("interrupted", "unreachable"):
+        return f"The robots drove {summary['legs_driven']:,} legs by {when}"
     if summary["outcome"] == "arrived":
         everyone = f"All {robots:,} robots" if robots > 1 else "The robot"
         who = f"{len(arrivals):,} of {robots:,} robots" if lost else everyone

@@ -61,6 +61,7 @@ def _header(recording: Recording, label: str) -> dict[str, Any]:
     return {
         **{name: recording.options.get(name) for name in _SHOWN_OPTIONS},
         "label": label,
+        "task": recording.task,
         "real": recording.is_real,
         "watched": recording.is_watched,
         "shortest": None if recording.is_watched else shortest,

@@ -13,6 +13,7 @@ from typing import Any
 from agent_client.policies.cairn import CAIRN
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.load import load_maze
+from sim_harness.runs.changes import later_goal_cells
 from sim_harness.runs.events import Event
 from sim_harness.runs.folder import RunFolder
 from sim_harness.viewer.event_order import in_order
@@ -36,7 +37,11 @@ class Recording:
         self.floor = Floor()
         if maze_file := folder.maze_file():
             self.maze = load_maze(str(maze_file), starts=self.options["start"], goals=self.options["goal"])
-            self.floor = floor_of(self.maze, self.options.get("nodes", "junctions"))
+            self.floor = floor = floor_of(self.maze, self.options.get("nodes", "junctions"))
+            floor.add_stops(later_goal_cells(self.options.get("changes") or "", self.maze))
+        self.task: str = self.options.get("task", "search")
+        if self.task == "cover":
+            self.floor.goals = []
         self.is_real = self.options["engine"] == "fleet"
         self.is_watched = bool(self.options.get("watched"))
         # A node's name is shown if it says more than its place in the picture does.
@@ -71,9 +76,10 @@ class Recording:
     def last_step(self) -> float:
         """The run ends at its last event, or at its time limit if robots were still moving then."""
         summary, last = self.summary or {}, max(self.history.last_step, self._trial_time_s)
-        if self.is_cut_short or summary.get("outcome") != "timeout" or summary.get("waves") != 1:
+        if self.is_cut_short or summary.get("outcome") == "unreachable" or summary.get("waves") != 1:
             return last
-        if summary["arrived"] + summary["gave_up"] + summary.get("lost", 0) < summary["robots"]:
+        at_rest = 0 if self.task == "ferry" else summary["arrived"]
+        if at_rest + summary["gave_up"] + summary.get("lost", 0) < summary["robots"]:
             return max(last, float(summary["max_steps"]))
         return last
 
@@ -90,12 +96,15 @@ class Recording:
         is_being_written, summary = self.folder.is_being_written(), self.folder.summary()
         path, old_offset = self.folder.path / "events.jsonl", self._offset
         add = self.history.add if self._unordered is None else self._unordered.append
+        revisions = self.history.timeline.revisions
         try:
             for event in self._new_events(has_ended=summary is not None):
                 add(event)
             self.history.add_spans()
         except _DAMAGE_ERRORS as error:
             raise InputError(f"{path}: the event at byte {self._offset} is damaged") from error
+        if self.history.timeline.revisions > revisions:  # a page must fetch those events again
+            self.generation += 1
         if summary and summary.get("visits") and not self._offset:
             raise InputError(f"{self.folder.path} has no events to show; run it again without --no-events")
         if self._unordered is not None and (self._offset != old_offset or summary != self.summary):

@@ -1,9 +1,10 @@
 """A body is the simulated robot's driver. It knows the layout, and reveals only what a robot could sense."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from agent_client.drivers.interface import Sighting
-from sim_harness.mazes.layout import Layout, node_eui64
+from sim_harness.mazes.layout import node_eui64
+from sim_harness.runs.changes import Timetable
 from sim_harness.world.clocks import Clock
 
 
@@ -14,15 +15,16 @@ class OutOfStepsError(Exception):
 class Body:
     """This is the ideal body, which takes up no room and goes from node to node in one move."""
 
-    def __init__(self, layout: Layout, clock: Clock, robot: int, last_step: float) -> None:
-        self.node = layout.starts[robot % len(layout.starts)]
+    def __init__(self, timetable: Timetable, clock: Clock, robot: int, last_step: float) -> None:
+        layout = timetable.layout
+        self.node = self.start = layout.starts[robot % len(layout.starts)]
         self.is_at_node = True
         """A robot with wheels may stop where it only believes a node to be. `node` is then its last one."""
         self.step: float = 0
         self.distance: float = 0
         self.entry: int | None = None
-        self.walked: set[int] = set()
-        """The robot has followed the passages of these exits to their ends."""
+        self.walked_at: dict[int, float] = {}
+        """The robot first followed the passage of each of these exits to its end at this step."""
         self.finds_node: Callable[[int], bool] = lambda _: True
         """This tells whether a node stands at a junction, or the robot can drop one there."""
         self.turn = 0
@@ -30,6 +32,7 @@ class Body:
         self.true_leg: float | None = None
         """If its odometer is wrong, a good one would have given this distance in the last sighting."""
         self._layout = layout
+        self._timetable = timetable
         self._clock = clock
         self._robot = robot
         self._last_step = last_step
@@ -47,21 +50,25 @@ class Body:
 
     @property
     def is_at_goal(self) -> bool:
-        return self.is_at_node and self.node in self._layout.goals
+        return self.is_at_node and self.node in self._timetable.at(self.step).goals
+
+    @property
+    def open_exits(self) -> Sequence[int]:
+        return self._timetable.open_exits(self.node, self.step, self.entry)
 
     async def sense(self) -> Sighting:
         return Sighting(
             tag=str(node_eui64(self.node)) if self.finds_node(self.node) else None,
-            exits=self._layout.labels(self.node),
+            exits=[self._layout.label[each] for each in self.open_exits],
             entry=None if self.entry is None else self._layout.label[self.entry],
             distance=self._last_leg,
-            at_goal=self.node in self._layout.goals,
+            at_goal=self.is_at_goal,
         )
 
     async def follow(self, exit_label: int) -> None:
         taken = self._layout.exit_labelled(self.node, exit_label)
         await self._travel(self._layout.back[taken], self._layout.length[taken])
-        self.walked.add(taken)
+        self.walked_at.setdefault(taken, self.step)
 
     async def _travel(self, entry: int, length: float) -> None:
         """Spend `length` steps, and arrive by the exit `entry` at the node that has it."""

@@ -47,11 +47,11 @@ class Network(ABC):
             await self.start([node])
         return Located(eui64, self.addresses[node])
 
-    async def tell_goal(self, node: int) -> None:
-        """Tell a node that it is the goal, as the operator does, or after a wipe the notice that robots carry."""
+    async def tell_goal(self, node: int, is_goal: bool) -> None:
+        """Tell a node whether it is the goal, as the operator does, or after a wipe the notice that robots carry."""
         if node not in self.addresses:
             await self.start([node])
-        begin: Begin = {"op": "begin", "node": node_eui64(node), "trial": 1, "goal": True}
+        begin: Begin = {"op": "begin", "node": node_eui64(node), "trial": 1, "goal": is_goal}
         await self.link.request(self.addresses[node], begin)
 
     async def read(self, node: int) -> Routing:

@@ -12,7 +12,7 @@ from collections import defaultdict
 
 from agent_client.drivers.interface import Manner, Sighting
 from sim_harness.mazes.grid import Grid
-from sim_harness.mazes.layout import passages_from, stops_of
+from sim_harness.mazes.layout import passages_from
 from sim_harness.runs.events import EventSink
 from sim_harness.runs.options import MAX_ROBOTS
 from sim_harness.runs.plan import Plan
@@ -73,6 +73,7 @@ class SharedFloor:
 
     def __init__(self, plan: Plan, maze: Grid, log: EventSink | None) -> None:
         self.plan, self.maze, self.log = plan, maze, log
+        self.stops = set(plan.layout.cell)
         self.taken: set[Place] = set()
         self.entrances = defaultdict[Place, EntranceQueue](EntranceQueue)
 
@@ -84,10 +85,9 @@ class SharedFloor:
 
 class SolidBody(Body):
     def __init__(self, floor: SharedFloor, clock: Clock, robot: int, last_step: float) -> None:
-        super().__init__(floor.plan.layout, clock, robot, last_step)
+        super().__init__(floor.plan.timetable, clock, robot, last_step)
         self._floor = floor
         self._options = options = floor.plan.options
-        self._stops = stops_of(floor.maze, floor.plan.placement)
         self._draws = RandomStream(stream_seed(options.seed, "body", robot))
         self._steps_per_cell = 1 / self._draw_factor(options.speed_spread) if options.speed_spread else 1
         self._place: Place | None = None
@@ -140,13 +140,13 @@ class SolidBody(Body):
 
     async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
         origin = self._layout.cell[self.node]
-        passages = passages_from(self._floor.maze, origin, self._stops)
+        passages = passages_from(self._floor.maze, origin, self._floor.stops)
         passage = next(each for each in passages if each.label == exit_label)
         await self._spend(self._options.visit_time)
         self._blocked = not await self._drive([origin, *passage.cells], passage.dead_end, manner)
         if not self._blocked:
             taken = self._layout.exit_labelled(self.node, exit_label)
-            self.walked.add(taken)
+            self.walked_at.setdefault(taken, self.step)
             self._arrive(self._layout.back[taken], self._layout.length[taken])
 
     async def _drive(self, cells: list[int], is_dead_end: bool, manner: Manner) -> bool:

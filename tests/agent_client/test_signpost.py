@@ -51,7 +51,7 @@ def corridor(places, exits=4):
 def note_at(sketch, name):
     numbers = Node().sketch
     find_routes(sketch, place_of(sketch, name), 40, 0)
-    note.write(sketch, numbers, NOTED_PLACES, 0, 0)
+    note.write(sketch, numbers, len(numbers), NOTED_PLACES, 0, 0)
     return numbers
 
 

@@ -15,12 +15,13 @@ from tests.bench import (
     signpost,
     speed,
     studies,
+    tasks,
     viewer,
     wheels,
 )
 
 MODULES = (daemons, routing, signpost, faults, viewer, speed, studies, bodies, floor, hosting, maps)
-MODULES += (wheels, labels, gazebo)
+MODULES += (tasks, wheels, labels, gazebo)
 BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 regressed = False

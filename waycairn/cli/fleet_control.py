@@ -1,4 +1,7 @@
-"""These are `waycairn fleet status`, `check`, `start` and `stop`. They import little, so a stop goes out at once."""
+"""These are `waycairn fleet status`, `check`, `start`, `move-goal` and `stop`.
+
+They import little, so a stop goes out at once.
+"""
 
 import json
 from collections.abc import Awaitable, Callable, Collection
@@ -8,6 +11,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from deploy.fleet.control import trial_start
 from deploy.fleet.control.health_check import describe_waiting, go_or_no_go
 from deploy.fleet.control.operator import Operator, operate
 from deploy.fleet.control.trial_start import choose_starts_and_goals, choose_trial, start_trial
@@ -121,6 +125,26 @@ def start(
             for each in operator.waiting:
                 action = "sets off" if each.node in starts else f"stays at {inventory.name_of(each.node)}"
                 typer.echo(f"{inventory.robot_name(each.robot)} {action}")
+        return True
+
+    run_operator(site, deadline, task, survey=False)
+
+
+def move_goal(
+    site: SiteFolder,
+    nodes: Annotated[list[str], typer.Argument(metavar="NODE...", help="The new goal.")],
+    deadline: Deadline = DEADLINE_S,
+) -> None:
+    """Move the goal of the trial that is under way. The robots find that out by themselves."""
+
+    async def task(operator: Operator) -> bool:
+        goals = set(map(operator.inventory.find_end, nodes))
+        await operator.survey()
+        trial, confirmed = await trial_start.move_goal(operator, goals)
+        report_unconfirmed(operator, confirmed)
+        typer.echo(
+            printable(f"the goal of trial {trial} is now {operator.inventory.names_of(sorted(goals))}")
+        )
         return True
 
     run_operator(site, deadline, task, survey=False)

@@ -17,7 +17,7 @@ from deploy.fleet.site.placement_plan import placements_of, read_plan
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.mazes.grid import Grid
 from sim_harness.runs.folder import RunFolder
-from sim_harness.runs.summary import Summary
+from sim_harness.runs.summary import Summary, task_facts
 from waycairn.cli import fleet_control as control
 from waycairn.cli import options as shared
 from waycairn.cli.fleet_control import DEADLINE_S, Deadline, SiteFolder, TrialNumber
@@ -130,7 +130,10 @@ def print_trial(folder: RunFolder, summary: Summary, as_json: bool) -> None:
     if as_json:
         typer.echo(json.dumps({**summary, "folder": str(folder.path)}))
         return
-    typer.echo("trial {trial}: {arrived} of {robots} robots arrived, in {visits} visits".format_map(summary))
+    done = {"search": "arrived", "ferry": "delivered", "cover": "knew that the maze was covered"}[
+        summary["task"]
+    ]
+    typer.echo("trial {trial}: {arrived} of {robots} robots {0}, in {visits} visits".format(done, **summary))
     for line in _trial_details(summary):
         typer.echo(printable(f"  {line}"))
     typer.echo(f"run folder: {folder.path}")
@@ -141,9 +144,10 @@ def _trial_details(summary: Summary) -> Iterator[str]:
         yield "it was stopped"
     if summary["outcome"] == "interrupted":
         yield "the watching ended before the trial did"
+    yield from (f"{name}: {text}" for name, text in task_facts(summary))
     for name, seconds in summary["arrival_times_s"].items():
         yield f"{name} after {seconds:.1f} s"
-    if summary["last_arrival"] and summary["shortest"]:
+    if summary["task"] == "search" and summary["last_arrival"] and summary["shortest"]:
         ratio = summary["last_arrival"] / summary["shortest"]
         scale = f", at {summary['scale']:g} {summary['unit'] or 'units'} a step" if summary["scale"] else ""
         yield f"the last drove {ratio:.2f} times the shortest route{scale}"

@@ -26,7 +26,7 @@ _COMMANDS = {
     "maze": ["maze info", "maze plan", "maze convert"],
     "fleet_site": ["fleet init", "fleet host", "fleet collect", "fleet forget", "fleet revoke"],
     "fleet_build": ["fleet build"],
-    "fleet_control": ["fleet status", "fleet check", "fleet start", "fleet stop"],
+    "fleet_control": ["fleet status", "fleet check", "fleet start", "fleet move-goal", "fleet stop"],
     "fleet_watch": ["fleet watch"],
     "firmware": ["firmware check"],
 }
@@ -41,7 +41,7 @@ def app_for(arguments: Sequence[str]) -> typer.Typer:
     asked = modules.keys() & {" ".join(arguments[:1]), " ".join(arguments[:2])}
     for command in asked or modules:
         group, _, name = command.rpartition(" ")
-        function = getattr(import_module(f"waycairn.cli.{modules[command]}"), name)
+        function = getattr(import_module(f"waycairn.cli.{modules[command]}"), name.replace("-", "_"))
         groups.get(group, app).command(name)(function)
     for name, group_app in groups.items():
         app.add_typer(group_app, name=name)

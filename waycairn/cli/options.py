@@ -12,14 +12,15 @@ import typer
 from agent_client.catalog import BUILT_IN, parse_values
 from node_daemon.protocol.typer_command import option
 from sim_harness.mazes.readers.formats import Format
-from sim_harness.runs.options import FAULT_KINDS, UNSWEPT, RunOptions
+from sim_harness.runs.options import DEFAULT_LEGS, FAULT_KINDS, UNSWEPT, RunOptions
 from sim_harness.runs.plan import log_notes
 
 MAZE_HELP = "A file, a generator (dfs:20x20, kruskal:20x20, wilson:20x20) or an example (example:contest)."
-POLICY_HELP = f"The routing rule: {', '.join(BUILT_IN)}, radio, or your own as module:Name."
+POLICY_HELP = f"The routing rule: {', '.join(BUILT_IN)}, radio, or your own as module:Name. A+B mixes two."
 
 # These are the headings of --help. An option without one stands first, under "Options".
 MAZE, SWARM, BODIES, DAEMONS, OUTPUT = "The maze", "The swarm", "Bodies and wheels", "Daemons", "Output"
+TASK = "The task, and changes to the maze"
 
 
 Maze = Annotated[str, typer.Argument(metavar="MAZE", help=MAZE_HELP)]
@@ -80,18 +81,34 @@ _SWARM_OPTIONS = {
     "imperfection": Imperfection,
     "labels": Annotated[bool, option(BODIES, None, "With wheels: lay a label at each node.", "--labels")],
 }
+_TASK_OPTIONS = {
+    "task": Annotated[
+        str, option(TASK, "search|ferry|cover", "Find the goal, drive there and back, or walk all.")
+    ],
+    "legs": Annotated[
+        float | None,
+        option(TASK, "N", f"Ferry for N times the first shortest route. Default: {DEFAULT_LEGS}."),
+    ],
+    "changes": Annotated[
+        str | None, option(TASK, "FILE", "Lists when passages close or open, or the goal moves.")
+    ],
+    "change_every": Annotated[
+        float, option(TASK, "LEGS", "This often, close a passage of the shortest route, and open the last.")
+    ],
+}
 _DAEMON_OPTIONS = {
     "processes": Annotated[int | None, option(DAEMONS, "N", "Spread the daemons over N processes.")],
     "prestart": Annotated[bool, option(DAEMONS, None, "Start all first, not as robots come.", "--prestart")],
     "free_running": Annotated[bool, option(DAEMONS, None, "Robots race in real time.", "--free-running")],
     "step_time": Annotated[float, option(DAEMONS, "SECONDS", "The real time of a step when free-running.")],
 }
-_RUN_OPTIONS = _MAZE_OPTIONS | _SWARM_OPTIONS | _DAEMON_OPTIONS
+_RUN_OPTIONS = _TASK_OPTIONS | _MAZE_OPTIONS | _SWARM_OPTIONS | _DAEMON_OPTIONS
 
 SWEPT = [
     name
     for name in _RUN_OPTIONS
-    if name not in (*UNSWEPT, "scenario", "faults") and RunOptions.model_fields[name].annotation is not bool
+    if name not in (*UNSWEPT, "scenario", "faults", "changes")
+    and RunOptions.model_fields[name].annotation is not bool
 ]
 """A study takes these options as lists, A,B. Scenarios and faults have a syntax of their own."""
 

@@ -21,7 +21,7 @@ from sim_harness.system.parallel import reduce_garbage_collection
 _PLOT_HELP = "Write the figure: .pdf, .svg or .png. Repeatable."
 _TABLE_HELP = "Write the table: .csv, .md or .tex. Repeatable."
 _X_HELP = "What is on the x axis, such as wipe. Default: what has the most values."
-_Y_HELP = f"What to show: {', '.join(MEASURES)}. Default: the first three."
+_Y_HELP = f"What to show: {', '.join(MEASURES)}. Default: what suits the task."
 Plots = Annotated[list[Path] | None, option("Output", "FILE", _PLOT_HELP, "--plot")]
 Tables = Annotated[list[Path] | None, option("Output", "FILE", _TABLE_HELP, "--table")]
 X = Annotated[str | None, option("Output", "NAME", _X_HELP, "--x")]

@@ -12,7 +12,7 @@ from node_daemon.protocol.typer_command import option
 from sim_harness.runs.folder import check_unused
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.summary import Tally
+from sim_harness.runs.summary import SUCCESSES, Tally
 from sim_harness.simulate import open_run, record
 from sim_harness.viewer.recording import Recording
 from sim_harness.viewer.server import serve_viewer
@@ -43,7 +43,7 @@ def run(
     *,
     common: dict[str, object],
 ) -> None:
-    """Send a swarm through a maze. The exit status is 1 unless every robot arrives."""
+    """Send a swarm through a maze. The exit status is 1 unless every robot arrives, or the maze is covered."""
     values = parse_values("--param", params)
     options = RunOptions.checked(
         maze=maze, robots=robots, policy=policy, params=values, engine=engine, **common
@@ -70,4 +70,4 @@ def run(
             print_result(plan, result)
         if address:
             wait_for_ctrl_c()
-    raise typer.Exit(0 if result.summary["outcome"] == "arrived" else 1)
+    raise typer.Exit(0 if result.outcome in SUCCESSES else 1)

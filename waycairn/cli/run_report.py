@@ -1,5 +1,6 @@
 """A run is shown in the terminal: its progress, then the maze with the learned route, and the summary."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,7 +15,7 @@ from sim_harness.mazes.layout import Maze
 from sim_harness.mazes.readers.text_drawings import write_drawing
 from sim_harness.runs.learned_route import learned_route, route_cells
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.summary import Tally, format_step
+from sim_harness.runs.summary import Tally, format_step, task_facts
 from sim_harness.simulate import Result
 from sim_harness.viewer.page import PAGE_NAME
 
@@ -43,7 +44,7 @@ def progress(plan: Plan, tally: Tally, quiet: bool) -> Iterator[None]:
 
 def print_result(plan: Plan, result: Result) -> None:
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
-    route = learned_route(plan, result.nodes) if result.arrived else None
+    route = learned_route(plan, result.nodes) if result.arrived and plan.options.is_plain_search else None
     console.print(_drawing(plan.maze, route_cells(plan, route or []), console))
     console.print(_headline(result.summary), style="bold")
     route_steps = None if route is None else sum(plan.layout.length[exit] for _, exit in route)
@@ -68,6 +69,13 @@ def _headline(summary: dict[str, Any]) -> str:
     robots = summary["robots"] * summary["waves"]
     arrived, gave_up, lost = summary["arrived"], summary["gave_up"], summary["lost"]
     reached = f"{arrived:,} of {robots:,} robots reached the goal"
+    if summary["outcome"] == "covered":
+        return f"The maze was covered, and {arrived:,} of {robots:,} robots found that out."
+    if summary["task"] == "cover":
+        return f"Only {summary['coverage']:.0%} of the maze was covered; {gave_up:,} robots gave up."
+    if summary["outcome"] == "arrived" and summary["task"] == "ferry":
+        ferried = f"{arrived:,} of {robots:,} robots ferried for {format_step(summary['max_steps'])} steps"
+        return f"{ferried}; {lost:,} were lost." if lost else f"{ferried}."
     if summary["outcome"] == "arrived":
         return f"{reached}; {lost:,} were lost." if lost else f"{reached}."
     if summary["outcome"] == "timeout":
@@ -87,8 +95,11 @@ def _facts(plan: Plan, result: Result, route_steps: float | None) -> Iterator[tu
         yield "robot radius", f"{summary['robot_radius']:g}"
     yield "policy", f"{result.policy}, seed {result.seed}, {result.engine} engine"
     for name, steps in ("shortest route", plan.shortest), ("learned route", route_steps):
-        if steps is not None:
+        if steps is not None and summary["task"] != "cover":
             yield name, f"{steps:,.12g} steps"
+    if changes := Counter(each.verb for each in plan.timetable.changes):
+        yield "changes listed", ", ".join(f"{verb} {count:,}" for verb, count in changes.items())
+    yield from task_facts(summary)
     arrivals = {f"{which} arrival": summary[f"{which}_arrival"] for which in ("first", "mean", "last")}
     for wave, step in enumerate(summary["wave_last_arrivals"][1:], start=2):
         arrivals[f"last of wave {wave}"] = step

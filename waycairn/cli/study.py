@@ -89,6 +89,8 @@ def _check_first_values(options: dict[str, Any]) -> None:
     first_values = {
         name: options[name][0] for name in ("robots", "engine", *shared.SWEPT) if options.get(name)
     }
+    if "ferry" in (options["task"] or ()):  # --legs is for that one
+        first_values["task"] = "ferry"
     RunOptions.checked(**(options | first_values))
 
 

@@ -27,4 +27,5 @@ CAIRN = Policy(
     params=Params,
     stand_in=True,
     prospect=prospect,
+    tasks=("search", "cover"),
 )

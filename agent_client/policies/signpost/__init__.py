@@ -13,15 +13,27 @@ Two files deal with poor senses: untagged.py with junctions that have no name, a
 It also keeps up the marks of the simpler rule `cairn`, which decides where the sketch does not help. Sketches and marks
 may be wrong, so a robot follows them only for a limited number of moves, its *credit*. It then searches for itself
 (no_goal_check.py), and only that search may conclude that there is no goal.
+
+To cover a maze is to search it until no exit is open. Round trips take a rule of their own, in the folder `ferry`.
 """
 
 from dataclasses import replace
 
 from agent_client.policies.cairn import CAIRN
 from agent_client.policies.signpost.choosing import choose
+from agent_client.policies.signpost.ferry import FERRY
 from agent_client.policies.signpost.fields import Carried, Exit, Node, Params
 from agent_client.policies.signpost.sketch_updates import commit, take_in
 
 SIGNPOST = replace(
-    CAIRN, choose=choose, take_in=take_in, commit=commit, exit=Exit, node=Node, carried=Carried, params=Params
+    CAIRN,
+    choose=choose,
+    take_in=take_in,
+    commit=commit,
+    exit=Exit,
+    node=Node,
+    carried=Carried,
+    params=Params,
+    tasks=("search", "ferry", "cover"),
+    ferry=FERRY,
 )

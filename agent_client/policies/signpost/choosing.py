@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from agent_client.policies import no_goal_check as check
 from agent_client.policies.cairn import choosing as cairn
 from agent_client.policies.cairn.fields import Errand, Laying
-from agent_client.policies.interface import FAR, NONE, Choice, Visit
+from agent_client.policies.interface import FAR, NO_GOAL, NONE, Choice, Task, Visit
 from agent_client.policies.signpost import heralds, routes, sketch
 from agent_client.policies.signpost.fields import Carried, Exit, Node, Params
 from agent_client.policies.signpost.sketch import BEYOND, OPEN, PLANS, kind_of, ticks
@@ -21,11 +21,19 @@ def choose(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, pa
     """Follow the sketch while the robot has credit and the sketch has advice, and else let `cairn` choose."""
     carried.target = 0
     carried.laying = Laying.DONE  # the heralds lay the trail, in place of `cairn`'s finder
+    if visit.task is Task.COVER and _shows_all_walked(carried):
+        return NO_GOAL, "all walked"
     if _may_follow_sketch(visit, node, carried):
         row, reason = _choose_by_sketch(visit, exits, node, carried, params)
         if row != NONE:
             return row, reason
     return cairn.choose(visit, exits, node, carried, params)
+
+
+def _shows_all_walked(carried: Carried) -> bool:
+    """Tell whether the sketch has no open end, also beyond its edge, and the robot has no reason to distrust it."""
+    is_trusted = not (carried.doubts_senses or carried.untagged) and carried.sees_all
+    return is_trusted and carried.to_open_end > sketch.LONGEST // 2
 
 
 def _may_follow_sketch(visit: Visit, node: Node, carried: Carried) -> bool:
@@ -53,7 +61,7 @@ def _choose_by_sketch(
         return NONE, ""
     if carried.is_late and visit.last_exit == NONE and _most_followed_exit(exits) != NONE:
         return _most_followed_exit(exits), "where others stayed"
-    return _explore(visit, exits, carried, params)
+    return explore(visit, exits, carried, params)
 
 
 def _is_searching_in_circles(carried: Carried) -> bool:
@@ -65,9 +73,9 @@ def _is_searching_in_circles(carried: Carried) -> bool:
     return carried.has_forgotten and (carried.is_checking or is_circling)
 
 
-def _explore(visit: Visit, exits: Sequence[Exit], carried: Carried, params: Params) -> Choice:
+def explore(visit: Visit, exits: Sequence[Exit], carried: Carried, params: Params) -> Choice:
     """Head for the best end to explore. The row is NONE if there is none."""
-    carried.target = _best_end(visit, carried, params)
+    carried.target = best_end(visit, carried, params)
     if not carried.target:
         return NONE, ""
     row = routes.row_toward(carried, carried.target)
@@ -78,7 +86,7 @@ def _explore(visit: Visit, exits: Sequence[Exit], carried: Carried, params: Para
     return row, "untried" if exits[row].n == 0 else "after others"
 
 
-def _best_end(visit: Visit, carried: Carried, params: Params) -> int:
+def best_end(visit: Visit, carried: Carried, params: Params) -> int:
     """Return the end that seems nearest, of those that are open or lead off the sketch, or 0 if there is none."""
     unit = routes.mean_passage_ticks(carried)
     outward = params.outward_later if carried.has_forgotten else params.outward
@@ -105,8 +113,8 @@ def _best_end(visit: Visit, carried: Carried, params: Params) -> int:
 
 
 def _depth_gained(carried: Carried, place: int) -> int:
-    """Return how much farther from the entrance a place is than the robot, or 0 if that is unknown."""
-    if not carried.depth[place]:
+    """Return how much farther from the entrance a place is than the robot, or 0 if that is unknown or no matter."""
+    if not (carried.depth[place] and carried.searches_outward):
         return 0
     distance = carried.distance[place]
     return max(-distance, min(carried.depth[place] - carried.depth[carried.here], distance))

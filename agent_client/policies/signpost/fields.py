@@ -35,6 +35,7 @@ class Carried(cairn.Carried, Excerpt):
     left_goal: bool = False
     # About the robot
     has_forgotten: bool = False
+    searches_outward: bool = True  # it prefers ends that are far from the entrance
     lapses: int = 0  # how often its sketch has shown an exit as open, though the robot had taken it before
     moves_to_edge: int = 0  # toward the sketch's edge, since it last had an open exit to head for
     untagged: int = 0  # junctions passed whose tag it could not read

@@ -38,12 +38,15 @@ class Excerpt(sketches.RoutedSketch):
     route: ByPlace  # scratch space for `_pick_route`
 
 
-def write(sketch: Excerpt, note: Numbers, most_places: int, planned_place: int, now: int) -> None:
-    """Fill the note with the route to the waypoint, then that to `planned_place`, and then the nearest places."""
+def write(sketch: Excerpt, note: Numbers, words: int, most_places: int, planned_place: int, now: int) -> int:
+    """Write the route to the waypoint, then that to `planned_place`, and then the nearest places.
+
+    They may take this many of the note's words. Return how many they have taken.
+    """
     for place in range(sketch.places + 1):
         sketch.number[place] = 0
     sketch.picked = 0
-    sketch.room = 2 * (len(note) - 1 - _WORDS_KEPT_FOR_PLANS) - 1  # the last word of names may be half empty
+    sketch.room = 2 * (words - 1 - _WORDS_KEPT_FOR_PLANS) - 1  # the last word of names may be half empty
     waypoint = to_goal = 0
     if sketches.reaches_waypoint(sketch):
         waypoint = _pick_route(sketch, sketch.waypoint, most_places)
@@ -63,11 +66,12 @@ def write(sketch: Excerpt, note: Numbers, most_places: int, planned_place: int, 
         note[1 + index // 2] |= sketch.name[sketch.listed[index + 1]] << (index % 2 * _NAME_BITS)
     ends_start = 1 + (sketch.picked + 1) // 2
     plans_start = _write_ends(sketch, note, ends_start)
-    size = _write_plans(sketch, note, plans_start, now)
+    size = _write_plans(sketch, note, plans_start, words, now)
     header = sketch.picked | (plans_start - ends_start) << _END_COUNT_AT
     header |= (size - plans_start) << _PLAN_COUNT_AT
     note[0] = header | sketch.number[waypoint] << _WAYPOINT_AT | _pack_length(to_goal) << _TO_GOAL_AT
     note[0] |= _checksum(note, size) << _CHECKSUM_AT
+    return size
 
 
 def _pick_route(sketch: Excerpt, place: int, most_places: int) -> int:
@@ -135,12 +139,12 @@ def _account_of(sketch: Excerpt, end: int) -> int:
     return sketch.status[end] | sketch.key[end] << _KEY_AT | sketch.number[sketch.owner[end]] << _PLACE_AT
 
 
-def _write_plans(sketch: Excerpt, note: Numbers, index: int, now: int) -> int:
+def _write_plans(sketch: Excerpt, note: Numbers, index: int, words: int, now: int) -> int:
     """Write the plans that aim at picked places from `index` on, and return the index of the next free word."""
     for plan in range(PLANS):
         end = sketch.plan_end[plan]
         number = sketch.number[sketch.owner[end]]
-        if index < len(note) and number:
+        if index < words and number:
             wait = _pack_length(max(sketch.plan_due[plan] - now, 0))
             word = plan | sketch.key[end] << _PLAN_KEY_AT | number << _PLAN_PLACE_AT | wait << _WAIT_AT
             note[index] = word | min(sketch.plan_version[plan], _VERSION_MASK) << _VERSION_AT
@@ -148,16 +152,16 @@ def _write_plans(sketch: Excerpt, note: Numbers, index: int, now: int) -> int:
     return index
 
 
-def read(sketch: Excerpt, note: Numbers, written_at: int) -> None:
-    """Merge the note, which was written at the given time, into the sketch, unless it is damaged or does not fit."""
+def read(sketch: Excerpt, note: Numbers, written_at: int) -> int:
+    """Merge a note that was written at the given time, and return its size, or 0 if it is damaged or does not fit."""
     header = note[0]
-    places = header & _PLACE_MASK
+    places = count_places(note)
     ends_start = 1 + (places + 1) // 2
     plans_start = ends_start + (header >> _END_COUNT_AT & _END_COUNT_MASK)
     size = plans_start + (header >> _PLAN_COUNT_AT & _PLAN_COUNT_MASK)
     fits = size <= len(note) and has_room(sketch, places, plans_start - ends_start)
     if not fits or header >> _CHECKSUM_AT != _checksum(note, size):
-        return
+        return 0
     listed = sketch.listed
     for index in range(places):
         name = note[1 + index // 2] >> (index % 2 * _NAME_BITS) & _NAME_MASK
@@ -182,6 +186,11 @@ def read(sketch: Excerpt, note: Numbers, written_at: int) -> None:
     if 0 < waypoint <= places and is_nearer and sketch.name[listed[waypoint]] != sketch.false_waypoint:
         sketch.waypoint, sketch.waypoint_to_goal = listed[waypoint], to_goal
         sketch.has_news[sketch.waypoint] = True
+    return size
+
+
+def count_places(note: Numbers) -> int:
+    return note[0] & _PLACE_MASK
 
 
 def has_room(sketch: Excerpt, places: int, end_words: int) -> bool:

@@ -21,7 +21,9 @@ def row_toward(carried: Carried, end: int) -> int:
 
 def is_usable(carried: Carried, end: int) -> bool:
     """Tell whether an end can be headed for. One of the robot's own place must be in sight."""
-    return carried.owner[end] != carried.here or not carried.missed[end]
+    if carried.owner[end] == carried.here:
+        return not carried.missed[end]
+    return carried.missed[end] != sketch.SHUT
 
 
 def distance_by_sketch(carried: Carried) -> float:

@@ -21,6 +21,8 @@ PASSAGE = 2  # it leads to its twin
 SPENT = 3  # there is nothing behind it. With length 0, the exit itself is gone
 KIND_MASK, DOUBTS_AT, MOST_DOUBTS = 0b11, 2, 31
 
+SHUT = -1  # in place of an end's count of misses: no route may lead through it
+
 _SLOTS = 2 * PLACES
 ByPlace = Annotated[Numbers, Size(PLACES)]
 ByEnd = Annotated[Numbers, Size(ENDS)]
@@ -42,7 +44,7 @@ class Sketch(State):
     status: ByEnd
     twin: ByEnd  # the other end of its passage
     length: ByEnd
-    missed: ByEnd  # the visits in a row at which this robot did not see it
+    missed: ByEnd  # the visits in a row at which this robot did not see it, or SHUT
     strikes: ByEnd  # the times in a row that it did not take this robot where the sketch says
 
     # A plan is where a robot last said that it was heading. Robots whose numbers are 16 apart share one.
@@ -70,16 +72,27 @@ def key_of(label: int) -> int:
     return label % KEY_MODULUS
 
 
-def place_of(sketch: Sketch, name: int) -> int:
-    """Return the place of this name, which is added if the sketch lacks it."""
+def _slot_of(sketch: Sketch, name: int) -> int:
+    """Return the slot that holds the place of this name, or else the empty one where it belongs."""
     slot = name * 40_503 // 128 % _SLOTS  # multiplicative hashing, with linear probing below
     slots = sketch.slots
-    while slots[slot]:
-        if sketch.name[slots[slot]] == name:
-            return slots[slot]
+    while slots[slot] and sketch.name[slots[slot]] != name:
         slot = (slot + 1) % _SLOTS
+    return slot
+
+
+def find_place(sketch: Sketch, name: int) -> int:
+    """Return the place of this name, or 0 if the sketch lacks it."""
+    return sketch.slots[_slot_of(sketch, name)]
+
+
+def place_of(sketch: Sketch, name: int) -> int:
+    """Return the place of this name, which is added if the sketch lacks it."""
+    slot = _slot_of(sketch, name)
+    if sketch.slots[slot]:
+        return sketch.slots[slot]
     sketch.places += 1
-    place = slots[slot] = sketch.places
+    place = sketch.slots[slot] = sketch.places
     sketch.name[place] = name
     sketch.first_end[place] = sketch.depth[place] = sketch.has_news[place] = 0
     return place
@@ -154,7 +167,7 @@ class RoutedSketch(Sketch):
 
 def find_routes(sketch: RoutedSketch, here: int, min_places: int, planned_end: int) -> None:
     """Store in the sketch the shortest routes from `here` (Dijkstra), for choosing an exit and a note's places."""
-    distance, status, next_end = sketch.distance, sketch.status, sketch.next_end
+    distance, status, next_end, missed = sketch.distance, sketch.status, sketch.next_end, sketch.missed
     for place in range(sketch.places + 1):
         distance[place] = UNREACHED
     distance[here] = sketch.via[here] = 0
@@ -177,8 +190,8 @@ def find_routes(sketch: RoutedSketch, here: int, min_places: int, planned_end: i
         end = sketch.first_end[place]
         while end:
             kind = status[end] & KIND_MASK
-            if place == here and sketch.missed[end]:
-                pass  # the robot cannot leave by an exit that it does not see
+            if missed[end] and (place == here or missed[end] == SHUT):
+                pass  # the robot cannot leave by an exit that it does not see, nor pass one that is shut
             elif kind == PASSAGE:
                 far, onward = sketch.owner[sketch.twin[end]], so_far + sketch.length[end]
                 if onward < distance[far]:

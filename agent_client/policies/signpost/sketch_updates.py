@@ -7,7 +7,15 @@ from agent_client.policies.cairn.choosing import last_leg
 from agent_client.policies.cairn.fields import is_untried
 from agent_client.policies.interface import FAR, NONE, Visit
 from agent_client.policies.signpost import heralds, note, odometer, sketch, untagged
-from agent_client.policies.signpost.fields import KEPT_PLACES, NOTED_PLACES, Carried, Exit, Node, Params
+from agent_client.policies.signpost.fields import (
+    KEPT_PLACES,
+    KEPT_WORDS,
+    NOTED_PLACES,
+    Carried,
+    Exit,
+    Node,
+    Params,
+)
 from agent_client.policies.signpost.sketch import BEYOND, OPEN, PASSAGE, SPENT, end_of, key_of, kind_of, ticks
 
 _MIN_PLACES_ROUTED = 40
@@ -19,7 +27,7 @@ def take_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, p
     if not note.has_room(carried, NOTED_PLACES, len(node.sketch)):
         _forget_far_places(carried)
     note.read(carried, node.sketch, ticks(max(node.clock, 0.0)))
-    left_by, entry = _locate(visit, exits, carried)
+    left_by, entry = locate(visit, exits, carried)
     odometer.calibrate(visit, carried, left_by, entry)
 
     credit = carried.credit
@@ -37,7 +45,7 @@ def take_in(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, p
     sketch.find_routes(carried, carried.here, fewest, carried.plan_end[visit.robot % sketch.PLANS])
 
 
-def _locate(visit: Visit, exits: Sequence[Exit], carried: Carried) -> tuple[int, int]:
+def locate(visit: Visit, exits: Sequence[Exit], carried: Carried) -> tuple[int, int]:
     """Find the robot's place and exits in its sketch. Return the ends that it left by and came in by, or 0."""
     left_by = 0
     if carried.left_name >= 0:
@@ -65,7 +73,7 @@ def _record_arrival(visit: Visit, exits: Sequence[Exit], carried: Carried, left_
     record_exits(carried, len(exits))
     if left_by and entry:
         length = max(1, min(ticks(last_leg(visit)), sketch.LONGEST))
-        record_passage(carried, left_by, entry, length, carried.left_goal)
+        record_passage(carried, left_by, entry, length, not carried.left_goal)
     else:
         record_failure(carried, left_by)
     if not visit.nameless:
@@ -94,7 +102,7 @@ def _forget_far_places(carried: Carried) -> None:
     """Make room in the robot's sketch: write a large note of the nearest places, clear it, and read that note."""
     sketch.find_routes(carried, carried.here, KEPT_PLACES, 0)
     name, now = carried.name[carried.here], ticks(carried.time)
-    note.write(carried, carried.spare_note, KEPT_PLACES, 0, now)
+    note.write(carried, carried.spare_note, KEPT_WORDS, KEPT_PLACES, 0, now)
     sketch.clear(carried)
     note.read(carried, carried.spare_note, now)
     carried.here = sketch.place_of(carried, name)
@@ -116,11 +124,18 @@ def commit(
     """Remember the exit really taken, renew the robot's plan, and write the node's sketch."""
     cairn.commit(row, visit, exits, node, carried, params)
     heralds.commit(node, carried)
+    planned_place = record_departure(row, visit, exits[row].n, carried)
+    if not visit.nameless:
+        note.write(carried, node.sketch, len(node.sketch), NOTED_PLACES, planned_place, ticks(carried.time))
+
+
+def record_departure(row: int, visit: Visit, earlier_departures: int, carried: Carried) -> int:
+    """Remember the exit taken, and renew the robot's plan. Return the place that it is heading for, or 0."""
     end = carried.end_at[row]
     carried.left_name, carried.left_key = carried.name[carried.here], carried.key[end]
     carried.left_goal = visit.at_goal
     if kind_of(carried, end) == OPEN:  # its length counts the robots that have left by it
-        carried.length[end] = 1 + (carried.length[end] if visit.nameless else exits[row].n)
+        carried.length[end] = 1 + (carried.length[end] if visit.nameless else earlier_departures)
     if carried.target:
         carried.moves_to_edge = carried.moves_to_edge + 1 if kind_of(carried, carried.target) == BEYOND else 0
 
@@ -129,8 +144,7 @@ def commit(
     carried.plan_end[plan] = carried.target
     carried.plan_due[plan] = now + carried.distance[planned_place]
     carried.plan_version[plan] += 1
-    if not visit.nameless:
-        note.write(carried, node.sketch, NOTED_PLACES, planned_place, now)
+    return planned_place
 
 
 def record_exits(carried: Carried, count: int) -> None:
@@ -151,8 +165,8 @@ def record_exits(carried: Carried, count: int) -> None:
         end = carried.next_end[end]
 
 
-def record_passage(carried: Carried, left_by: int, entry: int, length: int, from_goal: bool) -> None:
-    """Join the end that the robot left by to the one that it came in by, and close that if nothing lies behind it.
+def record_passage(carried: Carried, left_by: int, entry: int, length: int, may_seal: bool) -> None:
+    """Join the end that the robot left by to the one that it came in by, and, if it `may_seal`, close an exhausted one.
 
     A passage that contradicts the sketch may be a wrong turn or a wrong tag, so it counts only the second time.
     """
@@ -172,7 +186,7 @@ def record_passage(carried: Carried, left_by: int, entry: int, length: int, from
     if not fits:
         for end in (carried.twin[left_by], carried.twin[entry], left_by, entry):
             sketch.doubt(carried, end)
-    is_exhausted = not from_goal and _other_ends_are_spent(carried, left_by)
+    is_exhausted = may_seal and _other_ends_are_spent(carried, left_by)
     if kind_of(carried, entry) == SPENT and not is_exhausted:
         sketch.doubt(carried, entry)
     sketch.upgrade(carried, left_by, PASSAGE, length)

@@ -60,14 +60,48 @@ async def start_trial(operator: Operator, trial: int, starts: set[EUI64], goals:
         reason = f"it is stopped on {stopped}; run `waycairn fleet start` again"
         raise WaycairnError(f"TRIAL {trial} IS NOT READY: {reason}")
     start, goal = sorted(map(str, starts)), sorted(map(str, goals))
-    operator.trials.save(TrialRecord(trial=trial, start=start, goal=goal, robots=sorted(robots.elements())))
+    record = TrialRecord(trial=trial, start=start, goal=goal, robots=sorted(robots.elements()))
+    operator.trials.save(
+        record.model_copy(update={"earlier_goals": earlier.earlier_goals if earlier else []})
+    )
 
-    names = {EUI64.parse(board.eui64): board.name for board in inventory.node}
-    tokens = (goal_token(keys.secret(names.get(node, UNLISTED)), node, trial) for node in sorted(goals))
-    notice = build_notice(tokens, secrets.token_bytes)
+    notice = _notice_of(operator, trial, goals)
     # The starts come last, so that every other node has the notice before a robot sets off.
     await operator.ask_all("release", set(begun) - starts, trial=trial, start=False, notice=notice)
     released = await operator.ask_all("release", starts, trial=trial, start=True, notice=notice)
     if robots and (absent := sorted(starts - set(released))):
         raise WaycairnError(f"trial {trial} has begun, but the robots still wait: {why(*absent)}")
     return set(begun)
+
+
+async def move_goal(operator: Operator, goals: set[EUI64]) -> tuple[int, set[EUI64]]:
+    """Make these nodes the goals of the trial that is under way. Return that trial, and the nodes that confirm."""
+    why, trial = operator.why_unconfirmed, operator.newest_trial
+    record = operator.trials.read(trial)
+    if not record or any(each["stopped"] and each["trial"] == trial for each in operator.statuses.values()):
+        raise InputError("no trial is under way; `waycairn fleet start --goal NODE` begins one")
+    goal = sorted(map(str, goals))
+    if starts := set(goal).intersection(record.start):
+        raise InputError(f"{operator.inventory.names_of(starts)} is a start, and cannot be the goal")
+    old_goals = set(map(EUI64.parse, record.goal))
+    if absent := sorted(goals - set(operator.statuses)):
+        raise WaycairnError(f"THE GOAL HAS NOT MOVED: {why(*absent)}")
+    if goal != record.goal:
+        moved = {"goal": goal, "earlier_goals": [*record.earlier_goals, record.goal]}
+        operator.trials.save(record.model_copy(update=moved))
+    # The new goals come first, so that the maze is never without one.
+    confirmed = set(await operator.ask_all("begin", goals, trial=trial, goal=True))
+    confirmed.update(await operator.ask_all("begin", set(operator.boards) - goals, trial=trial, goal=False))
+    notice = _notice_of(operator, trial, goals)
+    await operator.ask_all("release", confirmed, trial=trial, start=False, notice=notice)
+    if absent := sorted((goals | old_goals) - confirmed):
+        raise WaycairnError(f"THE GOAL HAS MOVED ONLY IN PART; repeat the command: {why(*absent)}")
+    return trial, confirmed
+
+
+def _notice_of(operator: Operator, trial: int, goals: set[EUI64]) -> bytes:
+    """Make the notice by which robots tell a spare board that it is a goal."""
+    names = {EUI64.parse(board.eui64): board.name for board in operator.inventory.node}
+    secret_of = operator.keys.secret
+    tokens = (goal_token(secret_of(names.get(node, UNLISTED)), node, trial) for node in sorted(goals))
+    return build_notice(tokens, secrets.token_bytes)

@@ -5,5 +5,6 @@
 
 Both so arrive at a list of `RobotRun`s, one for each run of a robot's program, and share all that follows.
 `trial_result` deals the runs to robots (`roster`), converts their `distances` into steps of the maze, checks them
-against the `trial_setup` (`maze_mismatches`), and makes the summary. Each source adds the problems that only it sees.
+against the `trial_setup` (`maze_mismatches`), and makes the summary, with the `task_results`. Each source adds the
+problems that only it sees.
 """

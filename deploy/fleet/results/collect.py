@@ -57,6 +57,8 @@ async def collect_trial(
                 logged_nodes.add(visit["node"])
                 folder.log(setup.node_event(visit["step"], visit["node"]))
             folder.log(visit)
+        for event in result.task_events:
+            folder.log(event)
         folder.finish(summary, (routing for routing in nodes.values() if routing["revision"]))
     write_replay(folder)
     return folder, summary

@@ -42,7 +42,7 @@ def run_of(visits: Sequence[ListedVisit], setup: TrialSetup) -> RobotRun:
     report = next((visit.report for visit in visits if visit.report.policy), first.report)
     header = minimal_header(setup.inventory, first.robot, first.run)
     header.update({"policy": report.policy, "counts_cells": report.counts_cells, "trial": first.trial})
-    header.update({"serial": report.serial, "history": report.history})
+    header.update({"serial": report.serial, "history": report.history, "task": report.task})
 
     entries, gaps = [], set()
     previous: ListedVisit | None = None
@@ -91,6 +91,8 @@ def entry_of(visit: ListedVisit, previous: ListedVisit | None, setup: TrialSetup
     }
     if "note" in depart:
         entry["note"] = encode_note(depart["note"])
+    if report.homeward is not None:
+        entry["homeward"] = report.homeward
     if previous and "entry" not in report.model_fields_set:
         # The robot does not report the exit that it came in by, so the maze and its last departure must tell.
         origin = str(previous.node)

@@ -1,7 +1,7 @@
 """A live trial is logged as its nodes report it, in a run folder whose steps are the watcher's seconds."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from deploy.fleet.results.journals import RobotRun
 from deploy.fleet.results.listed_visits import ListedVisit, entry_of, run_of
 from deploy.fleet.results.polling import Health
 from deploy.fleet.results.roster import TrialRobot
+from deploy.fleet.results.task_results import RealFerry
 from deploy.fleet.results.trial_result import TrialResult
 from deploy.fleet.results.trial_setup import TrialSetup
 from node_daemon.protocol.eui64 import EUI64
@@ -38,6 +39,8 @@ class LiveTrial:
         policy = first.report.policy if first else ""
         options = TrialResult(setup, [], {}).options
         options |= {"policy": policy, "names": setup.inventory.robot_names, "watched": True}
+        options["task"] = first.report.task if first else "search"
+        self._ferries = defaultdict[int, RealFerry](lambda: RealFerry(self._setup))
         paints = BUILT_IN[policy].paints if policy in BUILT_IN else None
         self.folder = RunFolder.create(options, paints, setup.maze, out)
 
@@ -60,6 +63,16 @@ class LiveTrial:
     def log_stop(self, node: EUI64, at_s: float) -> None:
         self.has_logged_stop = True
         self._log("stop", node, at_s)
+
+    def is_goal(self, node: EUI64) -> bool:
+        return str(node) in self._setup.goals
+
+    def follow_goal(self, setup: TrialSetup, now_s: float) -> None:
+        """Take the site's latest setup, and log the moves of the goal that are new in it."""
+        for goals in setup.goal_history[len(self._setup.goal_history) :]:
+            for event in setup.goal_events(self._step_of(now_s), goals):
+                self.folder.log_and_flush(event)
+        self._setup = setup
 
     def log_waiting(self, waiting: Sequence[WaitingRobot], now_s: float) -> None:
         """Log how the robots that are waiting now differ from those that were."""
@@ -99,6 +112,9 @@ class LiveTrial:
         facts["distance"] = DistanceConverter(self._setup).steps_of_visit(entry, visit.report.counts_cells)
         identity = {"robot": visit.robot, "run": visit.run, "seq": visit.seq}
         self._log("visit", visit.node, visit.at_s, **identity, **facts, battery=visit.report.battery)
+        timed = {**entry, "step": self._step_of(visit.at_s), "robot": visit.robot}
+        if "homeward" in entry and (leg := self._ferries[visit.robot].take_in(timed)):
+            self.folder.log_and_flush(leg)
 
     def finish(
         self, setup: TrialSetup, nodes: dict[EUI64, Routing], health: dict[EUI64, Health], is_early: bool
@@ -120,8 +136,10 @@ class LiveTrial:
         if node not in self._logged_nodes:
             self._logged_nodes.add(node)
             self.folder.log(self._setup.node_event(0, str(node)))
-        step = round(max(0, at_s - self._zero_s), 3)
-        self.folder.log_and_flush({"event": event, "step": step, "node": str(node), **facts})
+        self.folder.log_and_flush({"event": event, "step": self._step_of(at_s), "node": str(node), **facts})
+
+    def _step_of(self, at_s: float) -> float:
+        return round(max(0, at_s - self._zero_s), 3)
 
     def _runs(self) -> list[RobotRun]:
         """Return the runs in the order of their first visits. A robot that is waiting again has halted its last."""

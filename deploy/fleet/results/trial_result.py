@@ -11,6 +11,7 @@ from deploy.fleet.results import maze_mismatches
 from deploy.fleet.results.distances import DistanceConverter
 from deploy.fleet.results.journals import RobotRun
 from deploy.fleet.results.roster import TrialRobot, bundle_problems, robots_of
+from deploy.fleet.results.task_results import RealFerry, goal_moves, real_cover_time
 from deploy.fleet.results.trial_setup import TrialSetup, without_arrival
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.protocol.messages import Routing
@@ -35,6 +36,11 @@ class TrialResult:
         visits = [visit for robot in self.robots for visit in self._visits_of(robot)]
         self.visits = sorted(visits, key=lambda visit: (visit["step"], visit["robot"]))
         self._last_visits = {visit["robot"]: visit for visit in visits}
+        self._tasks = Counter(run.header["task"] for run in runs if run.entries)
+        self._task = max(self._tasks, key=self._tasks.__getitem__, default="search")
+        self._ferries = {robot: RealFerry(setup) for robot in self._last_visits if self._task == "ferry"}
+        legs = (self._ferries[visit["robot"]].take_in(visit) for visit in visits if self._ferries)
+        self.task_events = [*filter(None, legs), *(goal_moves(self.visits, setup) if visits else ())]
 
     @property
     def options(self) -> Summary:
@@ -44,11 +50,12 @@ class TrialResult:
         return {
             "maze": setup.maze_file.name if setup.maze_file else None,
             "start": setup.places_of(setup.starts),
-            "goal": setup.places_of(setup.goals),
+            "goal": setup.places_of(setup.goal_history[0]),
             "policy": ",".join(policies),
             "params": next(iter(policies.values())) if len(policies) == 1 else {},
             "robots": len(self.robots),
             "names": {str(number): name for number, name in self._names.items()},
+            "task": self._task,
             "seed": None,
             "engine": "fleet",
             "trial": setup.trial,
@@ -59,7 +66,9 @@ class TrialResult:
     def summary(self, swapped: Iterable[EUI64], problems: Iterable[str]) -> Summary:
         """Make the summary. The caller gives the nodes whose board was swapped, and the problems of its own source."""
         endings = Counter(map(self._ending_of, self.robots))
-        arrived = {robot: visit for robot, visit in self._last_visits.items() if visit["ending"] == "arrived"}
+        arrived = self._arrivals()
+        if self._task == "ferry":  # being stopped is how its work ends
+            endings["stopped"] -= len(arrived)
         arrivals = {robot: visit["step"] for robot, visit in arrived.items()}
         tally = Tally(
             [Wave(0, _first_arrival(self.visits), arrivals, lost=endings["lost"])],
@@ -68,6 +77,7 @@ class TrialResult:
             visits=len(self.visits),
             node_count=len({visit["node"] for visit in self.visits} - {None}),
         )
+        self._measure_task(tally)
         summary = summary_of(self.options, tally, self._shortest, unreachable=False)
         return summary | {
             "outcome": self._outcome(endings, summary["outcome"]),
@@ -79,6 +89,33 @@ class TrialResult:
             "swapped": sorted(map(self._setup.inventory.name_of, swapped)),
             "problems": [*problems, *self._problems()],
         }
+
+    def _arrivals(self) -> dict[int, Event]:
+        """Return by robot the visit at which it came to rest, or, of a ferry that has not failed, first delivered."""
+        if self._task != "ferry":
+            return {
+                robot: visit
+                for robot, visit in self._last_visits.items()
+                if visit["ending"] in ("arrived", "done")
+            }
+        deliveries = (visit for visit in reversed(self.visits) if visit["at_goal"])
+        return {
+            each["robot"]: each
+            for each in deliveries
+            if self._last_visits[each["robot"]]["ending"] == "stopped"
+        }
+
+    def _measure_task(self, tally: Tally) -> None:
+        if self._task == "cover":
+            tally.cover_time = real_cover_time(self.visits, self._setup)
+            if tally.cover_time is None:
+                tally.gave_up += tally.arrived
+                tally.waves[0].rested.clear()
+        for robot, ferry in self._ferries.items():
+            tally.legs += ferry.legs.count
+            tally.ideal_legs += ferry.ideal_legs
+            if ferry.legs.count:
+                tally.last_legs[robot] = ferry.legs.latest
 
     def _visits_of(self, robot: TrialRobot) -> list[Event]:
         """Return a robot's visits as events. The step of each is the distance that it has driven in all its runs."""
@@ -114,13 +151,15 @@ class TrialResult:
 
     def _outcome(self, endings: Counter[str], by_arrivals: str) -> str:
         """Return the outcome. `by_arrivals` is "arrived" if all did that are not lost, and otherwise "timeout"."""
+        if by_arrivals == "covered":
+            return by_arrivals
         if endings["stopped"]:
             return "stopped"
         # Robots that find no goal are believed, unless the maze has a route or some node never answered them.
         is_credible = self._shortest is None and not any(map(_never_answered, self.robots))
         if endings["no-goal"] and not endings["arrived"] and is_credible:
             return "unreachable"
-        if endings["no-goal"] or endings["halted"]:
+        if endings["no-goal"] or endings["halted"] or endings["done"]:
             return "halted"
         if by_arrivals == "timeout" and any(node["stopped"] for node in self._nodes.values()):
             return "stopped"
@@ -131,7 +170,9 @@ class TrialResult:
         yield from bundle_problems(self.robots)
         has_unread = any(run.gaps for run in self._runs) or any(not visit["node"] for visit in self.visits)
         is_goal_visited = any(visit["node"] in setup.goals or visit["at_goal"] for visit in self.visits)
-        if setup.goals and has_unread and not is_goal_visited:
+        if len(self._tasks) > 1:
+            yield f"the robots had different tasks, {' and '.join(self._tasks)}; the figures are those of {self._task}"
+        if setup.goals and self._task != "cover" and has_unread and not is_goal_visited:
             goals = setup.inventory.names_of(setup.goals)
             yield f"no robot visited the goal, {goals}, and some labels were not read; can its label be read?"
         for robot in self.robots:
@@ -140,7 +181,8 @@ class TrialResult:
         yield from maze_mismatches.misplaced_labels(self.visits, setup)
         yield from maze_mismatches.unknown_tags(self._runs, setup)
         yield from maze_mismatches.missing_passages(self._runs, setup)
-        yield from maze_mismatches.early_arrivals(self.visits, self._shortest, setup, self._names)
+        if len(setup.goal_history) == 1:
+            yield from maze_mismatches.early_arrivals(self.visits, self._shortest, setup, self._names)
 
     def _problems_of(self, robot: TrialRobot) -> Iterator[str]:
         """Report a robot that sensed a wrong goal, halted, found no goal, or set off from a wrong start."""
@@ -148,7 +190,7 @@ class TrialResult:
         name_of, names_of = setup.inventory.name_of, setup.inventory.names_of
         goals = names_of(setup.goals)
         ending = self._ending_of(robot)
-        result = "" if ending == "arrived" else "; it has not arrived"
+        result = "" if robot.number in self._arrivals() else "; it has not arrived"
         if false_goals := {str(entry["node"]) for entry in robot.entries if setup.is_false_goal(entry)}:
             yield f"{robot.name} sensed the goal at {names_of(sorted(false_goals))}, but the goal is {goals}{result}"
         if goals and any(entry["at_goal"] and entry["node"] is None for entry in robot.entries):

@@ -10,9 +10,9 @@ from deploy.fleet.site.inventory import Inventory
 from deploy.fleet.site.trial_records import TrialRecords
 from node_daemon.protocol.errors import InputError
 from sim_harness.mazes.layout import Maze, Passage, passages_from
-from sim_harness.mazes.load import load_maze
+from sim_harness.mazes.load import load_maze, with_ends
 from sim_harness.mazes.saving import saved_maze_in
-from sim_harness.runs.events import Event, node_event
+from sim_harness.runs.events import Event, change_event, node_event
 
 
 class Destination(NamedTuple):
@@ -43,11 +43,15 @@ class TrialSetup:
         else:
             self.starts = [str(inventory.find(name)) for name in inventory.start]
             self.goals = list(flagged_goals) or [str(inventory.find(name)) for name in inventory.goal]
+        self.goal_history = [*(record.earlier_goals if record else ()), self.goals]
+        """These are the trial's goals from first to last, if the operator has moved them. The maze has the first."""
         self.maze = None
         if self.maze_file:
-            starts, goals = self.places_of(self.starts), self.places_of(self.goals)
+            starts, goals = self.places_of(self.starts), self.places_of(self.goal_history[0])
             self.maze = load_maze(str(self.maze_file), starts=starts, goals=goals)
         self._destinations = _follow_exits(self.maze, self.places) if self.maze else {}
+
+        self._shortest: dict[tuple[str | None, ...], float | None] = {}  # by start and goals
 
         names = inventory.robot_names
         waiting = record.robots if record else []
@@ -64,13 +68,31 @@ class TrialSetup:
     def destination(self, node: str | None, label: int | None) -> Destination | None:
         return None if label is None else self._destinations.get(node, {}).get(label)
 
+    def shortest_between(self, start: str | None, goal: str | None) -> float | None:
+        """Return the length of the shortest route to the goals of the time when this node was one, or to the last."""
+        goals = next((goals for goals in reversed(self.goal_history) if goal in goals), self.goals)
+        if not (self.maze and start in self.places and self.places_of(goals)):
+            return None
+        key = start, *goals
+        if key not in self._shortest:
+            self._shortest[key] = with_ends(self.maze, [self.places[start]], self.places_of(goals)).shortest
+        return self._shortest[key]
+
+    def goal_events(self, step: float, goals: Iterable[str]) -> list[Event]:
+        """Return the events which say that the goal has moved to these nodes."""
+        return [
+            change_event(step, "goal", self.places.get(node, self.inventory.name_of(node))) | {"node": node}
+            for node in goals
+        ]
+
     def node_event(self, step: float, node: str) -> Event:
         name = self.inventory.name_of(node)
         return {**node_event(step, node, self.places.get(node, name)), "name": name}
 
     def is_false_goal(self, entry: JournalEntry) -> bool:
         """Tell whether the robot sensed the goal at a node that the operator did not make a goal."""
-        return entry["at_goal"] and bool(self.goals) and entry["node"] not in (None, *self.goals)
+        was_ever_goal = entry["node"] is None or any(entry["node"] in goals for goals in self.goal_history)
+        return entry["at_goal"] and bool(self.goals) and not was_ever_goal
 
     def without_false_goal(self, entry: JournalEntry) -> JournalEntry:
         return without_arrival(entry) if self.is_false_goal(entry) else entry

@@ -199,6 +199,12 @@ class Watcher:
             self._open_trial(first_visit=due[0])
         if self._live:
             now_s = time.monotonic()
+            replies = ((node, self._replies[node]) for node in self._fresh)
+            if any(
+                each["trial"] == self._trial and each["goal"] != self._live.is_goal(node)
+                for node, each in replies
+            ):
+                self._live.follow_goal(self._load_setup(), now_s)
             for visit in due:
                 self._live.log_visit(visit)
             for node in self._fresh:

@@ -16,6 +16,7 @@ class TrialRecord(FrozenModel):
     trial: int
     start: list[WrittenEUI64]
     goal: list[WrittenEUI64]
+    earlier_goals: list[list[WrittenEUI64]] = []  # where the goal was before each time that it was moved
     robots: list[int] = []  # those that waited at a start; two with one bundle give its number twice
     places: dict[str, str] | None = None  # where the boards stood, by EUI-64
     maze: str | None = None  # the name of the file in `trials/` that holds the trial's maze
@@ -37,7 +38,8 @@ class TrialRecords:
 
     def save(self, record: TrialRecord) -> None:
         self._folder.mkdir(exist_ok=True)
-        write_atomically(self._folder / f"{record.trial}.json", record.model_dump_json(indent=1) + "\n")
+        text = record.model_dump_json(indent=1, exclude=set() if record.earlier_goals else {"earlier_goals"})
+        write_atomically(self._folder / f"{record.trial}.json", text + "\n")
 
     def archived_maze(self, record: TrialRecord) -> Path | None:
         return self._folder / Path(record.maze).name if record.maze else None

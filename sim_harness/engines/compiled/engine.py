@@ -5,22 +5,24 @@ and read a whole column at a time.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import compress
+from itertools import compress, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from agent_client.policies.interface import NONE, Visit
+from agent_client.policies.interface import NONE, TASKS, Visit
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
 from sim_harness.engines.compiled import kernel, tables
 from sim_harness.engines.compiled.memory_layout import block_layout_of, dtype_of, words_of
 from sim_harness.engines.compiled.policy_compiler import compile_policy
+from sim_harness.mazes.graph import round_length
 from sim_harness.mazes.layout import Layout, eui64_number
+from sim_harness.runs.changes import Timetable
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.summary import Tally, Wave
+from sim_harness.runs.summary import Tally, Wave, measure_task
 from sim_harness.system.interrupts import deferred_interrupts
 from sim_harness.world.random_streams import stream_seed
 
@@ -33,8 +35,14 @@ class BatchRun(NamedTuple):
 
     seed: int
     layout: Layout
-    max_steps: int
+    max_steps: float
     tally: Tally
+    plan: Plan | None = None
+    """The run's own plan is needed unless it is a plain search."""
+
+    @classmethod
+    def of(cls, plan: Plan, tally: Tally) -> "BatchRun":
+        return cls(plan.options.seed, plan.layout, plan.max_steps, tally, plan)
 
 
 class CompiledBatch:
@@ -50,6 +58,7 @@ class CompiledBatch:
         self._run_of_exit = np.arange(len(runs), dtype=np.int32).repeat(exit_counts)
         self._fill_nodes_and_exits([run.layout for run in runs])
         self._fill_waves_and_robots()
+        self._fill_changes()
         words = (node_counts - 1) * block.node_words + exit_counts * block.exit_words
         self.memory = np.empty(words.max(), np.int64)
 
@@ -69,7 +78,7 @@ class CompiledBatch:
         numbers = np.arange(len(self.nodes)) - self._node_offsets.repeat(self._node_counts)
         self.nodes["eui64"] = eui64_number(numbers.astype(np.uint64))
         self.exits: Any = np.zeros(len(target), dtype_of(tables.Exit))
-        self.exits["target"] = target
+        self.exits["target"], self.exits["walked_at"] = target, kernel.NEVER
         self.exits["length"], self.exits["label"] = joined("length"), joined("label")
         self.exits["entry"] = back - first_exit[target + self._node_offsets[self._run_of_exit]]
         self._back_in_batch = back + self._exit_offsets[self._run_of_exit]
@@ -86,15 +95,26 @@ class CompiledBatch:
         self._waves["first_arrival"] = -1
         self._robots: Any = np.zeros((*self._waves.shape, options.robots), dtype_of(tables.RobotState))
         self._robots["node"] = np.resize(runs[0].layout.starts, (options.waves, options.robots))
-        self._robots["entry"] = NONE
+        self._robots["home"] = self._robots["node"]
+        self._robots["entry"], self._robots["arrival"] = NONE, -1
         count = options.waves * options.robots
         seeds_of = _cached_robot_seeds if count <= _MOST_CACHED_ROBOTS else _robot_seeds
         seeds = b"".join(seeds_of(run.seed, count) for run in runs)
         self._robots["random_state"] = np.frombuffer(seeds, ">i8").reshape(self._robots.shape)
 
+    def _fill_changes(self) -> None:
+        """Make the table of changes. Its first record never comes, and serves all runs that have none."""
+        never = kernel.NEVER, 0, NONE, False
+        records: list[tuple[float, int, int, bool]] = [never]
+        for index, run in enumerate(self._runs):
+            if run.plan and run.plan.timetable.changes:
+                self._waves["next_change"][index] = len(records)
+                records += [*_change_records(run.plan.timetable), never]
+        self._changes: Any = np.array(records, dtype_of(tables.Change))
+
     def run(self, take_log: Callable[[kernel.Log], None] | None = None) -> None:
         """Make all the runs. The tallies are brought up to date now and then, for another thread to show."""
-        rule = compile_policy(self._plan.snapshot)
+        rule = compile_policy(self._plan.snapshot, self._plan.options.task)
         arguments = self._kernel_arguments(is_logging=take_log is not None)
         is_over = False
         while not is_over:
@@ -108,6 +128,8 @@ class CompiledBatch:
                 take_log(log)
             self._update_tallies()
         self._count_coverage()
+        if self._plan.options.task != "search":
+            self._measure_tasks()
 
     def _kernel_arguments(self, is_logging: bool) -> tuple[Any, ...]:
         """Return what `kernel.advance` takes after the rule: the settings and its three tuples of tables."""
@@ -115,6 +137,7 @@ class CompiledBatch:
         state = np.concatenate([block.blank_carried, words_of(policy.params(**options.params))])
         settings = tables.KernelSettings(
             swarm_size=options.swarm_size,
+            task=TASKS[options.task].value,
             release_interval=float(options.release_interval),
             visits_per_call=_LOGGED_PER_CALL if is_logging else _VISITS_PER_CALL,
             is_logging=is_logging,
@@ -137,7 +160,7 @@ class CompiledBatch:
             saved_private=saved_private,
         )
         robots = self._robots.reshape(-1, options.robots)
-        batch = tables.Batch(self._waves.ravel(), self.nodes, self.exits, robots)
+        batch = tables.Batch(self._waves.ravel(), self.nodes, self.exits, self._changes, robots)
         blanks = block.blank_node, block.blank_exit, state
         fixed = tables.PolicyTables(*blanks, block.marks, block.private, block.watch)
         return settings, batch, fixed, scratch
@@ -146,12 +169,12 @@ class CompiledBatch:
         """Read each run's counts, and the arrivals of each wave that has begun, into the run's tally."""
         waves, robots = self._waves, self._robots
         has_stopped = robots["ending"] < 0
-        has_arrived = has_stopped & self.nodes["is_goal"][robots["node"] + self._node_offsets[:, None, None]]
+        has_arrived = robots["arrival"] >= 0
         visits = np.add.reduceat(self.nodes["visits"], self._node_offsets).tolist()
         node_counts = np.add.reduceat(self.nodes["visits"] > 0, self._node_offsets, dtype=int).tolist()
         gave_up = (has_stopped & ~has_arrived).sum(axis=(1, 2)).tolist()
         steps = robots["step"].max(axis=(1, 2)).tolist()
-        for index, (_, _, _, tally) in enumerate(self._runs):
+        for index, tally in enumerate(run.tally for run in self._runs):
             tally.visits, tally.node_count = visits[index], node_counts[index]
             tally.gave_up, tally.step = gave_up[index], compact(steps[index])
 
@@ -160,7 +183,7 @@ class CompiledBatch:
             has_begun.nonzero()[0],
             waves["released"][has_begun],
             waves["first_arrival"][has_begun],
-            (robots["step"] - waves["released"][..., None])[has_begun],
+            (robots["arrival"] - waves["released"][..., None])[has_begun],
             has_arrived[has_begun],
             robots["distance"][has_begun],
         )
@@ -176,12 +199,31 @@ class CompiledBatch:
 
     def _count_coverage(self) -> None:
         """Set each run's coverage: the share of its passages, by length, that were walked from either end."""
-        is_walked, length = self.exits["is_walked"], self.exits["length"]
+        is_walked, length = self.exits["walked_at"] < kernel.NEVER, self.exits["length"]
         walked_length = length * (is_walked | is_walked[self._back_in_batch])
         covered = np.bincount(self._run_of_exit, walked_length, len(self._runs)).tolist()
         total = np.bincount(self._run_of_exit, length, len(self._runs)).tolist()
         for run, part, whole in zip(self._runs, covered, total, strict=True):
             run.tally.coverage = part / (whole or 1)
+
+    def _measure_tasks(self) -> None:
+        for run, (robots,), first_exit in zip(self._runs, self._robots, self._exit_offsets, strict=True):
+            assert run.plan
+            run.tally.legs = int(robots["legs"].sum())
+            latest = enumerate(map(round_length, robots["latest_leg"].tolist()))
+            run.tally.last_legs = dict(compress(latest, robots["legs"]))
+            walked_at = self.exits["walked_at"][first_exit : first_exit + len(run.layout.target)]
+            measure_task(run.plan, run.tally, run.plan.timetable, dict(enumerate(walked_at.tolist())))
+
+
+def _change_records(timetable: Timetable) -> Iterator[tuple[float, int, int, bool]]:
+    """Yield the rows of `tables.Change` that lead from each period to the next."""
+    layout = timetable.layout
+    for before, period in pairwise([Timetable(layout).at(0), *timetable.periods]):
+        for node in before.goals ^ period.goals:
+            yield period.step, node, NONE, node in period.goals
+        for exit in before.closed ^ period.closed:
+            yield period.step, layout.origin(exit), exit, exit in period.closed
 
 
 def _robot_seeds(seed: int, robots: int) -> bytes:

@@ -16,7 +16,8 @@ import numpy as np
 from numba import from_dtype, njit, typeof, types
 from numba.typed import Dict
 
-from agent_client.policies.interface import NO_GOAL, NONE, REST, Choice, Visit
+from agent_client.policies.interface import NO_GOAL, NONE, REST, Choice, Task, Visit
+from agent_client.round_trips import leaves_homeward
 from node_daemon.protocol.trial import add_visit
 from sim_harness.compiling.jit import compile_now
 from sim_harness.engines.compiled import memory_layout, tables
@@ -34,16 +35,18 @@ from sim_harness.engines.compiled.tables import (
 
 NEVER = np.inf
 WAITING, UNDER_WAY, OVER = range(3)  # the stages of a wave
+_SEARCH, _FERRY, _COVER = (task.value for task in Task)
 Nodes = Sequence[Node]
 Exits = Sequence[tables.Exit]
 Fields = Sequence[memory_layout.FieldRecord]
 Rule = Callable[[int, int, int, int, int, int], Choice]
 Addresses = tuple[int, int, int]  # of the visit, of `memory` and of the robots' states
-WaveTables = tuple[WaveState, Nodes, Exits, Sequence[RobotState], Scratch]
+WaveTables = tuple[WaveState, Nodes, Exits, Sequence[tables.Change], Sequence[RobotState], Scratch]
 
 _signed = cast(Callable[[Any], int], np.int64)
 _unsigned = cast(Callable[[int], int], np.uint64)  # Numba need not test such an index for being negative
 _add_visit = njit(add_visit, inline="always")
+_leaves_homeward = njit(leaves_homeward, inline="always")
 
 
 class Log(NamedTuple):
@@ -78,11 +81,13 @@ def _advance(
             if wave.first_robot == 0:  # a new run begins
                 _blank_memory(scratch.memory, nodes, policy.blank_node, policy.blank_exit)
             else:
+                wave.next_change = batch.waves[index - 1].next_change
                 for robot in batch.robots[index - 1]:
                     wave.released = max(wave.released, robot.step)
             _release(wave, settings.release_interval, robots, scratch, policy.blank_state)
         if wave.stage == UNDER_WAY:
-            budget = _move_wave(rule, settings, budget, (wave, nodes, exits, robots, scratch), policy, log)
+            own = wave, nodes, exits, batch.changes, robots, scratch
+            budget = _move_wave(rule, settings, budget, own, policy, log)
             if wave.stage != OVER:
                 return False, log
             if index + 1 < len(batch.waves):
@@ -109,7 +114,7 @@ def _release(
     last_step = wave.released + wave.max_steps
     for number, robot in enumerate(robots):
         step = wave.released + number * interval
-        robot.step = min(step, last_step)
+        robot.step = robot.leg_began = min(step, last_step)
         scratch.due[number] = step if step <= last_step else NEVER
         for word in range(len(blank)):
             scratch.states[number, word] = blank[word]
@@ -131,13 +136,16 @@ def _move_wave(
 ) -> int:
     """Move the robots of one wave for about `budget` visits, and return what is left of that."""
     # Arrays are taken out of their tuples here, since doing so in the loop would count references at each visit.
-    wave, nodes, exits, robots, scratch = own
+    wave, nodes, exits, changes, robots, scratch = own
     memory, before, visits, due, states, left_by, saved = scratch
     marks, private, watch = policy.marks, policy.private, policy.watch
     visit = visits[0]
     addresses = _signed(visits.ctypes.data), _signed(memory.ctypes.data), _signed(states.ctypes.data)
     step, last_step = due.min(), wave.released + wave.max_steps
     while budget > 0 and step < NEVER:
+        while changes[_unsigned(wave.next_change)].step <= step:
+            _apply(changes[wave.next_change], nodes, exits)
+            wave.next_change += 1
         next_step = NEVER
         for number in range(len(due)):
             if due[number] != step:
@@ -151,11 +159,15 @@ def _move_wave(
             _arrive(wave, node, robot, step)
             _fill_exits(memory, exits, span, last_row, settings)
             _fill_visit(visit, node, robot, wave.first_robot + number, last_row, settings.swarm_size)
+            _fill_task(visit, node, robot, settings.task)
             if has_private:
                 _swap_private(saved, here * len(due) + number, memory, span, private)
             if settings.is_logging:
                 _copy_block(before, memory, span)
-            row, reason = _call_rule(rule, addresses, number, node, span, settings)
+            seen = _hide_closed_exits(memory, exits, span, visit, settings) if node.closed_exits else span
+            row, reason = _call_rule(rule, addresses, number, node, seen, settings)
+            if node.closed_exits:
+                row = _restore_closed_exits(memory, exits, span, robot.entry, row, settings)
             if len(marks) or len(private):
                 alarms = _alarms_of(memory, span, watch)
                 if alarms & UNFIT_MARK:  # raising inside the helper would slow every visit
@@ -177,10 +189,20 @@ def _move_wave(
                 next_step = min(next_step, due[number])
             else:
                 robot.ending, due[number] = row, NEVER
+                has_arrived = settings.task == _COVER or (settings.task == _SEARCH and node.is_goal)
+                robot.arrival = step if has_arrived else -1
         step = next_step
     if step == NEVER:
         wave.stage = OVER
     return budget
+
+
+def _apply(change: tables.Change, nodes: Nodes, exits: Exits) -> None:
+    if change.exit == NONE:
+        nodes[change.node].is_goal = change.is_set
+    else:
+        exits[change.exit].is_closed = change.is_set
+        nodes[change.node].closed_exits += 1 if change.is_set else -1
 
 
 def _span_of(nodes: Nodes, here: int, settings: KernelSettings) -> _Span:
@@ -222,6 +244,59 @@ def _fill_visit(
     visit.nameless = visit.gives_way = False
     visit.random_1 = _draw(robot)
     visit.random_2 = _draw(robot)
+
+
+def _fill_task(visit: Visit, node: Node, robot: RobotState, task: int) -> None:
+    """Tell the robot its task. If it is a ferry, count the leg that it may have ended, and tell it its direction."""
+    visit.task, visit.at_home, visit.homeward = task, False, False  # type: ignore[assignment]
+    if task == _FERRY:
+        came_homeward = robot.legs % 2 == 1
+        visit.at_home = robot.node == robot.home
+        visit.homeward = _leaves_homeward(came_homeward, node.is_goal, visit.at_home)
+        if visit.homeward != came_homeward:
+            robot.legs += 1
+            robot.latest_leg, robot.leg_began = robot.step - robot.leg_began, robot.step
+            if robot.legs == 1:
+                robot.arrival = robot.step
+
+
+def _open_rows(exits: Exits, span: _Span, entry: int) -> list[int]:
+    """Return the rows that a robot sees, as `Timetable.open_exits` does."""
+    rows = [row for row in range(span.degree) if not exits[span.first_exit + row].is_closed]
+    if len(rows) == 0 and entry != NONE:
+        rows.append(entry)
+    return rows
+
+
+def _hide_closed_exits(
+    memory: Words, exits: Exits, span: _Span, visit: Visit, sizes: KernelSettings
+) -> _Span:
+    """Move the open exits to the front of the block, number the visit's rows anew, and return the span of those."""
+    rows, entry, last_exit = _open_rows(exits, span, visit.entry), visit.entry, visit.last_exit
+    visit.entry = visit.last_exit = NONE
+    for seen_row, row in enumerate(rows):
+        _swap_exits(memory, span, seen_row, row, sizes)
+        if row == entry:
+            visit.entry = seen_row
+        if row == last_exit:
+            visit.last_exit = seen_row
+    return _Span(span.first_exit, len(rows), span.start, span.size)
+
+
+def _restore_closed_exits(
+    memory: Words, exits: Exits, span: _Span, entry: int, chosen: int, sizes: KernelSettings
+) -> int:
+    """Undo `_hide_closed_exits`, and return the true row of the policy's choice."""
+    rows = _open_rows(exits, span, entry)
+    for seen_row in range(len(rows) - 1, -1, -1):
+        _swap_exits(memory, span, seen_row, rows[seen_row], sizes)
+    return rows[chosen] if chosen >= 0 else chosen
+
+
+def _swap_exits(memory: Words, span: _Span, one_row: int, other_row: int, sizes: KernelSettings) -> None:
+    for word in range(span.start + sizes.node_words, span.start + sizes.node_words + sizes.exit_words):
+        one, other = word + one_row * sizes.exit_words, word + other_row * sizes.exit_words
+        memory[one], memory[other] = memory[other], memory[one]
 
 
 def _draw(robot: RobotState) -> float:
@@ -280,7 +355,7 @@ def _drive(robot: RobotState, exit: tables.Exit, step: float, last_step: float) 
         robot.step += covered
         return NEVER
     robot.node, robot.entry, robot.last_leg = exit.target, exit.entry, exit.length
-    exit.is_walked = True
+    exit.walked_at = min(exit.walked_at, step + exit.length)
     return step + exit.length
 
 
@@ -315,7 +390,7 @@ def _record(kind: type) -> Any:
 
 
 _WORDS, _WORDS_2D, _FIELDS = types.int64[::1], types.int64[:, ::1], _record(memory_layout.FieldRecord)[::1]
-_BATCH = [_record(kind)[::1] for kind in (WaveState, Node, tables.Exit)]
+_BATCH = [_record(kind)[::1] for kind in (WaveState, Node, tables.Exit, tables.Change)]
 _SAVED = types.DictType(types.int64, _WORDS)
 _SCRATCH = _WORDS, _WORDS, _record(Visit)[::1], types.float64[::1], _WORDS_2D, types.uint8[:, ::1], _SAVED
 _SIGNATURE = (

@@ -56,16 +56,17 @@ def _nothing(*_: Any) -> None:
 
 
 @lru_cache(maxsize=64)
-def compile_policy(snapshot: Snapshot) -> Any:
+def compile_policy(snapshot: Snapshot, task: str = "search") -> Any:
     """Compile `_visit` for a policy. Only built-in ones are cached on disk, since a user's may differ at each start."""
-    policy, copier = snapshot.shared_copy(), Copier(boundscheck=True)
+    policy, copier = snapshot.shared_copy().for_task(task), Copier(boundscheck=True)
+    digest = snapshot.digest if policy is snapshot.shared_copy() else f"{snapshot.digest}_{task}"
     try:
         names = {"VISIT": record_of(Visit)}
         for role in ("exit", "node", "carried", "params"):
             names[role.upper()] = record_of(getattr(policy, role))
         for step in ("take_in", "choose", "commit"):
             names[step] = copier.helper(getattr(policy, step) or _nothing)
-        return copier.compile(_visit, SIGNATURE, snapshot.digest if snapshot.is_built_in else None, **names)
+        return copier.compile(_visit, SIGNATURE, digest if snapshot.is_built_in else None, **names)
     except Exception as error:  # Numba has no common base for what it raises
         cause = _short_cause(error, copier.files - {__file__})
         raise InputError(f"the policy {snapshot.name} does not compile: {cause}") from error

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +18,19 @@ from sim_harness.engines.compiled.engine import BatchRun, CompiledBatch
 from sim_harness.engines.compiled.kernel import Log
 from sim_harness.engines.compiled.memory_layout import block_layout_of
 from sim_harness.mazes.layout import node_eui64
+from sim_harness.runs.changes import ChangeLog
 from sim_harness.runs.events import EventSink, VisitEvent, node_event
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally
+from sim_harness.runs.task_figures import Legs, leg_event
+
+
+def _leave_out_closed(event: VisitEvent, receipt: Receipt, open_rows: list[int], returned: int) -> None:
+    """Cut a visit down to the exits that the robot saw. As in its departure, a closed one that earns r comes last."""
+    rows = open_rows if returned in (NONE, *open_rows) else [*open_rows, returned]
+    per_exit: list[list[Any]] = [event["exits"], receipt["n"], receipt["gamma"], *event["marks"].values()]
+    for values in per_exit:
+        values[:] = [values[row] for row in rows]
 
 
 class RecordedRun(Mapping[int, Routing]):
@@ -29,17 +40,31 @@ class RecordedRun(Mapping[int, Routing]):
         self._plan = plan
         self._block = block_layout_of(plan.policy)
         self._reached: set[int] = set()
-        swarms = CompiledBatch(plan, [BatchRun(plan.options.seed, plan.layout, plan.max_steps, tally)])
-        swarms.run(partial(self._write_events, log) if log else None)
+        swarms = CompiledBatch(plan, [BatchRun.of(plan, tally)])
+        interval = plan.options.release_interval
+        self._legs = [Legs(robot * interval) for robot in range(plan.options.robots)]
+        if log:
+            change_log = ChangeLog(plan.timetable, plan.place, log)
+            swarms.run(partial(self._write_events, log, change_log))
+            change_log.write_up_to(tally.step)
+        else:
+            swarms.run()
         self._nodes, self._exits, self._memory = swarms.nodes, swarms.exits, swarms.memory
 
-    def _write_events(self, write: EventSink, log: Log) -> None:
+    def _write_events(self, write: EventSink, change_log: ChangeLog, log: Log) -> None:
         """Write an event for each visit in the kernel's log, and one before it if the node is new."""
-        layout = self._plan.layout
+        layout, timetable, task = self._plan.layout, self._plan.timetable, self._plan.options.task
         counts, note_words = iter(log.counts), iter(log.notes)
         writes_start = 0
         for visit in log.visits:
             step, robot, node, revision, entry, distance, returned, row, reason, writes_end, has_note = visit
+            change_log.write_up_to(step)
+            at_goal, at_home = (
+                node in timetable.at(step).goals,
+                node == layout.starts[robot % len(layout.starts)],
+            )
+            if task == "ferry" and self._legs[robot].arrive(step, at_goal, at_home):
+                write(leg_event(compact(step), robot, self._legs[robot]))
             if node not in self._reached:
                 self._reached.add(node)
                 write(node_event(compact(step), str(node_eui64(node)), self._plan.place(node)))
@@ -71,13 +96,19 @@ class RecordedRun(Mapping[int, Routing]):
                 "answered": True,
                 "acknowledged": True,
                 "receipt": receipt,
-                "at_goal": node in layout.goals,
-                "ending": ending_of(row, node in layout.goals),
+                "at_goal": at_goal,
+                "ending": ending_of(row, at_goal, task),
             }
             if has_note:
                 words = np.fromiter(note_words, np.int64, self._block.note.stop - self._block.note.start)
                 event["note"] = encode_note(note_from(words.tobytes()))
                 receipt["note_kept"] = True
+            if task == "ferry":
+                event["homeward"] = self._legs[robot].is_homeward
+            if timetable.changes:
+                first = layout.first_exit[node]
+                open_exits = timetable.open_exits(node, step, None if entry == NONE else first + entry)
+                _leave_out_closed(event, receipt, [each - first for each in open_exits], returned)
             write(event)
 
     def __iter__(self) -> Iterator[int]:

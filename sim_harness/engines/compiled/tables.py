@@ -17,6 +17,7 @@ class Node(State):
     is_goal: bool = False
     visits: int = 0
     eui64: int = 0
+    closed_exits: int = 0
 
 
 class Exit(State):
@@ -25,8 +26,18 @@ class Exit(State):
     n: int = 0
     gamma: int = 0
     label: int = 0
-    is_walked: bool = False
+    is_closed: bool = False
+    walked_at: float = 0  # the step at which it was first followed to its end, or infinity
     length: float = 0
+
+
+class Change(State):
+    """A change sets whether a node is a goal, or else whether one of its exits is closed."""
+
+    step: float = 0
+    node: int = 0
+    exit: int = 0  # NONE for the goal
+    is_set: bool = False
 
 
 class RobotState(State):
@@ -37,6 +48,12 @@ class RobotState(State):
     last_leg: float = 0
     step: float = 0
     distance: float = 0
+    arrival: float = 0  # negative until it has one
+    # Of a ferry
+    home: int = 0
+    legs: int = 0
+    leg_began: float = 0
+    latest_leg: float = 0  # the steps that it took
 
 
 class WaveState(State):
@@ -44,6 +61,7 @@ class WaveState(State):
     end_node: int = 0
     first_exit: int = 0
     first_robot: int = 0  # the number, within the run, of its first robot
+    next_change: int = 0  # in the table of changes, where each run's end with one that never comes
     stage: int = 0
     max_steps: float = 0
     released: float = 0
@@ -52,6 +70,7 @@ class WaveState(State):
 
 class KernelSettings(NamedTuple):
     swarm_size: int
+    task: int  # the value of a `Task`
     release_interval: float
     visits_per_call: int
     is_logging: bool
@@ -69,6 +88,7 @@ class Batch(NamedTuple):
     waves: Sequence[WaveState]
     nodes: Sequence[Node]
     exits: Sequence[Exit]
+    changes: Sequence[Change]
     robots: Sequence[Sequence[RobotState]]  # by wave
 
 

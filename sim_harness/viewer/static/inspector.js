@@ -80,7 +80,7 @@ class Description {
   }
 
   robot(robot) {
-    const { run } = this, { state, lastVisit: visit } = run.robotAt(robot) ?? {};
+    const { run } = this, { state, isHomeward, lastVisit: visit } = run.robotAt(robot) ?? {};
     const title = element("h2", run.header.names ? run.robotName(robot) : capitalise(run.robotName(robot)));
     if (!state) return [title, softText("It has not set off yet.")];
     const { step, node, answered, acknowledged, exits, left, returned } = run.columns;
@@ -98,7 +98,7 @@ class Description {
       title,
       element("p", explainMove(run, visit, received, faults.find((each) => each.kind === "wrong-turn")), { id: "why" }),
       ...faults.map((each) => element("p", [iconOf(each.kind), kindOf(each.kind).meaning])),
-      softText(`It is ${state}, after ${plural(run.visitsMade(robot), "visit")}. The last was at ${where}.`),
+      softText(`It is ${state}${run.header.task === "ferry" ? `, bound for ${isHomeward ? "its start" : "the goal"}` : ""}, after ${plural(run.visitsMade(robot), "visit")}. The last was at ${where}.`),
       ...(left[visit] >= 0 && sketchIn(run, noteOf(run, visit)?.bytes) ? [softText("Its plan is in purple. A ring is the open exit that it is heading for, or has taken.")] : []),
       element("h3", run.placeOf(visit) !== node[visit] ? `Received, from the node at ${run.nodeName(node[visit])}` : "Received"),
       ...(answered[visit] ? this.#memory("received", received) : [softText("No answer.")]),
@@ -115,7 +115,8 @@ class Description {
   }
 }
 
-export function whoAndWhere(run, { robot, node }) {
+export function whoAndWhere(run, { kind, robot, node, detail }) {
+  if (["close", "open", "goal"].includes(kind)) return `${kind === "goal" ? "to" : "from"} ${detail}`;
   return [robot !== null && run.robotName(robot), node !== null && `at ${run.nodeName(node)}`].filter(Boolean).join(" ");
 }
 

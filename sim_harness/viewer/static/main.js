@@ -27,10 +27,12 @@ export const scenes = runs.map((run) => {
 
 function captionOf({ run, robots }) {
   const { robot_count, end, words: verdict } = run.outcome;
-  const tally = `${robots.filter((robot) => robot.state === "at the goal").length} of ${robot_count} robots at the goal`;
+  const countIn = (state) => `${robots.filter((robot) => robot.state === state).length} of ${robot_count} robots`;
+  const tallies = { search: `${countIn("at the goal")} at the goal`, ferry: `${run.legsDriven} legs driven`, cover: `${countIn("stopped")} done` };
+  const tally = tallies[run.header.task];
   if (!run.visits.size) return verdict;
   if (run.growing || clock.time < end) return tally;
-  return verdict.includes("arrived") ? verdict : `${tally}. ${verdict}`;
+  return /arrived|drove/.test(verdict) ? verdict : `${tally}. ${verdict}`;
 }
 
 function draw() {
@@ -133,6 +135,9 @@ document.body.classList.toggle("watched", header.watched);
 byId("maze").textContent = header.real ? `trial ${header.trial}` : header.maze;
 document.title = `Waycairn: ${byId("maze").textContent}`;
 for (const item of document.querySelectorAll(".bodies")) item.hidden = !runs.some((run) => run.header.bodies);
+for (const item of document.querySelectorAll(".ferry")) item.hidden = !runs.some((run) => run.header.task === "ferry");
+for (const item of document.querySelectorAll(".no-ferry")) item.hidden = runs.every((run) => run.header.task === "ferry");
+byId("plotted").textContent = `${{ search: "Robots at the goal", ferry: "Legs driven", cover: "Robots done" }[header.task]} over time`;
 byId("help").prepend(Object.assign(byId("legend").cloneNode(true), { id: "" }));
 showTab(header.watched ? "fleet" : "outcome");
 

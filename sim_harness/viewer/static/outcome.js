@@ -9,7 +9,7 @@ function describe(run, which) {
   return [
     element("p", [...(which ? [element("b", `${which} run (${run.header.label}): `)] : []), `${verdict}.`], { className: "words" }),
     ...(lost.length ? [element("p", `Lost: ${lost.slice(0, MAX_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}.`)] : []),
-    ...(!is_whole && last !== null ? [softText("The figures are of those that have arrived.")] : []),
+    ...(!is_whole && last !== null && run.header.task === "search" ? [softText("The figures are of those that have arrived.")] : []),
     ...(later_waves.length ? [softText(`The figures are of the first wave. Later waves took ${later_waves.map((each) => (each === null ? "too long" : `${formatNumber(each)} steps`)).join(", ")}.`)] : []),
   ];
 }
@@ -17,23 +17,44 @@ function describe(run, which) {
 export function showOutcome(runs) {
   renderIfChanged(byId("figures"), runs.map((run) => run.outcome), () => {
     const row = (name, title, valueOf) => [element("th", name, { title }), ...runs.map(valueOf).map((value) => (value === null ? "–" : formatNumber(value)))];
-    const rows = [
-      [runs[0].header.watched ? "In seconds" : "In steps", ...(runs[1] ? ["first run", "second run"] : [""])],
+    const { task, watched } = runs[0].header, inSeconds = watched && task === "search";
+    const ofTasks = {
+      ferry: [
+        row("Legs driven", "A leg is a drive from the start to the goal, or back", (run) => run.outcome.legs_driven),
+        row("Legs by shortest routes", "Of robots that always take the shortest route of the moment", (run) => run.outcome.ideal_legs),
+        row("Efficiency, in %", "The first over the second", (run) => run.outcome.efficiency && +(100 * run.outcome.efficiency).toFixed(1)),
+        row("Last leg, in steps", "The mean of each robot's last whole leg", (run) => run.outcome.last_leg),
+      ],
+      cover: [
+        row("Cover time", "By then every passage had been walked", (run) => run.outcome.cover_time),
+        row("All knew it", "By then every robot had stopped", (run) => run.outcome.done_time),
+      ],
+    };
+    const heading = [task === "ferry" ? "" : inSeconds ? "In seconds" : "In steps", ...(runs[1] ? ["first run", "second run"] : [""])];
+    const rows = ofTasks[task] ?? [
       row("First touch of the goal", "The finder may leave again, to tell the others", (run) => run.outcome.touch),
       row("First to rest there", "", (run) => run.outcome.first),
       row("Mean arrival", "An arrival is when a robot comes to rest at the goal", (run) => run.outcome.mean),
       row("Last arrival", "", (run) => run.outcome.last),
       ...(runs[0].header.watched ? [] : [row("Shortest route", "", (run) => run.header.shortest)]),
     ];
-    return [...runs.flatMap((run, index) => describe(run, runs[1] && ["First", "Second"][index])), table("arrivals", rows)];
+    return [...runs.flatMap((run, index) => describe(run, runs[1] && ["First", "Second"][index])), table("arrivals", [heading, ...rows])];
   });
 }
 
-// Plot the robots at the goal over time, against the shortest route. A second run's line is dashed.
+// Return the steps at which the plotted count rises: those of a ferry's legs, or else of the robots' arrivals.
+function risesOf(run) {
+  if (run.header.task === "ferry") return [...run.columns.trip_step];
+  const endings = run.eventsOfKind(run.header.task === "cover" ? "done" : "arrival");
+  return [...new Map(endings.map((each) => [each.robot, each.step])).values()].sort((a, b) => a - b);
+}
+
+// Plot that count over time, against the shortest route or the changes. A second run's line is dashed.
 export function plotArrivals(canvas, runs, time, end) {
-  const { ctx, width, height, colour } = resetCanvas(canvas), routes = [...new Set(runs.map((run) => run.header.shortest).filter(Boolean))];
+  const { ctx, width, height, colour } = resetCanvas(canvas), rises = runs.map(risesOf);
+  const routes = [...new Set(runs.map((run) => run.header.task === "search" && run.header.shortest).filter(Boolean))];
   if (!width) return;
-  const most = Math.max(1, ...runs.map((run) => run.outcome.robot_count)), span = Math.max(runs[0].header.tick, end, ...routes);
+  const most = Math.max(1, ...runs.map((run, index) => (run.header.task === "ferry" ? rises[index].length : run.outcome.robot_count))), span = Math.max(runs[0].header.tick, end, ...routes);
   Object.assign(ctx, { font: "11px system-ui", textBaseline: "middle" });
   const left = 8 + ctx.measureText(most.toLocaleString("en")).width, top = 32, bottom = height - 18;
   const x = (step) => left + ((width - left - 2) * step) / span, y = (count) => bottom - ((bottom - top) * count) / most;
@@ -60,7 +81,8 @@ export function plotArrivals(canvas, runs, time, end) {
   }
   runs.forEach((run, index) => {
     const style = [index ? "robot" : "accent", 2, index ? [6, 3] : []], key = (index * width) / 2;
-    const arrivals = [...new Map(run.eventsOfKind("arrival").map((each) => [each.robot, each.step])).values()].sort((a, b) => a - b);
+    const arrivals = rises[index];
+    for (const { step } of [...run.eventsOfKind("close"), ...run.eventsOfKind("goal")]) line([[x(step), bottom], [x(step), bottom - 6]], "fault", 1.5);
     const corners = arrivals.flatMap((step, count) => [[x(step), y(count)], [x(step), y(count + 1)]]);
     line([[x(0), y(0)], ...corners, [x(run.outcome.end), y(arrivals.length)]], ...style);
     line([[key, 7], [key + 18, 7]], ...style);

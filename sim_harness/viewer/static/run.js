@@ -98,6 +98,16 @@ export class Run {
     return this.events.filter((each) => each.step <= this.time && this.time < (each.until ?? Infinity));
   }
 
+  get legsDriven() {
+    return countUpTo(this.columns.trip_step, (step) => step, this.time);
+  }
+
+  // Return the points of the goals at this time.
+  get goals() {
+    const moved = this.currentEvents.filter((each) => each.kind === "goal" && each.point);
+    return moved.length ? moved.map((each) => each.point) : this.floor.goals;
+  }
+
   visitsMade(robot) {
     return countUpTo(this.visits.get(robot) ?? [], (visit) => this.columns.step[visit], this.time);
   }
@@ -108,6 +118,7 @@ export class Run {
     const spans = this.spans.get(robot) ?? [], span = spans[countUpTo(spans, (row) => span_start[row], this.time) - 1];
     if (span === undefined) return null;
     const facts = { robot, state: data.states[span_state[span]], lastVisit: this.visits.get(robot)[this.visitsMade(robot) - 1] };
+    facts.isHomeward = Boolean(this.columns.homeward[facts.lastVisit]);
     const progress = Math.min(1, span_progress[span] + (this.time - span_start[span]) / span_duration[span]);
     const path = this.pointsOf(span_leg[span]);
     if (span_from_body[span] >= 0) return { ...facts, ...this.#bodyBetween(span_from_body[span], span_to_body[span], progress, path) };

@@ -62,7 +62,7 @@ export class Scene {
   draw(selection, hiddenKinds = new Set()) {
     const { run } = this, { ctx, width, height, colour } = Object.assign(this, resetCanvas(this.canvas));
     this.robots = [...run.visits.keys()].map((robot) => run.robotAt(robot)).filter((each) => each?.point);
-    this.events = run.currentEvents.filter((each) => each.point && !hiddenKinds.has(each.kind));
+    this.events = run.currentEvents.filter((each) => each.point && each.kind !== "goal" && !hiddenKinds.has(each.kind));
     if (!width || !height) return;
     this.#fitView();
     const { marker, pixel } = this, overlay = overlayOf(run, selection, marker);
@@ -135,7 +135,7 @@ export class Scene {
   #drawNodes() {
     const { run, marker, pixel, scale } = this, nodes = this.#metNodes().map(({ node }) => ({ node, ...run.tables.nodes[node] }));
     this.#fillDiscs(pointsOf(nodes), Math.max(sizes.node * marker, 0.7 * pixel), "ink");
-    for (const [letter, ends, colourName] of [["S", run.floor.starts, "ink"], ["G", run.floor.goals, "trail"]]) {
+    for (const [letter, ends, colourName] of [["S", run.floor.starts, "ink"], ["G", run.goals, "trail"]]) {
       const radius = Math.max(sizes.end * marker, 7 * pixel), points = [...ends, ...pointsOf(nodes.filter((each) => each.letter === letter))];
       this.#fillDiscs(points, radius, colourName);
       this.#writeInPixels(1.3 * radius * scale, (ctx) => points.forEach((point) => ctx.fillText(letter, ...this.toScreen(point))));
@@ -156,12 +156,14 @@ export class Scene {
     }
     const scan = shown.find((each) => each.robot === selection?.robot)?.scan;
     if (scan) drawScan(this.ctx, scan, header.cell_size, this.colour("fault"));
-    for (const each of shown) if (each.scan) drawWheeledRobot(this.ctx, each, header.cell_size, this.colour);
+    const homewardColour = (name) => this.colour(name === "robot" ? "homeward" : name);
+    for (const each of shown) if (each.scan) drawWheeledRobot(this.ctx, each, header.cell_size, each.isHomeward ? homewardColour : this.colour);
 
     const round = shown.filter((each) => !each.scan), radius = (this.robotRadius = Math.max(sizes.robot * marker, 2 * pixel));
     const inState = (state) => pointsOf(round.filter((each) => each.state === state));
     this.#fillDiscs(pointsOf(round), radius + Math.min(sizes.outline * marker, 1.5 * pixel), "ink");
     this.#fillDiscs(pointsOf(round), radius, "robot");
+    this.#fillDiscs(pointsOf(round.filter((each) => each.isHomeward)), radius, "homeward");
     this.#fillDiscs(inState("stopped"), radius, "stopped");
     this.#fillDiscs(inState("waiting"), (radius * sizes.core) / sizes.robot, "card");
     this.#fillDiscs(inState("backing off"), (radius * sizes.core) / sizes.robot, "ink");

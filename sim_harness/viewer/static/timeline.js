@@ -5,7 +5,7 @@ import { whoAndWhere } from "waycairn/inspector.js";
 import { countUpTo } from "waycairn/run.js";
 
 const MAX_LISTED = 200, THUMB_PX = 16;
-const LANE_COLOURS = ["trail", "accent", "fault"], LANES = new Map([["touch", 0], ["arrival", 0], ["back-off", 1]]);
+const LANE_COLOURS = ["trail", "accent", "fault"], LANES = new Map([["touch", 0], ["arrival", 0], ["done", 0], ["back-off", 1]]);
 const laneOf = (kind) => LANES.get(kind) ?? 2;
 
 export class Timeline {
@@ -32,7 +32,7 @@ export class Timeline {
     this.shown = all.filter((each) => !this.hiddenKinds.has(each.event.kind)).sort((a, b) => a.step - b.step);
     this.#listKey = [this.shown.length, ...this.hiddenKinds, ...this.runs.map((run) => run.generation)].join();
     renderIfChanged(byId("kinds"), this.kinds, () => this.kinds.map(([kind, count]) => this.#checkbox(kind, count)));
-    const faults = this.kinds.map(([kind]) => kind).filter((kind) => kindOf(kind).is_fault);
+    const faults = this.kinds.map(([kind]) => kind).filter((kind) => kindOf(kind).is_fault || kind === "close" || kind === "open");
     for (const list of document.querySelectorAll(".faults")) {
       renderIfChanged(list, faults, () => faults.map((kind) => element("li", [iconOf(kind), kindOf(kind).name], { title: kindOf(kind).meaning })));
     }
