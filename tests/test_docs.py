@@ -28,7 +28,12 @@ PROJECT_PATH = re.compile(
 )
 
 # These pages' programs need nothing else to run. Those that take more than two seconds are system tests.
-QUICK_PROGRAMS = ["simulating.md", "reference/policy-api.md", "reference/reproducing-the-papers.md"]
+QUICK_PROGRAMS = [
+    "simulating.md",
+    "tasks.md",
+    "reference/policy-api.md",
+    "reference/reproducing-the-papers.md",
+]
 SLOW_PROGRAMS = ["studies.md", "training.md", "reference/python-api.md"]
 
 
@@ -117,7 +122,7 @@ def test_the_robot_built_from_parts_arrives(start_node):
     assert_robot_arrives(program_of("reference/robot-api.md"), start_node)
 
 
-@pytest.mark.parametrize("page", ["simulating.md", "mazes.md", "own-rule.md"])
+@pytest.mark.parametrize("page", ["simulating.md", "mazes.md", "own-rule.md", "tasks.md"])
 def test_commands_print_what_the_guide_shows(page, cli, monkeypatch, tmp_path):
     shutil.copy(DOCS / "walkthrough/maze.txt", "my-maze.txt")
     Path("mine.py").write_text(program_of("own-rule.md"), "utf-8")

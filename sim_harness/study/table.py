@@ -23,7 +23,7 @@ MEASURES = {  # what --y can name, and the label of its axis
     **{name: f"{name} arrival / shortest route" for name in ARRIVALS},
     "coverage": "share of the passages walked",
     "arrived": "share of runs in which all arrived",
-    "efficiency": "legs driven / legs by shortest routes",
+    "efficiency": "efficiency of ferrying",
     "cover_time": "steps until all was walked",
     "done_time": "steps until all knew that",
 }

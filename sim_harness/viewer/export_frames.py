@@ -25,7 +25,7 @@ from sim_harness.viewer.recording import Recording
 from sim_harness.viewer.style import EVENT_KINDS, SIZES, UNKNOWN_KIND
 
 _ROBOT_COLOUR, _FAULT_COLOUR, _STOPPED_COLOUR = "#e69f00", "#b0276e", "#9aa7b3"
-_HOMEWARD_COLOUR = "#56b4e9"
+_HOMEWARD_COLOUR = "#cc79a7"
 _LAYER_COLOURS = {"sealed": "#d9dde3", "traffic": "#9fd0f0", "trail": "#009e73"}  # from the bottom up
 _CORE_COLOURS = {WAITING: PAPER, BACKING_OFF: INK}
 _MAX_NAMED_NODES = 40

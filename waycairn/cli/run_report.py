@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from rich.console import Console
@@ -45,7 +46,8 @@ def progress(plan: Plan, tally: Tally, quiet: bool) -> Iterator[None]:
 def print_result(plan: Plan, result: Result) -> None:
     console = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
     route = learned_route(plan, result.nodes) if result.arrived and plan.options.is_plain_search else None
-    console.print(_drawing(plan.maze, route_cells(plan, route or []), console))
+    maze = replace(plan.maze, goals=()) if plan.options.task == "cover" else plan.maze
+    console.print(_drawing(maze, route_cells(plan, route or []), console))
     console.print(_headline(result.summary), style="bold")
     route_steps = None if route is None else sum(plan.layout.length[exit] for _, exit in route)
     for name, value in _facts(plan, result, route_steps):
