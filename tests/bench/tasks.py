@@ -17,6 +17,7 @@ from tests.simulations import measure
 
 EFFICIENCY = {("classic", 0): 0.95, ("classic", 10): 0.92, ("loops", 0): 0.85, ("loops", 10): 0.82}
 JAM_LEGS = 8
+LANE_MAZES = ("example:contest", 0), ("kruskal:8x8", 0), ("dfs:10x10", 0.1)
 
 
 def ferry_study(name, policy, seeds):
@@ -94,12 +95,29 @@ def in_one_lane(options):
 
 def ferry_in_one_lane():
     swarm = {"robots": 4, "bodies": 1, "task": "ferry", "legs": 30, "engine": "memory"}
-    for maze, loops in ("example:contest", 0), ("kruskal:8x8", 0), ("dfs:10x10", 0.1):
+    for maze, loops in LANE_MAZES:
         cases = (RunOptions(maze=maze, loops=loops, seed=seed, **swarm) for seed in range(100))
         efficiency, longest, fewest = zip(*map_in_order(in_one_lane, cases), strict=True)
         yield Figure(f"{maze}, one lane: efficiency", mean(efficiency))
         yield Figure(f"{maze}, one lane: longest standstill, in legs", max(longest), at_most=JAM_LEGS)
         yield Figure(f"{maze}, one lane: fewest legs of any robot", min(fewest), at_least=1)
+
+
+def ferry_in_two_lanes():
+    swarm = {"robots": 4, "bodies": 2, "task": "ferry", "legs": 30, "seeds": 10}
+    for maze, loops in LANE_MAZES:
+        (line,) = waycairn.study(maze, loops=loops, **swarm).lines
+        yield Figure(f"{maze}, two lanes: efficiency", line.efficiency.value)
+
+
+def ferry_on_wheels():
+    swarm = {"loops": 0.2, "engine": "physics", "task": "ferry", "legs": 20, "seeds": 4}
+    for robots, lanes in (1, 1), (4, 1), (4, 2):
+        study = waycairn.study("kruskal:8x8", robots=robots, bodies=lanes, **swarm)
+        label = f"{robots} on wheels in {lanes} lanes"
+        yield Figure(f"{label}: efficiency", study.lines[0].efficiency.value)
+        yield Figure(f"{label}: share of runs in which all deliver", study.lines[0].arrived_share, at_least=1)
+        yield Figure(f"{label}: contacts", sum(row["contacts"] for row in study.rows))
 
 
 def covering():
@@ -124,4 +142,4 @@ def ferry_speed():
 
 
 BENCHMARKS = [ferry_efficiency, ferry_efficiency_by_radio, ferry_in_large_mazes, moved_goal]
-BENCHMARKS += [ferry_in_one_lane, covering, ferry_speed]
+BENCHMARKS += [ferry_in_one_lane, ferry_in_two_lanes, ferry_on_wheels, covering, ferry_speed]

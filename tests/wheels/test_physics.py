@@ -54,6 +54,16 @@ def test_a_seed_decides_the_run_and_a_study_gives_the_same_rows(workers):
     assert waycairn.study("kruskal:3x3", **options).reused == 2
 
 
+@pytest.mark.system
+@pytest.mark.parametrize(("lanes", "legs"), [(1, 20), (2, 8)])
+def test_four_ferries_all_deliver_and_come_home(lanes, legs):
+    result = on_wheels("kruskal:8x8", task="ferry", legs=legs, robots=4, bodies=lanes)
+    assert [result.summary[key] for key in ("arrived", "wrong_exits", "wrong_nodes")] == [4, 0, 0]
+    legs = [each for each in result.folder.events() if each["event"] == "leg"]
+    assert result.legs_driven == len(legs)
+    assert {each["robot"] for each in legs if each["leg"] == 2} == {0, 1, 2, 3}
+
+
 def test_alone_it_makes_the_moves_of_the_ideal_body_and_a_second_wave_profits():
     def moves(engine):
         result = waycairn.run("kruskal:4x4", engine=engine, robots=1, bodies=1, waves=2, faults={"drop": 0.1})
