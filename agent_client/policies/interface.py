@@ -112,7 +112,9 @@ def check_task_names(names: Collection[str]) -> None:
         raise InputError(f'give tasks as a list, such as ("search", "ferry"), and not {names!r}')
     for name in names:
         if name not in TASKS:
-            raise InputError(f"there is no task {name!r}; choose from {', '.join(TASKS)}")
+            raise InputError(
+                f"there is no task {name!r}; give one of the names {', '.join(map(repr, TASKS))}"
+            )
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,7 @@ class Policy:
     def __post_init__(self) -> None:
         """Refuse a policy whose classes, functions or marks have the wrong shape."""
         check_task_names(self.tasks)
+        object.__setattr__(self, "tasks", tuple(self.tasks))  # a policy must be hashable
         for role, base in (("exit", Exit), ("node", State), ("carried", State), ("params", State)):
             declared = getattr(self, role)
             if not (isinstance(declared, type) and issubclass(declared, base)):

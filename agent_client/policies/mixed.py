@@ -23,7 +23,13 @@ class MixedPolicy(Policy):
         return cls(members[0].choose, members=tuple(members))
 
     def for_task(self, task: str) -> Policy:
-        return MixedPolicy.of([each.for_task(task) for each in self.members])
+        members = []
+        for number, member in enumerate(self.members, 1):
+            try:
+                members.append(member.for_task(task))
+            except InputError as error:
+                raise InputError(f"part {number} of the mix: {error}") from None
+        return MixedPolicy.of(members)
 
     def for_robot(self, number: int) -> Policy:
         return self.members[number % len(self.members)]

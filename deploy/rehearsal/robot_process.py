@@ -36,15 +36,16 @@ def maze_options_of_site(site: Path, inventory: Inventory, given: dict[str, Any]
 
 def play_and_report(body: Body, command: Sequence[str], step_s: float, say: Callable[[str], object]) -> bool:
     """Play the body, and say where it is after each trial. Return whether the program did its task."""
+    is_search = not any(word.startswith("--task") for word in command) or "search" in " ".join(command)
 
     def report() -> None:
-        say(f"the body is {'at' if body.at_goal else 'not at'} the goal after {body.distance:.12g} steps")
+        where = f"is {'at' if body.at_goal else 'not at'} the goal" if is_search else "stopped"
+        say(f"the body {where} after {body.distance:.12g} steps")
 
     if "--wait" in command and isinstance(body, JsonBody):
         body.on_finish = report
     status = play(body, command, step_s)
     report()
-    is_search = not any(word.startswith("--task") for word in command) or "search" in " ".join(command)
     return status == 0 and (body.at_goal or not is_search)
 
 

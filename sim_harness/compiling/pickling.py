@@ -27,7 +27,8 @@ def is_own(module: str, home: str) -> bool:
     """Tell whether a module is part of the program that starts in the module `home`, and no library."""
     package = module.partition(".")[0]
     if package in purity.WAYCAIRN:
-        is_shared = module.endswith((".interface", ".state"))  # all policies must see the same classes
+        # All policies must see the same classes.
+        is_shared = module.endswith((".interface", ".state", ".mixed"))
         return module == home or (module.startswith("agent_client.policies.") and not is_shared)
     if package in sys.stdlib_module_names:
         return False

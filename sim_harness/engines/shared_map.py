@@ -41,9 +41,8 @@ class SharedMap:
         self._claims = defaultdict[int, dict[Body, float]](dict)  # who will be at an exit, and when
         self._claimed_by: dict[Body, int] = {}
         self._goals: set[int] = set()
-        self._ways: dict[
-            object, dict[int, tuple[float, int]]
-        ] = {}  # ferries' routes, by all that decides them
+        # These are the ferries' routes, by all that decides them.
+        self._ways: dict[object, dict[int, tuple[float, int]]] = {}
 
     def policy_for(self, body: Body) -> Policy:
         return Policy(lambda visit, *_: self._decide(body, visit), tasks=tuple(TASKS))

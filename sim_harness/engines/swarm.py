@@ -224,6 +224,8 @@ class Swarm:
                 event["place"] = plan.place(body.node)
             if turned := (body.turn + visit.decision.correction) % 360:
                 event["turned"] = turned
+            if body.leaves_at > body.step:
+                event["leaves_at"] = body.leaves_at
             if body.true_leg is not None:
                 event["true_distance"] = body.true_leg
             self._log(event)

@@ -124,11 +124,12 @@ class FaultyBody(_FaultyBase):
     async def follow(self, exit_label: int) -> None:
         taken = self._layout.exit_labelled(self.node, self._exit_really_taken(exit_label))
         entry, length = self._layout.back[taken], self._layout.length[taken]
+        self._wait_for_gate()
         closure = self._faults.closure_of(taken, self.step)
         if closure:  # the robot drives up to the obstacle and back
             entry, length = taken, 2 * closure.depth
         if self._lost_at is not None and self._lost_at < min(self.step + length, self._last_step):
-            self.distance += self._lost_at - self.step
+            self.distance += max(0, self._lost_at - self.step)
             await self._stop_for_good(self._lost_at)
         await self._travel(entry, length)
         if not closure:
@@ -141,7 +142,7 @@ class FaultyBody(_FaultyBase):
             closure = self._faults.closure_of(each, self.step)
             if closure is None or closure.depth > 0:
                 labels.append(self._layout.label[each])
-        return labels or self._layout.labels(self.node)  # no robot is walled in
+        return labels or super()._open_exits()  # no fault walls a robot in
 
 
 class FaultySolidBody(_FaultyBase, SolidBody):

@@ -1,6 +1,7 @@
 """A maze changes at given steps, and so passes through *periods*. Only the maze, options and seed decide them.
 
 A closed passage has a gate at each end, so robots do not see its exits. One that is inside still gets out.
+One that is *shut in* at a node, with all its exits closed, waits there for the first to open.
 """
 
 import math
@@ -37,6 +38,11 @@ class Period(NamedTuple):
     goals: frozenset[int]
 
 
+class WayOut(NamedTuple):
+    step: float
+    exits: Sequence[int]
+
+
 @dataclass(frozen=True)
 class Timetable:
     """A timetable has a layout's changes, in the order of their steps. Most runs have none."""
@@ -55,17 +61,21 @@ class Timetable:
         return periods
 
     def at(self, step: float) -> Period:
-        if not self.changes:
-            return self.periods[0]
-        return self.periods[bisect_right(self.periods, step, key=lambda period: period.step) - 1]
+        return self.periods[self._index_at(step) if self.changes else 0]
 
-    def open_exits(self, node: int, step: float, entry: int | None) -> Sequence[int]:
-        """Return the exits that a robot sees. If all are closed, it can still go back by the one that it came in by."""
+    def way_out(self, node: int, step: float) -> WayOut:
+        """Return when a robot that stands at the node can go on, and by which exits. None may ever open."""
         exits = self.layout.exits(node)
         if not self.changes:
-            return exits
-        closed = self.at(step).closed
-        return [each for each in exits if each not in closed] or [each for each in exits if each == entry]
+            return WayOut(step, exits)
+        for index in range(self._index_at(step), len(self.periods)):
+            period = self.periods[index]
+            if open_exits := [each for each in exits if each not in period.closed]:
+                return WayOut(max(step, period.step), open_exits)
+        return WayOut(step, [])
+
+    def _index_at(self, step: float) -> int:
+        return bisect_right(self.periods, step, key=lambda period: period.step) - 1
 
 
 class ChangeLog:

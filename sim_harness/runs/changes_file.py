@@ -3,6 +3,7 @@
 The options hold it as one line of text, so that a summary is enough to repeat the run.
 """
 
+import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,8 +19,11 @@ _SEPARATOR = " | "
 _CHANGE = re.compile(
     r'"?(?P<step>\d{1,15}(?:\.\d+)?)[\s",;:]+(?P<verb>close|open|goal)\b"?(?P<places>.*)', re.IGNORECASE
 )
-_HEADING = re.compile(r'"?(step|time)\b', re.IGNORECASE)
-_COMMENT = re.compile(r'(^"?|\s)#.*')
+_MISSPELT = re.compile(r"\s*\d+ [a-z]+ [^.]*$", re.IGNORECASE)
+_ROW = re.compile(r'[\d." ]+(?P<delimiter>[,;\t])[" ]*(close|open|goal)[" ]*(?P=delimiter)', re.IGNORECASE)
+_HEADING = re.compile(r'"?(step|time|sep)\b(?![\s",;:]*\d)', re.IGNORECASE)
+_COMMENT = re.compile(r'^"?#.*|(?P<quoted>"[^"]*")|\s#(?!\d).*')
+_STRAIGHT_QUOTES = str.maketrans("“”„", '"""')
 _WORD = re.compile(r'"([^"]*)"|([^\s,;()"]+)')
 _EXAMPLES = "write STEP close PLACE PLACE, STEP open PLACE PLACE or STEP goal PLACE"
 
@@ -34,7 +38,7 @@ class WrittenChange(NamedTuple):
 
 def as_text(given: str) -> str:
     """Return the changes of the file of this name as one line. A line that lists changes already stays as it is."""
-    if _CHANGE.match(given) and not _is_file(given):
+    if (_CHANGE.match(given) or _MISSPELT.match(given)) and not _is_file(given):
         lines = given.replace("\n", _SEPARATOR).split(_SEPARATOR)
         source = "the list"
     else:
@@ -42,7 +46,9 @@ def as_text(given: str) -> str:
         source = given
     changes: list[str] = []
     for number, line in enumerate(lines, 1):
-        line = " ".join(normalize("NFC", _COMMENT.sub("", line)).split()).strip(",; ")
+        line = _tidied(line)
+        if "\N{REPLACEMENT CHARACTER}" in line:
+            raise InputError(f"{source}: line {number} is not UTF-8 text; save the file as that")
         if _CHANGE.match(line) and _SEPARATOR not in line:
             changes.append(line)
         elif line and (changes or not _HEADING.match(line)):
@@ -50,6 +56,15 @@ def as_text(given: str) -> str:
     if not 0 < len(changes) <= MAX_CHANGES:
         raise InputError(f"{source}: it must list from 1 to {MAX_CHANGES:,} changes; {_EXAMPLES}")
     return _SEPARATOR.join(changes)
+
+
+def _tidied(line: str) -> str:
+    """Return the line without its comment or spare spaces. A spreadsheet's cell stays one word."""
+    line = _COMMENT.sub(r"\g<quoted>", normalize("NFC", line).translate(_STRAIGHT_QUOTES))
+    if row := _ROW.match(line):
+        cells = map(str.strip, next(csv.reader([line], delimiter=row["delimiter"], skipinitialspace=True)))
+        line = " ".join(f'"{cell}"' if re.search(r"[\s,;()#]", cell) else cell for cell in cells)
+    return " ".join(line.split()).strip(",; ")
 
 
 def _is_file(name: str) -> bool:

@@ -24,6 +24,8 @@ class VisitEvent(VisitRecord):
     """Each label in this visit is this many degrees more than the true bearing."""
     true_distance: NotRequired[float]
     """This is given if the robot's odometer is wrong."""
+    leaves_at: NotRequired[float]
+    """A robot that is shut in waits until this step."""
 
 
 def change_event(step: float, verb: str, place: str, **details: int) -> dict[str, Any]:

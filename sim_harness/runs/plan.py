@@ -65,9 +65,8 @@ def load_named_maze(options: RunOptions, graph: Any = None, needs_ends: bool = T
     if not needs_ends:
         return maze
     goal = options.goal
-    if options.task == "cover" and not (
-        goal or maze.goals
-    ):  # nobody will look for it, so it may be the start
+    if options.task == "cover" and not (goal or maze.goals):
+        # Nobody will look for it, so it may be the start.
         goal = options.start[:1] or tuple(map(maze.place, maze.starts[:1]))
     return with_ends(maze, options.start, goal)
 
@@ -176,8 +175,10 @@ def _first_shortest(options: RunOptions, maze: Maze, timetable: Timetable) -> fl
 
 def _check_task(options: RunOptions, timetable: Timetable, shortest: float | None) -> None:
     starts = timetable.layout.starts[: options.robots]
-    if options.task == "ferry" and any(not each.goals.isdisjoint(starts) for each in timetable.periods):
-        raise InputError("--task ferry: the goal may not be at a start")
+    for period in timetable.periods if options.task == "ferry" else ():
+        if not period.goals.isdisjoint(starts):
+            cause = f", where --changes puts it at step {period.step:,}" if period.step else ""
+            raise InputError(f"--task ferry: the goal may not be at a start{cause}")
     if options.change_every and not shortest:
         raise InputError("--change-every: it needs a route from the start to a goal, and this maze has none")
 
@@ -276,6 +277,9 @@ class Plan:
             notes.append("the fault blocked closes only passages that lie on a loop, and this maze has none")
         if self.options.change_every and not self.timetable.changes:
             notes.append("--change-every closes nothing: the run is too short, or the route has no way round")
+        last_step = self.max_steps * self.options.waves
+        if late := sum(change.step > last_step for change in self.timetable.changes):
+            notes.append(f"--changes: the run ends by step {last_step:,}, before {late:,} of the changes")
         if self.options.bodies and self.options.robot_radius and self.options.engine != "physics":
             notes.append(
                 "a body fills one cell whatever the robot's radius, so wider robots would crowd more"

@@ -44,7 +44,9 @@ class Figures:
     coverage: float | None  # None in a row from before release 0.6
     task: str | None  # and before release 0.12
     legs_driven: int | None
+    ideal_legs: int | None
     efficiency: float | None
+    last_leg: float | None
     cover_time: float | None
     done_time: float | None
     summary: Summary = field(repr=False)

@@ -72,7 +72,8 @@ def cover_time(timetable: Timetable, walked_at: Mapping[int, float]) -> float | 
         nodes = ways_to(layout, frozenset(layout.starts), period.closed)
         exits = (each for node in nodes for each in layout.exits(node) if each not in period.closed)
         steps = (min(walked_at.get(end, math.inf) for end in (each, layout.back[each])) for each in exits)
-        return max(steps, default=0)
+        is_last = period is timetable.periods[-1]  # before that, robots that are shut in wait
+        return max(steps, default=0 if is_last else math.inf)
 
     for period, later in pairwise([*timetable.periods, timetable.periods[0]._replace(step=math.inf)]):
         if (step := last_walk(period)) < later.step:

@@ -84,7 +84,11 @@ def line_cells(line: Line) -> dict[str, str]:
 
 def difference_cells(difference: Difference) -> dict[str, str]:
     cells = _heading_cells(difference)
-    for name, arrival in zip(ARRIVALS, difference.arrivals, strict=True):
+    for name, spec in _TASK_FORMATS.items():
+        gap, bound = getattr(difference, name), "~" if name in difference.bounds else ""
+        cells[name.replace("_", " ")] = bound + gap.format(f"+{spec}") if gap else ""
+    cells |= dict.fromkeys(ARRIVALS, "")
+    for name, arrival in zip(ARRIVALS, difference.arrivals, strict=False):
         cells[name] = ("~" if name in difference.bounds else "") + arrival.format("+.2f")
     return cells
 
@@ -166,12 +170,13 @@ def _as_csv(table: Table, _measures: Sequence[str]) -> str:
         row |= {name: getattr(line, name) for name in ("last_wave", "bytes_per_visit", "bytes_per_node")}
         difference = differences.get((line.set, line.policy, *line.swept.values()))
         row["baseline"] = difference.baseline if difference else None
-        for index, name in enumerate(ARRIVALS):
-            row |= _estimate_columns(f"{name}_difference", difference.arrivals[index] if difference else None)
+        for name in ARRIVALS:
+            row |= _estimate_columns(f"{name}_difference", getattr(difference, f"{name}_arrival", None))
         row["difference_has_bound"] = bool(difference.bounds) if difference else None
         row |= {f"{name}_is_lower_bound": name in line.bounds for name in ARRIVALS}
         for name in _TASK_FORMATS:
             row |= _estimate_columns(name, line.measure(name))
+            row |= _estimate_columns(f"{name}_difference", getattr(difference, name, None))
         rows.append(row)
     csv.writer(text := io.StringIO()).writerows([rows[0], *(map(csv_cell, row.values()) for row in rows)])
     return text.getvalue()

@@ -4,9 +4,8 @@ Runs on one maze are not independent, so intervals resample whole mazes. On a si
 start and goal, and with a single pair the seeds.
 """
 
-import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from itertools import compress
 from operator import itemgetter, ne
 from pathlib import PurePath
@@ -41,6 +40,10 @@ class TableEntry:
     swept: Mapping[str, Any] = field(hash=False)  # by column; None where a policy lacks the parameter
     arrivals: tuple[Estimate, ...]  # first, mean and last; empty if no maze has a route
     bounds: frozenset[str]  # those of first, mean, last and last_wave in which a run counts at its step limit
+    _: KW_ONLY
+    efficiency: Estimate | None = None
+    cover_time: Estimate | None = None
+    done_time: Estimate | None = None
 
     @property
     def first_arrival(self) -> Estimate | None:
@@ -72,9 +75,6 @@ class Line(TableEntry):
     mishaps: tuple[int, int] | None  # with wheels: the contacts, and the visits with wrong exits
     wrong_nodes: int  # with wheels: the visits to another node than that where the robot stood
     task: str
-    efficiency: Estimate | None = None
-    cover_time: Estimate | None = None
-    done_time: Estimate | None = None
 
     def measure(self, name: str) -> Estimate | None:
         """Return the value of one of MEASURES, if the line has it."""
@@ -86,7 +86,7 @@ class Line(TableEntry):
 
 @dataclass(frozen=True)
 class Difference(TableEntry):
-    """A difference has the arrivals of `policy` minus those of `baseline`, on the same mazes and seeds."""
+    """A difference has the figures of `policy` minus those of `baseline`, on the same mazes and seeds."""
 
     baseline: str
 
@@ -105,7 +105,9 @@ def tabulate(runs: RunMetrics) -> Table:
         baseline = baselines.get(group.conditions(ignore_faults=groups[0].escapes_faults))
         if baseline and baseline is not group:
             differences.append(_make_difference(group, baseline))
-    return Table(list(map(_make_line, groups)), [each for each in differences if each.arrivals])
+    return Table(
+        list(map(_make_line, groups)), [each for each in differences if each.arrivals or each.cover_time]
+    )
 
 
 def _heading(group: Group) -> tuple[str, str, int, str, Mapping[str, Any]]:
@@ -145,22 +147,25 @@ def _make_line(group: Group) -> Line:
         mishaps=None if np.isnan(contacts + wrong_exits) else (int(contacts), int(wrong_exits)),
         wrong_nodes=int(np.nansum(metrics["wrong_nodes"])),
         task=group.settings["task"],
-        **_task_estimates(group),
+        **{name: each.clipped(0) for name, each in _task_estimates(group, _task_values(metrics)).items()},
     )
 
 
-def _task_estimates(group: Group) -> dict[str, Any]:
-    """Estimate the group's TASK_MEASURES other than arrivals. A time that never came counts at the step limit."""
-    metrics = group.metrics
-    if group.settings["task"] == "ferry" and (has_route := metrics["ideal_legs"] > 0).any():
-        legs, ideal = metrics["legs_driven"][has_route], metrics["ideal_legs"][has_route]
-        return {"efficiency": _Sample(group.ids, has_route).estimate([legs], ideal)[0].clipped(0, math.inf)}
-    if group.settings["task"] == "cover":
-        names = TASK_MEASURES["cover"]
-        times = [np.fmin(metrics[name], metrics["max_steps"]) for name in names]
-        estimates = _Sample(group.ids, np.ones(len(metrics), bool)).estimate(times)
-        return {name: each.clipped(0, math.inf) for name, each in zip(names, estimates, strict=True)}
-    return {}
+def _task_estimates(group: Group, values: Mapping[str, Any], is_chosen: Any = True) -> dict[str, Any]:
+    """Estimate the group's TASK_MEASURES other than arrivals, from `_task_values` or from differences of them."""
+    task, ideal = group.settings["task"], group.metrics["ideal_legs"]
+    if task == "search":
+        return {}
+    counts = is_chosen & ((ideal > 0) | (task == "cover"))
+    names, denominator = TASK_MEASURES[task], ideal[counts] if task == "ferry" else None
+    estimates = _Sample(group.ids, counts).estimate([values[name][counts] for name in names], denominator)
+    return dict(zip(names, estimates, strict=False))
+
+
+def _task_values(metrics: Any) -> dict[str, Any]:
+    """Return what each run adds to each of those measures. A time that never came counts at the step limit."""
+    times = {name: np.fmin(metrics[name], metrics["max_steps"]) for name in TASK_MEASURES["cover"]}
+    return {"efficiency": metrics["legs_driven"], **times}
 
 
 def _timed_out_covering(group: Group) -> set[str]:
@@ -183,8 +188,12 @@ def _make_difference(group: Group, baseline: Group) -> Difference:
     arrivals = _Sample(group.ids, is_paired).estimate(delays, ours["shortest"])
     soonest, latest = _possible_arrivals(group)
     arrivals = tuple(arrival.clipped(soonest - latest, latest - soonest) for arrival in arrivals)
+    bounds = _timed_out_arrivals(ours) | _timed_out_arrivals(theirs)
+    bounds |= _timed_out_covering(group) | _timed_out_covering(baseline)
+    values, baseline_values = _task_values(group.metrics), _task_values(baseline.metrics[partners])
+    gaps = {name: values[name] - baseline_values[name] for name in values}
     return Difference(
-        *_heading(group), arrivals, _timed_out_arrivals(ours) | _timed_out_arrivals(theirs), baseline.policy
+        *_heading(group), arrivals, bounds, baseline.policy, **_task_estimates(group, gaps, partners >= 0)
     )
 
 

@@ -170,6 +170,8 @@ class History:
                 self._graph.leg(here, label)
         if "turned" in visit and visit["receipt"] and visit["receipt"]["revision"] == 1:
             self._graph.nodes[here]["turned"] = visit["turned"]  # sketches name its exits as this visitor did
+        if "leaves_at" in visit:
+            track.leaves_at[len(columns["step"])] = float(visit["leaves_at"])
         track.visits.append(len(columns["step"]))
         track.exit_taken, track.leg_taken = visit["left"], self._graph.leg(here, visit["left"])
 

@@ -42,6 +42,7 @@ class Track:
         self._columns, self._graph, self._tick, self._is_real = columns, graph, tick, is_real
         self.visits: list[int] = []
         self.body_rows: list[int] = []
+        self.leaves_at: dict[int, float] = {}  # by visit, if the robot was shut in there
         self.lost_at = math.inf
         self.exit_taken: int | None = None  # at the latest visit
         self.leg_taken = -1
@@ -78,6 +79,9 @@ class Track:
         leg, end = self.leg_taken, math.inf
         if next_visit is not None:
             leg, end = columns["came_by"][next_visit], columns["step"][next_visit]
+        if visit in self.leaves_at and state == UNDER_WAY and not self.body_rows:
+            yield Span(start, WAITING, -1, node=self.true_node_of(visit))
+            start = self.leaves_at[visit]
 
         if self.body_rows and state == UNDER_WAY:
             yield from self._body_spans(start, end, leg)

@@ -54,7 +54,12 @@ class Body:
 
     @property
     def open_exits(self) -> Sequence[int]:
-        return self._timetable.open_exits(self.node, self.step, self.entry)
+        return self._timetable.way_out(self.node, self.step).exits
+
+    @property
+    def leaves_at(self) -> float:
+        """The robot can go on at this step, which is the present one unless it is shut in."""
+        return self._timetable.way_out(self.node, self.step).step
 
     async def sense(self) -> Sighting:
         return Sighting(
@@ -67,8 +72,12 @@ class Body:
 
     async def follow(self, exit_label: int) -> None:
         taken = self._layout.exit_labelled(self.node, exit_label)
+        self._wait_for_gate()
         await self._travel(self._layout.back[taken], self._layout.length[taken])
         self.walked_at.setdefault(taken, self.step)
+
+    def _wait_for_gate(self) -> None:
+        self.step = min(self.leaves_at, self._last_step)
 
     async def _travel(self, entry: int, length: float) -> None:
         """Spend `length` steps, and arrive by the exit `entry` at the node that has it."""

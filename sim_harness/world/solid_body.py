@@ -142,7 +142,9 @@ class SolidBody(Body):
         origin = self._layout.cell[self.node]
         passages = passages_from(self._floor.maze, origin, self._floor.stops)
         passage = next(each for each in passages if each.label == exit_label)
-        await self._spend(self._options.visit_time)
+        if gate_steps := self.leaves_at - self.step:
+            self._record("waits")
+        await self._spend(max(self._options.visit_time, gate_steps))
         self._blocked = not await self._drive([origin, *passage.cells], passage.dead_end, manner)
         if not self._blocked:
             taken = self._layout.exit_labelled(self.node, exit_label)

@@ -47,6 +47,8 @@ def described(plan):
         TYPED.replace("\n", "\r\n").upper(),
         "\ufeffStep,What,From,To\n" + '10,close,"1,0","2,0"\n20,open,"1,0","2,0"\n30,goal,"2,1",\n,,,\n',
         "step;change;x;y;x;y\n10;close;1;0;2;0\n20;open;1;0;2;0\n30;goal;2;1;;\n",
+        "sep=;\n10;close;1,0;2,0\n20;open;1,0;2,0\n30;goal;2,1;",
+        "10 close “1,0” “2,0”\n20 open 1,0 2,0\n30 goal 2,1",
         "# the door\n\n30\tgoal\t(2, 1)  # at last\n10: close (2, 0) (1, 0)\n20.0 open 1,0 2,0",
     ],
 )
@@ -64,6 +66,7 @@ def test_a_list_of_changes_is_read_however_it_is_written(ring, text):
         ("10 shut 1,0 2,0", "line 1 is `10 shut 1,0 2,0`"),
         ("10 close 1,0 2,0\n-5 goal 1,1", "line 2"),
         ("12,5;close;1;0;2;0", "line 1"),
+        ("step 10 close 1,0 2,0\n20 goal 1,1", "line 1"),
         ("# nothing", "from 1 to 10,000 changes"),
         ("10 close 1,0", "name two places"),
         ("10 close 1,0 1,1", "no one passage leads through both"),
@@ -71,7 +74,7 @@ def test_a_list_of_changes_is_read_however_it_is_written(ring, text):
         ("10 open 1,0 2,0", "has not been closed"),
         ("10 goal 9,9", "outside the maze"),
         ("10 goal", "name a place"),
-        ("10 goal 0,0", "may not be at a start"),
+        ("10 goal 0,0", "may not be at a start, where --changes puts it at step 10"),
         ("1 goal 1,1\n" * 10_001, "from 1 to 10,000 changes"),
     ],
     ids=lambda text: text[:20],
@@ -87,6 +90,26 @@ def test_a_graphs_passages_are_named_by_their_nodes():
     options = {"start": "dock", "goal": "store", "task": "ferry", "legs": 30, "robots": 1, "engine": "memory"}
     result = waycairn.run(graph, changes='0 close dock "hall a"', **options)
     assert (result.shortest, result.summary["last_leg"]) == (3, 3)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["0,close,Dock #1,Café hall", "0\tclose\tDock #1\tCafé hall", '0 close "Dock #1" "Café hall" # door'],
+)
+def test_a_spreadsheets_cell_is_one_name(text):
+    graph = networkx.cycle_graph(["Dock #1", "Café hall", "store", "yard", "gate"])
+    options = {"start": "Dock #1", "goal": "store", "robots": 1, "engine": "memory", "changes": "changes.csv"}
+    Path("changes.csv").write_text(text, "utf-8")
+    assert waycairn.run(graph, **options).shortest == 3
+    Path("changes.csv").write_text(text, "cp1252")
+    with pytest.raises(InputError, match="line 1 is not UTF-8"):
+        waycairn.run(graph, **options)
+
+
+def test_a_misspelt_change_is_not_taken_for_a_files_name_and_a_late_one_is_pointed_out(ring, cli):
+    assert "write STEP close" in cli("run", ring, "--changes", "10 shut 1,0 2,0").err
+    late = cli("run", ring, "--changes", "99 goal 1,1", "--max-steps", 50, "--engine", "memory")
+    assert "the run ends by step 50, before 1 of the changes" in late.err
 
 
 def test_no_robot_sees_or_enters_a_closed_passage(ring):

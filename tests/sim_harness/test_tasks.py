@@ -61,6 +61,18 @@ def test_a_ferry_goes_round_a_closure_and_finds_it_open_again(ring, policy):
     assert result.summary["ideal_legs"] == 30 // 3 + 100 // 5 + 120 // 3
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_ferry_on_a_short_route_finds_a_shortcut_that_it_has_never_seen_open(ring, seed):
+    result = waycairn.run(changes="0 close 1,0 2,0 | 40 open 1,0 2,0", max_steps=300, seed=seed, **ring)
+    assert result.last_leg == 3
+
+
+def test_the_headline_counts_the_ferries_that_stopped(ring, cli):
+    changes = "8 close 1,1 2,1 | 8 close 1,0 2,0"
+    shown = cli("run", "ring.txt", "--task", "ferry", "--changes", changes, "--engine", "memory").out
+    assert "10 stopped early." in shown
+
+
 @pytest.mark.parametrize("policy", ["signpost", "radio"])
 def test_ferries_wait_out_a_goal_that_is_shut_off(policy):
     changes = "50 close 4,3 4,4\n300 open 4,3 4,4"
@@ -197,6 +209,12 @@ def test_a_mixed_swarm_deals_its_rules_in_turn_and_each_gets_its_own_parameters(
         waycairn.run(policy=waycairn.mix(SIGNPOST, CAIRN), params={"speed": 1})
 
 
+def test_a_study_takes_a_mix_of_built_in_rules_and_a_rule_with_a_list_of_tasks():
+    own = Policy(lambda visit, exits, *_: (int(visit.random_1 * len(exits)), "at random"), tasks=["cover"])
+    study = waycairn.study("dfs:4x4", policy=["tremaux+cairn", own], task="cover", seeds=2, max_steps=2000)
+    assert [row["outcome"] for row in study.rows] == ["covered"] * 4
+
+
 def test_a_study_tables_each_tasks_figures_and_reads_them_back(cli, caplog):
     command = "study dfs:4x4 --loops 0.3 --seeds 3 --engine memory --csv s.csv"
     options = "--task ferry,cover --legs 5 --policy walk,radio --change-every 0,2"
@@ -219,6 +237,14 @@ def test_a_study_tables_each_tasks_figures_and_reads_them_back(cli, caplog):
         else:
             assert line.cover_time.value == pytest.approx(sum(row["cover_time"] for row in rows) / 3)
             assert ("done_time" in line.bounds) == (line.policy == "walk")
+
+    lines = {(line.policy, *line.swept.values()): line for line in study.lines}
+    assert len(study.differences) == 4
+    for difference in study.differences:
+        radio, walk = (lines[policy, *difference.swept.values()] for policy in ("radio", "walk"))
+        name = "efficiency" if radio.task == "ferry" else "cover_time"
+        gap = getattr(radio, name).value - getattr(walk, name).value
+        assert getattr(difference, name).value == pytest.approx(gap)
 
 
 CHANGES = st.fixed_dictionaries(

@@ -1,5 +1,7 @@
 """The page and the exports show a ferry's direction, its legs and the changes."""
 
+import pytest
+
 import waycairn
 from sim_harness.viewer.export_frames import FrameDrawer
 from sim_harness.viewer.recording import Recording
@@ -36,3 +38,13 @@ def test_a_cover_run_has_no_goal_and_shows_its_times(open_viewer):
     assert viewer.scene("scene.run.goals") == []
     assert viewer.text("#figures .words") == f"The maze was covered by step {result.cover_time}."
     assert viewer.table("arrivals")["All knew it"] == [str(result.done_time)]
+
+
+def test_a_robot_that_is_shut_in_stands_still_until_the_gate_opens(open_viewer):
+    changes = "0 close 0,0 1,0 | 20 open 0,0 1,0"
+    waycairn.run("dfs:5x1", out="run", changes=changes, robots=1, engine="memory")
+    viewer, places = open_viewer("run/replay.html"), []
+    for step in 10, 20, 22:
+        viewer.seek(step)
+        places.append(viewer.scene("scene.robots[0].x"))
+    assert places == pytest.approx([0.5, 0.5, 2.5], abs=0.2)

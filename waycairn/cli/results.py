@@ -14,7 +14,7 @@ from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.typer_command import option
 from sim_harness.study import output
 from sim_harness.study.csv_file import read_rows
-from sim_harness.study.grouping import ARRIVALS, RunMetrics
+from sim_harness.study.grouping import RunMetrics
 from sim_harness.study.table import MEASURES, Table, parse_column, parse_measures, tabulate
 from sim_harness.system.parallel import reduce_garbage_collection
 
@@ -76,10 +76,11 @@ def results(files: _Files, plots: Plots = None, tables: Tables = None, x: X = No
 def print_table(table: Table) -> None:
     _print_rows(list(map(output.line_cells, table.lines)))
     if table.differences:
-        typer.echo(printable(f"Later than {table.differences[0].baseline} on the same mazes and seeds, by:"))
+        more = "More" if any(each.efficiency for each in table.differences) else "Later"
+        typer.echo(printable(f"{more} than {table.differences[0].baseline} on the same mazes and seeds, by:"))
         _print_rows(list(map(output.difference_cells, table.differences)))
     typer.echo("\n".join(output.footnotes(table.lines)))
-    if any(each.bounds.intersection(ARRIVALS) for each in table.differences):
+    if any(each.bounds - {"last_wave"} for each in table.differences):
         typer.echo("~ marks a difference with such a bound.")
 
 

@@ -75,9 +75,11 @@ def _headline(summary: dict[str, Any]) -> str:
         return f"The maze was covered, and {arrived:,} of {robots:,} robots found that out."
     if summary["task"] == "cover":
         return f"Only {summary['coverage']:.0%} of the maze was covered; {gave_up:,} robots gave up."
-    if summary["outcome"] == "arrived" and summary["task"] == "ferry":
+    if summary["task"] == "ferry" and summary["legs_driven"]:
         ferried = f"{arrived:,} of {robots:,} robots ferried for {format_step(summary['max_steps'])} steps"
-        return f"{ferried}; {lost:,} were lost." if lost else f"{ferried}."
+        others = {"stopped early": gave_up, "were lost": lost}
+        others["never delivered"] = robots - arrived - gave_up - lost
+        return "; ".join([ferried, *(f"{count:,} {what}" for what, count in others.items() if count)]) + "."
     if summary["outcome"] == "arrived":
         return f"{reached}; {lost:,} were lost." if lost else f"{reached}."
     if summary["outcome"] == "timeout":

@@ -79,7 +79,7 @@ async def move_goal(operator: Operator, goals: set[EUI64]) -> tuple[int, set[EUI
     why, trial = operator.why_unconfirmed, operator.newest_trial
     record = operator.trials.read(trial)
     if not record or any(each["stopped"] and each["trial"] == trial for each in operator.statuses.values()):
-        raise InputError("no trial is under way; `waycairn fleet start --goal NODE` begins one")
+        raise InputError("no trial is under way; `waycairn fleet start SITE --goal NODE` begins one")
     goal = sorted(map(str, goals))
     if starts := set(goal).intersection(record.start):
         raise InputError(f"{operator.inventory.names_of(starts)} is a start, and cannot be the goal")

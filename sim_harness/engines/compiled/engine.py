@@ -222,7 +222,7 @@ def _change_records(timetable: Timetable) -> Iterator[tuple[float, int, int, boo
     for before, period in pairwise([Timetable(layout).at(0), *timetable.periods]):
         for node in before.goals ^ period.goals:
             yield period.step, node, NONE, node in period.goals
-        for exit in before.closed ^ period.closed:
+        for exit in sorted(before.closed ^ period.closed):
             yield period.step, layout.origin(exit), exit, exit in period.closed
 
 

@@ -164,10 +164,14 @@ def _move_wave(
                 _swap_private(saved, here * len(due) + number, memory, span, private)
             if settings.is_logging:
                 _copy_block(before, memory, span)
-            seen = _hide_closed_exits(memory, exits, span, visit, settings) if node.closed_exits else span
-            row, reason = _call_rule(rule, addresses, number, node, seen, settings)
+            leaves_at = step
             if node.closed_exits:
-                row = _restore_closed_exits(memory, exits, span, robot.entry, row, settings)
+                leaves_at, open_rows = _way_out(exits, span, changes[wave.next_change :], step)
+                seen = _hide_closed_exits(memory, open_rows, span, visit, settings)
+                row, reason = _call_rule(rule, addresses, number, node, seen, settings)
+                row = _restore_closed_exits(memory, open_rows, span, row, settings)
+            else:
+                row, reason = _call_rule(rule, addresses, number, node, span, settings)
             if len(marks) or len(private):
                 alarms = _alarms_of(memory, span, watch)
                 if alarms & UNFIT_MARK:  # raising inside the helper would slow every visit
@@ -185,7 +189,7 @@ def _move_wave(
                 log.visits.append((*arrival, last_row, row, reason, len(log.writes), has_note))
             if row >= 0:
                 left_by[_unsigned(here), number] = has_private | (row + 1)
-                due[number] = _drive(robot, exits[_unsigned(span.first_exit + row)], step, last_step)
+                due[number] = _drive(robot, exits[_unsigned(span.first_exit + row)], leaves_at, last_step)
                 next_step = min(next_step, due[number])
             else:
                 robot.ending, due[number] = row, NEVER
@@ -260,19 +264,25 @@ def _fill_task(visit: Visit, node: Node, robot: RobotState, task: int) -> None:
                 robot.arrival = robot.step
 
 
-def _open_rows(exits: Exits, span: _Span, entry: int) -> list[int]:
-    """Return the rows that a robot sees, as `Timetable.open_exits` does."""
+def _way_out(
+    exits: Exits, span: _Span, later_changes: Sequence[tables.Change], step: float
+) -> tuple[float, list[int]]:
+    """Return when a robot can go on, and by which rows, as `Timetable.way_out` does."""
     rows = [row for row in range(span.degree) if not exits[span.first_exit + row].is_closed]
-    if len(rows) == 0 and entry != NONE:
-        rows.append(entry)
-    return rows
+    for change in later_changes:
+        if change.step == NEVER or (len(rows) and change.step > step):
+            break
+        if 0 <= change.exit - span.first_exit < span.degree:  # all are closed, so this one opens
+            step = change.step
+            rows.append(change.exit - span.first_exit)
+    return step, rows
 
 
 def _hide_closed_exits(
-    memory: Words, exits: Exits, span: _Span, visit: Visit, sizes: KernelSettings
+    memory: Words, rows: list[int], span: _Span, visit: Visit, sizes: KernelSettings
 ) -> _Span:
     """Move the open exits to the front of the block, number the visit's rows anew, and return the span of those."""
-    rows, entry, last_exit = _open_rows(exits, span, visit.entry), visit.entry, visit.last_exit
+    entry, last_exit = visit.entry, visit.last_exit
     visit.entry = visit.last_exit = NONE
     for seen_row, row in enumerate(rows):
         _swap_exits(memory, span, seen_row, row, sizes)
@@ -284,10 +294,9 @@ def _hide_closed_exits(
 
 
 def _restore_closed_exits(
-    memory: Words, exits: Exits, span: _Span, entry: int, chosen: int, sizes: KernelSettings
+    memory: Words, rows: list[int], span: _Span, chosen: int, sizes: KernelSettings
 ) -> int:
     """Undo `_hide_closed_exits`, and return the true row of the policy's choice."""
-    rows = _open_rows(exits, span, entry)
     for seen_row in range(len(rows) - 1, -1, -1):
         _swap_exits(memory, span, seen_row, rows[seen_row], sizes)
     return rows[chosen] if chosen >= 0 else chosen
@@ -349,10 +358,10 @@ def _alarms_of(memory: Words, span: _Span, watch: Words) -> int:
 
 def _drive(robot: RobotState, exit: tables.Exit, step: float, last_step: float) -> float:
     """Send the robot down an exit. Return the step of its next visit, or NEVER if its time runs out before that."""
-    covered = min(exit.length, last_step - step)
+    covered = min(exit.length, max(0.0, last_step - step))
     robot.distance += covered
     if covered < exit.length:
-        robot.step += covered
+        robot.step = min(step + covered, last_step)
         return NEVER
     robot.node, robot.entry, robot.last_leg = exit.target, exit.entry, exit.length
     exit.walked_at = min(exit.walked_at, step + exit.length)

@@ -107,8 +107,10 @@ class RecordedRun(Mapping[int, Routing]):
                 event["homeward"] = self._legs[robot].is_homeward
             if timetable.changes:
                 first = layout.first_exit[node]
-                open_exits = timetable.open_exits(node, step, None if entry == NONE else first + entry)
-                _leave_out_closed(event, receipt, [each - first for each in open_exits], returned)
+                way_out = timetable.way_out(node, step)
+                _leave_out_closed(event, receipt, [each - first for each in way_out.exits], returned)
+                if way_out.step > step:
+                    event["leaves_at"] = way_out.step
             write(event)
 
     def __iter__(self) -> Iterator[int]:

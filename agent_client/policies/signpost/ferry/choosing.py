@@ -13,11 +13,10 @@ from agent_client.policies.state import Numbers
 
 _LEAST_PATIENCE, _PATIENCE_SPREAD = 1, 10  # in legs
 _SCOUTING_LEGS = 3  # after so many legs without a change, a robot scouts on every other one
-_SCOUTING_SHARE = 0.5  # of a leg's length, which a scout may spend
+_SCOUTING_SHARE = 0.5  # of a leg's length, which a scout may spend. A short leg gets more
 _SCOUTING_PASSAGES = 3  # a scout takes only open exits that are this near
-_DEPTH_WEIGHT = (
-    1.5  # above 1, a lost robot presses on toward home, and does not try every end that is as near
-)
+# With a weight above 1, a lost robot presses on toward home, and does not try every end that is as near.
+_DEPTH_WEIGHT = 1.5
 
 
 def begin_leg(visit: Visit, carried: Carried) -> None:
@@ -65,8 +64,9 @@ def _note_progress(visit: Visit, carried: Carried, length: int) -> None:
     if carried.due < 0:
         carried.leg_length = max(length, carried.leg_length // 2)
         chance = _SCOUTING_LEGS / (_SCOUTING_LEGS + carried.settled_legs)
-        scouting = _SCOUTING_SHARE if visit.random_1 < chance else 0.0
-        carried.due = carried.travelled + (length + scouting * carried.leg_length) / TICKS
+        there_and_back = 2 * _SCOUTING_PASSAGES * routes.mean_passage_ticks(carried)
+        scouting = max(_SCOUTING_SHARE * carried.leg_length, there_and_back)
+        carried.due = carried.travelled + (length + scouting * (visit.random_1 < chance)) / TICKS
 
 
 def _end_to_scout(visit: Visit, carried: Carried, params: Params, length: int) -> int:

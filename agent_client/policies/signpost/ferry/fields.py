@@ -38,9 +38,7 @@ class Carried(signpost.Carried):
     is_homeward: bool = False
     passed_in: ByPlace  # the last leg on which the robot was there
     leg_length: int = 0  # of the way, when the robot last set out with one
-    due: float = (
-        -1
-    )  # the reading of its odometer by which it means to be at the terminus, once it knows the way
+    due: float = -1  # its odometer's reading by which it means to be at the terminus, once it knows the way
     settled_legs: int = 0  # since it last heard of a closure, or of a new search
     patience: float = 0  # the legs' time for which it avoids a closure
     nearest: int = 0  # the least distance to the terminus so far
