@@ -241,7 +241,7 @@ def test_a_study_tables_each_tasks_figures_and_reads_them_back(cli, caplog):
     lines = {(line.policy, *line.swept.values()): line for line in study.lines}
     assert len(study.differences) == 4
     for difference in study.differences:
-        radio, walk = (lines[policy, *difference.swept.values()] for policy in ("radio", "walk"))
+        radio, walk = (lines[(policy, *difference.swept.values())] for policy in ("radio", "walk"))
         name = "efficiency" if radio.task == "ferry" else "cover_time"
         gap = getattr(radio, name).value - getattr(walk, name).value
         assert getattr(difference, name).value == pytest.approx(gap)

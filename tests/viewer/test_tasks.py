@@ -46,5 +46,5 @@ def test_a_robot_that_is_shut_in_stands_still_until_the_gate_opens(open_viewer):
     viewer, places = open_viewer("run/replay.html"), []
     for step in 10, 20, 22:
         viewer.seek(step)
-        places.append(viewer.scene("scene.robots[0].x"))
+        places.append(viewer.scene("scene.robots[0].point[0]"))
     assert places == pytest.approx([0.5, 0.5, 2.5], abs=0.2)
