@@ -22,7 +22,8 @@ _CHANGE = re.compile(
 _MISSPELT = re.compile(r"\s*\d+ [a-z]+ [^.]*$", re.IGNORECASE)
 _ROW = re.compile(r'[\d." ]+(?P<delimiter>[,;\t])[" ]*(close|open|goal)[" ]*(?P=delimiter)', re.IGNORECASE)
 _HEADING = re.compile(r'"?(step|time|sep)\b(?![\s",;:]*\d)', re.IGNORECASE)
-_COMMENT = re.compile(r'^"?#.*|(?P<quoted>"[^"]*")|\s#(?!\d).*')
+# A spreadsheet's error, such as #REF!, is no comment.
+_COMMENT = re.compile(r'^"?#(?!N/A|[A-Z/0]+[!?]).*|(?P<quoted>"[^"]*")|\s#(?!\d).*')
 _STRAIGHT_QUOTES = str.maketrans("“”„", '"""')
 _WORD = re.compile(r'"([^"]*)"|([^\s,;()"]+)')
 _EXAMPLES = "write STEP close PLACE PLACE, STEP open PLACE PLACE or STEP goal PLACE"

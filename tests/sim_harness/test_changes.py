@@ -67,6 +67,7 @@ def test_a_list_of_changes_is_read_however_it_is_written(ring, text):
         ("10 close 1,0 2,0\n-5 goal 1,1", "line 2"),
         ("12,5;close;1;0;2;0", "line 1"),
         ("step 10 close 1,0 2,0\n20 goal 1,1", "line 1"),
+        ("10,close,1,0,2,0\n#REF!,goal,1,1", "line 2"),
         ("# nothing", "from 1 to 10,000 changes"),
         ("10 close 1,0", "name two places"),
         ("10 close 1,0 1,1", "no one passage leads through both"),
