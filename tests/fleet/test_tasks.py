@@ -3,15 +3,18 @@
 import asyncio
 import json
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from deploy.fleet.results.task_results import WatchedLegs
 from sim_harness.runs.changes import ways_to
 from tests.fleet.forking import Forked
 from tests.fleet.namespaces import await_line
 from tests.fleet.robots import Body, drive
 from tests.fleet.test_results import ground, results  # noqa: F401
 from tests.fleet.watching import WATCH
+from tests.system_cases import system_except
 
 
 async def operator(*command):
@@ -21,23 +24,21 @@ async def operator(*command):
 
 def ferries(ground, moves):  # noqa: F811
     """Let three ferry. Once each has driven six legs to a goal, move that to the next node of `moves`, or stop."""
-    goals, turn = [ground.goal], asyncio.Lock()
+    goals, barrier = [ground.goal], asyncio.Barrier(3)
 
     async def on_move(body):
-        async with turn:  # nobody drives on while the operator is at work
-            if goals[-1] is None:
-                return
-            if body.node == (ground.start if len(body.legs) % 2 else goals[-1]):
-                body.legs.append(goals[-1])
-            # All have been counted at their nodes, but for this one, which is at neither goal.
-            is_due = all(each.legs.count(goals[-1]) >= 6 for each in bodies)
-            termini = {ground.start, *goals, *moves}
-            if is_due and termini.isdisjoint(each.node for each in bodies):
-                goals.append(moves[len(goals) - 1] if len(goals) <= len(moves) else None)
-                if goals[-1] is None:
+        if body.node == (ground.start if len(body.legs) % 2 else goals[-1]):
+            body.legs.append(goals[-1])
+        is_due = all(each.legs.count(goals[-1]) >= 6 for each in bodies)
+        if is_due and body.node not in {ground.start, *goals, *moves}:
+            # All stand still between the termini while the operator is at work, so no leg is in doubt.
+            if await barrier.wait() == 0:
+                if len(goals) > len(moves):
                     await operator("stop", "site")
                 else:
+                    goals.append(moves[len(goals) - 1])
                     await operator("move-goal", "site", ground.labels[goals[-1]])
+            await barrier.wait()
 
     bodies = [Body(ground, name, on_move=on_move) for name in ("r1", "r2", "r3")]
     for body in bodies:
@@ -45,7 +46,7 @@ def ferries(ground, moves):  # noqa: F811
     return drive(*bodies, task="ferry")
 
 
-@pytest.mark.parametrize("is_moved", [False, True])
+@pytest.mark.parametrize("is_moved", system_except([False, True], True))
 def test_three_robots_ferry_while_the_goal_is_moved(ground, results, is_moved, open_viewer):  # noqa: F811
     moves = [ground.others[-1]] if is_moved else []
     with Forked("waycairn", *WATCH, "--out", "live", "--trial", 2, merged=True) as watcher:
@@ -67,6 +68,22 @@ def test_three_robots_ferry_while_the_goal_is_moved(ground, results, is_moved, o
         viewer.press("End")
         assert viewer.scene("scene.run.legsDriven") == legs
         assert viewer.scene("scene.run.eventsOfKind('goal').length") == len(moves)
+
+
+def test_a_watcher_counts_legs_in_the_order_of_driving_and_not_of_hearing():
+    legs = WatchedLegs(SimpleNamespace(starts=["home"], shortest_between=lambda *_: 1))
+
+    def hear(*seqs):
+        for seq in seqs:
+            at_goal = seq % 2 == 0
+            place = {"node": "goal" if at_goal else "home", "at_goal": at_goal, "entry": 0}
+            legs.add({"robot": 1, "run": 7, "seq": seq, "step": seq, **place})
+
+    hear(1, 3, 5)
+    assert list(legs.new_legs(5)) == []
+    hear(2, 4, 8)
+    assert [leg["step"] for leg in legs.new_legs(8)] == [2, 3, 4, 5]
+    assert [leg["step"] for leg in legs.new_legs(20)] == [8]  # no node ever told of 6 and 7
 
 
 def test_the_goal_moves_only_in_a_trial_and_never_to_a_start(ground, cli):  # noqa: F811

@@ -4,7 +4,7 @@ No clock is shared, so each robot's steps are the distance that it has driven.
 """
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +13,7 @@ from sim_harness.runs.events import Event
 from sim_harness.runs.task_figures import Legs, leg_event
 
 _ROUNDING = 1e-6
+_WAIT_FOR_MISSING_VISIT_S = 5
 
 
 @dataclass
@@ -51,6 +52,32 @@ class RealFerry:
 
     def _in_legs(self, steps: float, goal: str | None) -> float:
         return steps / (self.setup.shortest_between(self._home, goal) or math.inf)
+
+
+class WatchedLegs:
+    """A watcher hears of visits node by node, so this puts each robot's in order before it counts the legs."""
+
+    def __init__(self, setup: TrialSetup) -> None:
+        self._ferries = defaultdict[int, RealFerry](lambda: RealFerry(setup))
+        self._held = defaultdict[tuple[int, int], dict[int, Event]](dict)  # by robot and run, and then by seq
+        self._last_seq = Counter[tuple[int, int]]()
+
+    def add(self, visit: Event) -> None:
+        """Hold a visit, whose step is in the watcher's seconds."""
+        key = visit["robot"], visit["run"]
+        if visit["seq"] > self._last_seq[key]:
+            self._held[key][visit["seq"]] = visit
+
+    def new_legs(self, now_s: float) -> Iterator[Event]:
+        """Yield the legs that the held visits end, as far as no earlier visit is still expected."""
+        for key, held in self._held.items():
+            for seq in sorted(held):
+                is_next = seq == self._last_seq[key] + 1
+                if not is_next and now_s < held[seq]["step"] + _WAIT_FOR_MISSING_VISIT_S:
+                    break
+                visit, self._last_seq[key] = held.pop(seq), seq
+                if leg := self._ferries[visit["robot"]].take_in(visit):
+                    yield leg
 
 
 def real_cover_time(visits: Sequence[Event], setup: TrialSetup) -> float | None:

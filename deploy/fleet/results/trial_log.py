@@ -1,7 +1,7 @@
 """A live trial is logged as its nodes report it, in a run folder whose steps are the watcher's seconds."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from deploy.fleet.results.journals import RobotRun
 from deploy.fleet.results.listed_visits import ListedVisit, entry_of, run_of
 from deploy.fleet.results.polling import Health
 from deploy.fleet.results.roster import TrialRobot
-from deploy.fleet.results.task_results import RealFerry
+from deploy.fleet.results.task_results import WatchedLegs
 from deploy.fleet.results.trial_result import TrialResult
 from deploy.fleet.results.trial_setup import TrialSetup
 from node_daemon.protocol.eui64 import EUI64
@@ -40,7 +40,7 @@ class LiveTrial:
         options = TrialResult(setup, [], {}).options
         options |= {"policy": policy, "names": setup.inventory.robot_names, "watched": True}
         options["task"] = first.report.task if first else "search"
-        self._ferries = defaultdict[int, RealFerry](lambda: RealFerry(self._setup))
+        self._legs = WatchedLegs(setup)
         paints = BUILT_IN[policy].paints if policy in BUILT_IN else None
         self.folder = RunFolder.create(options, paints, setup.maze, out)
 
@@ -112,8 +112,11 @@ class LiveTrial:
         facts["distance"] = DistanceConverter(self._setup).steps_of_visit(entry, visit.report.counts_cells)
         identity = {"robot": visit.robot, "run": visit.run, "seq": visit.seq}
         self._log("visit", visit.node, visit.at_s, **identity, **facts, battery=visit.report.battery)
-        timed = {**entry, "step": self._step_of(visit.at_s), "robot": visit.robot}
-        if "homeward" in entry and (leg := self._ferries[visit.robot].take_in(timed)):
+        if "homeward" in entry:
+            self._legs.add({**entry, **identity, "step": self._step_of(visit.at_s)})
+
+    def log_legs(self, now_s: float) -> None:
+        for leg in self._legs.new_legs(self._step_of(now_s)):
             self.folder.log_and_flush(leg)
 
     def finish(
@@ -121,6 +124,7 @@ class LiveTrial:
     ) -> Summary:
         """Write and return the summary, by the site's latest `setup`. If `is_early`, no robot under way is lost."""
         self._setup = setup
+        self.log_legs(math.inf)
         runs = self._runs()
         result = TrialResult(setup, runs, nodes)
         problems = [*self._board_problems(nodes, health), *self._run_problems(runs)]

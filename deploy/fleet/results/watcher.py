@@ -207,6 +207,7 @@ class Watcher:
                 self._live.follow_goal(self._load_setup(), now_s)
             for visit in due:
                 self._live.log_visit(visit)
+            self._live.log_legs(now_s)
             for node in self._fresh:
                 if (reply := self._replies[node])["trial"] == self._trial:
                     self._live.track_revision(node, reply["instance"], reply["revision"], now_s)
