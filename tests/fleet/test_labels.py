@@ -83,7 +83,7 @@ def test_the_sheet_prints_at_true_size_with_its_margins_and_qr_codes(folder, bla
         around = label[10:930, 10:930].copy()
         around[105:815, 105:815] = 255
         assert around.min() == 255
-        assert cv2.QRCodeDetector().detectAndDecode(label[900:, :380])[0] == board.eui64.upper()
+        assert cv2.QRCodeDetectorAruco().detectAndDecode(label[900:, :380])[0] == board.eui64.upper()
 
 
 @pytest.mark.system
