@@ -20,6 +20,7 @@ import cloudpickle
 
 from sim_harness.compiling import purity
 
+_COMPILED_PACKAGES = "agent_client.policies.", "sim_harness.engines.compiled.kernel."
 _compiled_helpers: dict[str, Any] = {}
 
 
@@ -29,7 +30,7 @@ def is_own(module: str, home: str) -> bool:
     if package in purity.WAYCAIRN:
         # All policies must see the same classes.
         is_shared = module.endswith((".interface", ".state", ".mixed"))
-        return module == home or (module.startswith("agent_client.policies.") and not is_shared)
+        return module == home or (module.startswith(_COMPILED_PACKAGES) and not is_shared)
     if package in sys.stdlib_module_names:
         return False
     if package == home.partition(".")[0]:

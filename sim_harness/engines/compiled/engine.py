@@ -16,6 +16,7 @@ from agent_client.policies.interface import NONE, TASKS, Visit
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import InputError
 from sim_harness.engines.compiled import kernel, tables
+from sim_harness.engines.compiled.kernel.log import Log
 from sim_harness.engines.compiled.memory_layout import block_layout_of, dtype_of, words_of
 from sim_harness.engines.compiled.policy_compiler import compile_policy
 from sim_harness.mazes.graph import round_length
@@ -78,7 +79,7 @@ class CompiledBatch:
         numbers = np.arange(len(self.nodes)) - self._node_offsets.repeat(self._node_counts)
         self.nodes["eui64"] = eui64_number(numbers.astype(np.uint64))
         self.exits: Any = np.zeros(len(target), dtype_of(tables.Exit))
-        self.exits["target"], self.exits["walked_at"] = target, kernel.NEVER
+        self.exits["target"], self.exits["walked_at"] = target, tables.NEVER
         self.exits["length"], self.exits["label"] = joined("length"), joined("label")
         self.exits["entry"] = back - first_exit[target + self._node_offsets[self._run_of_exit]]
         self._back_in_batch = back + self._exit_offsets[self._run_of_exit]
@@ -104,7 +105,7 @@ class CompiledBatch:
 
     def _fill_changes(self) -> None:
         """Make the table of changes. Its first record never comes, and serves all runs that have none."""
-        never = kernel.NEVER, 0, NONE, False
+        never = tables.NEVER, 0, NONE, False
         records: list[tuple[float, int, int, bool]] = [never]
         for index, run in enumerate(self._runs):
             if run.plan and run.plan.timetable.changes:
@@ -112,7 +113,7 @@ class CompiledBatch:
                 records += [*_change_records(run.plan.timetable), never]
         self._changes: Any = np.array(records, dtype_of(tables.Change))
 
-    def run(self, take_log: Callable[[kernel.Log], None] | None = None) -> None:
+    def run(self, take_log: Callable[[Log], None] | None = None) -> None:
         """Make all the runs. The tallies are brought up to date now and then, for another thread to show."""
         rule = compile_policy(self._plan.snapshot, self._plan.options.task)
         arguments = self._kernel_arguments(is_logging=take_log is not None)
@@ -178,7 +179,7 @@ class CompiledBatch:
             tally.visits, tally.node_count = visits[index], node_counts[index]
             tally.gave_up, tally.step = gave_up[index], compact(steps[index])
 
-        has_begun = waves["stage"] != kernel.WAITING
+        has_begun = waves["stage"] != tables.WAITING
         columns = (
             has_begun.nonzero()[0],
             waves["released"][has_begun],
@@ -199,7 +200,7 @@ class CompiledBatch:
 
     def _count_coverage(self) -> None:
         """Set each run's coverage: the share of its passages, by length, that were walked from either end."""
-        is_walked, length = self.exits["walked_at"] < kernel.NEVER, self.exits["length"]
+        is_walked, length = self.exits["walked_at"] < tables.NEVER, self.exits["length"]
         walked_length = length * (is_walked | is_walked[self._back_in_batch])
         covered = np.bincount(self._run_of_exit, walked_length, len(self._runs)).tolist()
         total = np.bincount(self._run_of_exit, length, len(self._runs)).tolist()

@@ -15,7 +15,7 @@ from node_daemon.protocol.codec import compact
 from node_daemon.protocol.messages import MarkWrites, Receipt, Routing
 from node_daemon.protocol.trial import WHOLE_NODE, Trial
 from sim_harness.engines.compiled.engine import BatchRun, CompiledBatch
-from sim_harness.engines.compiled.kernel import Log
+from sim_harness.engines.compiled.kernel.log import Log
 from sim_harness.engines.compiled.memory_layout import block_layout_of
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.runs.changes import ChangeLog

@@ -10,6 +10,8 @@ from agent_client.policies.state import State
 from sim_harness.engines.compiled.memory_layout import FieldRecord
 
 Words = NDArray[np.int64]
+NEVER = np.inf
+WAITING, UNDER_WAY, OVER = range(3)  # the stages of a wave
 
 
 class Node(State):
@@ -113,3 +115,7 @@ class Scratch(NamedTuple):
     states: Words  # by robot: its `carried`, and then its `params`
     left_by: NDArray[np.uint8]  # by node and robot: 1 + the row that it last left by, and the bit HAS_PRIVATE
     saved_private: dict[int, Words]  # by node and robot: the private words, once it has edited any
+
+
+Nodes = Sequence[Node]
+Exits = Sequence[Exit]
