@@ -19,7 +19,6 @@ from agent_client.silent_nodes import SilentNodes, StandIns
 from agent_client.traffic import Traffic
 from node_daemon.protocol.messages import Arrive, Depart, MarkWrites, Routing
 
-_STOPPED = "the trial is stopped"
 _HOMELESS = "it read no tag at its start, and so could not come back to it"
 
 
@@ -204,8 +203,8 @@ class Agent:
 
     def _choose(self, here: Junction, view: View) -> _Move:
         """Let the policy choose, let the traffic rule overrule it, and have the policy commit to the outcome."""
-        if here.routing and here.routing["stopped"]:
-            return _Move(REST, _STOPPED, None, {}, {})
+        if here.is_stopped:
+            return _Move(REST, "the trial is stopped", None, {}, {})
         if self.task == "ferry" and not self._trips.home:
             return _Move(REST, _HOMELESS, None, {}, {})
         wanted, reason = self._runner.choose(view)
@@ -236,7 +235,7 @@ class Agent:
         if self._may_have_missed_goal(move, here):
             return Decision(node, returned, None, self.silent_nodes.reason_to_halt(), at_goal, "halted")
         ending = ending_of(move.row, at_goal, self.task)
-        if move.reason is _STOPPED and self.task != "search":
+        if here.is_stopped and self.task != "search":
             ending = "stopped"
         return Decision(node, returned, None, move.reason, at_goal, ending)
 

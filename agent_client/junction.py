@@ -18,6 +18,11 @@ class Junction:
     routing: Routing | None
     at_goal: bool
 
+    @property
+    def is_stopped(self) -> bool:
+        """The node says that the operator has stopped the trial."""
+        return bool(self.routing and self.routing["stopped"])
+
     def row(self, label: int | None) -> int:
         return self.labels.index(label) if label in self.labels else NONE
 

@@ -19,10 +19,15 @@ _SEPARATOR = " | "
 _CHANGE = re.compile(
     r'"?(?P<step>\d{1,15}(?:\.\d+)?)[\s",;:]+(?P<verb>close|open|goal)\b"?(?P<places>.*)', re.IGNORECASE
 )
+# This is a list with a wrong verb, and no file's name.
 _MISSPELT = re.compile(r"\s*\d+ [a-z]+ [^.]*$", re.IGNORECASE)
-_ROW = re.compile(r'[\d." ]+(?P<delimiter>[,;\t])[" ]*(close|open|goal)[" ]*(?P=delimiter)', re.IGNORECASE)
+# This is a spreadsheet's row, whose cells may hold spaces.
+_SPREADSHEET_ROW = re.compile(
+    r'[\d." ]+(?P<delimiter>[,;\t])[" ]*(close|open|goal)[" ]*(?P=delimiter)', re.IGNORECASE
+)
+# Excel may begin a file with `sep=;`. A line such as `step 10 close` is no heading.
 _HEADING = re.compile(r'"?(step|time|sep)\b(?![\s",;:]*\d)', re.IGNORECASE)
-# A spreadsheet's error, such as #REF!, is no comment.
+# Quoted text, a name such as `Dock #1` and a spreadsheet's error such as `#REF!` are no comments.
 _COMMENT = re.compile(r'^"?#(?!N/A|[A-Z/0]+[!?]).*|(?P<quoted>"[^"]*")|\s#(?!\d).*')
 _STRAIGHT_QUOTES = str.maketrans("“”„", '"""')
 _WORD = re.compile(r'"([^"]*)"|([^\s,;()"]+)')
@@ -62,7 +67,7 @@ def as_text(given: str) -> str:
 def _tidied(line: str) -> str:
     """Return the line without its comment or spare spaces. A spreadsheet's cell stays one word."""
     line = _COMMENT.sub(r"\g<quoted>", normalize("NFC", line).translate(_STRAIGHT_QUOTES))
-    if row := _ROW.match(line):
+    if row := _SPREADSHEET_ROW.match(line):
         cells = map(str.strip, next(csv.reader([line], delimiter=row["delimiter"], skipinitialspace=True)))
         line = " ".join(f'"{cell}"' if re.search(r"[\s,;()#]", cell) else cell for cell in cells)
     return " ".join(line.split()).strip(",; ")
