@@ -32,8 +32,16 @@ def lines_of_program(command: Sequence[str], timeout_s: float) -> Iterator[Lines
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as program:
         assert program.stdin
         assert program.stdout
+        # The reading thread may outlive the program, so it has its own descriptor, which only it closes.
+        replies = os.dup(program.stdout.fileno())
+
+        def read() -> bytes:
+            if not (chunk := os.read(replies, 4096)):
+                os.close(replies)
+            return chunk
+
         try:
-            yield Lines(partial(os.read, program.stdout.fileno(), 4096), program.stdin.write, timeout_s)
+            yield Lines(read, program.stdin.write, timeout_s)
         finally:
             program.kill()
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +15,8 @@ import pytest
 
 from agent_client.cli import main
 from agent_client.drivers.firmware_lines import Lines
+from agent_client.drivers.interface import GoneError
+from deploy.rehearsal.firmware_check import lines_of_program
 from tests.test_docs import ROOT
 
 FIRMWARE = """
@@ -73,6 +76,19 @@ def test_a_mistake_is_named(cli, options, words):
     outcome = checked(cli, **options)
     assert outcome.status == 1
     assert any(line.startswith("WRONG") and words in line for line in outcome.out.splitlines()), outcome.out
+
+
+async def test_the_reader_of_an_ended_program_takes_nothing_from_files_that_are_opened_later():
+    Path("other").write_text("not the firmware's\n")
+    # These are more lines than are queued, so the reader is still at work when the program has ended.
+    with lines_of_program([sys.executable, "-Sc", "print('x\\n' * 1500)"], timeout_s=60) as lines:
+        heard = {await lines.receive("sense", lines.deadline())}
+    with ExitStack() as files, suppress(GoneError):
+        for _ in range(100):  # these take the lowest free numbers
+            files.enter_context(Path("other").open())
+        while True:
+            heard.add(await lines.receive("sense", lines.deadline()))
+    assert heard == {"x"}
 
 
 @pytest.mark.system
