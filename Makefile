@@ -19,7 +19,7 @@ test: .venv/dev
 	$(BIN)/python -m compileall -q $(PACKAGES)
 	$(BIN)/pytest --numprocesses 3 --dist worksteal -m 'not system'
 
-system-test: .venv/dev .venv/with-ros2
+system-test: .venv/with-system-tools .venv/with-ros2
 	$(BIN)/pytest -m system
 
 # mypy also sees the code that these tests do not reach.
@@ -49,6 +49,10 @@ check-install:
 .venv/dev: .venv/base
 	@$(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or later: remove .venv, and make PYTHON=python3.11")'
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[sim,physics,dev]'
+	@touch $@
+
+.venv/with-system-tools: .venv/dev tests/system-tools.txt
+	$(BIN)/pip install --quiet --disable-pip-version-check -r tests/system-tools.txt
 	@touch $@
 
 # The base install, made as for ROS 2 Humble and with the pip of Ubuntu 22.04.

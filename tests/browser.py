@@ -100,6 +100,10 @@ class Viewer:
     def scene(self, expression):
         return self.page.evaluate(f"async () => {{ const scene = {SCENE}; return {expression} }}")
 
+    def await_scene(self, condition):
+        self.page.evaluate(f"async () => {{ window.scene = {SCENE} }}")
+        self.page.wait_for_function(f"() => {condition}")
+
     def seek(self, step):
         self.page.evaluate("async (step) => (await import('waycairn/main.js')).clock.seek(step)", step)
 

@@ -27,6 +27,12 @@ class Box(NamedTuple):
     opposite: Point
     colour: str
 
+    def overlaps(self, other: "Box") -> bool:
+        return all(
+            self.corner[axis] < other.opposite[axis] and other.corner[axis] < self.opposite[axis]
+            for axis in (0, 1)
+        )
+
 
 class Label(NamedTuple):
     centre: Point

@@ -27,6 +27,7 @@ from sim_harness.world.random_streams import stream_seed
 
 _AT_NODE_M = 0.5  # a robot that is further from a node is not at it, whatever it believes
 _SAME_SPOT_M = 0.1  # a plan may put two nodes under one robot
+_IN_THE_WAY_M = 1.0  # a robot that waits does so for one that is at most this far off
 _UNHELPED_S = 60  # a real robot waits for somebody to move it, and here nobody comes
 
 
@@ -54,6 +55,7 @@ class PhysicsWorld:
         self._centres = np.array([arena.centre(cell) for cell in plan.layout.cell])
         self.labels = dict(zip(plan.layout.cell, self.tags, strict=True)) if plan.options.labels else {}
         self.wrong_exits = self.wrong_nodes = self.false_arrivals = 0
+        self.robot_in_slot: dict[int, int] = {}
 
     def mouths(self) -> dict[int, Mouths]:
         """Return the exits that each node is told from the plan. On a grid it is told none, as on a real site."""
@@ -81,6 +83,19 @@ class PhysicsWorld:
         in_sight = [node for node in near if self.arena.is_in_sight(position, self._centres[node])]
         return [node for node in in_sight if distances_m[node] < distances_m[in_sight[0]] + _SAME_SPOT_M]
 
+    def hindrance_of(self, slot: int) -> dict[str, object]:
+        """Say for the log what a robot waits for: the nearest robot in its sight, ahead of it if there is one."""
+        here, heading = self.arena.pose(slot)
+        offsets = {
+            other: (self.arena.pose(other).position - here) / heading for other in self.arena.present - {slot}
+        }
+        for other in sorted(offsets, key=lambda other: (offsets[other].real < 0, abs(offsets[other]))):
+            if abs(offsets[other]) < _IN_THE_WAY_M and self.arena.is_in_sight(
+                here, self.arena.pose(other).position
+            ):
+                return {"cause": "robot", "other": self.robot_in_slot[other]}
+        return {"cause": "obstacle"}
+
     def new_body(self, clock: Clock, robot: int, last_step: float) -> "PilotedBody":
         return PilotedBody(self, clock, robot, last_step)
 
@@ -100,6 +115,7 @@ class PilotedBody(Body):
         self._world, self._arena = world, world.arena
         self._slot = robot % options.robots
         self._ticks = 0
+        self._set_off_tick = math.inf  # until then it only looks round
         random = random_generator(world.plan, "senses", robot)
         self._chassis = Chassis(world.arena, self._slot, world.labels, options.imperfection, random)
         spec = RobotSpec(lidar_yaw_rad=0, is_alone=options.swarm_size == 1)
@@ -115,6 +131,7 @@ class PilotedBody(Body):
         while not self._arena.is_clear(start := self._layout.cell[self.node]):
             await self._next_tick()
         self._chassis.put_down(start)
+        self._world.robot_in_slot[self._slot] = self._robot
 
     def leave_floor(self) -> None:
         self.distance = round(self.distance, 2)
@@ -151,6 +168,7 @@ class PilotedBody(Body):
         return replace(seen, distance=compact(seen.distance), at_goal=at_goal)
 
     async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
+        self._set_off_tick = min(self._set_off_tick, self._ticks + 1)
         await self._driver.follow_in_traffic(exit_label, manner)
 
     async def finish_task(self) -> None:
@@ -197,10 +215,13 @@ class PilotedBody(Body):
         beams = np.where(np.isfinite(ranges_m), units, 0).astype(np.uint8)
         scan_text = base64.b64encode(beams.tobytes()).decode()
         x, y = position.real / self._arena.cell_m, position.imag / self._arena.cell_m
-        pose = {
+        pose: dict[str, object] = {
             "x": round(x, 3),
             "y": round(y, 3),
             "heading": round(compass_degrees(heading), 1),
             "scan": scan_text,
         }
+        if state == "waits":
+            has_set_off = self._ticks > self._set_off_tick
+            pose |= self._world.hindrance_of(self._slot) if has_set_off else {"cause": "look"}
         self._world.log({"event": "pose", "step": self.step, "robot": self._robot, "state": state, **pose})

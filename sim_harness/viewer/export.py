@@ -19,7 +19,7 @@ _MAX_PICTURED_CELLS = 1_000_000
 
 
 def export(recordings: Sequence[Recording], path: Path, step: float | None = None, pixels: int = 640) -> None:
-    """Write the kind of file that `path` names. A still shows `step`, or the run's end, and an animation ends there."""
+    """Write the kind of file that `path` names. A still shows `step`, a page opens there, and a GIF ends there."""
     suffix = path.suffix.lower()
     if suffix not in (".html", ".svg", ".png", ".gif"):
         raise InputError(f"{path}: the name must end in .html, .svg, .png or .gif")
@@ -31,16 +31,17 @@ def export(recordings: Sequence[Recording], path: Path, step: float | None = Non
         recording.catch_up()
     longest = max(recordings, key=lambda recording: recording.last_step)
     end, tick = longest.last_step if step is None else step, longest.tick
-    if not end < longest.last_step + tick:  # the page rounds the end up
+    if not end < longest.last_step + tick:
         when = time_in_words(longest, longest.last_step)
         raise InputError(f"--step {step:g} is past the end, which is at {when}")
     if suffix == ".html":
-        write_atomically(path, render_page(recordings).encode())
+        write_atomically(path, render_page(recordings, step=step).encode())
         return
 
-    runs = list(map(FrameDrawer, recordings, labels_of(recordings)))
+    labels, pixels_each = labels_of(recordings), pixels / len(recordings)
+    runs = [FrameDrawer(each, label, pixels_each) for each, label in zip(recordings, labels, strict=True)]
     last_frame = [run.at(end) for run in runs]
-    layout = SheetLayout(last_frame, pixels, runs[0].legend() | runs[-1].legend())
+    layout = SheetLayout(last_frame, pixels, runs[0].legend(end) | runs[-1].legend(end))
     content = BytesIO()
     if suffix == ".gif":
         count = max(1, min(_MAX_FRAMES, int(end / tick)))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agent_client.pilot.robot_spec import BURGER_RADIUS_M
-from sim_harness.drawing.shapes import INK, PAPER, Disc, Label, Picture, Point, Shape, Stroke, interpolate
+from sim_harness.drawing.shapes import INK, PAPER, Box, Disc, Label, Picture, Point, Shape, Stroke
 from sim_harness.viewer.history import SEALED, TRAIL
 from sim_harness.viewer.motion import (
     AT_THE_GOAL,
@@ -18,7 +18,6 @@ from sim_harness.viewer.motion import (
     STOPPED,
     UNDER_WAY,
     WAITING,
-    Span,
 )
 from sim_harness.viewer.outcome import outcome_of, time_in_words
 from sim_harness.viewer.recording import Recording
@@ -29,6 +28,7 @@ _HOMEWARD_COLOUR = "#cc79a7"
 _LAYER_COLOURS = {"sealed": "#d9dde3", "traffic": "#9fd0f0", "trail": "#009e73"}  # from the bottom up
 _CORE_COLOURS = {WAITING: PAPER, BACKING_OFF: INK}
 _MAX_NAMED_NODES = 40
+_ROOM_FOR_A_NUMBER_PX = 6  # of a robot's radius
 _LEGEND_MARKER = 3.2  # at this size a robot fills its square in the legend
 _GOLDEN_ANGLE = 2.4
 
@@ -36,18 +36,18 @@ _GOLDEN_ANGLE = 2.4
 class DrawnRobot(NamedTuple):
     number: int
     state: int
+    is_homeward: bool
     point: Point
-    covered: Sequence[Point] = ()
-    """The robot has covered this part of its passage."""
-    heading: float | None = None
-    is_homeward: bool = False
+    covered: Sequence[Point]
+    heading: float | None
 
 
 class FrameDrawer:
     """This class draws one run at any step."""
 
-    def __init__(self, recording: Recording, label: str) -> None:
-        self._recording, self._label = recording, label
+    def __init__(self, recording: Recording, label: str, pixels: float = 640) -> None:
+        """Take the run, its title, and about how many pixels wide it will be drawn."""
+        self._recording, self._label, self._pixels = recording, label, pixels
         self._marker = recording.floor.marker
         self._outcome = outcome_of(recording)
         self._walls = recording.floor.shapes()
@@ -72,66 +72,47 @@ class FrameDrawer:
                 shapes.append(Disc(point, SIZES["end"] * icon_marker, colour))
                 shapes.append(Label(point, letter, 0.5 * icon_marker, PAPER))
         if self._recording.shows_node_names and len(nodes) <= _MAX_NAMED_NODES:
-            shapes += [_node_name(node, self._marker, picture) for node in met]
+            shapes += _node_names(met, self._marker, picture)
+        pixel = max(picture.width, picture.height) / self._pixels
         for robot in robots:
-            shapes += self._robot_shapes(robot)
+            shapes += self._robot_shapes(robot, pixel)
         shapes += _icons_side_by_side([each for each in events if each["kind"] != "goal"], icon_marker)
         return picture
 
-    def legend(self) -> dict[str, list[Shape]]:
-        """Return a sample, by name, of each thing that this run has."""
+    def legend(self, end: float) -> dict[str, list[Shape]]:
+        """Return a sample, by name, of each thing that this run has had by the step `end`."""
         columns, middle = self._recording.columns, (0, 0)
         legend = {"robot": _round_robot(middle, UNDER_WAY, _LEGEND_MARKER)}
         if self._recording.task == "ferry":
             legend["homeward"] = _round_robot(middle, UNDER_WAY, _LEGEND_MARKER, _HOMEWARD_COLOUR)
         legend["node"] = [Disc(middle, 0.35, INK)]
-        for state in (WAITING, BACKING_OFF):
-            if state in columns["body_state"]:
-                legend[STATES[state]] = _round_robot(middle, state, _LEGEND_MARKER)
+        states = {span.state for spans in self._spans.values() for span in spans if span.start <= end}
+        for state in sorted(states & {WAITING, BACKING_OFF, STOPPED}):
+            legend[STATES[state]] = _round_robot(middle, state, _LEGEND_MARKER)
         line = [(-0.6, 0), (0.6, 0)]
         legend["travelled"] = [Stroke(line, _LAYER_COLOURS["traffic"], 0.7)]
+        paints = columns["paint_kind"][: bisect_right(columns["paint_step"], end)]
         for layer, paint, width in (("sealed", SEALED, 1.2), ("trail", TRAIL, 0.8)):
-            if paint in columns["paint_kind"]:
+            if paint in paints:
                 legend[layer] = [Stroke(line, _LAYER_COLOURS[layer], width)]
-        kinds = {event["kind"] for event in self._recording.tables["timeline"]}
-        if "gave-up" in kinds:
-            legend["gave up"] = _round_robot(middle, STOPPED, _LEGEND_MARKER)
-        faults = [
-            kind
-            for kind in EVENT_KINDS
-            if kind in kinds and (EVENT_KINDS[kind].is_fault or kind in ("close", "open"))
-        ]
-        return legend | {EVENT_KINDS[kind].name: _icon(middle, kind, _LEGEND_MARKER) for kind in faults}
+        kinds = {event["kind"] for event in self._recording.tables["timeline"] if event["step"] <= end}
+        for name, kind in EVENT_KINDS.items():
+            if name in kinds and (kind.is_fault or name in ("close", "open")):
+                legend[kind.name] = _icon(middle, name, _LEGEND_MARKER)
+        return legend
 
     def robots(self, step: float) -> list[DrawnRobot]:
         """Return the robots that have been released by this step."""
         robots, columns = [], self._recording.columns
         for number, spans in self._spans.items():
             if started := bisect_right(spans, step, key=lambda span: span.start):
-                visits = self._recording.history.tracks[number].visits
-                last_visit = visits[bisect_right(visits, step, key=columns["step"].__getitem__) - 1]
-                robot = self._interpolate(number, spans[started - 1], step)
-                robots.append(robot._replace(is_homeward=bool(columns["homeward"][last_visit])))
+                track, span = self._recording.history.tracks[number], spans[started - 1]
+                last_visit = track.visits[
+                    bisect_right(track.visits, step, key=columns["step"].__getitem__) - 1
+                ]
+                is_homeward = bool(columns["homeward"][last_visit])
+                robots.append(DrawnRobot(number, span.state, is_homeward, *track.pose_in(span, step)))
         return robots
-
-    def _interpolate(self, number: int, span: Span, step: float) -> DrawnRobot:
-        recording, progress = self._recording, span.progress_at(step)
-        path = recording.graph.points(span.leg) if span.leg >= 0 else ()
-        if span.from_body >= 0:
-            xs, ys, headings = (recording.columns[name] for name in ("body_x", "body_y", "body_heading"))
-            old, new = span.from_body, span.to_body
-            point = interpolate((xs[old], ys[old]), (xs[new], ys[new]), progress)
-            heading = None
-            if headings:
-                heading = headings[old] + math.remainder(headings[new] - headings[old], 360) * progress
-            nearest = min(range(len(path)), key=lambda index: math.dist(path[index], point), default=0)
-            return DrawnRobot(number, span.state, point, path[: nearest + 1] if nearest else (), heading)
-        if not path:
-            return DrawnRobot(number, span.state, recording.tables["nodes"][span.node]["point"])
-        segments = progress * (len(path) - 1)
-        index = min(int(segments), len(path) - 2)
-        point = interpolate(path[index], path[index + 1], segments - index)
-        return DrawnRobot(number, span.state, point, [*path[: index + 1], point])
 
     def passages(self, step: float) -> dict[int, tuple[str, int]]:
         """Return the layer and the count of journeys of each passage that has been travelled or is painted."""
@@ -176,7 +157,7 @@ class FrameDrawer:
             for points, width in lines[layer]
         ]
 
-    def _robot_shapes(self, robot: DrawnRobot) -> list[Shape]:
+    def _robot_shapes(self, robot: DrawnRobot, pixel: float) -> list[Shape]:
         options = self._recording.options
         if robot.state == AT_THE_GOAL:
             return []
@@ -184,11 +165,18 @@ class FrameDrawer:
             return _icon(robot.point, "lost-robots", self._marker)
         colour = _HOMEWARD_COLOUR if robot.is_homeward else _ROBOT_COLOUR
         if robot.heading is not None:
-            radius = BURGER_RADIUS_M / options["cell_size"]
-            return _wheeled_robot(robot.point, robot.heading, robot.state, radius, colour)
-        scatter = 0 if options.get("bodies") else SIZES["scatter"] * self._marker  # so that a crowd shows
-        centre = complex(*robot.point) + cmath.rect(scatter, robot.number * _GOLDEN_ANGLE)
-        return _round_robot((centre.real, centre.imag), robot.state, self._marker, colour)
+            centre, radius = robot.point, BURGER_RADIUS_M / options["cell_size"]
+            shapes = _wheeled_robot(centre, robot.heading, robot.state, radius, colour)
+        else:
+            scatter = 0 if options.get("bodies") else SIZES["scatter"] * self._marker  # so that a crowd shows
+            moved = complex(*robot.point) + cmath.rect(scatter, robot.number * _GOLDEN_ANGLE)
+            centre, radius = (moved.real, moved.imag), SIZES["robot"] * self._marker
+            shapes = _round_robot(centre, robot.state, self._marker, colour)
+        if radius >= _ROOM_FOR_A_NUMBER_PX * pixel:
+            number = str(robot.number)
+            size = radius * min(1.2, 2.6 / len(number))
+            shapes.append(Label(centre, number, size, PAPER if robot.state == BACKING_OFF else INK))
+        return shapes
 
 
 def _round_robot(centre: Point, state: int, marker: float, colour: str = _ROBOT_COLOUR) -> list[Shape]:
@@ -207,16 +195,26 @@ def _wheeled_robot(centre: Point, heading: float, state: int, radius: float, col
 
     wheels = [Stroke([at(-0.35, side), at(0.35, side)], INK, 0.36 * radius) for side in (0.78, -0.78)]
     nose = Stroke([centre, at(0.9, 0)], INK, 0.2 * radius)
-    core = Disc(centre, 0.4 * radius, _CORE_COLOURS.get(state, colour))
+    core = Disc(centre, 0.55 * radius, _CORE_COLOURS.get(state, colour))
     return [Disc(centre, radius, colour), *wheels, nose, core]
 
 
-def _node_name(node: dict[str, Any], marker: float, picture: Picture) -> Label:
-    """Write a node's name on its side toward the middle, where there is room."""
-    (x, y), name = node["point"], node.get("name", node["place"])
+def _node_names(nodes: list[dict[str, Any]], marker: float, picture: Picture) -> list[Shape]:
+    """Write each node's name on a blank, on its side toward the middle. Leave out a name that would cover another."""
     size = max(picture.width, picture.height) / 45
-    side = 1 if x < picture.left + picture.width / 2 else -1
-    return Label((x + side * (0.3 * marker + 0.3 * size * len(name)), y + 0.3 * marker), name, size, INK)
+    blanks: list[Box] = []
+    labels = []
+    for node in nodes:
+        (x, y), name = node["point"], node.get("name", node["place"])
+        half_width = 0.3 * size * len(name)
+        side = 1 if x < picture.left + picture.width / 2 else -1
+        x += side * (0.3 * marker + half_width)
+        y += 0.3 * marker
+        blank = Box((x - half_width, y - size / 2), (x + half_width, y + size / 2), PAPER)
+        if not any(map(blank.overlaps, blanks)):
+            blanks.append(blank)
+            labels.append(Label((x, y), name, size, INK))
+    return [*blanks, *labels]
 
 
 def _icons_side_by_side(events: list[dict[str, Any]], marker: float) -> list[Shape]:

@@ -4,7 +4,7 @@ import base64
 import math
 from collections.abc import Callable, Iterable
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,13 @@ from sim_harness.viewer.graph_positions import edge_lines, median_gap, positions
 
 _SOLID_COLOUR = "#5b6773"
 _MAX_CELLS_ON_PAGE = 4_200_000
+
+
+class ExitPath(NamedTuple):
+    """A path leads from a node's exit to the next node, or into a dead end and back."""
+
+    points: list[Point]
+    steps: float
 
 
 class Floor:
@@ -36,8 +43,11 @@ class Floor:
     def point(self, place: str) -> Point | None:
         return None
 
-    def exit_path(self, place: str, label: int) -> list[Point] | None:
-        """Return the points from a node's exit to the next node, or into a dead end and back."""
+    def place_at(self, point: Point) -> str | None:
+        """Name the cell that a point lies in, or the nearest point of a graph."""
+        return None
+
+    def exit_path(self, place: str, label: int) -> ExitPath | None:
         return None
 
     def shapes(self) -> list[Stroke | Box]:
@@ -68,12 +78,14 @@ class MazeFloor(Floor):
     def point(self, place: str) -> Point | None:
         return None if (cell := self._cell(place)) is None else self.centre(cell)
 
-    def exit_path(self, place: str, label: int) -> list[Point] | None:
+    def exit_path(self, place: str, label: int) -> ExitPath | None:
         if (cell := self._cell(place)) is not None:
             for passage in passages_from(self._maze, cell, self._stops):
                 if passage.label == label:
                     points = [self.centre(cell), *self._points_along(cell, passage)]
-                    return points + points[-2::-1] if passage.dead_end else points
+                    if passage.dead_end:
+                        return ExitPath(points + points[-2::-1], 2 * passage.steps)
+                    return ExitPath(points, passage.steps)
         return None
 
     def _points_along(self, origin: int, passage: Passage) -> Iterable[Point]:
@@ -94,6 +106,10 @@ class _GridFloor(MazeFloor):
             widths = np.minimum(_run_lengths(grid.open_cells), _run_lengths(grid.open_cells.T).T)[is_skeleton]
             if len(widths):  # a robot fits all but the narrowest twentieth of the passages
                 self.marker = min(self.unit, 1.3 * float(np.percentile(widths, 5)))
+
+    def place_at(self, point: Point) -> str:
+        grid = self._grid
+        return grid.place(int(grid.height - point[1]) * grid.width + int(point[0]))
 
     def shapes(self) -> list[Stroke | Box]:
         grid = self._grid
@@ -129,6 +145,10 @@ class _GraphFloor(MazeFloor):
         self.unit = max(1, max(map(max, points)) / 70)
         # Markers shrink where the points are crowded, as the leaves of a large tree are.
         self.marker = min(self.unit, max(self.unit / 3, 3 * median_gap(points)))
+
+    def place_at(self, point: Point) -> str:
+        nearest = min(range(self._graph.cells), key=lambda cell: math.dist(self.centre(cell), point))
+        return self._graph.place(nearest)
 
     def _points_along(self, origin: int, passage: Passage) -> Iterable[Point]:
         for half_edge in self._graph.corridor(self._graph.halves_from[origin][passage.label], self._stops):

@@ -74,11 +74,12 @@ def _true_visit(visit: Any) -> Any:
 class History:
     def __init__(self, graph: NodeGraph, paints: Mapping[str, Paint], tick: float, is_real: bool) -> None:
         self._graph, self._paints, self.timeline = graph, paints, Timeline(graph, tick)
+        self._is_real = is_real
         self.columns: dict[str, array[Any]] = {name: array(code) for name, code in _COLUMNS.items()}
         self.columns |= graph.exit_columns
         self.tables: dict[str, list[Any]] = {"exit_lists": [], "texts": [], "waiting": []}
         self.tables |= {"nodes": graph.nodes, "passages": graph.passages, "timeline": self.timeline.events}
-        self.tracks = defaultdict[int, Track](partial(Track, self.columns, graph, tick, is_real))
+        self.tracks = defaultdict[int, Track](partial(Track, self.columns, graph, is_real))
         self.last_step: float = 0
         self._settled_visits: dict[int, int] = {}  # for each robot that has had an event since `add_spans`
         self._table_rows: dict[object, int] = {}
@@ -135,13 +136,25 @@ class History:
         return self.tracks[robot]
 
     def _add_fault(self, event: Event, node: int) -> None:
-        self.timeline.add_fault(event, node)
         if event["kind"] == "lost-robots":
-            self._track_to_change(event["robot"]).lost_at = float(event["step"])
-        elif event["kind"] == "wipe":
+            self._add_loss(event["step"], event["robot"], node)
+            return
+        self.timeline.add_fault(event, node)
+        if event["kind"] == "wipe":
             self._replay.wipe(event["node"])
             for label, name in sorted(self._painted[node]):
                 self._set_paint(event["step"], node, label, name, is_on=False)
+
+    def _add_loss(self, step: float, robot: int, last_node: int) -> None:
+        """Stop a robot where it is, and list it at that place. Of a real one, only its last node is known."""
+        track, place = self._track_to_change(robot), None
+        track.lost_at = float(step)
+        if track.body_rows:
+            row = track.body_rows[-1]
+            place = self._graph.floor.place_at((self.columns["body_x"][row], self.columns["body_y"][row]))
+        elif not self._is_real and (spans := track.spans(track.settled_visits())):
+            place = self._graph.floor.place_at(track.pose_in(spans[-1], step).point)
+        self.timeline.add(step, "lost-robots", robot, last_node, place=place)
 
     def _add_body_move(self, event: Event) -> None:
         floor = self._graph.floor
@@ -158,12 +171,12 @@ class History:
             x, y = x - _LANE_OFFSET * (ahead_y - y), y + _LANE_OFFSET * (ahead_x - x)
         self._track_to_change(event["robot"]).body_rows.append(len(self.columns["body_step"]))
         self._append(body_step=event["step"], body_state=_STATES[event["state"]], body_x=x, body_y=y)
-        self.timeline.add_body_move(event)
+        self.timeline.add_body_move(event, (x, y))
 
     def _add_visit(self, visit: Any) -> None:
         columns, track = self.columns, self._track_to_change(visit["robot"])
         here = self._locate_visit(visit, track)
-        self.timeline.add_visit(visit, here, has_body=len(columns["body_step"]) > 0)
+        self.timeline.add_visit(visit, here, has_body=bool(track.body_rows))
         self._add_receipt(visit, self._replay.receipt(visit))
         if "note" in visit or not self._graph.floor.has_compass:  # the page then shows untaken exits too
             for label in visit["exits"]:

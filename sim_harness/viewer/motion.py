@@ -9,6 +9,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from sim_harness.drawing.shapes import Point, interpolate
 from sim_harness.viewer.node_graph import NodeGraph
 
 STATES = ("under way", "waiting", "backing off", "at the goal", "stopped", "lost")
@@ -35,11 +36,18 @@ class Span(NamedTuple):
         return min(1, self.progress + (step - self.start) / self.duration)
 
 
+class Pose(NamedTuple):
+    point: Point
+    covered: Sequence[Point] = ()
+    """The robot has covered this part of its passage."""
+    heading: float | None = None
+
+
 class Track:
     """A track lists one robot's rows in the history's columns, and makes its spans from them."""
 
-    def __init__(self, columns: Mapping[str, Sequence[Any]], graph: NodeGraph, tick: float, is_real: bool):
-        self._columns, self._graph, self._tick, self._is_real = columns, graph, tick, is_real
+    def __init__(self, columns: Mapping[str, Sequence[Any]], graph: NodeGraph, is_real: bool):
+        self._columns, self._graph, self._is_real = columns, graph, is_real
         self.visits: list[int] = []
         self.body_rows: list[int] = []
         self.leaves_at: dict[int, float] = {}  # by visit, if the robot was shut in there
@@ -73,6 +81,26 @@ class Track:
             spans.append(lost)
         return spans
 
+    def pose_in(self, span: Span, step: float) -> Pose:
+        """Interpolate in one of the spans."""
+        progress = span.progress_at(step)
+        path = self._graph.points(span.leg) if span.leg >= 0 else ()
+        if span.from_body >= 0:
+            xs, ys, headings = (self._columns[name] for name in ("body_x", "body_y", "body_heading"))
+            old, new = span.from_body, span.to_body
+            point = interpolate((xs[old], ys[old]), (xs[new], ys[new]), progress)
+            heading = None
+            if headings:
+                heading = headings[old] + math.remainder(headings[new] - headings[old], 360) * progress
+            nearest = min(range(len(path)), key=lambda index: math.dist(path[index], point), default=0)
+            return Pose(point, path[: nearest + 1] if nearest else (), heading)
+        if not path:
+            return Pose(self._graph.nodes[span.node]["point"])
+        segments = progress * (len(path) - 1)
+        index = min(int(segments), len(path) - 2)
+        point = interpolate(path[index], path[index + 1], segments - index)
+        return Pose(point, [*path[: index + 1], point])
+
     def _spans_between(self, visit: int, next_visit: int | None) -> Iterator[Span]:
         columns = self._columns
         start, state = columns["step"][visit], columns["state"][visit]
@@ -92,8 +120,8 @@ class Track:
         elif self._is_real:  # it is shown just off its node, until it is known to have got anywhere
             segments = _SETTING_OFF_MARKERS * self._graph.floor.marker
             yield Span(start, state, leg, progress=segments / (len(self._graph.points(leg)) - 1))
-        else:  # it covers one segment in a tick
-            yield Span(start, state, leg, duration=(len(self._graph.points(leg)) - 1) * self._tick)
+        else:
+            yield Span(start, state, leg, duration=self._graph.steps(leg))
 
     def _body_spans(self, start: float, end: float, leg: int) -> Iterator[Span]:
         """Wheels go from pose to pose. Any other body takes its next place as it starts to move, so it glides there."""

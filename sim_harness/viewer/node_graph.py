@@ -19,6 +19,7 @@ class NodeGraph:
         self.exit_columns = {name: array("i") for name in ("exit_node", "exit_label", "exit_leg")}
         self._numbers: dict[object, int] = {}  # nodes by EUI-64, place or point, and passages by their points
         self._legs: dict[tuple[int, int], int] = {}
+        self._steps: dict[int, float] = {}  # of each passage that the floor knows
 
     def node(self, eui64: str | None, place: str | None = None, step: float | None = None) -> int:
         """Find or add a node, which was met at `step` if given. A junction without a node is known by its place."""
@@ -55,6 +56,10 @@ class NodeGraph:
         passage = self.passages[leg // 2]
         return passage[::-1] if leg % 2 else passage
 
+    def steps(self, leg: int) -> float:
+        """Return how long a leg is. Without a maze to tell, each of its segments counts as a step."""
+        return self._steps.get(leg // 2) or len(self.passages[leg // 2]) - 1
+
     def leg(self, node: int, label: int | None) -> int:
         """Return the leg that leaves by an exit, and add it to the graph if only the floor knows it."""
         if label is None:
@@ -62,7 +67,9 @@ class NodeGraph:
         if (node, label) not in self._legs and (
             path := self.floor.exit_path(self.nodes[node]["place"], label)
         ):
-            self._add_exit(node, label, self._leg_along(path))
+            leg = self._leg_along(path.points)
+            self._add_exit(node, label, leg)
+            self._steps[leg // 2] = path.steps
         return self._legs.get((node, label), -1)
 
     def leg_between(self, origin: int, label: int, node: int, entry: int, distance: float) -> int:

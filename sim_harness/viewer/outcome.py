@@ -16,9 +16,10 @@ def time_in_words(recording: Recording, step: float) -> str:
 
 
 def outcome_of(recording: Recording) -> dict[str, Any]:
-    """Return the run's verdict in `words`, and its figures. The times are of the first wave's arrivals.
+    """Return the run's verdict in `words`, and its figures, which are the summary's.
 
-    `touch` is when a robot first stood at the goal. `is_whole` says that all of the first wave arrived or are lost.
+    A watched trial counts in seconds and a run under way has no summary, so theirs are worked out in the same way from
+    the events: the mean and the last arrival are withheld until every robot of the first wave has arrived or is lost.
     """
     summary, events = recording.summary or {}, recording.tables["timeline"]
     arrivals = {each["robot"]: each["step"] for each in events if each["kind"] in ("arrival", "done")}
@@ -29,17 +30,22 @@ def outcome_of(recording: Recording) -> dict[str, Any]:
     wave_size = recording.robot_count if recording.is_real else recording.options["robots"]
     finished = [robot for robot in [*arrivals, *lost] if recording.is_real or robot < wave_size]
     steps = [step for robot, step in arrivals.items() if recording.is_real or robot < wave_size]
-    touch = next((each["step"] for each in events if each["kind"] == "touch"), None)
+    is_whole = len(finished) >= wave_size and bool(steps)
+    figures = {
+        "arrived": len(arrivals),
+        "first_arrival": next((each["step"] for each in events if each["kind"] == "touch"), None),
+        "mean_arrival": fmean(steps) if is_whole else None,
+        "last_arrival": max(steps) if is_whole else None,
+    }
+    if not recording.is_watched:
+        figures |= {name: summary[name] for name in figures if name in summary}
     names = recording.options.get("names", {})
     return {
         "words": _verdict(recording, list(arrivals.values()), len(lost)),
         "end": recording.last_step,
+        "has_ended": bool(summary),
         "robot_count": recording.robot_count,
-        "touch": touch if recording.is_watched else summary.get("first_arrival", touch),
-        "first": min(steps, default=None),
-        "mean": fmean(steps) if steps else None,
-        "last": max(steps, default=None),
-        "is_whole": len(finished) >= wave_size,
+        **figures,
         **{name: summary.get(name) for name in _TASK_FIGURES},
         "later_waves": summary.get("wave_last_arrivals", [])[1:],
         "lost": [str(names.get(str(robot), f"robot {robot}")) for robot in sorted(lost)],

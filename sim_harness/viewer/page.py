@@ -73,14 +73,18 @@ def _header(recording: Recording, label: str) -> dict[str, Any]:
     }
 
 
-def render_page(recordings: Sequence[Recording], live: str | None = None) -> str:
-    """Return the page. A live one starts empty and polls its server, and reloads if the `live` name there changes."""
+def render_page(recordings: Sequence[Recording], live: str | None = None, step: float | None = None) -> str:
+    """Return the page. A live one starts empty and polls its server, and reloads if the `live` name there changes.
+
+    With a `step`, the page opens paused there.
+    """
     runs = list(map(_header, recordings, labels_of(recordings)))
     if not live:
         runs = [run | {"update": update_for(each, {})} for run, each in zip(runs, recordings, strict=True)]
     every_kind = EVENT_KINDS | {"unknown": UNKNOWN_KIND}
     kinds = {name: {**kind._asdict(), "icon": kind.icon()} for name, kind in every_kind.items()}
-    data = {"live": live, "runs": runs, "sizes": SIZES, "kinds": kinds, "reasons": REASONS, "states": STATES}
+    data: dict[str, Any] = {"live": live, "step": step, "runs": runs}
+    data |= {"sizes": SIZES, "kinds": kinds, "reasons": REASONS, "states": STATES}
     data_json = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")  # no name can end the script
     modules = {
         f"waycairn/{path.name}": f"data:text/javascript;base64,{base64.b64encode(path.read_bytes()).decode()}"

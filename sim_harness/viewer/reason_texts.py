@@ -1,7 +1,7 @@
 """The page explains each reason of a built-in rule in these words. It shows a user's own reason as it is."""
 
 REASONS = {
-    "after others": "the nearest open exit, which others have taken and not come back from",
+    "after others": "an open exit that has been taken before, with no word yet of what lies behind it",
     "all explored": "the shared map has no exit left to explore",
     "all walked": "its sketch shows that every passage has been walked",
     "all walked twice": "it has walked every passage both ways, and found no goal",
@@ -22,11 +22,12 @@ REASONS = {
     "highest Q": "no exit has a higher Q",
     "laying the trail": "it has found the goal, and walks back to mark the way for the others",
     "least used": "no exit has been used less",
-    "most in need": "of the open exits, this one most needs another robot",
+    "most in need": "no open exit needs another robot more",
     "next in turn": "the node deals out its exits in turn",
     "no way known": "it knows no way, and no exit to explore, so it wanders until something opens",
     "nothing open here": "nothing is left to explore here, so it goes back toward the entrance",
     "on the trail": "the trail leads this way to the goal",
+    "only open": "the only open exit",
     "reporting a loop": "it has closed a loop, and goes back to tell the node behind",
     "scouting": "it has time to try an open exit near its route, which may be a short cut",
     "shelving the rest": "nobody has come to help for long, so it leaves this branch to follow the others",
@@ -36,5 +37,5 @@ REASONS = {
     "toward an open exit": "its sketch shows an open exit that way",
     "untried": "an untried exit",
     "walled in": "there is no exit",
-    "where others stayed": "most robots before it went this way and never came back",
+    "where others stayed": "it came late, and no open exit has kept more of the robots before it",
 }

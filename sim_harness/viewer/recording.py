@@ -12,6 +12,7 @@ from typing import Any
 
 from agent_client.policies.cairn import CAIRN
 from node_daemon.protocol.errors import InputError
+from sim_harness.mazes.graph import round_length
 from sim_harness.mazes.load import load_maze
 from sim_harness.runs.changes import later_goal_cells
 from sim_harness.runs.events import Event
@@ -133,7 +134,9 @@ class Recording:
                 if self.is_cut_short or not (has_ended or line.endswith(b"\n")):
                     break
                 if line.strip():
-                    yield json.loads(line)
+                    event = json.loads(line)
+                    event["step"] = round_length(event["step"])  # the page shows it, for a user to type
+                    yield event
                 self._offset += len(line)
 
     def _rebuild(self, events: list[Event], summary: dict[str, Any] | None) -> None:

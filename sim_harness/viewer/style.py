@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sim_harness.drawing.shapes import Point
 
 # Sizes are shares of the floor's `marker`. Traffic widens by `growth` each time that it doubles.
-_RADII = {"node": 0.1, "end": 0.36, "robot": 0.22, "core": 0.12, "scatter": 0.1, "icon": 0.26}
+_RADII = {"node": 0.1, "end": 0.36, "robot": 0.22, "core": 0.15, "scatter": 0.1, "icon": 0.26}
 _WIDTHS = {"outline": 0.05, "sealed": 0.5, "trail": 0.24, "traffic": 0.12, "growth": 0.07}
 SIZES = {**_RADII, **_WIDTHS, "doublings": 5}
 _ARC_DEGREES = {"ring": range(0, 361, 20), "open-ring": range(40, 321, 20)}
@@ -33,7 +33,7 @@ def _line(text: str) -> list[Point]:
 
 _NOT_FAULTS = {
     "touch": (
-        "first touch",
+        "first arrival",
         "The first robot stands at the goal. It may leave again, to tell the others.",
         "04 00 41 02",
     ),
@@ -48,6 +48,7 @@ _NOT_FAULTS = {
     "goal": ("goal moves", "The goal is here from now on.", "02 42, 31 42 33"),
     "gave-up": ("gave up", "A robot stops for good, away from the goal.", "00 40, 20 24"),
     "stop": ("stop", "The operator has stopped the trial.", "10 30 41 43 34 14 03 01 10"),
+    "wait": ("wait", "A robot stands still, because its way is not free.", "00 10 14 04 00, 30 40 44 34 30"),
     "back-off": ("back-off", "A robot finds its way taken, and turns round.", "44 41 30 20 11 14, 03 14 23"),
 }
 _FAULTS = {

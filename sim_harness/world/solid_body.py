@@ -74,11 +74,11 @@ class SharedFloor:
     def __init__(self, plan: Plan, maze: Grid, log: EventSink | None) -> None:
         self.plan, self.maze, self.log = plan, maze, log
         self.stops = set(plan.layout.cell)
-        self.taken: set[Place] = set()
+        self.taken: dict[Place, int] = {}  # by which robot
         self.entrances = defaultdict[Place, EntranceQueue](EntranceQueue)
 
     def free(self, place: Place) -> None:
-        self.taken.discard(place)
+        self.taken.pop(place, None)
         if place in self.entrances:
             self.entrances[place].wake_next()
 
@@ -143,7 +143,7 @@ class SolidBody(Body):
         passages = passages_from(self._floor.maze, origin, self._floor.stops)
         passage = next(each for each in passages if each.label == exit_label)
         if gate_steps := self.leaves_at - self.step:
-            self._record("waits")
+            self._record("waits", cause="gate")
         await self._spend(max(self._options.visit_time, gate_steps))
         self._blocked = not await self._drive([origin, *passage.cells], passage.dead_end, manner)
         if not self._blocked:
@@ -169,7 +169,7 @@ class SolidBody(Body):
             if at == 0 or (at == end and not is_dead_end):
                 return reached_end
             if moved and aside is not None:
-                self._record("waits")
+                self._record("waits", cause="aside")
                 await self._spend(aside * self._steps_per_cell)
             elif (moved and at < end) or (not moved and at == end):
                 continue
@@ -198,11 +198,18 @@ class SolidBody(Body):
         hop = min(at, at + stride)
         place = self._place_at(cells, at + stride, stride)
         waits = 0
-        while self._is_obstructed(hop, len(cells) - 1) or not await self._try_to_take(place, state):
+        hindrance: dict[str, object] = {}
+        while (is_shut := self._is_obstructed(hop, len(cells) - 1)) or not await self._try_to_take(
+            place, state
+        ):
             if waits >= patience:
                 return False
-            if waits == 0:
-                self._record("waits")
+            earlier = hindrance
+            hindrance = (
+                {"cause": "obstacle"} if is_shut else {"cause": "robot", "other": self._floor.taken[place]}
+            )
+            if hindrance != earlier:
+                self._record("waits", **hindrance)
             waits += 1
             await self._spend(self._steps_per_cell)
         length = self._floor.maze.length_along((here, there))
@@ -228,7 +235,7 @@ class SolidBody(Body):
             return False
         if self._place:
             self._floor.free(self._place)
-        taken.add(place)
+        taken[place] = self._robot
         self._place = place
         self._record(state)
         return True
@@ -244,10 +251,10 @@ class SolidBody(Body):
         self.step = round(self.step + steps, 6)
         await self._clock.wait_until(self.step, self._robot)
 
-    def _record(self, state: str) -> None:
+    def _record(self, state: str, **details: object) -> None:
         if self._floor.log and self._place:
             cell, lane = self._place
             maze = self._floor.maze
             event = {"event": "body", "step": self.step, "robot": self._robot, "state": state}
             where = {"place": maze.place(cell), "lane": None if lane is None else maze.place(lane)}
-            self._floor.log({**event, **where})
+            self._floor.log({**event, **where, **details})

@@ -116,7 +116,7 @@ def test_a_robot_under_way_is_named_and_is_lost_only_if_the_trial_is_over(
     told = outcome_of(recorded(RunFolder(Path(seen["folder"]))))
     assert told["lost"] == ["r2"] * lost
     assert told["words"].startswith(
-        f"1 of 2 robots arrived by {format_step(told['last'])} s" if lost else "Watching ended"
+        f"1 of 2 robots arrived by {format_step(told['last_arrival'])} s" if lost else "Watching ended"
     )
 
 

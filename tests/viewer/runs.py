@@ -30,3 +30,11 @@ def tree_file(branches, levels):
     tree = networkx.balanced_tree(branches, levels)
     networkx.write_edgelist(tree, "tree.edgelist", data=False)
     return {"maze": "tree.edgelist", "start": ["0"], "goal": [str(len(tree) - 1)]}
+
+
+def listed(viewer):
+    """Return the kind, the step and the words of each event on the page."""
+    words = "(await import('waycairn/event_words.js'))"
+    return viewer.scene(
+        f"scene.run.events.map(((words) => (each) => [each.kind, each.step, words.factsOf(scene.run, each)])({words}))"
+    )

@@ -18,7 +18,7 @@ def test_the_keyboard_selects_pans_and_plays(open_viewer):
     viewer.press("Escape", "Tab", "Enter")
     assert viewer.text("#inspector h2").startswith(("Robot", "Node"))
     viewer.press("e")
-    assert viewer.text("#inspector h2") == "First touch"
+    assert viewer.text("#inspector h2") == "First arrival"
 
     viewer.press("+", "+", "+")
     x, y = viewer.scene("scene.origin")
@@ -60,7 +60,9 @@ def test_a_phone_has_all_on_one_screen_and_pinches_and_keeps_the_maze(open_viewe
         box = page.locator(part).bounding_box()
         assert 0 <= box["x"] <= width - box["width"], part
         assert 0 <= box["y"] <= height - box["height"], part
-    assert min(page.locator(part).bounding_box()["height"] for part in ("#play", "#fit", "#tabs")) >= 40
+    assert (
+        min(page.locator(part).bounding_box()["height"] for part in ("#play", "#fit", "#tabs", "#time")) >= 40
+    )
 
     origin = viewer.scene("scene.origin")
     move([(150, 240)], [(150, 150)], [(150, 50)])
@@ -86,3 +88,37 @@ def test_playing_zooming_and_two_runs_on_a_narrow_dark_screen(open_viewer, cli):
     viewer.page.wait_for_selector("figure:last-child :text('All 10 robots arrived')")
     simulate("other", maze="example:tiny")
     assert "different mazes" in cli("view", "a", "other").complaint
+
+
+def test_the_keys_step_after_a_speed_has_been_chosen(open_viewer):
+    end = simulate().last_arrival
+    viewer = open_viewer("run/replay.html")
+    viewer.page.focus("#speed")
+    viewer.press("ArrowDown")
+    speed = viewer.page.input_value("#speed")
+    for key, step in ("ArrowRight", 1), ("End", end), ("ArrowLeft", end - 1), ("Home", 0):
+        viewer.press(key)
+        assert (viewer.text("#step"), viewer.page.input_value("#speed")) == (f"step {step} of {end}", speed)
+    viewer.press("ArrowUp")
+    assert float(viewer.page.input_value("#speed")) < float(speed)
+
+
+def test_the_list_of_events_follows_the_present(open_viewer):
+    simulate(maze=CONTEST, faults={"drop": 0.1})
+    viewer = open_viewer("run/replay.html")
+    viewer.page.click("#tabs [value=events]")
+    panel = viewer.page.locator("#panels").bounding_box()
+    for step in 100, 20, 60:
+        viewer.seek(step)
+        latest = viewer.page.locator("#event-list li:not(.ahead)").last.bounding_box()
+        assert panel["y"] <= latest["y"] <= panel["y"] + panel["height"] - latest["height"]
+
+
+def test_the_chosen_theme_outlasts_the_reload_that_a_new_trial_causes(open_viewer):
+    simulate(maze="example:tiny")
+    viewer = open_viewer("run/replay.html")
+    viewer.page.click("#tabs [value=help]")
+    viewer.page.click("#theme")
+    viewer.page.reload()
+    viewer.await_loaded()
+    assert viewer.page.get_attribute("html", "class") == "dark"

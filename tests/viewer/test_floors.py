@@ -1,12 +1,15 @@
 """Graphs and maps are drawn so that their nodes, robots and paths can be told apart."""
 
 import math
+import shutil
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from sim_harness.mazes.generators import generate
+from sim_harness.mazes.grid import EAST, NORTH
 from tests.viewer.runs import simulate, tree_file
 
 
@@ -70,4 +73,62 @@ def test_a_graph_shows_its_loops_its_parallel_edges_and_its_names(open_viewer):
         for each in ("floor.lines", "tables.passages")
     )
     assert (sorted(map(len, lines)), passages) == ([2, 2, 2, 3, 4], lines)
-    assert sorted(viewer.scene("scene.nodeNames")) == ["a", "b", "c", "hall"]
+    assert sorted(viewer.scene("scene.nameLabels.map((each) => each.name)")) == ["a", "b", "c", "hall"]
+
+
+def crossings_on_the_page(viewer):
+    """Count the pairs of edges that cross, by solving for the point where their lines meet."""
+    lines = np.array(viewer.scene("scene.run.floor.lines.map((line) => [line[0], line.at(-1)])")) @ [1, 1j]
+    starts, spans = lines[:, 0], lines[:, 1] - lines[:, 0]
+    gaps = starts[None, :] - starts[:, None]
+    with np.errstate(all="ignore"):
+        shares = (gaps.conj() * spans[None, :]).imag / (spans[:, None].conj() * spans[None, :]).imag
+    is_within = (shares > 1e-6) & (shares < 1 - 1e-6)
+    return (is_within & is_within.T).sum() // 2
+
+
+@pytest.mark.parametrize("loops", [0, 0.1])
+def test_the_branches_of_a_maze_that_is_given_as_edges_can_be_followed(open_viewer, loops):
+    maze = generate("kruskal", 24, 24, 7, loops)
+    edges = [
+        f"n{cell} n{cell + offset}"
+        for cell, sides in enumerate(maze.sides)
+        for side, offset in ((NORTH, 24), (EAST, 1))
+        if sides & side
+    ]
+    Path("maze.edgelist").write_text("\n".join(edges))
+    simulate(maze="maze.edgelist", start=["n0"], goal=["n575"], policy="cairn")
+    viewer = open_viewer("run/replay.html")
+    assert crossings_on_the_page(viewer) < 25
+
+    viewer.press("End", *"++++")
+    names = viewer.scene("scene.nameLabels")
+    assert names
+    assert not any(overlap(*pair) for pair in combinations(names, 2))
+
+
+def test_the_branches_of_a_cave_can_be_followed(open_viewer, shared):
+    shutil.copy(shared / "mazes/formats/graph/Sakany_links.dat", "links.dat")  # without its coordinates
+    simulate(maze="links.dat", start=["1"], goal=["2"], robots=1)
+    assert crossings_on_the_page(open_viewer("run/replay.html")) < 200
+
+
+def overlap(one, other):
+    reach = {"x": "halfWidth", "y": "halfHeight"}
+    return all(abs(one[axis] - other[axis]) < one[half] + other[half] for axis, half in reach.items())
+
+
+@pytest.mark.parametrize("policy", ["signpost", "cairn"])
+def test_no_label_of_an_exit_hides_a_robot(open_viewer, policy):
+    simulate(maze="example:contest", policy=policy)
+    viewer = open_viewer("run/replay.html")
+    viewer.seek(68)
+    viewer.select("scene.robots[3].point", "Robot 3")
+    for step in range(60, 76):
+        viewer.seek(step)
+        labels, radius = viewer.scene("[scene.exitLabels, scene.robotRadius * scene.scale]")
+        points = viewer.scene("scene.robots.map((each) => scene.toScreen(each.point))")
+        robots = [{"x": x, "y": y, "halfWidth": radius, "halfHeight": radius} for x, y in points]
+        assert labels
+        assert not any(overlap(label, robot) for label in labels for robot in robots)
+        assert 3 in viewer.scene("scene.numbered.map((each) => each.robot)")

@@ -4,6 +4,7 @@ import fcntl
 import json
 import re
 import signal
+import socket
 import subprocess
 import urllib.error
 import urllib.request
@@ -17,7 +18,7 @@ from sim_harness.viewer.export import export
 from sim_harness.viewer.motion import Span
 from sim_harness.viewer.recording import Recording
 from sim_harness.viewer.server import serve_viewer
-from tests.programs import HARNESS_COMMAND
+from tests.programs import HARNESS_COMMAND, finish
 from tests.viewer.runs import events_of, recorded, simulate
 
 
@@ -130,3 +131,50 @@ def test_ctrl_c_leaves_every_step_on_the_page_and_says_where_it_ended(open_viewe
     for each in (viewer, open_viewer("again.html")):
         assert each.text("#notice") == f"Interrupted at step {max(visit['step'] for visit in visits):g}."
         assert each.scene("scene.run.columns.step.length") == len(visits)
+
+
+def test_on_a_live_page_e_goes_from_event_to_event_and_the_lists_keep_the_focus(open_viewer):
+    simulate(faults={"drop": 0.2})
+    header = json.loads(Path("run/run.json").read_text())
+    header["options"]["free_running"] = True  # so the history is made anew at each update
+    Path("run/run.json").write_text(json.dumps(header))
+    Path("run/summary.json").unlink()
+    lines = Path("run/events.jsonl").read_bytes().splitlines(True)
+    parts = [lines[: len(lines) // 2], *(lines[len(lines) // 2 :][start::5] for start in range(5))]
+    with (
+        Path("run/events.jsonl").open("wb", 0) as log,
+        serve_viewer([Recording(RunFolder(Path("run")))]) as address,
+    ):
+
+        def grow():
+            generation = viewer.scene("scene.run.generation")
+            log.write(b"".join(parts.pop(0)))
+            viewer.await_scene(f"scene.run.generation > {generation}")
+
+        fcntl.flock(log, fcntl.LOCK_EX)
+        log.write(b"".join(parts.pop(0)))
+        viewer = open_viewer(address, loaded="part")
+        viewer.page.click("#tabs [value=events]")
+        viewer.press("Home")
+        for index in range(3):
+            viewer.press("e")
+            grow()
+            assert "selected" in viewer.page.locator("#event-list li").nth(index).get_attribute("class")
+        for control in "#event-list li:nth-child(2) button", "#kinds input":
+            viewer.page.focus(control)
+            grow()
+            assert viewer.page.locator(control).first.evaluate("(each) => each === document.activeElement")
+        log.close()
+
+
+def test_a_killed_run_says_that_it_broke_off_and_the_port_can_be_chosen(open_viewer):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = str(taken.getsockname()[1])
+        refused = finish(*HARNESS_COMMAND, "run", "--view", "--no-browser", "--port", port, "--out", "run")
+        assert ("cannot listen on port" in refused.err, Path("run").exists()) == (True, False)
+    with run_with_view("--step-time", "0.2", "--port", port) as (harness, address):
+        assert f":{port}/" in address
+        viewer = open_viewer(address, loaded="part")
+        viewer.page.wait_for_selector("#figures :text('Under way')")
+        harness.kill()
+        viewer.page.wait_for_selector("#figures :text('Broken off at step')")

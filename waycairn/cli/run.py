@@ -19,7 +19,7 @@ from sim_harness.viewer.server import serve_viewer
 from waycairn.cli import options as shared
 from waycairn.cli.options import OUTPUT
 from waycairn.cli.run_report import print_result, progress
-from waycairn.cli.view import NoBrowser, announce_viewer, wait_for_ctrl_c
+from waycairn.cli.view import NoBrowser, Port, announce_viewer, wait_for_ctrl_c
 
 _ENGINE_HELP = "Real daemons, one process, only the rule, or wheels."
 
@@ -36,6 +36,7 @@ def run(
     out: shared.Out = None,
     view: Annotated[bool, option(OUTPUT, None, "Follow the run in the browser.", "--view")] = False,
     no_browser: NoBrowser = False,
+    port: Port = 0,
     no_events: Annotated[
         bool, option(OUTPUT, None, "Write no event log and no page.", "--no-events")
     ] = False,
@@ -53,10 +54,13 @@ def run(
     check_unused(out)
     plan = Plan.of(options)
     tally = Tally()
-    folder = open_run(plan, out)
-    shared.say_notes(maze, plan.notes)
-    with serve_viewer([Recording(folder)]) if view else nullcontext() as address:
+    recordings: list[Recording] = []
+    # The port is taken first, so that a busy one leaves no folder behind.
+    with serve_viewer(recordings, port) if view else nullcontext() as address:
+        folder = open_run(plan, out)
+        shared.say_notes(maze, plan.notes)
         if address:
+            recordings.append(Recording(folder))
             announce_viewer(address, no_browser)
         try:
             with progress(plan, tally, quiet=as_json):

@@ -17,7 +17,8 @@ from sim_harness.viewer.server import serve_viewer
 
 _NO_BROWSER_HELP = "Only print the viewer's address."
 NoBrowser = Annotated[bool, Option("--no-browser", help=_NO_BROWSER_HELP, rich_help_panel="Output")]
-Port = Annotated[int, Option(metavar="N", min=0, max=65_535, help="Default: any free one.")]
+_PORT_HELP = "The viewer's port. Default: any free one."
+Port = Annotated[int, Option(metavar="N", min=0, max=65_535, help=_PORT_HELP, rich_help_panel="Output")]
 
 
 def announce_viewer(address: str, no_browser: bool) -> None:

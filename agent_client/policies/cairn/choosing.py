@@ -107,7 +107,17 @@ def _search(visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried, p
     if visit.entry != NONE and carried.rank > node.rank and _should_shelve(row, exits, node, carried, params):
         carried.errand = Errand.SHELVE
         return exit_toward_entrance(exits), "shelving the rest"
-    return row, "untried" if fields.is_untried(exits[row]) else "most in need"
+    if fields.is_untried(exits[row]):
+        return row, "untried"
+    return row, "only open" if _count_open(exits, node) == 1 else "most in need"
+
+
+def _count_open(exits: Sequence[Exit], node: Node) -> int:
+    count = 0
+    for exit in exits:
+        if fields.is_open(exit, node):
+            count += 1
+    return count
 
 
 def _must_report_loop(best: int, visit: Visit, exits: Sequence[Exit], node: Node, carried: Carried) -> bool:

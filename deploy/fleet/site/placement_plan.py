@@ -93,7 +93,7 @@ def plan_picture(maze: Maze, layout: Layout, placement: NodePlacement) -> Pictur
     radius = min(max(picture.width, picture.height) / 55, largest_radius)
     for node, cell in enumerate(layout.cell):
         passages = (floor.exit_path(maze.place(cell), label) for label in layout.labels(node))
-        picture.shapes += [Stroke(points, "#9fd0f0", radius / 3) for points in passages if points]
+        picture.shapes += [Stroke(each.points, "#9fd0f0", radius / 3) for each in passages if each]
     spots: list[Point] = []
     # The start and the goal come first, so that their discs are not the ones that move aside.
     for node in sorted(range(len(layout)), key=lambda node: not _role_of(layout, node)):

@@ -1,6 +1,6 @@
 // The clock holds the time that the page shows. It is paused, playing, or live: following a run that is under way.
 
-import { byId } from "waycairn/dom.js";
+import { byId, data } from "waycairn/dom.js";
 
 const PLAY_SECONDS = 20, CATCH_UP_S = 0.15;
 const prefersReducedMotion = matchMedia("(prefers-reduced-motion: reduce)").matches;
@@ -33,7 +33,7 @@ export class Clock {
   }
 
   #format(step) {
-    return step.toLocaleString("en", { maximumSignificantDigits: 12 });
+    return step.toLocaleString("en", { maximumSignificantDigits: 12, useGrouping: false });
   }
 
   start() {
@@ -41,7 +41,8 @@ export class Clock {
     const span = this.growing ? 3 * (header.shortest ?? 0) : Math.min(...this.runs.map((run) => run.outcome.end));
     byId("speed").value = speeds.slice(header.watched ? 1 : 0).find((speed) => span / speed <= PLAY_SECONDS) ?? speeds.at(-1);
     const isWatchedNow = Boolean(this.runs[0].present); // a watcher's page opens on the present, also between trials
-    if (this.growing || isWatchedNow) Object.assign(this, { time: this.end, mode: "live" });
+    if (data.step !== null) this.time = Math.min(data.step, this.end);
+    else if (this.growing || isWatchedNow) Object.assign(this, { time: this.end, mode: "live" });
     else if (!prefersReducedMotion) this.mode = "playing";
     requestAnimationFrame((ms) => this.#frame(ms));
   }
@@ -76,14 +77,19 @@ export class Clock {
   }
 
   togglePlay() {
-    if (this.mode !== "paused") this.seek(this.time);
+    if (this.mode !== "paused") this.seek(this.#shown);
     else this.seek(this.time >= this.end && !this.growing ? 0 : this.time, "playing");
   }
 
+  // A clock that stands shows its very time, so that an export of that step gives the same picture.
+  get #shown() {
+    return this.mode === "paused" || this.time >= this.end ? this.time : this.#toTick(this.time, Math.floor);
+  }
+
   draw() {
-    const last = this.#toTick(this.end, Math.ceil), now = this.time >= this.end ? last : this.#toTick(this.time, Math.floor);
+    const [now, last] = [this.#shown, this.end].map(this.#format);
     Object.assign(byId("time"), { max: this.end, value: this.time });
-    byId("step").value = this.runs[0].header.watched ? `${this.time.toFixed(1)} of ${this.end.toFixed(1)} s` : `step ${this.#format(now)} of ${this.#format(last)}`;
+    byId("step").value = this.runs[0].header.watched ? `${now} of ${last} s` : `step ${now} of ${last}`;
     byId("play").textContent = this.mode === "paused" ? "Play" : "Pause";
     Object.assign(byId("live"), { hidden: !this.growing, ariaPressed: String(this.mode === "live") });
   }

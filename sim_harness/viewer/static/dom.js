@@ -13,6 +13,7 @@ export function element(tag, content = [], properties = {}) {
 export const between = (start, end, share) => start.map((from, axis) => from + (end[axis] - from) * share);
 export const softText = (text, properties) => element("p", text, { className: "soft", ...properties });
 export const capitalise = (text) => text[0].toUpperCase() + text.slice(1);
+export const plural = (number, thing) => `${number.toLocaleString("en")} ${thing}${number === 1 ? "" : "s"}`;
 export const formatNumber = (number) => number.toLocaleString("en", number < 1000 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 0 });
 
 export function table(id, [head, ...rows]) {
@@ -29,9 +30,26 @@ export function iconOf(name) {
   return svg;
 }
 
-// Fill the panel again only when `key` has changed, so that a click, the focus or a tooltip outlasts a frame.
+// Bring the panel up to date if `key` has changed.
 export function renderIfChanged(panel, key, content) {
-  if (panel.key !== JSON.stringify(key)) Object.assign(panel, { key: JSON.stringify(key) }).replaceChildren(...content());
+  if (panel.shown !== JSON.stringify(key)) patch(Object.assign(panel, { shown: JSON.stringify(key) }), content());
+}
+
+// Make the parent's children like the fresh ones, but keep its elements, so that a click, the focus or a tooltip outlasts
+// an update. An element is matched by its `identity` if it has one, and else by its position.
+function patch(parent, fresh) {
+  const identities = new Map([...parent.childNodes].map((child, index) => [child.identity ?? index, child]));
+  const wanted = fresh.map((child, index) => {
+    const old = identities.get(child.identity ?? index);
+    if (old?.nodeName !== child.nodeName || child.nodeType === Node.TEXT_NODE) return old?.isEqualNode(child) ? old : child;
+    for (const name of old.getAttributeNames()) if (!child.hasAttribute(name)) old.removeAttribute(name);
+    for (const { name, value } of child.attributes) old.setAttribute(name, value);
+    patch(Object.assign(old, { onclick: child.onclick }), [...child.childNodes]);
+    return old;
+  });
+  const kept = new Set(wanted);
+  for (const child of [...parent.childNodes]) if (!kept.has(child)) child.remove();
+  wanted.forEach((child, index) => parent.childNodes[index] === child || parent.insertBefore(child, parent.childNodes[index] ?? null));
 }
 
 // Clear the canvas and fit it to its size on the screen. `colour` looks up a colour of the theme by name.

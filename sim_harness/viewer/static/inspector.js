@@ -1,6 +1,7 @@
 // The Inspect tab describes the selected node, robot or event, and says what its terms mean.
 
-import { byId, capitalise, data, element, kindOf, renderIfChanged, iconOf, softText, table } from "waycairn/dom.js";
+import { byId, capitalise, data, element, kindOf, renderIfChanged, iconOf, plural, softText, table } from "waycairn/dom.js";
+import { causeOf, factsOf } from "waycairn/event_words.js";
 import { memoryOf, noteOf, writesOf } from "waycairn/memory.js";
 import { OPEN, sketchIn } from "waycairn/sketch.js";
 
@@ -17,7 +18,6 @@ const UNEXPLAINED = "A mark of the policy's own";
 
 const formatValue = (value) => (value >= INFINITE_MARK ? "∞" : String(+value.toFixed(3)));
 const lookUp = (table, name) => (Object.hasOwn(table, name) ? table[name] : undefined);
-const plural = (number, thing) => `${number} ${thing}${number === 1 ? "" : "s"}`;
 
 // A description makes the elements for one selection, and gathers in `terms` each term that they use, with its meaning.
 class Description {
@@ -80,7 +80,7 @@ class Description {
   }
 
   robot(robot) {
-    const { run } = this, { state, isHomeward, lastVisit: visit } = run.robotAt(robot) ?? {};
+    const { run } = this, now = run.robotAt(robot), { state, lastVisit: visit } = now ?? {};
     const title = element("h2", run.header.names ? run.robotName(robot) : capitalise(run.robotName(robot)));
     if (!state) return [title, softText("It has not set off yet.")];
     const { step, node, answered, acknowledged, exits, left, returned } = run.columns;
@@ -97,8 +97,9 @@ class Description {
     return [
       title,
       element("p", explainMove(run, visit, received, faults.find((each) => each.kind === "wrong-turn")), { id: "why" }),
-      ...faults.map((each) => element("p", [iconOf(each.kind), kindOf(each.kind).meaning])),
-      softText(`It is ${state}${run.header.task === "ferry" ? `, bound for ${isHomeward ? "its start" : "the goal"}` : ""}, after ${plural(run.visitsMade(robot), "visit")}. The last was at ${where}.`),
+      softText(`That was at ${where}, on its visit number ${run.visitsMade(robot)}.${explainEntry(run, visit)}`, { id: "visit" }),
+      element("p", explainState(run, now), { id: "state" }),
+      ...faults.map((each) => element("p", [iconOf(each.kind), `${capitalise(kindOf(each.kind).name)}: ${factsOf(run, each)}.`], { title: kindOf(each.kind).meaning })),
       ...(left[visit] >= 0 && sketchIn(run, noteOf(run, visit)?.bytes) ? [softText("Its plan is in purple. A ring is the open exit that it is heading for, or has taken.")] : []),
       element("h3", run.placeOf(visit) !== node[visit] ? `Received, from the node at ${run.nodeName(node[visit])}` : "Received"),
       ...(answered[visit] ? this.#memory("received", received) : [softText("No answer.")]),
@@ -110,14 +111,25 @@ class Description {
 
   event(event) {
     const { name, meaning } = kindOf(event.kind);
-    const words = event.kind === "unwell" ? event.detail : meaning, facts = [capitalise(this.run.timeName(event.step)), whoAndWhere(this.run, event)];
+    const words = event.kind === "unwell" ? event.detail : meaning, facts = [capitalise(this.run.timeName(event.step)), factsOf(this.run, event)];
     return [element("h2", [iconOf(event.kind), capitalise(name)]), element("p", words), softText(`${facts.filter(Boolean).join(": ")}.`)];
   }
 }
 
-export function whoAndWhere(run, { kind, robot, node, detail }) {
-  if (["close", "open", "goal"].includes(kind)) return `${kind === "goal" ? "to" : "from"} ${detail}`;
-  return [robot !== null && run.robotName(robot), node !== null && `at ${run.nodeName(node)}`].filter(Boolean).join(" ");
+// Say what a robot is doing now. A wait, a back-off and a loss each have an event, which says where and since when.
+function explainState(run, { robot, state, isHomeward }) {
+  const kind = { waiting: "wait", "backing off": "back-off", lost: "lost-robots" }[state];
+  const event = run.events.findLast((each) => each.kind === kind && each.robot === robot && each.step <= run.time);
+  const bound = run.header.task === "ferry" ? `, bound for ${isHomeward ? "its start" : "the goal"}` : "";
+  if (!event) return `It is ${state}${bound}.`;
+  const place = event.place ?? run.nodeName(event.node), cause = causeOf(run, event), since = `since ${run.timeName(event.step)}`;
+  if (state === "lost") return `It is lost ${event.place ? "at" : "after"} ${place}, ${since}.`;
+  return `It has been ${state} ${state === "waiting" ? "at" : "from"} ${place} ${since}${cause ? `, ${cause}` : ""}${bound}.`;
+}
+
+function explainEntry(run, visit) {
+  const entry = run.columns.entry[visit];
+  return entry < 0 || run.columns.blocked[visit] ? "" : ` It came in by ${run.exitInWords(entry)}.`;
 }
 
 function explainMove(run, visit, received, wrongTurn) {
@@ -129,7 +141,7 @@ function explainMove(run, visit, received, wrongTurn) {
   let sentence = label < 0 ? "stayed here" : `${verb} ${run.exitPhrase(label)}`;
   if (blocked[visit]) sentence = `came back blocked, and ${sentence}`;
   if (words) sentence += `: ${words}`;
-  if (wrongTurn) sentence += `. It left ${run.exitPhrase(+wrongTurn.detail)} instead`;
+  if (wrongTurn) sentence += `. It left ${run.exitPhrase(wrongTurn.exit)} instead`;
   return `${capitalise(sentence)}.`;
 }
 

@@ -1,7 +1,7 @@
 // This module loads the runs, keeps the selection, and handles the keys and buttons.
 
 import { Clock } from "waycairn/clock.js";
-import { byId, data, element } from "waycairn/dom.js";
+import { byId, data, element, plural } from "waycairn/dom.js";
 import { showFleet } from "waycairn/fleet.js";
 import { onGestures } from "waycairn/gestures.js";
 import { inspect } from "waycairn/inspector.js";
@@ -27,8 +27,8 @@ export const scenes = runs.map((run) => {
 
 function captionOf({ run, robots }) {
   const { robot_count, end, words: verdict } = run.outcome;
-  const countIn = (state) => `${robots.filter((robot) => robot.state === state).length} of ${robot_count} robots`;
-  const tallies = { search: `${countIn("at the goal")} at the goal`, ferry: `${run.legsDriven} legs driven`, cover: `${countIn("stopped")} done` };
+  const countIn = (state) => `${robots.filter((robot) => robot.state === state).length} of ${plural(robot_count, "robot")}`;
+  const tallies = { search: `${countIn("at the goal")} at the goal`, ferry: `${plural(run.legsDriven, "leg")} driven`, cover: `${countIn("stopped")} done` };
   const tally = tallies[run.header.task];
   if (!run.visits.size) return verdict;
   if (run.growing || clock.time < end) return tally;
@@ -44,7 +44,7 @@ function draw() {
     scene.tally.textContent = captionOf(scene);
   }
   clock.draw();
-  timeline.draw(clock.time, clock.end);
+  timeline.draw(clock.time, clock.end, selection);
   plotArrivals(byId("plot"), runs, clock.time, clock.end);
   inspect(selection);
   if (header.watched) showFleet(runs[0], select);
@@ -112,8 +112,8 @@ const KEYS = {
   "-": () => zoom(1 / 1.5),
   0: () => zoom(0),
 };
-// Space plays whichever button was pressed last. Enter presses a button.
-const belongsToControl = ({ key, target }) => (key === " " ? target.matches("[type=checkbox], summary") : target.matches("select") && key.length > 1);
+// The keys work whichever control was used last, except that Space ticks a box. Enter presses a button, and ↑ and ↓ choose a speed.
+const belongsToControl = ({ key, target }) => key === " " && target.matches("[type=checkbox]");
 document.onkeydown = (event) => {
   const scene = scenes.find((each) => each.canvas === event.target), action = KEYS[event.key.toLowerCase()];
   if (scene && event.key === "Enter") pick(scene, scene.canvas.clientWidth / 2, scene.canvas.clientHeight / 2, Infinity);
@@ -126,11 +126,11 @@ byId("zoom-in").onclick = KEYS["+"];
 byId("zoom-out").onclick = KEYS["-"];
 byId("fit").onclick = KEYS[0];
 byId("theme").onclick = () => {
-  document.documentElement.classList.toggle("dark");
+  history.replaceState({ isDark: document.documentElement.classList.toggle("dark") }, ""); // which outlasts a reload
   draw();
 };
 for (const tab of byId("tabs").children) tab.onclick = () => showTab(tab.value);
-document.documentElement.classList.toggle("dark", matchMedia("(prefers-color-scheme: dark)").matches);
+document.documentElement.classList.toggle("dark", history.state?.isDark ?? matchMedia("(prefers-color-scheme: dark)").matches);
 document.body.classList.toggle("watched", header.watched);
 byId("maze").textContent = header.real ? `trial ${header.trial}` : header.maze;
 document.title = `Waycairn: ${byId("maze").textContent}`;
@@ -153,7 +153,8 @@ async function updateOf(run, index) {
 async function loadAndPoll() {
   while (true) {
     await Promise.all(runs.map(async (run, index) => run.extend(await updateOf(run, index))));
-    for (const run of runs) run.growing &&= Boolean(data.live);
+    if (!data.live) for (const run of runs) run.breakOff("Saved while under way,");
+    for (const item of document.querySelectorAll(".waits")) item.hidden = !runs.some((run) => run.header.bodies || run.eventsOfKind("wait").length);
     byId("notice").textContent = runs.map((run) => run.notice).find(Boolean) ?? "";
     if (!ready) clock.start();
     ready = true;
@@ -173,6 +174,12 @@ loadAndPoll().catch((error) => {
   const ended = runs[0].present ? "The watcher has ended, so nothing here is up to date" : "The viewer's program has ended";
   const cause = isGone ? `${ended}. This page has the run up to ${runs[0].timeName(clock.end)}.` : error.message;
   byId("notice").textContent = ready ? cause : `This run cannot be shown: ${cause}`;
-  for (const run of runs) Object.assign(run, { growing: false, isUnwatched: Boolean(run.present), present: null });
+  if (!ready) return;
+  for (const run of runs) {
+    run.breakOff("Broken off");
+    Object.assign(run, { isUnwatched: Boolean(run.present), present: null });
+  }
+  clock.catchUp();
+  showOutcome(runs);
   draw();
 });

@@ -4,14 +4,34 @@ import { byId, element, formatNumber, renderIfChanged, resetCanvas, softText, ta
 
 const MAX_NAMED = 12;
 
-function describe(run, which) {
-  const { words: verdict, lost, is_whole, last, later_waves } = run.outcome, more = lost.length - MAX_NAMED;
+const inOwnUnit = (run, amount) => (run.header.watched ? `${formatNumber(amount)} s` : `${formatNumber(amount)} step${amount === 1 ? "" : "s"}`);
+
+function describe(run, isCompared) {
+  const { words: verdict, lost, later_waves } = run.outcome, more = lost.length - MAX_NAMED;
   return [
-    element("p", [...(which ? [element("b", `${which} run (${run.header.label}): `)] : []), `${verdict}.`], { className: "words" }),
+    element("p", [...(isCompared ? [element("b", `${run.header.label}: `)] : []), `${verdict}.`], { className: "words" }),
     ...(lost.length ? [element("p", `Lost: ${lost.slice(0, MAX_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}.`)] : []),
-    ...(!is_whole && last !== null && run.header.task === "search" ? [softText("The figures are of those that have arrived.")] : []),
-    ...(later_waves.length ? [softText(`The figures are of the first wave. Later waves took ${later_waves.map((each) => (each === null ? "too long" : `${formatNumber(each)} steps`)).join(", ")}.`)] : []),
+    ...(later_waves.length ? [softText(`The figures are of the first wave. Later waves took ${later_waves.map((each) => (each === null ? "too long" : inOwnUnit(run, each))).join(", ")}.`)] : []),
   ];
+}
+
+// Runs are judged by the figure that their task is for: when the last robot arrived, or the maze was covered, or by their legs.
+function winnerInWords(runs) {
+  const { task } = runs[0].header;
+  if (runs.some((run) => !run.outcome.has_ended || run.header.task !== task)) return "";
+  if (task === "ferry") {
+    const [best, other] = runs.toSorted((a, b) => b.outcome.efficiency - a.outcome.efficiency);
+    const [more, less] = [best, other].map((run) => `${formatNumber(+(100 * run.outcome.efficiency).toFixed(1))}%`);
+    return more === less ? "It is a tie." : `${best.header.label} wins, with an efficiency of ${more} against ${less}.`;
+  }
+  const timeOf = (run) => run.outcome[task === "cover" ? "cover_time" : "last_arrival"] ?? Infinity;
+  const [best, other] = runs.toSorted((a, b) => timeOf(a) - timeOf(b) || 0), { label } = best.header;
+  const deed = task === "cover" ? "covered the maze" : `brought in every robot${runs.some((run) => run.outcome.lost.length) ? " that was not lost" : ""}`;
+  if (timeOf(best) === Infinity) return `Neither run ${deed}.`;
+  if (timeOf(best) === timeOf(other)) return "It is a tie.";
+  if (timeOf(other) < Infinity) return `${label} wins: it ${deed} ${inOwnUnit(best, timeOf(other) - timeOf(best))} sooner.`;
+  const caveat = other.outcome.end < timeOf(best) ? ` But it took longer than the other ran, which was to ${other.timeName(other.outcome.end)}.` : "";
+  return `${label} wins: it alone ${deed}.${caveat}`;
 }
 
 export function showOutcome(runs) {
@@ -30,15 +50,16 @@ export function showOutcome(runs) {
         row("All knew it", "By then every robot had stopped", (run) => run.outcome.done_time),
       ],
     };
-    const heading = [task === "ferry" ? "" : inSeconds ? "In seconds" : "In steps", ...(runs[1] ? ["first run", "second run"] : [""])];
+    const heading = [task === "ferry" ? "" : inSeconds ? "In seconds" : "In steps", ...(runs[1] ? runs.map((run) => run.header.label) : [""])];
     const rows = ofTasks[task] ?? [
-      row("First touch of the goal", "The finder may leave again, to tell the others", (run) => run.outcome.touch),
-      row("First to rest there", "", (run) => run.outcome.first),
-      row("Mean arrival", "An arrival is when a robot comes to rest at the goal", (run) => run.outcome.mean),
-      row("Last arrival", "", (run) => run.outcome.last),
+      ["Robots arrived", ...runs.map(({ outcome }) => `${formatNumber(outcome.arrived)} of ${formatNumber(outcome.robot_count)}`)],
+      row("First arrival", "A robot first stood at the goal. It may leave again, to tell the others", (run) => run.outcome.first_arrival),
+      row("Mean arrival", "A robot arrives when it comes to rest at the goal. This needs all of them", (run) => run.outcome.mean_arrival),
+      row("Last arrival", "Every robot that was not lost had come to rest at the goal", (run) => run.outcome.last_arrival),
       ...(runs[0].header.watched ? [] : [row("Shortest route", "", (run) => run.header.shortest)]),
     ];
-    return [...runs.flatMap((run, index) => describe(run, runs[1] && ["First", "Second"][index])), table("arrivals", [heading, ...rows])];
+    const winner = runs[1] ? [element("h2", winnerInWords(runs), { id: "winner" })] : [];
+    return [...winner, ...runs.flatMap((run) => describe(run, runs.length > 1)), table("arrivals", [heading, ...rows])];
   });
 }
 

@@ -44,6 +44,7 @@ function indexRows(byRobot, robots, firstNew = 0, starts = []) {
 export class Run {
   columns = {};
   tables = {};
+  #eventsByName = new Map();
 
   constructor(header) {
     Object.assign(this, { header, floor: header.floor });
@@ -63,9 +64,27 @@ export class Run {
     for (const [name, rows] of Object.entries(tables)) this.tables[name] = name === "nodes" ? rows : (this.tables[name] ?? []).concat(rows);
     indexRows(this.visits, this.columns.robot, before.robot?.length);
     indexRows(this.spans, this.columns.span_robot, before.span_robot?.length, this.columns.span_start);
-    this.events = this.tables.timeline.toSorted((a, b) => a.step - b.step);
+    this.#takeEvents();
     Object.assign(this, status, { legsByNode: null });
     this.#rewind();
+  }
+
+  // An event stays the same object when the history is replaced, so that it stays selected and keeps the focus.
+  #takeEvents() {
+    const earlier = this.#eventsByName;
+    this.#eventsByName = new Map();
+    for (const event of this.tables.timeline) {
+      let name = [event.step, event.kind, event.robot, event.node, event.place].join();
+      while (this.#eventsByName.has(name)) name += "+";
+      this.#eventsByName.set(name, Object.assign(earlier.get(name) ?? {}, event));
+    }
+    this.events = [...this.#eventsByName.values()].sort((a, b) => a.step - b.step);
+  }
+
+  // Call this when no more of a run that was under way will come.
+  breakOff(words) {
+    if (this.growing && !this.outcome.has_ended) this.outcome.words = `${words} at ${this.timeName(this.outcome.end)}`;
+    this.growing = false;
   }
 
   #rewind() {
@@ -166,6 +185,10 @@ export class Run {
 
   exitPhrase(label) {
     return this.floor.has_compass && DIRECTIONS[label] ? `to the ${DIRECTIONS[label]}` : `by exit ${label}`;
+  }
+
+  exitInWords(label) {
+    return this.floor.has_compass && DIRECTIONS[label] ? `the ${DIRECTIONS[label]} exit` : `exit ${label}`;
   }
 
   robotName(robot) {

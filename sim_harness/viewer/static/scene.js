@@ -2,16 +2,17 @@
 
 import { data, kindOf, resetCanvas, trace } from "waycairn/dom.js";
 import { overlayOf } from "waycairn/overlay.js";
-import { drawScan, drawWheeledRobot } from "waycairn/wheels.js";
+import { drawScan, drawWheeledRobot, wheeledRadius } from "waycairn/wheels.js";
 
 const { sizes } = data;
 const MAX_MARKER_PX = 44; // except between walls, so that zooming in parts what overlaps
-const ROOM_FOR_A_NAME_PX = 70, ROOM_FOR_A_NUMBER_PX = 7, MAX_NUMBERED = 200, GOLDEN_ANGLE = 2.4;
+const ROOM_FOR_A_NAME_PX = 70, ROOM_FOR_A_NUMBER_PX = 6, LABEL_PX = 16, MAX_NUMBERED = 200, GOLDEN_ANGLE = 2.4;
 const FINGER_PX = matchMedia("(pointer: coarse)").matches ? 24 : 14;
 const OPEN_NORTH = 1, OPEN_EAST = 2;
 
 const clamp = (value, low, high) => Math.max(low, Math.min(value, high));
 const distance = (one, other) => Math.hypot(one[0] - other[0], one[1] - other[1]);
+const overlap = (one, other) => Math.abs(one.x - other.x) < one.halfWidth + other.halfWidth && Math.abs(one.y - other.y) < one.halfHeight + other.halfHeight;
 const pointsOf = (things) => things.map((each) => each.point);
 export const isSameChoice = (one, other) => ["robot", "node", "event"].every((kind) => one[kind] === other?.[kind]);
 
@@ -74,10 +75,12 @@ export class Scene {
     for (const [path, name, thickness, dashes] of overlay.lines) {
       this.#stroke(path, name, Math.max(thickness * marker, 1.5 * pixel), dashes?.map((length) => length * Math.max(marker, 6 * pixel)));
     }
+    const shown = this.#robotsOnFloor(selection);
     this.#drawNodes();
-    this.#drawRobots(selection);
+    this.#drawExitLabels(overlay.exits, shown);
+    this.#drawRobots(shown, selection);
     this.#drawIcons();
-    this.#drawSelection(this.pointOf(selection), overlay.exits);
+    this.#drawRing(this.pointOf(selection));
   }
 
   #stroke(path, colourName, thickness, dashes = []) {
@@ -131,7 +134,6 @@ export class Scene {
     this.#stroke(painted.trail, "trail", sizes.trail * marker);
   }
 
-  // A node's name goes on its side toward the middle, where there is room.
   #drawNodes() {
     const { run, marker, pixel, scale } = this, nodes = this.#metNodes().map(({ node }) => ({ node, ...run.tables.nodes[node] }));
     this.#fillDiscs(pointsOf(nodes), Math.max(sizes.node * marker, 0.7 * pixel), "ink");
@@ -140,39 +142,62 @@ export class Scene {
       this.#fillDiscs(points, radius, colourName);
       this.#writeInPixels(1.3 * radius * scale, (ctx) => points.forEach((point) => ctx.fillText(letter, ...this.toScreen(point))));
     }
-    const named = run.header.shows_node_names ? nodes.filter((each) => each.place && this.#isInSight(each)) : [];
-    this.nodeNames = named.length * ROOM_FOR_A_NAME_PX ** 2 <= this.width * this.height ? named.map(({ node }) => run.nodeName(node)) : [];
-    this.#writeInPixels(11, (ctx) => this.nodeNames.forEach((name, index) => {
-      const [x, y] = this.toScreen(named[index].point), side = x < this.width / 2 ? 1 : -1, gap = Math.max(0.3 * marker * scale, 5);
-      Object.assign(ctx, { fillStyle: this.colour("soft"), textAlign: side > 0 ? "left" : "right" }).fillText(name, x + side * gap, y + gap + 3);
+    this.#drawNodeNames(run.header.shows_node_names ? nodes.filter((each) => each.place && this.#isInSight(each)) : []);
+  }
+
+  // A name goes on a blank, on its node's side toward the middle. One that would cover another is left out until you zoom in.
+  #drawNodeNames(nodes) {
+    const gap = Math.max(0.3 * this.marker * this.scale, 5), hasRoom = nodes.length * ROOM_FOR_A_NAME_PX ** 2 <= this.width * this.height;
+    this.nameLabels = [];
+    this.#writeInPixels(11, (ctx) => (hasRoom ? nodes : []).forEach(({ node, point }) => {
+      const name = this.run.nodeName(node), [x, y] = this.toScreen(point), halfWidth = ctx.measureText(name).width / 2 + 1;
+      const label = { name, x: x + (x < this.width / 2 ? 1 : -1) * (gap + halfWidth), y: y + gap + 3, halfWidth, halfHeight: 6 };
+      if (this.nameLabels.some((other) => overlap(label, other))) return;
+      this.nameLabels.push(label);
+      this.#drawLabel(label, "soft", "card");
     }));
   }
 
-  #drawRobots(selection) {
-    const { run: { header }, marker, pixel, scale } = this, shown = this.robots.filter((each) => !["at the goal", "lost"].includes(each.state));
-    for (const each of header.bodies ? [] : shown) { // scatter them a little, so that a crowd shows
+  #drawLabel({ name, x, y, halfWidth, halfHeight }, ink, background) {
+    Object.assign(this.ctx, { fillStyle: this.colour(background) }).fillRect(x - halfWidth, y - halfHeight, 2 * halfWidth, 2 * halfHeight);
+    Object.assign(this.ctx, { fillStyle: this.colour(ink) }).fillText(name, x, y);
+  }
+
+  // Return the robots to draw, with the selected one last, and set their radius. Those without bodies are scattered a little, so that a crowd shows.
+  #robotsOnFloor(selection) {
+    const { run: { header }, marker } = this, shown = this.robots.filter((each) => !["at the goal", "lost"].includes(each.state));
+    for (const each of header.bodies ? [] : shown) {
       const [x, y] = each.point, angle = each.robot * GOLDEN_ANGLE;
       each.point = [x + sizes.scatter * marker * Math.cos(angle), y + sizes.scatter * marker * Math.sin(angle)];
     }
-    const scan = shown.find((each) => each.robot === selection?.robot)?.scan;
-    if (scan) drawScan(this.ctx, scan, header.cell_size, this.colour("fault"));
+    this.robotRadius = shown[0]?.scan ? wheeledRadius(header.cell_size) : Math.max(sizes.robot * marker, 2 * this.pixel);
+    return shown.sort((a, b) => (a.robot === selection?.robot) - (b.robot === selection?.robot));
+  }
+
+  #drawRobots(shown, selection) {
+    const { run: { header }, robotRadius: radius } = this, selected = shown.filter((each) => each.robot === selection?.robot);
+    if (selected[0]?.scan) drawScan(this.ctx, selected[0].scan, header.cell_size, this.colour("fault"));
     const homewardColour = (name) => this.colour(name === "robot" ? "homeward" : name);
     for (const each of shown) if (each.scan) drawWheeledRobot(this.ctx, each, header.cell_size, each.isHomeward ? homewardColour : this.colour);
+    for (const group of [shown, selected]) this.#drawRoundRobots(group.filter((each) => !each.scan));
 
-    const round = shown.filter((each) => !each.scan), radius = (this.robotRadius = Math.max(sizes.robot * marker, 2 * pixel));
-    const inState = (state) => pointsOf(round.filter((each) => each.state === state));
-    this.#fillDiscs(pointsOf(round), radius + Math.min(sizes.outline * marker, 1.5 * pixel), "ink");
-    this.#fillDiscs(pointsOf(round), radius, "robot");
-    this.#fillDiscs(pointsOf(round.filter((each) => each.isHomeward)), radius, "homeward");
-    this.#fillDiscs(inState("stopped"), radius, "stopped");
-    this.#fillDiscs(inState("waiting"), (radius * sizes.core) / sizes.robot, "card");
-    this.#fillDiscs(inState("backing off"), (radius * sizes.core) / sizes.robot, "ink");
-
-    const numbered = radius * scale >= ROOM_FOR_A_NUMBER_PX ? round.filter(this.#isInSight).slice(-MAX_NUMBERED) : [];
-    this.#writeInPixels(Math.min(1.2 * radius * scale, 18), (ctx) => numbered.forEach(({ robot, point, state }, index) => {
-      const isHidden = numbered.slice(index + 1).some((other) => distance(other.point, point) < 1.5 * radius);
-      if (state === "under way" && !isHidden) Object.assign(ctx, { fillStyle: "#000" }).fillText(robot, ...this.toScreen(point), 1.7 * radius * scale);
+    const radiusPx = radius * this.scale, inSight = radiusPx >= ROOM_FOR_A_NUMBER_PX ? shown.filter(this.#isInSight).slice(-MAX_NUMBERED) : [];
+    this.numbered = inSight.filter(({ point }, index) => !inSight.slice(index + 1).some((other) => distance(other.point, point) < 1.5 * radius));
+    this.#writeInPixels(Math.min(1.2 * radiusPx, 18), (ctx) => this.numbered.forEach(({ robot, point, state }) => {
+      const fillStyle = { waiting: this.colour("ink"), "backing off": this.colour("card") }[state] ?? "#000";
+      Object.assign(ctx, { fillStyle }).fillText(robot, ...this.toScreen(point), 1.5 * radiusPx);
     }));
+  }
+
+  #drawRoundRobots(robots) {
+    const radius = this.robotRadius, coreRadius = (radius * sizes.core) / sizes.robot;
+    const inState = (state) => pointsOf(robots.filter((each) => each.state === state));
+    this.#fillDiscs(pointsOf(robots), radius + Math.min(sizes.outline * this.marker, 1.5 * this.pixel), "ink");
+    this.#fillDiscs(pointsOf(robots), radius, "robot");
+    this.#fillDiscs(pointsOf(robots.filter((each) => each.isHomeward)), radius, "homeward");
+    this.#fillDiscs(inState("stopped"), radius, "stopped");
+    this.#fillDiscs(inState("waiting"), coreRadius, "card");
+    this.#fillDiscs(inState("backing off"), coreRadius, "ink");
   }
 
   // Icons at the same point go side by side.
@@ -190,24 +215,34 @@ export class Scene {
     this.#stroke(icons, "fault", 0.36 * size);
   }
 
-  // Ring the selected point and label the exits. A label moves out until it hides no other, and stays on the canvas.
-  #drawSelection(selected, exits) {
-    const ring = new Path2D(), radius = Math.max(0.44 * this.marker, 9 * this.pixel), labels = [];
-    if (selected) ring.arc(...selected, radius, 0, 2 * Math.PI);
+  get #ringRadius() {
+    return Math.max(0.44 * this.marker, 9 * this.pixel);
+  }
+
+  #drawRing(point) {
+    const ring = new Path2D();
+    if (point) ring.arc(...point, this.#ringRadius, 0, 2 * Math.PI);
     this.#stroke(ring, "accent", 2.5 * this.pixel);
-    this.exitNames = exits.map((exit) => exit.name);
+  }
+
+  // A label moves out until it hides no other, and stays on the canvas. It steps aside for a robot in its passage.
+  #drawExitLabels(exits, robots) {
+    const reach = this.robotRadius * this.scale + 1, halfHeight = LABEL_PX / 2;
+    const bodies = exits.length ? robots.map(({ point }) => this.toScreen(point)).map(([x, y]) => ({ x, y, halfWidth: reach, halfHeight: reach })) : [];
+    this.exitLabels = [];
     this.#writeInPixels(11, (ctx) => exits.forEach(({ name, point, heading }) => {
-      const [nodeX, nodeY] = this.toScreen(point), halfWidth = ctx.measureText(name).width / 2 + 4;
-      const centreAt = (gap) => [nodeX + (gap + halfWidth) * Math.sin(heading), nodeY - (gap + 8) * Math.cos(heading)];
-      const overlaps = ([x, y]) => labels.some((other) => Math.abs(x - other.x) < halfWidth + other.halfWidth && Math.abs(y - other.y) < 16);
-      let gap = Math.max(radius, 0.7 * this.marker) * this.scale + 4;
-      while (overlaps(centreAt(gap))) gap += 6;
-      let [x, y] = centreAt(gap);
-      labels.push({ x, y, halfWidth });
-      if (nodeX >= 0 && nodeX <= this.width) x = clamp(x, halfWidth, this.width - halfWidth);
-      if (nodeY >= 0 && nodeY <= this.height) y = clamp(y, 8, this.height - 8);
-      Object.assign(ctx, { fillStyle: this.colour("accent"), globalAlpha: 0.85 }).fillRect(x - halfWidth, y - 8, 2 * halfWidth, 16);
-      Object.assign(ctx, { fillStyle: this.colour("card"), globalAlpha: 1 }).fillText(name, x, y);
+      const [nodeX, nodeY] = this.toScreen(point), halfWidth = ctx.measureText(name).width / 2 + 4, [sin, cos] = [Math.sin(heading), Math.cos(heading)];
+      const placed = (gap, side) => {
+        let x = nodeX + (gap + halfWidth) * sin + side * (2 * reach + halfWidth) * cos;
+        let y = nodeY - (gap + halfHeight) * cos + side * (2 * reach + halfHeight) * sin;
+        if (nodeX >= 0 && nodeX <= this.width) x = clamp(x, halfWidth, this.width - halfWidth);
+        if (nodeY >= 0 && nodeY <= this.height) y = clamp(y, halfHeight, this.height - halfHeight);
+        return { name, x, y, halfWidth, halfHeight };
+      };
+      const nearest = Math.max(this.#ringRadius, 0.7 * this.marker) * this.scale + 4, taken = [...this.exitLabels, ...bodies];
+      const spots = Array.from({ length: 40 }, (_, rank) => [0, 1, -1].map((side) => placed(nearest + 6 * rank, side))).flat();
+      this.exitLabels.push(spots.find((spot) => !taken.some((other) => overlap(spot, other))) ?? spots[0]);
+      this.#drawLabel(this.exitLabels.at(-1), "card", "accent");
     }));
   }
 

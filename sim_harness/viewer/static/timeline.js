@@ -1,11 +1,11 @@
 // The timeline marks events along the slider, and lists them in the Events tab. Both show the kinds that are ticked.
 
 import { byId, data, element, kindOf, renderIfChanged, iconOf, resetCanvas } from "waycairn/dom.js";
-import { whoAndWhere } from "waycairn/inspector.js";
+import { factsOf } from "waycairn/event_words.js";
 import { countUpTo } from "waycairn/run.js";
 
 const MAX_LISTED = 200, THUMB_PX = 16;
-const LANE_COLOURS = ["trail", "accent", "fault"], LANES = new Map([["touch", 0], ["arrival", 0], ["done", 0], ["back-off", 1]]);
+const LANE_COLOURS = ["trail", "accent", "fault"], LANES = new Map([["touch", 0], ["arrival", 0], ["done", 0], ["wait", 1], ["back-off", 1]]);
 const laneOf = (kind) => LANES.get(kind) ?? 2;
 
 export class Timeline {
@@ -13,6 +13,7 @@ export class Timeline {
   #listKey = 0;
   #firstListed = 0;
   #drawnKey;
+  #followed;
 
   constructor(runs, jump, redraw) {
     Object.assign(this, { runs, jump, redraw });
@@ -45,7 +46,7 @@ export class Timeline {
       this.redraw();
     };
     const box = element("input", [], { type: "checkbox", checked: !this.hiddenKinds.has(kind), value: kind, onchange });
-    return element("label", [box, iconOf(kind), `${kindOf(kind).name} (${count})`], { title: kindOf(kind).meaning });
+    return element("label", [box, iconOf(kind), `${kindOf(kind).name} (${count})`], { title: kindOf(kind).meaning, identity: kind });
   }
 
   #countUpTo(time) {
@@ -59,22 +60,37 @@ export class Timeline {
     return offset > 0 ? this.shown.find((each) => each.step >= time) : this.shown.findLast((each) => each.step < time);
   }
 
-  draw(time, end) {
+  draw(time, end, selection) {
     this.end = end;
     this.#drawMarks();
     const passed = this.#countUpTo(time), list = byId("event-list");
-    if (!list.checkVisibility()) return;
+    if (!list.checkVisibility()) return void (this.#followed = null);
     if (passed < this.#firstListed + 10 || passed > this.#firstListed + MAX_LISTED - 10) this.#firstListed = Math.max(0, Math.min(passed - MAX_LISTED / 2, this.shown.length - MAX_LISTED));
     renderIfChanged(list, [this.#listKey, this.#firstListed], () => this.shown.slice(this.#firstListed, this.#firstListed + MAX_LISTED).map((each) => this.#item(each)));
-    [...list.children].forEach((item, index) => item.classList.toggle("ahead", this.#firstListed + index >= passed));
+    const items = [...list.children], selected = items.find((item) => item.identity === selection?.event);
+    items.forEach((item, index) => {
+      item.classList.toggle("ahead", this.#firstListed + index >= passed);
+      item.classList.toggle("selected", item === selected);
+    });
+    this.#follow(selected && selection.event.step === time ? selected : items[Math.max(0, passed - 1 - this.#firstListed)]);
     byId("more").textContent = this.shown.length ? "" : "Nothing so far.";
     if (this.shown.length > MAX_LISTED) byId("more").textContent = `These are the ${MAX_LISTED} nearest to this moment, of ${this.shown.length.toLocaleString("en")}.`;
   }
 
+  // Scroll the list when the present has moved on to another item, but not under a pointer that may be about to click.
+  #follow(item) {
+    const panel = byId("panels"), isAimedAt = matchMedia("(hover: hover)").matches && byId("event-list").matches(":hover");
+    if (!item || item === this.#followed || isAimedAt) return;
+    this.#followed = item;
+    const { top, bottom } = item.getBoundingClientRect(), frame = panel.getBoundingClientRect();
+    if (top < frame.top || bottom > frame.bottom) panel.scrollTop += top - frame.top - frame.height / 2;
+  }
+
   #item(each) {
-    const { run, event } = each, which = this.runs[1] ? [" (first run)", " (second run)"][this.runs.indexOf(run)] : "";
-    const words = [kindOf(event.kind).name, whoAndWhere(run, event)].filter(Boolean).join(": ") + which;
-    return element("li", element("button", [element("time", run.timeName(event.step)), iconOf(event.kind), words], { onclick: () => this.jump(each) }));
+    const { run, event } = each, which = this.runs[1] ? ` (${run.header.label})` : "";
+    const words = [kindOf(event.kind).name, factsOf(run, event)].filter(Boolean).join(": ") + which;
+    const button = element("button", [element("time", run.timeName(event.step)), iconOf(event.kind), words], { onclick: () => this.jump(each) });
+    return element("li", button, { identity: event });
   }
 
   #drawMarks() {

@@ -28,15 +28,17 @@ export function drawScan(ctx, { ranges, ...pose }, cellSize, ink) {
   });
 }
 
+export const wheeledRadius = (cellSize) => RADIUS / cellSize;
+
 export function drawWheeledRobot(ctx, robot, cellSize, colour) {
   const disc = (radius, name) => {
     ctx.fillStyle = colour(name);
     ctx.fill(new Path2D(`M${radius} 0A${radius} ${radius} 0 1 0 ${radius} 0.001z`));
   };
-  inFrameOf(ctx, robot, RADIUS / cellSize, () => {
+  inFrameOf(ctx, robot, wheeledRadius(cellSize), () => {
     disc(1, "robot");
     Object.assign(ctx, { strokeStyle: colour("ink"), lineCap: "round", lineWidth: 0.36 }).stroke(new Path2D("M-.35 .78h.7M-.35-.78h.7"));
     Object.assign(ctx, { lineWidth: 0.2 }).stroke(new Path2D("M0 0h.9"));
-    disc(0.4, { waiting: "card", "backing off": "ink" }[robot.state] ?? "robot");
+    disc(0.55, { waiting: "card", "backing off": "ink" }[robot.state] ?? "robot");
   });
 }
