@@ -1,5 +1,6 @@
 """This module carries out one run from start to end, on the engine that its options name."""
 
+import html
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,12 +19,26 @@ from sim_harness.viewer.page import PAGE_NAME
 from sim_harness.viewer.recording import Recording
 from sim_harness.world.daemon_network import count_processes
 
+_MAX_NOTEBOOK_PAGE_BYTES = 20_000_000
+
 
 @dataclass(frozen=True)
 class Result(Figures):
     nodes: Mapping[int, Routing] = field(repr=False)
     """This maps each node that a robot reached to its final routing data."""
     folder: RunFolder
+
+    def _repr_html_(self) -> str:
+        """Show the replay in a notebook, which then holds a copy of the page."""
+        page = self.folder.path / PAGE_NAME
+        if not page.exists():
+            return f"<pre>{html.escape(repr(self))}</pre>"
+        if page.stat().st_size > _MAX_NOTEBOOK_PAGE_BYTES:
+            return (
+                f"<p>The replay is too large for a notebook. Open {html.escape(str(page))} in a browser.</p>"
+            )
+        content = html.escape(page.read_text("utf-8"))
+        return f'<iframe title="Replay" style="width: 100%; height: 600px; border: 0" srcdoc="{content}"></iframe>'
 
 
 def open_run(plan: Plan, out: Path | None) -> RunFolder:

@@ -11,6 +11,7 @@ from node_daemon.protocol.release import VERSION as __version__  # noqa: F401
 if TYPE_CHECKING:
     from agent_client.catalog import mix
     from agent_client.drivers.interface import Sighting
+    from agent_client.flat_policy import model_policy
     from agent_client.network.site import open_site
     from agent_client.policies.interface import (
         FAR,
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from node_daemon.protocol.errors import InputError, WaycairnError
     from sim_harness.simulate import Result
     from sim_harness.study.run import Study
-    from waycairn.api import read_study, run, study, swarm_env
+    from waycairn.api import flat_swarm_env, read_study, run, study, swarm_env
 
 __all__ = [
     "FAR",
@@ -57,7 +58,9 @@ __all__ = [
     "Task",
     "Visit",
     "WaycairnError",
+    "flat_swarm_env",
     "mix",
+    "model_policy",
     "open_site",
     "read_study",
     "run",
@@ -69,6 +72,7 @@ __all__ = [
 _NAMES_BY_MODULE = {
     "agent_client.catalog": "mix",
     "agent_client.drivers.interface": "Sighting",
+    "agent_client.flat_policy": "model_policy",
     "agent_client.policy_arrays": "Fields",
     "agent_client.network.site": "open_site",
     "agent_client.policies.interface": "FAR NO_GOAL NONE REST Exit LabelledExit Policy Prospect Task Visit",
@@ -77,7 +81,7 @@ _NAMES_BY_MODULE = {
     "node_daemon.protocol.errors": "InputError WaycairnError",
     "sim_harness.simulate": "Result",
     "sim_harness.study.run": "Study",
-    "waycairn.api": "read_study run study swarm_env",
+    "waycairn.api": "flat_swarm_env read_study run study swarm_env",
 }
 _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 

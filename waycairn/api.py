@@ -11,7 +11,7 @@ from agent_client.policy_arrays import Fields
 from node_daemon.protocol.errors import InputError, path_errors_as_input_errors
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
 from sim_harness.runs.policies import resolve_policy
-from sim_harness.runs.python_arguments import MazeLike, PathLike, maze_name, options_from, path_from
+from sim_harness.runs.python_arguments import MazeLike, MazeSet, PathLike, maze_name, options_from, path_from
 from sim_harness.runs.summary import Summary, Tally
 from sim_harness.system.extras import needs_extra
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sim_harness.simulate import Result
     from sim_harness.study.run import Study
     from sim_harness.swarm_env.environment import SwarmEnv
+    from sim_harness.swarm_env.flat import FlatSwarmEnv
 
 
 @path_errors_as_input_errors()
@@ -46,9 +47,10 @@ def run(
 
 @path_errors_as_input_errors()
 def study(
-    mazes: MazeLike | Sequence[MazeLike],
+    mazes: MazeLike | Sequence[MazeSet] | Mapping[str, MazeSet],
     *,
-    policies: str | Policy | Sequence[str | Policy] = (),
+    policies: str | Policy | Sequence[str | Policy] | Mapping[str, str | Policy] = (),
+    names: Mapping[str, str] | None = None,
     params: Mapping[str, float | Sequence[float]] | None = None,
     faults: Mapping[str, float | Sequence[float]] | None = None,
     seeds: int = 1,
@@ -63,16 +65,16 @@ def study(
     """Run every combination, as `waycairn study` does, and with its options. An existing `csv` is continued."""
     from sim_harness.study.run import StudyRunner
 
-    options.update(params=params, faults=faults, seeds=seeds, pairs=pairs, arrivals=arrivals)
+    options.update(params=params, faults=faults, seeds=seeds, pairs=pairs, arrivals=arrivals, names=names)
     return StudyRunner(mazes, policies, csv, workers=workers, scheduler=scheduler, **options).run(watch)
 
 
 @path_errors_as_input_errors()
-def read_study(*files: PathLike | Sequence[PathLike]) -> "Study":
+def read_study(*files: PathLike | Sequence[PathLike], names: Mapping[str, str] | None = None) -> "Study":
     """Return a study of the rows in these CSV files, of this release or an earlier one. Nothing is run."""
     from sim_harness.study.run import load_study
 
-    return load_study(files)
+    return load_study(files, names)
 
 
 def swarm_env(
@@ -90,3 +92,13 @@ def swarm_env(
     with needs_extra("swarm_env"):
         from sim_harness.swarm_env.environment import SwarmEnv
     return SwarmEnv(maze, fields, like, render_mode, {"robots": robots, **options})
+
+
+def flat_swarm_env(
+    maze: MazeLike = "example:contest", robots: int = 10, *, render_mode: str | None = None, **options: Any
+) -> "FlatSwarmEnv":
+    """Make a Gymnasium environment in which one policy chooses for all robots. It takes the options of `run`."""
+    swarm = swarm_env(maze, robots, render_mode=render_mode, **options)
+    from sim_harness.swarm_env.flat import FlatSwarmEnv
+
+    return FlatSwarmEnv(swarm)

@@ -1,3 +1,3 @@
 """The version of the whole distribution is kept here, where boards, robots and laptops can all import it."""
 
-VERSION = "0.12.0"
+VERSION = "0.13.0"

@@ -1,7 +1,7 @@
 """What a Python program gives for a maze, a place or a path is turned into a run's options."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -22,6 +22,7 @@ class NetworkxGraph(Protocol):
 
 
 MazeLike = PathLike | NetworkxGraph
+MazeSet = MazeLike | Sequence[MazeLike]
 
 
 def maze_name(maze: MazeLike) -> tuple[str, NetworkxGraph | None]:

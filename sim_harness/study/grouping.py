@@ -6,7 +6,7 @@ millions of runs and to send from a worker. `group_runs` then joins the buckets 
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from operator import eq, itemgetter
@@ -112,13 +112,15 @@ def _given_options(row: Summary) -> list[str]:
 class Group:
     """A group holds the runs of one line, sorted by id, so that no interval depends on the order of the rows."""
 
-    settings: Mapping[str, Any]
+    first_row: Summary
+    settings: dict[str, Any]
     swept: dict[str, Any]  # the group's value in each swept column
     faults: str  # the swept rates, as in wipe=0.2
     escapes_faults: bool  # whether it is a run of `radio`, in a study with faults
     ids: list[RunId]
     filled_in: list[Hashable]  # each run's nodes, radius and step limit, which compared runs must share
     metrics: Any  # an array of _METRICS
+    set_label: str = ""
 
     @property
     def policy(self) -> str:
@@ -162,7 +164,7 @@ def group_runs(runs: RunMetrics) -> list[Group]:
         fault_columns = [name for name in sorted(fault_kinds) if swept.get(name) is not None]
         faults = " ".join(f"{fault_kinds[name]}={format_value(swept[name])}" for name in fault_columns)
         key = settings["set"], policy, *swept.values()
-        headings[key] = settings, swept, faults, has_faults and policy == BASELINE
+        headings[key] = bucket.first_row, settings, swept, faults, has_faults and policy == BASELINE
         members[key].append(bucket)
     return [Group(*headings[key], *_join(buckets)) for key, buckets in members.items()]
 

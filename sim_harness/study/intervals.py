@@ -27,7 +27,8 @@ class Estimate(NamedTuple):
     def format(self, spec: str) -> str:
         """Return text such as 2.31 (2.10..2.58), in which `spec` formats each number."""
         ends = "" if self.low is None else f" ({self.low:{spec}}..{self.high:{spec}})"
-        return f"{self.value:{spec}}{ends}"
+        is_nought = not f"{abs(self.value):{spec}}".strip("+0.%")  # which would have a misleading sign
+        return f"{0.0 if is_nought else self.value:{spec}}{ends}"
 
     def clipped(self, least: float, most: float = math.inf) -> "Estimate":
         """Cut the interval down to the possible range, but never past the value itself."""

@@ -9,17 +9,11 @@ import numpy as np
 
 from node_daemon.protocol.errors import InputError, printable
 from sim_harness.drawing.plots import COLOURS, MARKERS, new_figure
+from sim_harness.study.captions import fixed_note, interval_note, yardstick_notes
+from sim_harness.study.entries import Line
 from sim_harness.study.grouping import ARRIVALS, format_value
+from sim_harness.study.measures import MEASURES, default_measures, short_name
 from sim_harness.study.sweep import FAULT_PREFIX, PARAM_PREFIX
-from sim_harness.study.table import (
-    MEASURES,
-    Line,
-    default_measures,
-    interval_note,
-    set_labels,
-    short_name,
-    yardstick_notes,
-)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,7 +24,7 @@ _DASHES = ("-", "--", ":", "-.")
 _TICK_LETTERS, _TITLE_LETTERS = 30, 34  # longer text is wrapped
 # These are in inches.
 _PANEL_WIDTH_IN, _PANEL_HEIGHT_IN = 3.6, 2.9
-_LETTER_WIDTH_IN, _LEGEND_ROW_IN = 0.068, 0.19
+_LETTER_WIDTH_IN, _LEGEND_ROW_IN, _CAPTION_LINE_IN = 0.068, 0.19, 0.12
 
 
 class _Series(NamedTuple):
@@ -50,7 +44,7 @@ def plot_study(lines: Sequence[Line], x: str | None = None, measures: Sequence[s
     if not x:
         counts = {name: len({line.swept[name] for line in lines} - {None}) for name in lines[0].swept}
         x = max(counts, key=counts.__getitem__, default="set")
-    labels = set_labels(lines)
+    labels = {line.set: line.set_label for line in lines}
     styles = _choose_styles([_series_of(line, x) for line in lines])
     sets = [None] if x == "set" else list(labels)  # None stands for all sets in one panel
     if len(sets) > _MAX_SETS or len(styles) > _MAX_SERIES:
@@ -71,10 +65,12 @@ def plot_study(lines: Sequence[Line], x: str | None = None, measures: Sequence[s
         title = labels[set_name] if set_name and len(sets) > 1 else ""
         panel.set_title(fill(_escape(title), _TITLE_LETTERS), fontsize="medium")
     _add_legend(figure, styles)
-    notes = [interval_note(lines), *yardstick_notes(lines)]
+    notes = [fixed_note(lines), interval_note(lines), *yardstick_notes(lines)]
     if any(line.bounds.intersection(measures) for line in lines):
         notes.append("Hollow marks are lower bounds: some runs timed out.")
-    figure.supxlabel(fill(" ".join(notes), int(15 * figure.get_figwidth())), fontsize="x-small")
+    caption = fill(" ".join(notes).strip(), int(15 * figure.get_figwidth()))
+    figure.set_figheight(figure.get_figheight() + _CAPTION_LINE_IN * caption.count("\n"))
+    figure.supxlabel("\n".join(map(_escape, caption.splitlines())), fontsize="x-small")
     return figure
 
 
@@ -116,10 +112,9 @@ def _choose_styles(all_series: Sequence[_Series]) -> _Styles:
 
 def _draw_panel(panel: "Axes", lines: Sequence[Line], x: str, measure: str, styles: _Styles) -> None:
     """Draw one measure against `x`: as curves if its values are numbers, and else as points side by side."""
-    labels = set_labels(lines)
 
     def x_of(line: Line) -> Any:
-        return labels[line.set] if x == "set" else line.swept[x]
+        return line.set_label if x == "set" else line.swept[x]
 
     values = list(dict.fromkeys(map(x_of, lines)))
     if x.startswith((PARAM_PREFIX, FAULT_PREFIX)) and None in values:  # it does not apply to some policy

@@ -1,7 +1,7 @@
 """Running a study checks its arguments, reuses the rows that its CSV file has, and makes the others."""
 
 import logging
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,11 +16,13 @@ from sim_harness.runs.options import UNSWEPT
 from sim_harness.runs.python_arguments import PathLike, as_list, options_from, path_from
 from sim_harness.runs.summary import Figures, Summary
 from sim_harness.study.batches import Case, make_batches, run_batch
+from sim_harness.study.captions import shown_names
 from sim_harness.study.csv_file import CsvFile, encode_rows, first_policy, lock_file, read_rows
+from sim_harness.study.entries import Difference, Line, Table
 from sim_harness.study.grouping import RunMetrics
-from sim_harness.study.output import write_plot, write_table
+from sim_harness.study.output import notebook_html, write_plot, write_table
 from sim_harness.study.sweep import Sweep, SweptValues
-from sim_harness.study.table import Difference, Line, Table, tabulate
+from sim_harness.study.table import tabulate
 from sim_harness.system.parallel import map_tasks
 
 _FEW_RUNS = 8
@@ -47,16 +49,19 @@ class Study:
         write_plot(Table(self.lines, self.differences), path_from(path, "path"), x, as_list(y))
 
     @path_errors_as_input_errors()
-    def table(self, path: PathLike, y: str | Sequence[str] = ()) -> None:
-        """Write the table as CSV, Markdown or LaTeX."""
-        write_table(Table(self.lines, self.differences), path_from(path, "path"), as_list(y))
+    def table(self, path: PathLike, y: str | Sequence[str] = (), by_policy: bool = False) -> None:
+        """Write the table as CSV, Markdown or LaTeX. With `by_policy`, the last two have a column for each policy."""
+        write_table(Table(self.lines, self.differences), path_from(path, "path"), as_list(y), by_policy)
+
+    def _repr_html_(self) -> str:
+        return notebook_html(Table(self.lines, self.differences))
 
 
-def load_study(files: Iterable[PathLike | Sequence[PathLike]]) -> Study:
+def load_study(files: Iterable[PathLike | Sequence[PathLike]], names: Mapping[str, str] | None) -> Study:
     """Make a study of the rows in CSV files, each given as a path or in a list of paths."""
     paths = [path_from(file, "file") for argument in files for file in as_list(argument)]
     rows = list(map(_copy_row, read_rows(paths)))
-    return Study(rows, *tabulate(RunMetrics(rows)), reused=len(rows))
+    return Study(rows, *tabulate(RunMetrics(rows), names), reused=len(rows))
 
 
 class _StudyOptions(BaseModel):
@@ -67,13 +72,14 @@ class _StudyOptions(BaseModel):
     arrivals: bool = False
     workers: PositiveInt | None = None
     scheduler: str | None = None
+    names: dict[str, str] = {}
     params: dict[str, Annotated[list[float], BeforeValidator(as_list)]] = {}
     faults: dict[str, Annotated[list[float], BeforeValidator(as_list)]] = {}
 
 
-def _make_sweep(mazes: Any, policies: Any, own: _StudyOptions, run_options: dict[str, Any]) -> Sweep:
+def _make_sweep(mazes: Any, policies: list[Any], own: _StudyOptions, run_options: dict[str, Any]) -> Sweep:
     """Make the sweep from what a Python caller gave, in which one value may stand for a list of one."""
-    policies = as_list(policies) + as_list(run_options.pop("policy", None))
+    policies = policies + as_list(run_options.pop("policy", None))
     scenarios = [str(path_from(each, "scenario")) for each in as_list(run_options.pop("scenario", None))]
     base = options_from(**{name: value for name, value in run_options.items() if name in UNSWEPT})
     lists = {name: as_list(value) for name, value in run_options.items() if name not in UNSWEPT}
@@ -84,7 +90,8 @@ def _make_sweep(mazes: Any, policies: Any, own: _StudyOptions, run_options: dict
     first_values = {name: values[0] for name, values in lists.items() if values and name != "legs"}
     options_from(**first_values)  # which refuses unknown names
     swept = SweptValues(lists, own.params, own.faults)
-    sweep = Sweep(as_list(mazes), base, policies, swept, own.seeds, scenarios, own.pairs, own.arrivals)
+    sets = mazes if isinstance(mazes, Mapping) else as_list(mazes)
+    sweep = Sweep(sets, base, policies, swept, own.seeds, scenarios, own.pairs, own.arrivals)
     sweep.check_user_policies(must_compile)
     return sweep
 
@@ -104,12 +111,17 @@ class StudyRunner:
         self._workers = own.workers
         self._scheduler = own.scheduler
         self._reused_count = 0
-        policies = as_list(policies)
+        titled = policies if isinstance(policies, Mapping) else {}
+        policies = list(titled.values()) or as_list(policies)
         # A command from before release 0.11 that names no policy means `cairn`, and must still resume its file.
         if self._path and not (policies or "policy" in options) and first_policy(self._path) == "cairn":
             _log.warning("%s", printable(f"{self._path} was made with cairn, so the study goes on with that"))
             policies = ["cairn"]
         self.sweep = _make_sweep(mazes, policies, own, options)
+        if titled and len(titled) != len(self.sweep.policies):
+            raise InputError("policies: give each policy once, under one name")
+        names = dict(zip(self.sweep.policies, titled, strict=False)) | own.names
+        self.names = shown_names(names, self.sweep.set_names, self.sweep.policies)
 
         if self._path and self._path.resolve().parent in self.sweep.folders:
             advice = "put it in another folder"
@@ -130,7 +142,7 @@ class StudyRunner:
         with closing(self.run_in_parts(list)) as parts:
             made = (row for part in parts for row in part)
             rows = [_copy_row(row) for row in watch(made, len(self.sweep))]
-        return Study(rows, *tabulate(RunMetrics(rows)), self._reused_count)
+        return Study(rows, *tabulate(RunMetrics(rows), self.names), self._reused_count)
 
     def run_in_parts(self, condense: Callable[[list[Summary]], _Part]) -> Generator[_Part, None, None]:
         """Yield `condense(rows)` for some rows at a time, in the sweep's order, once they are in the CSV file."""

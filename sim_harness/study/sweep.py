@@ -5,12 +5,10 @@ A variant is one choice of policy, parameters, fault rates and other options.
 
 import logging
 import math
-import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from hashlib import blake2b
-from itertools import chain, count, product
-from pathlib import Path
+from itertools import chain, product
 from typing import Any, NamedTuple
 
 from agent_client.catalog import policy_name
@@ -24,8 +22,9 @@ from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
 from sim_harness.runs.policies import BASELINE, check_policy_options, wants_compiling
 from sim_harness.runs.policy_snapshot import Snapshot
-from sim_harness.runs.python_arguments import MazeLike, NetworkxGraph, maze_name
+from sim_harness.runs.python_arguments import MazeSet, NetworkxGraph
 from sim_harness.study.batches import Case, Setup, row_columns
+from sim_harness.study.maze_sets import by_name, list_mazes
 from sim_harness.study.pairs import Pair, random_pairs, scenario_pairs
 
 FAULT_PREFIX, PARAM_PREFIX = "fault_", "param_"
@@ -103,7 +102,7 @@ class Sweep:
 
     def __init__(
         self,
-        mazes: Sequence[MazeLike],
+        mazes: Sequence[MazeSet] | Mapping[str, MazeSet],
         base: RunOptions,
         policies: Sequence[str | Policy] = (),
         swept: SweptValues | None = None,
@@ -124,13 +123,10 @@ class Sweep:
         self.swept = swept or SweptValues()
         self.seeds = range(base.seed, base.seed + seeds)
 
-        named_mazes = _by_name(mazes, lambda maze: maze_name(maze)[0])
-        graphs = {name: maze for name, maze in named_mazes.items() if isinstance(maze, NetworkxGraph)}
-        set_names = dict.fromkeys(chain.from_iterable(map(_split_sizes, named_mazes)))
-        members = [(set_name, name) for set_name in set_names for name in _mazes_in(set_name)]
-        self.folders = {Path(set_name).resolve() for set_name, name in members if set_name != name}
+        members, graphs, self.folders = list_mazes(mazes)
+        self.set_names = list(dict.fromkeys(set_name for set_name, _ in members))
 
-        named_policies = _by_name(policies or [base.policy], policy_name)
+        named_policies = by_name(policies or [base.policy], policy_name)
         self.policies = {name: Snapshot.take(policy, name) for name, policy in named_policies.items()}
         self._variants = self.swept.variants(base, self.policies)
         if not members or not self._variants:
@@ -271,32 +267,3 @@ def _sample(variants: Sequence[RunOptions]) -> Sequence[RunOptions]:
 def _check_run_count(runs: int) -> None:
     if runs > _MAX_RUNS:
         raise InputError(f"the study is past the limit of {_MAX_RUNS:,} runs")
-
-
-def _by_name(things: Sequence[Any], policy_name: Callable[[Any], str]) -> dict[str, Any]:
-    """Map names to mazes or policies. A repeat counts once, and objects that only share a name are numbered."""
-    named: dict[str, Any] = {}
-    for thing in things:
-        key = name = policy_name(thing)
-        is_object = not isinstance(thing, str | os.PathLike)
-        numbers = count(2)
-        while is_object and key in named and named[key] not in (thing, key):
-            key = f"{name} #{next(numbers)}"
-        named[key] = thing
-    return named
-
-
-def _split_sizes(name: str) -> list[str]:
-    """Return the sets that an argument stands for: dfs:10x10,20x20 is two, and a path is one."""
-    kind, _, sizes = name.partition(":")
-    return [f"{kind}:{size}" for size in sizes.split(",")] if is_generator(name) else [name]
-
-
-def _mazes_in(set_name: str) -> list[str]:
-    """Return the files of a set that is a folder. Any other set is its own one maze."""
-    if not Path(set_name).is_dir():
-        return [set_name]
-    files = [path for path in Path(set_name).iterdir() if path.is_file() and not path.name.startswith(".")]
-    if not files:
-        raise InputError(f"{set_name}: the folder holds no files")
-    return list(map(str, sorted(files)))

@@ -4,118 +4,66 @@ Runs on one maze are not independent, so intervals resample whole mazes. On a si
 start and goal, and with a single pair the seeds.
 """
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from collections.abc import Mapping, Sequence
 from itertools import compress
 from operator import itemgetter, ne
 from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from node_daemon.protocol.errors import InputError
+from sim_harness.study.captions import fixed_options, path_labels, shown_names
+from sim_harness.study.entries import Difference, Line, Table
 from sim_harness.study.grouping import ARRIVALS, Group, RunId, RunMetrics, group_runs
-from sim_harness.study.intervals import FEWEST_MAZES, Estimate, estimate
-from sim_harness.study.sweep import FAULT_PREFIX, PARAM_PREFIX
-
-MEASURES = {  # what --y can name, and the label of its axis
-    **{name: f"{name} arrival / shortest route" for name in ARRIVALS},
-    "coverage": "share of the passages walked",
-    "arrived": "share of runs in which all arrived",
-    "efficiency": "efficiency of ferrying",
-    "cover_time": "steps until all was walked",
-    "done_time": "steps until all knew that",
-}
-TASK_MEASURES = {"search": ARRIVALS, "ferry": ("efficiency",), "cover": ("cover_time", "done_time")}
+from sim_harness.study.intervals import Estimate, estimate
+from sim_harness.study.measures import TASK_MEASURES
 
 
-@dataclass(frozen=True)
-class TableEntry:
-    """An entry of a table is a `Line` or a `Difference`. Each arrival is a mean over the mean shortest route."""
+def tabulate(runs: RunMetrics, names: Mapping[str, str] | None = None) -> Table:
+    """Make the table. Each policy is compared with the first one, on the runs in which all else is the same.
 
-    set: str
-    policy: str  # with the values of those of its parameters that were swept
-    robots: int
-    faults: str  # the rates that were swept
-    swept: Mapping[str, Any] = field(hash=False)  # by column; None where a policy lacks the parameter
-    arrivals: tuple[Estimate, ...]  # first, mean and last; empty if no maze has a route
-    bounds: frozenset[str]  # those of first, mean, last and last_wave in which a run counts at its step limit
-    _: KW_ONLY
-    efficiency: Estimate | None = None
-    cover_time: Estimate | None = None
-    done_time: Estimate | None = None
-
-    @property
-    def first_arrival(self) -> Estimate | None:
-        return self.arrivals[0] if self.arrivals else None
-
-    @property
-    def mean_arrival(self) -> Estimate | None:
-        return self.arrivals[1] if self.arrivals else None
-
-    @property
-    def last_arrival(self) -> Estimate | None:
-        return self.arrivals[2] if self.arrivals else None
-
-
-@dataclass(frozen=True)
-class Line(TableEntry):
-    """A line summarises the runs of one policy on one set, with one value of all that was swept."""
-
-    policy_name: str
-    runs: int
-    arrived_share: float
-    escapes_faults: bool  # whether it is of `radio`, which ran without the faults that others met
-    routeless: int  # the runs that count only for the share, since they have no route or no survivor
-    coverage: Estimate | None
-    over: str  # what the intervals resample: mazes, pairs or seeds
-    last_wave: float | None
-    bytes_per_visit: float | None
-    bytes_per_node: float | None
-    mishaps: tuple[int, int] | None  # with wheels: the contacts, and the visits with wrong exits
-    wrong_nodes: int  # with wheels: the visits to another node than that where the robot stood
-    task: str
-
-    def measure(self, name: str) -> Estimate | None:
-        """Return the value of one of MEASURES, if the line has it."""
-        if name in ARRIVALS:
-            return self.arrivals[ARRIVALS.index(name)] if self.arrivals else None
-        result: Estimate | None = Estimate(self.arrived_share) if name == "arrived" else getattr(self, name)
-        return result
-
-
-@dataclass(frozen=True)
-class Difference(TableEntry):
-    """A difference has the figures of `policy` minus those of `baseline`, on the same mazes and seeds."""
-
-    baseline: str
-
-
-class Table(NamedTuple):
-    lines: list[Line]
-    differences: list[Difference]
-
-
-def tabulate(runs: RunMetrics) -> Table:
-    """Make the table. Each policy is compared with the first one, on the runs in which all else is the same."""
+    Sets and policies go by the `names` that are given for them.
+    """
     groups = group_runs(runs)
+    _rename(groups, names or {})
     baselines = {group.conditions(): group for group in groups if group.policy == groups[0].policy}
-    differences = []
+    lines = []
     for group in groups:
         baseline = baselines.get(group.conditions(ignore_faults=groups[0].escapes_faults))
-        if baseline and baseline is not group:
-            differences.append(_make_difference(group, baseline))
-    return Table(
-        list(map(_make_line, groups)), [each for each in differences if each.arrivals or each.cover_time]
+        difference = _make_difference(group, baseline) if baseline and baseline is not group else None
+        lines.append(_make_line(group, difference))
+    return Table(lines, [line.difference for line in lines if line.difference])
+
+
+def _rename(groups: Sequence[Group], names: Mapping[str, str]) -> None:
+    """Put the given names into the groups' settings, and label each set that is still a path without its folders."""
+    sets, policies = (
+        dict.fromkeys(str(group.settings[kind]) for group in groups) for kind in ("set", "policy")
     )
+    shown = shown_names(names, sets, policies)
+    rows = [group.first_row for group in groups]
+    paths = {str(row["set"]) for row in rows if PurePath(row["maze"]).is_relative_to(str(row["set"]))}
+    labels = path_labels(paths - shown.keys())
+    for group in groups:
+        for kind in ("set", "policy"):
+            group.settings[kind] = shown.get(str(group.settings[kind]), str(group.settings[kind]))
+        group.set_label = labels.get(group.settings["set"], group.settings["set"])
 
 
-def _heading(group: Group) -> tuple[str, str, int, str, Mapping[str, Any]]:
-    """Return the first fields of the group's `TableEntry`."""
-    return str(group.settings["set"]), group.policy, group.settings["robots"], group.faults, group.swept
+def _heading(group: Group) -> dict[str, Any]:
+    """Return the fields of the group's `TableEntry` that say which runs it is about."""
+    return {
+        "set": group.settings["set"],
+        "set_label": group.set_label,
+        "policy": group.policy,
+        "policy_name": group.settings["policy"],
+        "robots": group.settings["robots"],
+        "faults": group.faults,
+        "swept": group.swept,
+    }
 
 
-def _make_line(group: Group) -> Line:
+def _make_line(group: Group, difference: Difference | None) -> Line:
     metrics = group.metrics
     has_arrivals = _has_arrivals(metrics)
     counted = metrics[has_arrivals]
@@ -131,10 +79,9 @@ def _make_line(group: Group) -> Line:
     coverage = coverage_sample.estimate([metrics["coverage"][has_coverage]])
     contacts, wrong_exits = metrics["contacts"].sum(), metrics["wrong_exits"].sum()
     return Line(
-        *_heading(group),
+        **_heading(group),
         arrivals=tuple(arrival.clipped(soonest, latest) for arrival in arrivals),
         bounds=_timed_out_arrivals(counted) | _timed_out_covering(group),
-        policy_name=group.settings["policy"],
         runs=len(metrics),
         arrived_share=float(metrics["all_arrived"].mean()),
         escapes_faults=group.escapes_faults,
@@ -147,6 +94,8 @@ def _make_line(group: Group) -> Line:
         mishaps=None if np.isnan(contacts + wrong_exits) else (int(contacts), int(wrong_exits)),
         wrong_nodes=int(np.nansum(metrics["wrong_nodes"])),
         task=group.settings["task"],
+        fixed=tuple(fixed_options(group)),
+        difference=difference,
         **{name: each.clipped(0) for name, each in _task_estimates(group, _task_values(metrics)).items()},
     )
 
@@ -173,12 +122,7 @@ def _timed_out_covering(group: Group) -> set[str]:
     return {name for name in names if np.isnan(group.metrics[name]).any()}
 
 
-def default_measures(lines: Sequence[Line]) -> list[str]:
-    """Name what the lines' tasks are chiefly measured by."""
-    return list(dict.fromkeys(name for line in lines for name in TASK_MEASURES[line.task]))
-
-
-def _make_difference(group: Group, baseline: Group) -> Difference:
+def _make_difference(group: Group, baseline: Group) -> Difference | None:
     """Pair each of the group's runs with the same run of the baseline, and estimate how much later it arrives."""
     places = {run: place for place, run in enumerate(zip(baseline.ids, baseline.filled_in, strict=True))}
     partners = np.array([places.get(run, -1) for run in zip(group.ids, group.filled_in, strict=True)])
@@ -192,8 +136,11 @@ def _make_difference(group: Group, baseline: Group) -> Difference:
     bounds |= _timed_out_covering(group) | _timed_out_covering(baseline)
     values, baseline_values = _task_values(group.metrics), _task_values(baseline.metrics[partners])
     gaps = {name: values[name] - baseline_values[name] for name in values}
+    figures = _task_estimates(group, gaps, partners >= 0)
+    if not (arrivals or figures):
+        return None
     return Difference(
-        *_heading(group), arrivals, bounds, baseline.policy, **_task_estimates(group, gaps, partners >= 0)
+        **_heading(group), arrivals=arrivals, bounds=bounds, baseline=baseline.policy, **figures
     )
 
 
@@ -241,47 +188,3 @@ class _Sample:
             return ()
         weights = np.bincount(self._unit_numbers, denominator)
         return tuple(estimate(np.bincount(self._unit_numbers, values), weights) for values in numerators)
-
-
-def parse_measures(arguments: Iterable[str]) -> list[str]:
-    """Return the MEASURES that the values of --y name."""
-    typed = (name for argument in arguments for name in str(argument).split(","))
-    chosen = [name.strip().lower().replace("-", "_").removesuffix("_arrival") for name in typed]
-    if unknown := [name for name in chosen if name not in MEASURES]:
-        raise InputError(f"--y: there is no {unknown[0]!r}; choose from {', '.join(MEASURES)}")
-    return list(dict.fromkeys(chosen))
-
-
-def parse_column(name: str, swept: Collection[str]) -> str:
-    """Return the column that --x names, by its full or else its short name."""
-    for spelling in (str, short_name):
-        for column in ("set", *swept):
-            if spelling(column).replace("-", "_") == name.replace("-", "_"):
-                return column
-    raise InputError(f"--x: {name} was not swept; choose from {', '.join(map(short_name, ['set', *swept]))}")
-
-
-def short_name(column: str) -> str:
-    """Return a column's name as a user types it, such as dead-nodes for fault_dead_nodes."""
-    if column.startswith(PARAM_PREFIX):
-        return column.removeprefix(PARAM_PREFIX)
-    return column.removeprefix(FAULT_PREFIX).replace("_", "-")
-
-
-def set_labels(lines: Sequence[Line]) -> dict[str, str]:
-    """Map each set to its name without folders, unless two would then be the same."""
-    labels = {line.set: PurePath(line.set).name or line.set for line in lines}
-    return labels if len(set(labels.values())) == len(labels) else {name: name for name in labels}
-
-
-def interval_note(lines: Sequence[Line]) -> str:
-    chief = ((line.over, line.measure(TASK_MEASURES[line.task][0])) for line in lines)
-    units = dict.fromkeys(unit for unit, result in chief if result and result.low is not None)
-    if not units:
-        return f"Intervals need {FEWEST_MAZES} mazes, or on one maze {FEWEST_MAZES} pairs or seeds."
-    return f"Intervals are 95%, over {' or '.join(units)}."
-
-
-def yardstick_notes(lines: Sequence[Line]) -> list[str]:
-    names = dict.fromkeys(line.policy_name for line in lines if line.escapes_faults)
-    return [f"The yardstick {name} runs without faults." for name in names]

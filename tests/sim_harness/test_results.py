@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import waycairn
+from sim_harness.study.entries import Line
 from sim_harness.study.plot import plot_study
 from tests.paths import SAMPLES
 from tests.sim_harness.test_study import read_csv
@@ -75,9 +76,13 @@ def test_the_figure_has_a_line_and_a_band_for_each_series(made):
     assert corners == {(x, end) for x, _, *ends in own for end in ends}
 
 
+def changed(line, **fields):
+    return Line(**vars(line) | fields)
+
+
 @pytest.mark.parametrize("count", [3, 12, 30])
 def test_the_legend_lies_beside_the_panels_and_tells_its_lines_apart(made, count):
-    lines = [replace(made[0].lines[0], policy_name=f"my_module:Policy{number}") for number in range(count)]
+    lines = [changed(made[0].lines[0], policy_name=f"my_module:Policy{number}") for number in range(count)]
     figure = plot_study(lines, measures=["last"])
     figure.draw_without_rendering()
     box, (panel,) = figure.legends[0].get_window_extent(), figure.axes
@@ -106,7 +111,7 @@ def test_one_command_writes_every_format_and_results_writes_the_same(cli):
 def test_names_stay_text(made):
     study = made[0]
     name = r"=$a_b$|<i>%&\x"
-    odd = replace(study, lines=[replace(study.lines[0], policy=name, policy_name=name)], differences=[])
+    odd = replace(study, lines=[changed(study.lines[0], policy=name, policy_name=name)], differences=[])
     for suffix in ("md", "tex", "csv"):
         odd.table(f"a.{suffix}")
     odd.plot("a.svg")
@@ -213,7 +218,11 @@ def test_neither_the_rows_order_nor_a_spreadsheets_rounding_counts(made):
     study, path = made
     header, *rows = path.read_text().splitlines()
     Path("turned.csv").write_text("\n".join([header, *reversed(rows)]))
-    assert set(waycairn.read_study("turned.csv").lines) == set(study.lines)
+    turned, straight = (
+        {changed(line, difference=None) for line in each.lines}  # the first row's policy is the baseline
+        for each in (waycairn.read_study("turned.csv"), study)
+    )
+    assert turned == straight
     cairn_study("kruskal:5x5", robots=3, seeds=3, csv="thirds.csv")
     rounded = saved_again("thirds.csv", lambda cell: re.sub(r"^(\d+\.\d{12})\d+$", r"\1", cell))
     assert waycairn.read_study("thirds.csv", rounded).lines[0].runs == 3
@@ -230,7 +239,7 @@ def test_a_table_for_programs_marks_its_bounds():
 def test_long_names_fit(made, x):
     names = [f"{number}-{'a-long-name-' * 6}.map" for number in range(5)]
     figure = plot_study(
-        [replace(line, set=name) for name in names for line in made[0].lines[:6]], x, ["last"]
+        [changed(line, set=name, set_label=name) for name in names for line in made[0].lines[:6]], x, ["last"]
     )
     figure.draw_without_rendering()
     for panel in figure.axes:

@@ -16,13 +16,15 @@ from agent_client.catalog import DEFAULT_POLICY, parse_lists
 from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.typer_command import option
 from sim_harness.runs.options import FAULT_KINDS, RunOptions
+from sim_harness.study.captions import parse_names
+from sim_harness.study.entries import Table
 from sim_harness.study.grouping import RunMetrics
 from sim_harness.study.output import may_write, write_plot
 from sim_harness.study.run import StudyRunner
-from sim_harness.study.table import Table, tabulate
+from sim_harness.study.table import tabulate
 from sim_harness.system.parallel import reduce_garbage_collection
 from waycairn.cli import options as shared
-from waycairn.cli.results import Outputs, Plots, Tables, X, Y, print_table
+from waycairn.cli.results import ByPolicy, Names, Outputs, Plots, Tables, X, Y, print_table
 
 _POLICY_HELP = f"{shared.POLICY_HELP} Default: {DEFAULT_POLICY}."
 _PARAM_HELP = "Values of a policy's parameter."
@@ -54,6 +56,8 @@ def study(
     tables: Tables = None,
     x: X = None,
     y: Y = None,
+    names: Names = None,
+    by_policy: ByPolicy = False,
     as_json: shared.Json = False,
     *,
     common: dict[str, Any],
@@ -63,15 +67,17 @@ def study(
     options["engine"] = shared.listed([engine]) if engine else None
     _check_first_values(options)
     options.update(params=parse_lists("--param", params), faults=parse_lists("--fault", faults))
-    options.update(seeds=seeds, pairs=pairs, scenario=scenario, arrivals=arrivals)
+    options.update(
+        seeds=seeds, pairs=pairs, scenario=scenario, arrivals=arrivals, names=parse_names(names or ())
+    )
     runner = StudyRunner(mazes, shared.listed(policy), csv, workers=workers, scheduler=scheduler, **options)
-    outputs = Outputs(plots or (), tables or (), x, y or ())
+    outputs = Outputs(plots or (), tables or (), x, y or (), by_policy)
     swept = [name for name, values in runner.sweep.swept.by_column().items() if len(set(values)) > 1]
     outputs.check(swept, [csv] if csv else [])
 
     reduce_garbage_collection()
     try:
-        table = tabulate(_run_printing_rows(runner) if as_json else _run_with_progress(runner))
+        table = tabulate(_run_printing_rows(runner) if as_json else _run_with_progress(runner), runner.names)
     except KeyboardInterrupt:
         if csv:
             typer.echo(printable(f"The rows so far are in {csv}. Repeat the command to go on."), err=True)
