@@ -68,6 +68,10 @@ def model_policy(model: Any) -> Policy:
         fits = False
     if not fits:
         raise InputError(f"give a model that was trained in flat_swarm_env, and not {model!r:.60}")
+    if hasattr(model.policy, "lstm_actor"):
+        raise InputError(
+            "a recurrent model cannot be a policy, since in training one memory served all robots"
+        )
     return Fields(max_exits=max_exits, tasks=tuple(TASKS)).policy(_Actor(model.policy))
 
 

@@ -94,7 +94,10 @@ class Fields:
         """Return a visit as arrays, with a mask of the actions that make sense here."""
         count = len(exits)
         if count > self.max_exits:
-            raise InputError(f"a node has {count} exits, but these Fields have max_exits={self.max_exits}")
+            advice = f"train with Fields(max_exits={count}) or more"
+            raise InputError(
+                f"a node has {count} exits, but the policy has max_exits={self.max_exits}; {advice}"
+            )
         mask = np.zeros(self.max_exits + 1, np.int8)
         mask[:count] = 1
         may_stop = visit.task is Task.COVER or (visit.task is Task.SEARCH and visit.at_goal)

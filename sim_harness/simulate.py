@@ -32,7 +32,7 @@ class Result(Figures):
         """Show the replay in a notebook, which then holds a copy of the page."""
         page = self.folder.path / PAGE_NAME
         if not page.exists():
-            return f"<pre>{html.escape(repr(self))}</pre>"
+            return f"<pre>{html.escape(repr(self))}</pre><p>A run without events has no replay.</p>"
         if page.stat().st_size > _MAX_NOTEBOOK_PAGE_BYTES:
             return (
                 f"<p>The replay is too large for a notebook. Open {html.escape(str(page))} in a browser.</p>"

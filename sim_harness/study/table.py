@@ -43,7 +43,7 @@ def _rename(groups: Sequence[Group], names: Mapping[str, str]) -> None:
     shown = shown_names(names, sets, policies)
     rows = [group.first_row for group in groups]
     paths = {str(row["set"]) for row in rows if PurePath(row["maze"]).is_relative_to(str(row["set"]))}
-    labels = path_labels(paths - shown.keys())
+    labels = {path: label for path, label in path_labels(paths).items() if path not in shown}
     for group in groups:
         for kind in ("set", "policy"):
             group.settings[kind] = shown.get(str(group.settings[kind]), str(group.settings[kind]))

@@ -15,7 +15,7 @@ from sim_harness.mazes.shortest_routes import nearest_first
 
 # A point keeps its distances to so many pivots and neighbours, and to fewer in a large graph.
 _MOST_PIVOTS, _MOST_NEIGHBOURS, _FEWEST_OF_EACH, _MAX_DISTANCES_OF_EACH = 48, 32, 8, 400_000
-_LENGTH_RANGE = 3  # an edge is drawn at most this many times as long as the median one, or as short
+_SHORTEST, _LONGEST = 0.75, 1.4  # times the median edge, so that no triangle is drawn flat
 _MAX_ROUNDS, _MAX_PULLS = 200, 100_000_000  # a large graph gets fewer rounds
 _PULL, _MOMENTUM = 0.7, 0.9
 _MAX_COMPARED_EDGE_PAIRS = 1_000_000
@@ -49,7 +49,7 @@ class _Distances:
         self.size = graph.cells
         self._affordable = max(_FEWEST_OF_EACH, _MAX_DISTANCES_OF_EACH // graph.cells)
         lengths = np.array([graph.steps(2 * index) for index in range(graph.passages)] or [1])
-        tamed = np.clip(lengths / np.median(lengths), 1 / _LENGTH_RANGE, _LENGTH_RANGE).tolist()
+        tamed = np.clip(lengths / np.median(lengths), _SHORTEST, _LONGEST).tolist()
         self._onward = [
             [(tamed[half // 2], graph.end_of(half), None) for half in halves] for halves in graph.halves_from
         ]

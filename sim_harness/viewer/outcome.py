@@ -1,5 +1,6 @@
 """This module tells how a run ended, in words and figures, and labels two runs by how they differ."""
 
+import math
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
@@ -44,6 +45,8 @@ def outcome_of(recording: Recording) -> dict[str, Any]:
         "words": _verdict(recording, list(arrivals.values()), len(lost)),
         "end": recording.last_step,
         "has_ended": bool(summary),
+        "was_cut_off": summary.get("outcome") == "timeout"
+        and recording.last_step >= (summary.get("max_steps") or math.inf),
         "robot_count": recording.robot_count,
         **figures,
         **{name: summary.get(name) for name in _TASK_FIGURES},
@@ -96,6 +99,8 @@ def labels_of(recordings: Sequence[Recording]) -> list[str]:
     if len({each.is_real for each in recordings}) > 1:
         options = [{"on": "the floor"} if each.is_real else {"in": "simulation"} for each in recordings]
     differing = [name for name in options[0] | options[-1] if options[0].get(name) != options[-1].get(name)]
+    if len({each.options.get("max_steps") for each in recordings}) == 1:
+        differing = [name for name in differing if name != "max steps"]
     labels = [
         ", ".join([policy, *(f"{name} {own[name]}" for name in differing if name in own)])
         for policy, own in zip(policies, options, strict=True)

@@ -49,6 +49,7 @@ _NOT_FAULTS = {
     "gave-up": ("gave up", "A robot stops for good, away from the goal.", "00 40, 20 24"),
     "stop": ("stop", "The operator has stopped the trial.", "10 30 41 43 34 14 03 01 10"),
     "wait": ("wait", "A robot stands still, because its way is not free.", "00 10 14 04 00, 30 40 44 34 30"),
+    "held-up": ("blocked at a node", "A robot cannot get off its node, and chooses again.", "02 32, 40 44"),
     "back-off": ("back-off", "A robot finds its way taken, and turns round.", "44 41 30 20 11 14, 03 14 23"),
 }
 _FAULTS = {

@@ -18,7 +18,7 @@ _LASTING_KINDS = (
     "close",
     "goal",
 )
-_FREQUENT_KINDS = ("drop", "duplicate", "delay", "wait", "back-off")
+_FREQUENT_KINDS = ("drop", "duplicate", "delay", "wait", "held-up", "back-off")
 _MAX_OF_A_FREQUENT_KIND = 10_000
 _TICKS_SHOWN = 4
 _CREEP_STEPS = 0.5  # a robot with wheels that drives for less than this is still in the same wait
@@ -32,6 +32,7 @@ class Timeline:
         self._counts = Counter[str]()
         self._backing_robots: set[int] = set()
         self._backed_since_visit: set[int] = set()
+        self._last_points: dict[int, Point] = {}
         self._last_waits: dict[int, tuple[float, dict[str, Any]]] = {}  # by robot: when, and its cause
         self._trouble_by_node: dict[int, dict[str, Any]] = {}
         self._lasting_changes: list[dict[str, Any]] = []
@@ -58,8 +59,9 @@ class Timeline:
             visit["ending"] == "stopped" and "homeward" in visit
         ):  # so a ferry's work ends
             self.add(step, _KINDS_BY_ENDING.get(visit["ending"], "gave-up"), robot, node)
-        if visit.get("blocked") and robot not in self._backed_since_visit:  # it never got off its node
-            self.add(step, "back-off", robot, node, **self._cause_of_last_wait(robot))
+        if visit.get("blocked") and robot not in self._backed_since_visit:
+            kind = "held-up" if has_body else "back-off"  # without a body, nothing tells how far it got
+            self.add(step, kind, robot, node, **self._cause_of_last_wait(robot))
         self._backed_since_visit.discard(robot)
         self._last_waits.pop(robot, None)
         if "leaves_at" in visit and not (has_body or visit["ending"]):
@@ -73,10 +75,11 @@ class Timeline:
         elif state == "backs" and robot not in self._backing_robots:
             self._backing_robots.add(robot)
             self._backed_since_visit.add(robot)
-            place = self._graph.floor.place_at(point)
+            place = self._graph.floor.place_at(self._last_points.get(robot, point))  # where it turns round
             self.add(step, "back-off", robot, None, place=place, **self._cause_of_last_wait(robot))
         elif state == "moves":
             self._backing_robots.discard(robot)
+        self._last_points[robot] = point
 
     def _add_wait(self, event: Event, point: Point) -> None:
         """Add a wait, unless it goes on from the robot's last. Wheels tell of one at every scan."""

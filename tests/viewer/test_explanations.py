@@ -77,7 +77,7 @@ def test_each_kind_has_its_own_icon_and_can_be_listed_jumped_to_and_selected(ope
     wipes = [each for each in events_of(folder, "fault") if each["kind"] == "wipe"]
     viewer = open_viewer("run/replay.html")
     viewer.page.click("#tabs [value=events]")
-    for kind in ("touch", "arrival", "wait", "back-off", "drop"):
+    for kind in ("touch", "arrival", "wait", "held-up", "back-off", "drop"):
         viewer.page.uncheck(f"#kinds [value={kind}]")
     assert viewer.page.locator("#event-list li").count() == len(wipes) > 1
     viewer.page.locator("#event-list button").nth(1).click()
@@ -225,3 +225,14 @@ def test_on_a_graph_a_lost_robot_has_come_as_far_as_the_lengths_allow(open_viewe
     start, end = viewer.scene("scene.run.floor.lines[0]")
     point = viewer.scene(f"scene.run.robotAt({loss['robot']}).point")
     assert math.dist(start, point) / math.dist(start, end) == pytest.approx(loss["step"] / 90)
+
+
+def test_runs_of_different_tasks_each_have_their_own_figures(open_viewer, cli):
+    search, cover = (simulate(task, task=task, robots=3, policy="cairn") for task in ("search", "cover"))
+    cli("view", "search", "cover", "--export", "both.html")
+    viewer = open_viewer("both.html")
+    table = viewer.table("arrivals")
+    assert table["Last arrival"] == [str(search.last_arrival), "\N{EN DASH}"]
+    assert table["Cover time"] == ["\N{EN DASH}", str(cover.cover_time)]
+    assert viewer.text("#winner") == "These runs have different tasks, so neither wins."
+    assert viewer.page.is_visible("#legend .stops")

@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 from sim_harness.mazes.generators import generate
+from sim_harness.mazes.graph import Graph
 from sim_harness.mazes.grid import EAST, NORTH
+from sim_harness.viewer.graph_positions import positions_of
 from tests.viewer.runs import simulate, tree_file
 
 
@@ -132,3 +134,9 @@ def test_no_label_of_an_exit_hides_a_robot(open_viewer, policy):
         assert labels
         assert not any(overlap(label, robot) for label in labels for robot in robots)
         assert 3 in viewer.scene("scene.numbered.map((each) => each.robot)")
+
+
+def test_a_loop_of_very_unequal_edges_is_drawn_open():
+    edges = [("a", "b", 1), ("b", "c", 1), ("c", "a", 1000), ("c", "d", 5000), ("d", "e", 1)]
+    a, b, c, *_ = (complex(*each) for each in positions_of(Graph.build("csv", dict.fromkeys("abcde"), edges)))
+    assert abs(((b - a) / (c - a)).imag) > 0.2  # the triangle's height over its base

@@ -12,8 +12,8 @@ ON_WHEELS = {"maze": "kruskal:6x5", "loops": 0.1, "seed": 3, "robots": 4, "engin
 
 
 def check_blocked_visits(viewer, folder):
-    """A robot that comes back blocked has a back-off since its visit before."""
-    back_offs = viewer.scene("scene.run.eventsOfKind('back-off')")
+    """A robot that comes back blocked has backed off since its visit before, or has not got off its node."""
+    back_offs = viewer.scene("['back-off', 'held-up'].flatMap((kind) => scene.run.eventsOfKind(kind))")
     visited_at, blocked = {}, 0
     for visit in events_of(folder, "visit"):
         if visit["blocked"]:
@@ -38,6 +38,12 @@ def test_a_body_waits_for_the_robot_that_is_in_the_next_cell(open_viewer):
                 cause = f"for robot {move['other']}"
             expected.append(["wait", move["step"], f"robot {move['robot']} at {move['place']}, {cause}"])
     assert [each for each in listed(viewer) if each[0] == "wait"] == expected != []
+
+    for back_off in viewer.scene("scene.run.eventsOfKind('back-off')"):
+        viewer.seek(back_off["step"])
+        robot = viewer.scene(f"scene.run.robotAt({back_off['robot']})")
+        x, y = robot["point"]
+        assert (robot["state"], f"{int(x)},{int(16 - y)}") == ("backing off", back_off["place"])
 
     viewer.page.click("#tabs [value=events]")
     viewer.page.click("#event-list button:has-text('robot 0 at 1,8')")

@@ -85,7 +85,11 @@ def _headline(summary: dict[str, Any]) -> str:
     if summary["outcome"] == "timeout":
         if arrived + gave_up + lost < robots:
             reached += f" within {summary['max_steps']:,} steps"
-        return f"Only {reached}; {gave_up:,} gave up." if gave_up else f"Only {reached}."
+        others = {"gave up": gave_up, "were lost": lost}
+        return (
+            "; ".join([f"Only {reached}", *(f"{count:,} {what}" for what, count in others.items() if count)])
+            + "."
+        )
     if summary["search_anyway"]:
         return f"The goal cannot be reached; {gave_up:,} of {robots:,} robots found that out."
     return "The goal cannot be reached from the start. --search-anyway sends the robots in regardless."

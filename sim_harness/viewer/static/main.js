@@ -154,6 +154,7 @@ async function loadAndPoll() {
   while (true) {
     await Promise.all(runs.map(async (run, index) => run.extend(await updateOf(run, index))));
     if (!data.live) for (const run of runs) run.breakOff("Saved while under way,");
+    for (const item of document.querySelectorAll(".stops")) item.hidden = !runs.some((run) => run.columns.state.includes(data.states.indexOf("stopped")));
     for (const item of document.querySelectorAll(".waits")) item.hidden = !runs.some((run) => run.header.bodies || run.eventsOfKind("wait").length);
     byId("notice").textContent = runs.map((run) => run.notice).find(Boolean) ?? "";
     if (!ready) clock.start();

@@ -10,7 +10,7 @@ function describe(run, isCompared) {
   const { words: verdict, lost, later_waves } = run.outcome, more = lost.length - MAX_NAMED;
   return [
     element("p", [...(isCompared ? [element("b", `${run.header.label}: `)] : []), `${verdict}.`], { className: "words" }),
-    ...(lost.length ? [element("p", `Lost: ${lost.slice(0, MAX_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}.`)] : []),
+    ...(lost.length ? [element("p", `Lost${isCompared ? ` in ${run.header.label}` : ""}: ${lost.slice(0, MAX_NAMED).join(", ")}${more > 0 ? ` and ${more} more` : ""}.`)] : []),
     ...(later_waves.length ? [softText(`The figures are of the first wave. Later waves took ${later_waves.map((each) => (each === null ? "too long" : inOwnUnit(run, each))).join(", ")}.`)] : []),
   ];
 }
@@ -18,7 +18,8 @@ function describe(run, isCompared) {
 // Runs are judged by the figure that their task is for: when the last robot arrived, or the maze was covered, or by their legs.
 function winnerInWords(runs) {
   const { task } = runs[0].header;
-  if (runs.some((run) => !run.outcome.has_ended || run.header.task !== task)) return "";
+  if (runs.some((run) => run.header.task !== task)) return "These runs have different tasks, so neither wins.";
+  if (runs.some((run) => !run.outcome.has_ended)) return "";
   if (task === "ferry") {
     const [best, other] = runs.toSorted((a, b) => b.outcome.efficiency - a.outcome.efficiency);
     const [more, less] = [best, other].map((run) => `${formatNumber(+(100 * run.outcome.efficiency).toFixed(1))}%`);
@@ -26,17 +27,17 @@ function winnerInWords(runs) {
   }
   const timeOf = (run) => run.outcome[task === "cover" ? "cover_time" : "last_arrival"] ?? Infinity;
   const [best, other] = runs.toSorted((a, b) => timeOf(a) - timeOf(b) || 0), { label } = best.header;
-  const deed = task === "cover" ? "covered the maze" : `brought in every robot${runs.some((run) => run.outcome.lost.length) ? " that was not lost" : ""}`;
+  const deed = task === "cover" ? "covered the maze" : `brought in ${best.outcome.lost.length ? "its surviving robots" : "every robot"}`;
   if (timeOf(best) === Infinity) return `Neither run ${deed}.`;
   if (timeOf(best) === timeOf(other)) return "It is a tie.";
   if (timeOf(other) < Infinity) return `${label} wins: it ${deed} ${inOwnUnit(best, timeOf(other) - timeOf(best))} sooner.`;
-  const caveat = other.outcome.end < timeOf(best) ? ` But it took longer than the other ran, which was to ${other.timeName(other.outcome.end)}.` : "";
+  const caveat = other.outcome.was_cut_off && other.outcome.end < timeOf(best) ? ` But it took longer than the other ran, which was to ${other.timeName(other.outcome.end)}.` : "";
   return `${label} wins: it alone ${deed}.${caveat}`;
 }
 
 export function showOutcome(runs) {
   renderIfChanged(byId("figures"), runs.map((run) => run.outcome), () => {
-    const row = (name, title, valueOf) => [element("th", name, { title }), ...runs.map(valueOf).map((value) => (value === null ? "–" : formatNumber(value)))];
+    const row = (name, title, valueOf) => ({ name, title, valueOf });
     const { task, watched } = runs[0].header, inSeconds = watched && task === "search";
     const ofTasks = {
       ferry: [
@@ -50,14 +51,17 @@ export function showOutcome(runs) {
         row("All knew it", "By then every robot had stopped", (run) => run.outcome.done_time),
       ],
     };
-    const heading = [task === "ferry" ? "" : inSeconds ? "In seconds" : "In steps", ...(runs[1] ? runs.map((run) => run.header.label) : [""])];
-    const rows = ofTasks[task] ?? [
-      ["Robots arrived", ...runs.map(({ outcome }) => `${formatNumber(outcome.arrived)} of ${formatNumber(outcome.robot_count)}`)],
+    ofTasks.search = [
+      row("Robots arrived", "", ({ outcome }) => `${formatNumber(outcome.arrived)} of ${formatNumber(outcome.robot_count)}`),
       row("First arrival", "A robot first stood at the goal. It may leave again, to tell the others", (run) => run.outcome.first_arrival),
       row("Mean arrival", "A robot arrives when it comes to rest at the goal. This needs all of them", (run) => run.outcome.mean_arrival),
       row("Last arrival", "Every robot that was not lost had come to rest at the goal", (run) => run.outcome.last_arrival),
-      ...(runs[0].header.watched ? [] : [row("Shortest route", "", (run) => run.header.shortest)]),
+      ...(watched ? [] : [row("Shortest route", "", (run) => run.header.shortest)]),
     ];
+    const heading = [task === "ferry" ? "" : inSeconds ? "In seconds" : "In steps", ...(runs[1] ? runs.map((run) => run.header.label) : [""])];
+    const cell = (value) => (typeof value === "number" ? formatNumber(value) : (value ?? "–"));
+    const rows = [...new Set(runs.map((run) => run.header.task))].flatMap((each) =>
+      ofTasks[each].map(({ name, title, valueOf }) => [element("th", name, { title }), ...runs.map((run) => cell(run.header.task === each ? valueOf(run) : null))]));
     const winner = runs[1] ? [element("h2", winnerInWords(runs), { id: "winner" })] : [];
     return [...winner, ...runs.flatMap((run) => describe(run, runs.length > 1)), table("arrivals", [heading, ...rows])];
   });
@@ -71,7 +75,8 @@ function risesOf(run) {
 }
 
 // Plot that count over time, against the shortest route or the changes. A second run's line is dashed.
-export function plotArrivals(canvas, runs, time, end) {
+export function plotArrivals(canvas, allRuns, time, end) {
+  const runs = allRuns.filter((run) => run.header.task === allRuns[0].header.task);
   const { ctx, width, height, colour } = resetCanvas(canvas), rises = runs.map(risesOf);
   const routes = [...new Set(runs.map((run) => run.header.task === "search" && run.header.shortest).filter(Boolean))];
   if (!width) return;
@@ -95,7 +100,7 @@ export function plotArrivals(canvas, runs, time, end) {
     text(count.toLocaleString("en"), left - 5, y(count), "right");
   }
   text("0", x(0), height - 7, "left");
-  text(`${span.toLocaleString("en", span < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 })} ${runs[0].header.watched ? "s" : "steps"}`, x(span), height - 7, "right");
+  text(`${span.toLocaleString("en", span < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 })} ${runs[0].header.watched ? "s" : span === 1 ? "step" : "steps"}`, x(span), height - 7, "right");
   if (routes.length) {
     for (const shortest of routes) line([[x(shortest), bottom], [x(shortest), top - 4]], "trail", 1.5, [2, 3]);
     text(`shortest route${routes[1] ? "s" : ""}`, Math.min(Math.max(x(routes[0]), 52), width - 52), top - 10, "center");

@@ -5,7 +5,7 @@ import { factsOf } from "waycairn/event_words.js";
 import { countUpTo } from "waycairn/run.js";
 
 const MAX_LISTED = 200, THUMB_PX = 16;
-const LANE_COLOURS = ["trail", "accent", "fault"], LANES = new Map([["touch", 0], ["arrival", 0], ["done", 0], ["wait", 1], ["back-off", 1]]);
+const LANE_COLOURS = ["trail", "accent", "fault"], LANES = new Map([["touch", 0], ["arrival", 0], ["done", 0], ["wait", 1], ["held-up", 1], ["back-off", 1]]);
 const laneOf = (kind) => LANES.get(kind) ?? 2;
 
 export class Timeline {
