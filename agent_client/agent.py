@@ -13,7 +13,7 @@ from agent_client.junction import Junction, Obstacles
 from agent_client.operator_report import Ending, Reporter
 from agent_client.policies.interface import NO_GOAL, REST, TASKS, Policy, Visit
 from agent_client.policies.state import unchecked_state
-from agent_client.policy_runner import PolicyRunner, View
+from agent_client.policy_runner import NewRunner, PolicyRunner, View
 from agent_client.round_trips import RoundTrips
 from agent_client.silent_nodes import SilentNodes, StandIns
 from agent_client.traffic import Traffic
@@ -79,6 +79,8 @@ class Agent:
     reporter: Reporter | None = None
     corrects_bearings: bool = True
     task: str = "search"
+    new_runner: NewRunner = PolicyRunner
+    """A simulation may give a runner that calls the same policy compiled."""
 
     def __post_init__(self) -> None:
         self.policy = self.policy.for_task(self.task).for_robot(self.robot)
@@ -93,7 +95,7 @@ class Agent:
         """Forget what the robot knows of the maze. The numbering of visits goes on, so that each still counts once."""
         self.edges: dict[bytes, Edge] = {}
         self._last_edge: Edge | None = None
-        self._runner = PolicyRunner(self.policy, self.params or {})
+        self._runner = self.new_runner(self.policy, self.params or {})
         self._traffic = Traffic(self.policy, self.lanes, self.random) if self.lanes else None
         self._obstacles = Obstacles()
         self._stand_ins = StandIns()

@@ -54,12 +54,15 @@ class PolicyRunner:
     def __init__(self, policy: Policy, params: Mapping[str, float]) -> None:
         self._policy = policy
         self._params = policy.params(**policy.resolve_params(params))
-        self._carried = policy.carried()
+        self._carried = self._new_carried()
         self._exit = _Schema(policy.exit, policy.exit_marks)
         self._node = _Schema(policy.node, policy.node_marks)
         self._private: dict[bytes | None, _Private] = {}
         self._note = next(iter(state.sizes_of(policy.node).items()), None)  # its name and size
         self._has_labels = policy.has_labels
+
+    def _new_carried(self) -> State:
+        return self._policy.carried()
 
     def view(self, junction: Junction, visit: Visit, returned: int | None) -> View:
         """Lay out the visit as the policy's fields. `returned` is the exit at which this robot's r is -1."""
@@ -160,11 +163,19 @@ class PolicyRunner:
         """Return the node's note as it is sent, or None if the policy has not changed it."""
         if not self._note:
             return None
+        note = self._note_after(view)
+        return None if note == view.note_before else state.note_from(note)
+
+    def _note_after(self, view: View) -> bytes:
+        assert self._note
         name, size = self._note
-        numbers = getattr(view.node, name)
+        numbers: state.Numbers = getattr(view.node, name)
         if len(numbers) != size:
             raise InputError(f"the policy changed the length of {name} from {size} to {len(numbers)}")
-        return None if numbers.tobytes() == view.note_before else state.note_from(numbers.tobytes())
+        return numbers.tobytes()
+
+
+NewRunner = Callable[[Policy, Mapping[str, float]], PolicyRunner]
 
 
 def checked_choice(choice: Any, exit_count: int) -> Choice:

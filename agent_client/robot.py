@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from agent_client.agent import Agent, Decision
 from agent_client.discovery import Directory
-from agent_client.drivers.interface import Driver, Manner, Sighting, TrafficDriver
+from agent_client.drivers.interface import Driver, Manner, Sighting
 from agent_client.link import RobotLink
 from agent_client.operator_report import Ending
 from agent_client.policy_runner import View
@@ -31,6 +31,7 @@ class Robot:
 
     def __post_init__(self) -> None:
         self._name_exits = getattr(self.driver, "name_exits", None)  # see ExitNamingDriver
+        self._follow_in_traffic = getattr(self.driver, "follow_in_traffic", None)  # see TrafficDriver
         if self._name_exits:  # such a driver matches its labels to the node's by itself
             self.agent.corrects_bearings = False
 
@@ -61,8 +62,8 @@ class Robot:
         """Follow an exit, and return what the robot senses at the next node."""
         if manner is None:
             await self.driver.follow(exit_label)
-        elif isinstance(self.driver, TrafficDriver):
-            await self.driver.follow_in_traffic(exit_label, manner)
+        elif self._follow_in_traffic:
+            await self._follow_in_traffic(exit_label, manner)
         else:
             raise InputError("with lanes, the driver needs a method `follow_in_traffic`")
         return await self.driver.sense()

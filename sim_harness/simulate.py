@@ -7,13 +7,13 @@ from pathlib import Path
 
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
+from sim_harness.engines.compiler_choice import Job, compile_ahead
 from sim_harness.engines.dispatch import run_engine
 from sim_harness.engines.policy_checks import check_repeatable, objection_to_compiling
 from sim_harness.runs.folder import RunFolder
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Figures, Tally, summarise
 from sim_harness.system.extras import needs_extra
-from sim_harness.system.interrupts import deferred_interrupts
 from sim_harness.viewer.export import export
 from sim_harness.viewer.page import PAGE_NAME
 from sim_harness.viewer.recording import Recording
@@ -45,13 +45,12 @@ def open_run(plan: Plan, out: Path | None) -> RunFolder:
     """Create the run's folder, after checking all that an engine may refuse, so that a refusal leaves nothing."""
     if plan.options.engine == "daemons":
         count_processes(len(plan.layout), plan.options.processes)
-    if plan.snapshot:
-        with needs_extra("the compiled engine"), deferred_interrupts():
-            import numba  # noqa: F401
     if plan.options.engine == "physics":
         with needs_extra("the physics engine", "physics"):
             import mujoco  # noqa: F401
     check_repeatable(plan)
+    if plan.snapshot:
+        compile_ahead([Job(plan.snapshot, plan.options.task, plan.uses_kernel)])
     if objection := objection_to_compiling(plan):
         raise InputError(objection)
     options = plan.options.model_dump(mode="json")

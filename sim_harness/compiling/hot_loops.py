@@ -1,20 +1,28 @@
-"""A study repeats some loops over a maze's cells for every seed, so those are compiled where Numba is at hand."""
+"""A study repeats some loops over a maze's cells for every seed, so those are compiled along with the rest."""
 
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
 from typing_extensions import TypeVarTuple, Unpack
 
+from sim_harness.system.extras import needs_extra
 from sim_harness.system.interrupts import deferred_interrupts
 
 _Arguments = TypeVarTuple("_Arguments")
 _Result = TypeVar("_Result")
+_is_compiling = False
+
+
+def compile_hot_loops() -> None:
+    """Run hot loops compiled from now on. That pays in a process that loads compiled code anyway."""
+    global _is_compiling
+    with needs_extra("the compiled engine"), deferred_interrupts():
+        import numba  # noqa: F401
+    _is_compiling = True
 
 
 def is_compiling() -> bool:
-    """Tell whether hot loops run compiled, which they do in a process that has loaded Numba anyway."""
-    return bool(sys.modules.get("numba"))
+    return _is_compiling
 
 
 class HotLoop(Generic[Unpack[_Arguments], _Result]):

@@ -4,7 +4,9 @@ Numba takes global values for constants, and its cache notices only an edit to t
 function is compiled from a fresh copy, whose name in the cache holds the digest of its code and data.
 """
 
+import sys
 from collections.abc import Mapping
+from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -18,10 +20,24 @@ from sim_harness.system.interrupts import deferred_interrupts
 
 def compile_now(function: Any, signature: Any, stand_ins: Mapping[Any, Any] | None = None) -> Any:
     """Compile a function and its plain helpers, and cache it on disk. `stand_ins` replace the helpers that key them."""
-    digest = contents_of((function, *(stand_ins or {}).values()), function.__module__).digest
     # Python never calls the copies of the helpers, so they need no wrappers, which are slow to compile.
     copier = Copier(stand_ins, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-    return copier.compile(function, signature, digest)
+    return copier.compile(function, signature, digest_of(function, *(stand_ins or {}).values()))
+
+
+def digest_of(function: Any, *helpers: Any) -> str:
+    return contents_of((function, *helpers), function.__module__).digest
+
+
+def is_on_disk(function: Any, digest: str) -> bool:
+    """Tell whether Numba's cache has the function under this digest, from after its file was last changed."""
+    try:
+        folder = Path(numba.njit(cache=True)(function).stats.cache_path)
+    except RuntimeError:  # no folder for the cache can be written
+        return False
+    changed_at = Path(function.__code__.co_filename).stat().st_mtime
+    python = f"py{sys.version_info.major}{sys.version_info.minor}"
+    return any(index.stat().st_mtime >= changed_at for index in folder.glob(f"*_{digest}-*.{python}.nbi"))
 
 
 class Copier:

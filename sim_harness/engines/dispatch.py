@@ -1,20 +1,33 @@
 """A plan is run here, on the engine that it names."""
 
 import asyncio
-from collections.abc import Coroutine, Iterator, Mapping
+from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import msgpack
 
+from agent_client.policy_runner import NewRunner, PolicyRunner
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import add_note
 from node_daemon.protocol.messages import Mouths, Routing
+from sim_harness.engines.compiler_choice import (
+    LOAD_S,
+    Job,
+    built_in_snapshot,
+    compiling_pays,
+    load_compiled,
+    members_in,
+    seconds_saved,
+)
 from sim_harness.engines.swarm import Swarm
 from sim_harness.runs.events import EventSink
 from sim_harness.runs.plan import Plan
+from sim_harness.runs.policies import Baseline, is_built_in
+from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.runs.summary import Tally
 from sim_harness.system.extras import needs_extra
 from sim_harness.system.interrupts import deferred_interrupts, run_interruptibly
@@ -38,24 +51,41 @@ def run_to_end(work: Coroutine[None, None, _Result]) -> _Result:
     return run_interruptibly(work)
 
 
-def load_compiled() -> None:
-    """Import the compiled engine, which is slow. From then on, mazes are made and laid out by compiled code too."""
-    with needs_extra("the compiled engine"), deferred_interrupts():
-        import sim_harness.engines.compiled.engine  # noqa: F401
-
-
 def run_engine(plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None) -> Mapping[int, Routing]:
     """Run the plan, counting in `tally`, and return the final routing data of each node that a robot reached."""
     if plan.options.engine == "physics":
         tally.physics = dict.fromkeys(PHYSICS_KEYS, 0)
     if not plan.is_worth_running:
         return {}
-    if plan.snapshot:
+    if plan.uses_kernel:
         load_compiled()
         from sim_harness.engines.compiled.recorded_run import RecordedRun
 
         return RecordedRun(plan, tally, log)
-    return run_to_end(_run_robots(plan, tally, log, stores))
+    snapshot = plan.snapshot or _snapshot_for_daemons(plan)
+    if not snapshot:
+        return run_to_end(_run_robots(plan, tally, log, stores, [PolicyRunner]))
+    with needs_extra("the compiled engine"), deferred_interrupts():
+        from sim_harness.engines.compiled.policy_compiler import compile_policy, explaining_failures
+        from sim_harness.engines.compiled.rule_runner import CompiledRunner
+    rules, task = members_in(snapshot), plan.options.task
+    for rule in rules:
+        compile_policy(rule, task)  # now, since a robot that waited for it would miss its deadlines
+    runners = [partial(CompiledRunner, rule, task) for rule in rules]
+    with explaining_failures(plan.options.policy):
+        return run_to_end(_run_robots(plan, tally, log, stores, runners))
+
+
+def _snapshot_for_daemons(plan: Plan) -> Snapshot | None:
+    """Return a built-in rule for the robots to call compiled, if they talk to daemons and that saves time."""
+    options = plan.options
+    if options.engine != "daemons" or not is_built_in(options.policy) or isinstance(plan.policy, Baseline):
+        return None
+    saved_s = seconds_saved(plan.policy, options, plan.maze.cells)
+    jobs = (
+        [Job(built_in_snapshot(options.policy), options.task, needs_kernel=False)] if saved_s > LOAD_S else []
+    )
+    return jobs[0].snapshot if compiling_pays(jobs, saved_s) else None
 
 
 @contextmanager
@@ -70,9 +100,9 @@ def naming_the_run(plan: Plan) -> Iterator[None]:
 
 
 async def _run_robots(
-    plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None
+    plan: Plan, tally: Tally, log: EventSink | None, stores: Path | None, runners: Sequence[NewRunner]
 ) -> dict[int, Routing]:
-    """Run the plan with the robots' own program, which every engine but the compiled one does."""
+    """Run the plan with the robots' own program. The `runners` are dealt to the robots in turn."""
     physics = None
     if plan.options.engine == "physics":
         with needs_extra("the physics engine", "physics"):
@@ -81,12 +111,13 @@ async def _run_robots(
     async with _network(plan, stores, physics.mouths() if physics else {}) as network:
         if plan.options.prestart:
             await network.start(range(len(plan.layout)))
-        swarm = Swarm(plan, network, tally, log, physics)
+        swarm = Swarm(plan, network, tally, log, physics, runners=runners)
         await swarm.run()
         tally.physics = physics.figures(tally.step) if physics else {}
-        tally.message_bytes = network.link.transport.exchanged_bytes
+        message_bytes = network.link.transport.exchanged_bytes
         nodes = {node: await network.read(node) for node in sorted(swarm.reached)}
-    tally.stored_bytes = sum(map(_stored_bytes, nodes.values()))
+    if plan.counts_bytes:
+        tally.message_bytes, tally.stored_bytes = message_bytes, sum(map(_stored_bytes, nodes.values()))
     return nodes
 
 

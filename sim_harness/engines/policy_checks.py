@@ -22,7 +22,8 @@ from sim_harness.engines.dispatch import naming_the_run, run_engine
 from sim_harness.runs.events import Event
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.policy_snapshot import Snapshot, is_built_in
+from sim_harness.runs.policies import is_built_in
+from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.runs.summary import Tally
 
 _IN_MEMORY = {"engine": "memory", "free_running": False, "prestart": False}

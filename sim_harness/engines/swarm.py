@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Protocol
 
@@ -11,7 +11,7 @@ from agent_client.agent import Agent
 from agent_client.drivers.interface import DriverError
 from agent_client.link import Link
 from agent_client.policies.mixed import params_of
-from agent_client.policy_runner import View
+from agent_client.policy_runner import NewRunner, PolicyRunner, View
 from agent_client.robot import Robot
 from agent_client.visit_record import CompletedVisit
 from node_daemon.protocol.errors import WaycairnError
@@ -59,19 +59,24 @@ class Swarm:
         log: EventSink | None,
         physics: "PhysicsWorld | None" = None,
         controller: Controller | None = None,
+        runners: Sequence[NewRunner] = (PolicyRunner,),
     ) -> None:
-        """Prepare a run, which counts in `tally`. With `physics`, the robots have wheels."""
+        """Prepare a run, which counts in `tally`. With `physics`, the robots have wheels.
+
+        The `runners` call the robots' rules, and are dealt to them in turn.
+        """
         self._plan = plan
         self._network = network
         self._tally = tally
         self._log = log
         self._faults = faults = FaultSchedule(plan, log) if plan.options.faults else None
         self._true_timetable = faults.with_closures(plan.timetable) if faults else plan.timetable
-        self._link = network.link if log or physics else network.fastest_link()
+        self._link = network.link if log or physics else network.fastest_link(plan.counts_bytes)
         if faults and faults.has(*MESSAGE_KINDS):
             self._link = Link(FaultyTransport(network, faults))
         self._physics = physics
         self._controller = controller
+        self._runners = runners
         self._floor = None
         if plan.options.is_physical and isinstance(plan.maze, Grid):
             self._floor = SharedFloor(plan, plan.maze, log)
@@ -125,7 +130,10 @@ class Swarm:
             params=params_of(policy, options.params),
             lanes=options.bodies,
             swarm_size=options.swarm_size,
+            # Gates can make a node look turned, so where they close, robots that were put down rightly trust that.
+            corrects_bearings=bool(options.faults.get("turned")) or not plan.timetable.closes_passages,
             task=options.task,
+            new_runner=self._runners[number % len(self._runners)],
         )
         pause = partial(self._controller.before_choice, number, body) if self._controller else None
         observe = partial(self._observe, number, body, wave)

@@ -102,17 +102,10 @@ class _FaultyBase(Body):
 
     async def _strike_due_faults(self) -> None:
         """Let the faults strike that have fallen due since the last robot acted."""
-        faults, layout = self._faults, self._layout
-        faults.step = max(faults.step, self.step)
-        while faults.pending and faults.pending[-1].step <= self.step:
-            step, kind, subject = faults.pending.pop()
-            if kind == "blocked":
-                depth = faults.closures[subject].depth
-                faults.record(kind, layout.origin(subject), step, exit=layout.label[subject], depth=depth)
-            else:
-                faults.record(kind, subject, step)
-            if kind == "wipe" and subject in self._network.addresses:
-                await self._network.restart(subject, wipe=True)
+        self._faults.step = max(self._faults.step, self.step)
+        for node in self._faults.strike_due(self.step):
+            if node in self._network.addresses:
+                await self._network.restart(node, wipe=True)
 
     def _record_fault(self, kind: str, **details: float) -> None:
         self._faults.record(kind, self.node, self.step, robot=self._robot, **details)
@@ -126,8 +119,10 @@ class FaultyBody(_FaultyBase):
         entry, length = self._layout.back[taken], self._layout.length[taken]
         self._wait_for_gate()
         closure = self._faults.closure_of(taken, self.step)
-        if closure:  # the robot drives up to the obstacle and back
-            entry, length = taken, 2 * closure.depth
+        if (
+            closure
+        ):  # the robot drives up to the obstacle and back, which takes some time even if that is at the node
+            entry, length = taken, 2 * closure.depth or min(1, length)
         if self._lost_at is not None and self._lost_at < min(self.step + length, self._last_step):
             self.distance += max(0, self._lost_at - self.step)
             await self._stop_for_good(self._lost_at)
@@ -137,12 +132,7 @@ class FaultyBody(_FaultyBase):
 
     def _open_exits(self) -> list[int]:
         """Return the labels of this node's exits, except those that a closure has turned into walls."""
-        labels = []
-        for each in self.open_exits:
-            closure = self._faults.closure_of(each, self.step)
-            if closure is None or closure.depth > 0:
-                labels.append(self._layout.label[each])
-        return labels or super()._open_exits()  # no fault walls a robot in
+        return [self._layout.label[each] for each in self._faults.without_walls(self.open_exits, self.step)]
 
 
 class FaultySolidBody(_FaultyBase, SolidBody):

@@ -35,7 +35,7 @@ class FaultSchedule:
         self.struck = Counter(dict.fromkeys(options.faults, 0))
         self.step: float = 0
         self.has_all_nodes = options.node_supply is None
-        self._place = plan.place
+        self._place, self._layout = plan.place, layout
         self._rates = options.faults
         self._log = log
         self._horizon = _HORIZON_ROUTES * (plan.maze.shortest or plan.maze.total_length)
@@ -46,7 +46,7 @@ class FaultSchedule:
         self.dead = set(self._draw_victims("dead-nodes", nodes))
         self.untagged = set(self._draw_victims("no-tag", nodes))
         self.restarts = self._draw_victims("restart", nodes)
-        wipes = self._draw_victims("wipe", nodes)
+        self.wipes = self._draw_victims("wipe", nodes)
         self.losses = self._draw_victims("lost-robots", robots)
         self.blind_to_goal = set(self._draw_victims("unseen-goal", robots))
         self.told_goals: set[int] = set()  # the nodes that have been told so, for the sake of those robots
@@ -56,7 +56,7 @@ class FaultSchedule:
         self.pending = [TimedFault(0, "dead-nodes", node) for node in self.dead]
         """These faults strike whether or not a robot is there. The soonest comes last."""
         self.pending += [TimedFault(0, "no-tag", node) for node in self.untagged]
-        self.pending += [TimedFault(step, "wipe", node) for node, step in wipes.items()]
+        self.pending += [TimedFault(step, "wipe", node) for node, step in self.wipes.items()]
         if self.has("blocked"):
             self._close_passages(layout)
         self.pending.sort(reverse=True)
@@ -71,6 +71,25 @@ class FaultSchedule:
             self.closures[each] = PassageClosure(step, depth)
             self.closures[layout.back[each]] = PassageClosure(step, depth_from_far_end)
             self.pending.append(TimedFault(step, "blocked", each))
+
+    def strike_due(self, step: float) -> list[int]:
+        """Record the pending faults that are due by this step, and return the nodes that they wipe."""
+        wiped = []
+        while self.pending and self.pending[-1].step <= step:
+            due_at, kind, subject = self.pending.pop()
+            if kind == "blocked":
+                where = {"exit": self._layout.label[subject], "depth": self.closures[subject].depth}
+                self.record(kind, self._layout.origin(subject), due_at, **where)
+            else:
+                self.record(kind, subject, due_at)
+            if kind == "wipe":
+                wiped.append(subject)
+        return wiped
+
+    def without_walls(self, exits: Sequence[int], step: float) -> Sequence[int]:
+        """Leave out the exits that a closure has turned into walls, unless that would wall a robot in."""
+        closures = ((each, self.closure_of(each, step)) for each in exits)
+        return [each for each, closure in closures if closure is None or closure.depth > 0] or exits
 
     def closure_of(self, exit_number: int, step: float) -> PassageClosure | None:
         """Return the closure of an exit's passage, if it has happened by this step."""

@@ -60,6 +60,10 @@ class Timetable:
             periods.append(period)
         return periods
 
+    @cached_property
+    def closes_passages(self) -> bool:
+        return any(change.verb == "close" for change in self.changes)
+
     def at(self, step: float) -> Period:
         return self.periods[self._index_at(step) if self.changes else 0]
 

@@ -13,6 +13,7 @@ from typing_extensions import Self
 from agent_client.policies.interface import Policy
 from node_daemon.protocol.errors import InputError, printable
 from node_daemon.protocol.site import MAX_NODES
+from sim_harness.compiling.hot_loops import compile_hot_loops
 from sim_harness.mazes.graph import round_length
 from sim_harness.mazes.grid import Grid
 from sim_harness.mazes.layout import Layout, Maze, NodePlacement, loop_passages, place_nodes
@@ -27,10 +28,9 @@ from sim_harness.runs.changes import (
 )
 from sim_harness.runs.options import DEFAULT_LEGS, RunOptions
 from sim_harness.runs.physics_scale import cell_size_m, check_physics_maze
-from sim_harness.runs.policies import check_policy_options, resolve_policy, wants_compiling
+from sim_harness.runs.policies import check_policy_options, fits_kernel, resolve_policy, wants_compiling
 from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.system.extras import needs_extra
-from sim_harness.system.interrupts import deferred_interrupts
 
 _log = logging.getLogger(__name__)
 
@@ -38,7 +38,7 @@ FILLED_IN = ("start", "goal", "nodes", "robot_radius", "max_steps", "cell_size",
 """A plan takes the defaults of these options from the maze."""
 BOARD_LIMIT = f"the limit of {MAX_NODES:,} boards"
 _DAEMON_LIMIT = f"the limit of {MAX_NODES:,} daemons in a run; use --engine memory"
-_MAX_COMPILED_BYTES = 4 * 2**30  # that engine sets a byte aside for each robot at each node
+_MAX_KERNEL_BYTES = 4 * 2**30  # it sets a byte aside for each robot at each node
 _PHYSICS_ALLOWANCE = 2  # for turning and braking
 _COVER_ALLOWANCE = 4  # times all passages: a robot may search them all, and then check them
 _QUEUE_ALLOWANCE = 20  # steps per robot: bodies go in, and through each narrow place, one at a time
@@ -198,6 +198,8 @@ class Plan:
     """The compiled engine compiles this snapshot. It is None on any other engine."""
     timetable: Timetable
     shortest: float | None
+    counts_bytes: bool
+    """Nobody does if the compiled engine was asked for, whether or not that makes the run."""
 
     @classmethod
     def of(
@@ -206,8 +208,12 @@ class Plan:
         maze: Maze | None = None,
         policy: Policy | Snapshot | None = None,
         boards: bool = False,
+        may_compile: bool = True,
     ) -> Self:
-        """Check and resolve the options. Give their `maze` and `policy` if at hand, and `boards` for real nodes."""
+        """Check and resolve the options. Give their `maze` and `policy` if at hand, and `boards` for real nodes.
+
+        Unless it `may_compile`, a run for the compiled engine goes to `memory`.
+        """
         given_snapshot = None
         if isinstance(policy, Snapshot):
             given_snapshot = policy
@@ -216,11 +222,10 @@ class Plan:
         params = policy.resolve_params(options.params)
         check_policy_options(policy, options)
         snapshot = None
-        if wants_compiling(policy, options):
+        if may_compile and wants_compiling(policy, options):
             snapshot = given_snapshot or Snapshot.take(policy, options.policy)
             if maze is None:
-                with needs_extra("the compiled engine"), deferred_interrupts():
-                    import numba  # noqa: F401  # before the maze, so that compiled loops make it
+                compile_hot_loops()  # before they make the maze
 
         limit = _DAEMON_LIMIT if options.engine == "daemons" else None
         (maze, placement, radius), layout = lay_out(options, maze, BOARD_LIMIT if boards else limit)
@@ -228,8 +233,6 @@ class Plan:
             raise InputError("bodies, speeds, times and odometry errors need a maze of cells, not a graph")
         if options.faults.get("turned") and not isinstance(maze, Grid):
             raise InputError("--fault: turned needs a maze of cells, since a graph's exits have no bearings")
-        if len(layout) * options.robots > _MAX_COMPILED_BYTES:
-            snapshot = None
         if not snapshot and given_snapshot and not given_snapshot.is_built_in:
             policy = given_snapshot.policy()  # Python will run it, so it needs a copy of its own
 
@@ -260,10 +263,25 @@ class Plan:
         }
         if options.engine == "physics" and isinstance(maze, Grid):
             resolved["cell_size"] = cell_size_m(maze, options)
+        counts_bytes = options.engine != "compiled"
         options, policy = options.model_copy(update=resolved), policy.for_task(options.task)
         return cls(
-            options, maze, placement, timetable.layout, policy, max_steps, snapshot, timetable, shortest
+            options,
+            maze,
+            placement,
+            timetable.layout,
+            policy,
+            max_steps,
+            snapshot,
+            timetable,
+            shortest,
+            counts_bytes,
         )
+
+    @property
+    def uses_kernel(self) -> bool:
+        is_small_enough = len(self.layout) * self.options.robots <= _MAX_KERNEL_BYTES
+        return bool(self.snapshot) and is_small_enough and fits_kernel(self.policy, self.options)
 
     @property
     def is_worth_running(self) -> bool:

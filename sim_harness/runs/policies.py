@@ -2,7 +2,7 @@
 
 from typing import NoReturn
 
-from agent_client.catalog import find_policy, policy_for_task
+from agent_client.catalog import BUILT_IN, find_policy, policy_for_task
 from agent_client.policies.interface import TASKS, Policy
 from agent_client.policies.mixed import MixedPolicy, members_of
 from agent_client.policies.state import NUMBER_BYTES, sizes_of
@@ -12,6 +12,11 @@ from sim_harness.runs.options import RunOptions, check_physics_options
 
 BASELINE = "radio"
 _MAX_CARRIED_BYTES = 2 * 2**30
+_KERNEL_FAULTS = (
+    "wipe",
+    "lost-robots",
+    "blocked",
+)  # which befall the world, and no robot's senses or messages
 
 
 class Baseline(Policy):
@@ -55,6 +60,17 @@ def _check_rule(policy: Policy, options: RunOptions) -> None:
 
 
 def wants_compiling(policy: Policy, options: RunOptions) -> bool:
-    """Tell whether the run is for the compiled engine, which leaves bodies, faults and mixed swarms to `memory`."""
-    is_plain = not (options.is_physical or options.faults or options.node_supply is not None)
-    return options.engine == "compiled" and is_plain and not isinstance(policy, Baseline | MixedPolicy)
+    """Tell whether the run is for the compiled engine. It leaves `radio`, and mixes with a user's rule, to `memory`."""
+    is_own_mix = isinstance(policy, MixedPolicy) and not is_built_in(options.policy)
+    return options.engine == "compiled" and not (isinstance(policy, Baseline) or is_own_mix)
+
+
+def fits_kernel(policy: Policy, options: RunOptions) -> bool:
+    """Tell whether the whole run can be compiled. Otherwise only its rule can, which the robots' own program calls."""
+    has_other_faults = any(rate for kind, rate in options.faults.items() if kind not in _KERNEL_FAULTS)
+    needs_agent = has_other_faults or options.is_physical or options.node_supply is not None
+    return not (needs_agent or isinstance(policy, MixedPolicy))
+
+
+def is_built_in(policy: str) -> bool:
+    return policy == BASELINE or all(each in BUILT_IN for each in policy.split("+"))

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 
 from typing_extensions import Self
 
-from agent_client.catalog import BUILT_IN, policy_name
+from agent_client.catalog import policy_name
 from agent_client.policies.interface import Policy, Visit
 from agent_client.policies.state import fields_of
 from node_daemon.protocol.errors import InputError
 from sim_harness.compiling.pickling import contents_of, pickled, source_of
-from sim_harness.runs.policies import BASELINE, resolve_policy
+from sim_harness.runs.policies import is_built_in, resolve_policy
 
 _sources: dict[str, tuple[object, bytes]] = {}  # by module: the import that loaded it, and its file then
 
@@ -65,10 +65,6 @@ class Snapshot:
     def shared_copy(self) -> Policy:
         """Return the one copy for all who only read or compile it."""
         return self.policy()
-
-
-def is_built_in(policy: str) -> bool:
-    return policy == BASELINE or all(each in BUILT_IN for each in policy.split("+"))
 
 
 def _check_unedited(name: str) -> None:

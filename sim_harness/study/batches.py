@@ -9,13 +9,14 @@ from functools import cached_property
 from hashlib import blake2b
 
 from node_daemon.protocol.release import VERSION
-from sim_harness.engines.dispatch import PHYSICS_KEYS, load_compiled, naming_the_run, run_engine
+from sim_harness.engines.compiler_choice import load_compiled, work_of
+from sim_harness.engines.dispatch import PHYSICS_KEYS, naming_the_run, run_engine
 from sim_harness.mazes.generators import generate
 from sim_harness.mazes.layout import Maze, place_nodes
 from sim_harness.mazes.load import parse_generator, with_ends
-from sim_harness.runs.options import DEFAULT_LEGS, RunOptions
+from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import FILLED_IN, Plan, shortest_for, step_limit
-from sim_harness.runs.policies import wants_compiling
+from sim_harness.runs.policies import fits_kernel, wants_compiling
 from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.runs.summary import Summary, Tally, arrivals_of, simulated_summary
 from sim_harness.study.pairs import Pair
@@ -38,6 +39,7 @@ class Setup:
     pair: Pair | None = None
     extra_columns: Mapping[str, float | None] = field(default_factory=dict)  # such as pair and fault_wipe
     has_arrivals: bool = False
+    may_compile: bool = True
 
     @cached_property
     def digest(self) -> str:
@@ -53,7 +55,7 @@ class Setup:
 
     @cached_property
     def compiles(self) -> bool:
-        return wants_compiling(self.policy.shared_copy(), self.options)
+        return self.may_compile and wants_compiling(self.policy.shared_copy(), self.options)
 
     @cached_property
     def cells(self) -> int:
@@ -64,19 +66,22 @@ class Setup:
         """Estimate how long one run takes."""
         if self.options.engine in ("daemons", "physics"):
             return _BATCH_COST
-        cost = self.cells * self.options.robots * self.options.waves
-        if self.options.task == "ferry":
-            cost *= math.ceil(self.options.legs or DEFAULT_LEGS)
-        return cost if self.compiles else cost * _PYTHON_COST
+        cost = math.ceil(work_of(self.options, self.cells))
+        return (
+            cost
+            if self.compiles and fits_kernel(self.policy.shared_copy(), self.options)
+            else cost * _PYTHON_COST
+        )
 
     def plan(self, seed: int) -> Plan:
         options = self.options.model_copy(update={"seed": seed})
         if not self.pair:
-            return Plan.of(options, self.maze, self.policy)
+            return Plan.of(options, self.maze, self.policy, may_compile=self.may_compile)
         start = options.start or (self.pair.start,)
         goal = options.goal or (self.pair.goal,)
         maze = with_ends(self.maze, start, goal) if self.maze else None
-        return Plan.of(options.model_copy(update={"start": start, "goal": goal}), maze, self.policy)
+        options = options.model_copy(update={"start": start, "goal": goal})
+        return Plan.of(options, maze, self.policy, may_compile=self.may_compile)
 
 
 Case = tuple[Setup, int]
@@ -131,7 +136,7 @@ def _run_seeds(setup: Setup, seeds: list[int]) -> Iterator[Summary]:
     for index, seed in enumerate(seeds):
         plan = setup.plan(seed)
         settings = {"set": setup.set, **plan.options.model_dump(mode="json")}
-        if plan.snapshot and plan.options.is_plain_search:  # only a plan for the compiled engine has one
+        if plan.uses_kernel and plan.options.is_plain_search and not plan.options.faults:
             yield from _run_compiled(setup, plan, settings, seeds[index:])
             return
         with naming_the_run(plan):

@@ -6,8 +6,7 @@ from pathlib import PurePath
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.runs.options import RunOptions
-from sim_harness.runs.policies import resolve_policy
-from sim_harness.runs.policy_snapshot import is_built_in
+from sim_harness.runs.policies import is_built_in, resolve_policy
 from sim_harness.study.entries import Line
 from sim_harness.study.grouping import Group, format_value
 from sim_harness.study.intervals import FEWEST_MAZES

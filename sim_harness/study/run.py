@@ -1,6 +1,7 @@
 """Running a study checks its arguments, reuses the rows that its CSV file has, and makes the others."""
 
 import logging
+import os
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
@@ -85,14 +86,13 @@ def _make_sweep(mazes: Any, policies: list[Any], own: _StudyOptions, run_options
     lists = {name: as_list(value) for name, value in run_options.items() if name not in UNSWEPT}
     if lists.get("robots") == []:  # it asks for the default, whereas any other empty list is refused
         del lists["robots"]
-    must_compile = "compiled" in lists.get("engine", ())
     lists.setdefault("engine", ["compiled" if find_spec("numba") else "memory"])
     first_values = {name: values[0] for name, values in lists.items() if values and name != "legs"}
     options_from(**first_values)  # which refuses unknown names
     swept = SweptValues(lists, own.params, own.faults)
     sets = mazes if isinstance(mazes, Mapping) else as_list(mazes)
     sweep = Sweep(sets, base, policies, swept, own.seeds, scenarios, own.pairs, own.arrivals)
-    sweep.check_user_policies(must_compile)
+    sweep.check_user_policies()
     return sweep
 
 
@@ -117,6 +117,7 @@ class StudyRunner:
         if self._path and not (policies or "policy" in options) and first_policy(self._path) == "cairn":
             _log.warning("%s", printable(f"{self._path} was made with cairn, so the study goes on with that"))
             policies = ["cairn"]
+        self._must_compile = "compiled" in as_list(options.get("engine"))
         self.sweep = _make_sweep(mazes, policies, own, options)
         if titled and len(titled) != len(self.sweep.policies):
             raise InputError("policies: give each policy once, under one name")
@@ -137,8 +138,13 @@ class StudyRunner:
                     "%s", printable(f"the rows of {name} are never reused: {snapshot.why_never_reused}")
                 )
 
+    def compile(self) -> None:
+        """Compile what is worth it. Call this before the runs are made, and before showing their progress."""
+        self.sweep.choose_what_to_compile(self._must_compile, self._workers or os.cpu_count() or 1)
+
     def run(self, watch: Callable[[Iterable[Summary], int], Iterable[Summary]]) -> Study:
         """Run the whole study. The rows pass through `watch`, which is also told their number."""
+        self.compile()
         with closing(self.run_in_parts(list)) as parts:
             made = (row for part in parts for row in part)
             rows = [_copy_row(row) for row in watch(made, len(self.sweep))]

@@ -5,7 +5,7 @@ A variant is one choice of policy, parameters, fault rates and other options.
 
 import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from hashlib import blake2b
 from itertools import chain, product
@@ -15,9 +15,10 @@ from agent_client.catalog import policy_name
 from agent_client.policies.interface import Policy
 from agent_client.policy_arrays import LearnedRule
 from node_daemon.protocol.errors import InputError, printable
+from sim_harness.engines.compiler_choice import Job, compile_ahead, compiling_pays, seconds_saved
 from sim_harness.engines.policy_checks import check_repeatable, objection_to_compiling
 from sim_harness.mazes.layout import Maze
-from sim_harness.mazes.load import blank_grid, is_generator, scenario_file, with_ends
+from sim_harness.mazes.load import blank_grid, is_generator, parse_generator, scenario_file, with_ends
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan, load_named_maze, log_notes
 from sim_harness.runs.policies import BASELINE, check_policy_options, wants_compiling
@@ -120,6 +121,7 @@ class Sweep:
         self._scenarios = scenarios
         self._pair_count = pairs
         self._has_arrivals = arrivals
+        self._compiled: set[str] = set()  # the policies whose runs may be compiled
         self.swept = swept or SweptValues()
         self.seeds = range(base.seed, base.seed + seeds)
 
@@ -138,6 +140,7 @@ class Sweep:
         self._mazes = [self._load(set_name, name, graphs.get(name)) for set_name, name in members]
         _check_run_count(len(self))
         self._check_scenarios_used()
+        self._compiled.update(self.policies)
 
     def _check_scenarios_used(self) -> None:
         all_pairs = chain.from_iterable(maze.pairs for maze in self._mazes)
@@ -164,32 +167,55 @@ class Sweep:
         has_wheels = any(variant.engine == "physics" for variant in self._variants)
         return row_columns(next(self.setups()), has_wheels)
 
-    def check_user_policies(self, must_compile: bool) -> None:
-        """Try each user's policy in short runs. Refuse one that cannot be repeated, and see whether it compiles."""
+    def check_user_policies(self) -> None:
+        """Try each user's policy in short runs, and refuse one that cannot be repeated."""
         for name, snapshot in self.policies.items():
-            if snapshot.is_built_in:
-                continue
-            variants = [variant for variant in self._variants if variant.policy == name]
-            for variant in _sample(variants):
-                check_repeatable(self._first_plan(self._mazes[0], variant), snapshot)
-            to_compile = [variant for variant in variants if wants_compiling(snapshot.shared_copy(), variant)]
-            if to_compile and not self._compiles(to_compile, must_compile):
-                for index, variant in enumerate(self._variants):
-                    if variant.policy == name and variant.engine == "compiled":
-                        self._variants[index] = variant.model_copy(update={"engine": "memory"})
+            if not snapshot.is_built_in:
+                for variant in _sample([variant for variant in self._variants if variant.policy == name]):
+                    in_python = variant.model_copy(
+                        update={"engine": "memory"} if variant.engine == "compiled" else {}
+                    )
+                    check_repeatable(self._first_plan(self._mazes[0], in_python), snapshot)
 
-    def _compiles(self, variants: Sequence[RunOptions], must_compile: bool) -> bool:
-        """Tell whether the policy of these variants compiles. If it does not, warn of that or refuse it."""
-        is_learned = isinstance(self.policies[variants[0].policy].shared_copy().choose, LearnedRule)
-        if is_learned and not must_compile:
-            return False
-        for variant in _sample(variants):
-            if objection := objection_to_compiling(self._first_plan(self._mazes[0], variant)):
+    def choose_what_to_compile(self, must_compile: bool, workers: int) -> None:
+        """Compile the policies that gain by it on so many workers, or if it `must_compile`, all that it can."""
+        self._compiled.clear()
+        for name, snapshot in self.policies.items():
+            policy = snapshot.shared_copy()
+            variants = [
+                each for each in self._variants if each.policy == name and wants_compiling(policy, each)
+            ]
+            jobs = {Job.of(snapshot, variant) for variant in variants}
+            if not must_compile:
+                cells = sum(self._cells_of(maze) * len(maze.pairs) for maze in self._mazes) * len(self.seeds)
+                saved_s = sum(seconds_saved(policy, variant, cells) for variant in variants) / workers
+                if isinstance(policy.choose, LearnedRule) or not compiling_pays(jobs, saved_s):
+                    continue
+            if not jobs:
+                continue
+            self._compiled.add(name)
+            if objection := self._objection_to_compiling(variants, jobs):
                 if must_compile:
                     raise InputError(objection)
                 _log.warning("%s. It runs on the slower memory engine.", printable(objection))
-                return False
-        return True
+                self._compiled.remove(name)
+
+    def _objection_to_compiling(self, variants: Sequence[RunOptions], jobs: Collection[Job]) -> str | None:
+        """Compile the policy of these variants, and say why they cannot run compiled, if so."""
+        try:
+            compile_ahead(jobs)
+        except InputError as error:
+            return str(error)
+        if self.policies[variants[0].policy].is_built_in:
+            return None
+        objections = (
+            objection_to_compiling(self._first_plan(self._mazes[0], each)) for each in _sample(variants)
+        )
+        return next(filter(None, objections), None)
+
+    @staticmethod
+    def _cells_of(maze: _LoadedMaze) -> int:
+        return maze.maze.cells if maze.maze else math.prod(parse_generator(maze.name)[1:])
 
     def _load(self, set_name: str, name: str, graph: NetworkxGraph | None) -> _LoadedMaze:
         """Load a maze and plan runs on it, so that a bad file, place or option stops the study before it starts."""
@@ -210,11 +236,11 @@ class Sweep:
             policy = self.policies[variant.policy]
             variant = variant.model_copy(update={"maze": name})
             if not is_generator(name):
-                notes += Plan.of(variant, first_maze, policy).notes
+                notes += Plan.of(variant, first_maze, policy, may_compile=False).notes
             elif variant.is_plain_search:
-                Plan.of(variant, first_maze, policy)
+                Plan.of(variant, first_maze, policy, may_compile=False)
             else:  # changes name passages, which a blank grid lacks
-                Plan.of(variant, None, policy)
+                Plan.of(variant, None, policy, may_compile=False)
         loaded = _LoadedMaze(set_name, name, None, "", pairs)
         if not is_generator(name):
             content = repr([getattr(maze, each.name) for each in fields(maze)])
@@ -251,7 +277,8 @@ class Sweep:
         if pair:
             columns = {"pair": pair.number, **columns}
         policy = self.policies[variant.policy]
-        return Setup(maze.set, options, policy, maze.maze, maze.digest, pair, columns, self._has_arrivals)
+        flags = self._has_arrivals, variant.policy in self._compiled
+        return Setup(maze.set, options, policy, maze.maze, maze.digest, pair, columns, *flags)
 
 
 def _combinations(lists: _Lists) -> list[dict[str, Any]]:

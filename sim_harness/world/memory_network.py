@@ -62,14 +62,34 @@ class DirectLink:
         return reply
 
 
+class MemoryLink:
+    """This link goes straight to each node's memory. It suits the same robots, if nobody counts bytes."""
+
+    def __init__(self, nodes: Mapping[str, Node]) -> None:
+        self._nodes = nodes
+
+    async def request(self, address: str, request: Arrive | Depart, /) -> Routing:
+        memory = self._nodes[address].memory
+        trial = memory.trial(memory.current_trial)
+        if request["op"] == "depart":
+            memory.count_departure(trial, request)
+        return trial.routing(memory.node)
+
+
 class MemoryNetwork(Network):
     def __init__(self, mouths: Mapping[int, Mouths] | None = None) -> None:
         self._mouths = mouths or {}
         self._transport = MemoryTransport()
         super().__init__(Link(self._transport))
 
-    def fastest_link(self) -> RobotLink:
-        return DirectLink(self._transport)
+    def fastest_link(self, counts_bytes: bool) -> RobotLink:
+        return DirectLink(self._transport) if counts_bytes else MemoryLink(self._transport.nodes)
+
+    async def read(self, node: int) -> Routing:
+        if self._mouths:  # which only the node itself adds
+            return await super().read(node)
+        memory = self._transport.nodes[self.addresses[node]].memory
+        return memory.trial(memory.current_trial).routing(memory.node)
 
     async def start(self, nodes: Iterable[int]) -> None:
         for node in nodes:

@@ -18,7 +18,7 @@ from mesa.discrete_space import CellAgent, Network
 from agent_client.policies.baselines import Counted, _least_used
 from sim_harness.compiling.jit import Copier
 from sim_harness.engines.compiled.memory_layout import dtype_of, record_of
-from sim_harness.engines.compiled.policy_compiler import _pointer
+from sim_harness.engines.compiled.numba_extensions import pointer_to
 from sim_harness.runs.options import RunOptions
 from sim_harness.runs.plan import Plan
 from tests.bench.figure import Figure
@@ -72,11 +72,11 @@ def beside_mesa():
 
 
 def records_from_addresses():
-    """What `_pointer`, the one use of Numba's low-level interface, gains over the plain `ndarray.view`."""
+    """What `pointer_to`, which uses Numba's low-level interface, gains over the plain `ndarray.view`."""
     record, dtype = record_of(Counted), dtype_of(Counted)
     least_used = Copier(boundscheck=True).helper(_least_used)
     by_view = numba.njit(lambda words, at: least_used(words[at : at + 9].view(dtype), 0.5))
-    by_address = numba.njit(lambda at: least_used(numba.carray(_pointer(at, record), 3), 0.5))
+    by_address = numba.njit(lambda at: least_used(numba.carray(pointer_to(at, record), 3), 0.5))
     words = np.random.default_rng(0).integers(3, size=3000)
 
     def seconds(loop):

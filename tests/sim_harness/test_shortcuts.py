@@ -40,7 +40,8 @@ def recorded(**options):
 
 @pytest.mark.parametrize("is_compiled", [False, True])
 def test_a_seeds_maze_and_nodes_are_those_of_0_2_0(is_compiled):
-    outcome = finish(sys.executable, "-c", "import numba" * is_compiled + DIGEST_OF_MAZES)
+    compiling = "from sim_harness.compiling.hot_loops import compile_hot_loops; compile_hot_loops()"
+    outcome = finish(sys.executable, "-c", compiling * is_compiled + DIGEST_OF_MAZES)
     assert outcome.out == f"de325cc5891941d3 {is_compiled}\n", outcome.err
 
 

@@ -31,7 +31,7 @@ _PARAM_HELP = "Values of a policy's parameter."
 _FAULT_HELP = f"Rates of: {', '.join(FAULT_KINDS)}."
 _PAIRS_HELP = "Random pairs of start and goal on each maze."
 _SCENARIO_HELP = "Rows of a MovingAI scenario, as in FILE:1-50 or FILE:all, each with a start and a goal."
-_ENGINE_HELP = "As for `run`. Default: compiled where Numba is installed, else memory."
+_ENGINE_HELP = "As for `run`. Default: compiled if that saves time, else memory."
 _CSV_HELP = "A row per run. Repeat a study to resume or extend it."
 _ARRIVALS_HELP = "Add each robot's arrival to the rows."
 _List = list[str] | None
@@ -75,6 +75,7 @@ def study(
     swept = [name for name, values in runner.sweep.swept.by_column().items() if len(set(values)) > 1]
     outputs.check(swept, [csv] if csv else [])
 
+    runner.compile()
     reduce_garbage_collection()
     try:
         table = tabulate(_run_printing_rows(runner) if as_json else _run_with_progress(runner), runner.names)

@@ -92,13 +92,15 @@ def _pick_place(sketch: Excerpt, place: int, most_places: int) -> bool:
     """Add a place to the excerpt if there is room, and tell whether it is in it."""
     if sketch.number[place]:
         return True
+    if sketch.picked == most_places:
+        return False
     half_words = 1  # for its name
     end = sketch.first_end[place]
     while end:
         if not _is_inner(sketch, end):
             half_words += 2
         end = sketch.next_end[end]
-    if sketch.picked == most_places or half_words > sketch.room:
+    if half_words > sketch.room:
         return False
     sketch.picked += 1
     sketch.room -= half_words
@@ -109,7 +111,7 @@ def _pick_place(sketch: Excerpt, place: int, most_places: int) -> bool:
 def _is_inner(sketch: Excerpt, end: int) -> bool:
     """Tell whether the end's passage leads to a place of the excerpt. One word then holds both of its ends."""
     twin = sketch.twin[end]
-    return sketch.number[sketch.owner[twin]] > 0 and sketch.twin[twin] == end
+    return (sketch.number[sketch.owner[twin]] > 0) & (sketch.twin[twin] == end)  # `and` would be a branch
 
 
 def _write_ends(sketch: Excerpt, note: Numbers, index: int) -> int:
@@ -222,11 +224,9 @@ def _merge_plan(sketch: Excerpt, word: int, places: int, written_at: int) -> Non
 
 def _pack_length(length: int) -> int:
     """Round a length down to its 8 leading bits, and pack those with the count of the bits dropped."""
-    mantissa, exponent = min(length, LONGEST), 0
-    while mantissa > _MANTISSA_MASK:
-        mantissa >>= 1
-        exponent += 1
-    return mantissa | exponent << _EXPONENT_AT
+    length = min(length, LONGEST)
+    exponent = (length >> _EXPONENT_AT).bit_length()
+    return length >> exponent | exponent << _EXPONENT_AT
 
 
 def _unpack_length(bits: int) -> int:
@@ -237,5 +237,7 @@ def _checksum(note: Numbers, size: int) -> int:
     """Hash the first `size` words of a note, without the header's own field for the checksum."""
     total: int = (1 + (note[0] & (2**_CHECKSUM_AT - 1))) % _CHECKSUM_MODULUS
     for index in range(1, size):
-        total = (total * 33 + note[index] % _CHECKSUM_MODULUS) % _CHECKSUM_MODULUS
-    return total
+        total = total * 33 + note[index] % _CHECKSUM_MODULUS
+        if index % 8 == 0:  # which is often enough to stay within 64 bits
+            total %= _CHECKSUM_MODULUS
+    return total % _CHECKSUM_MODULUS

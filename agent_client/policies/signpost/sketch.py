@@ -5,7 +5,6 @@ a linked list. Lengths and times are whole numbers of *ticks*. An end's *status*
 those how often it has been doubted. Of two accounts of an end, the one with the higher status holds.
 """
 
-from heapq import heappop, heappush
 from typing import Annotated
 
 from agent_client.policies.state import Numbers, Size, State
@@ -171,17 +170,18 @@ def find_routes(sketch: RoutedSketch, here: int, min_places: int, planned_end: i
     for place in range(sketch.places + 1):
         distance[place] = UNREACHED
     distance[here] = sketch.via[here] = 0
-    reached = 0  # the count of places whose route is final
+    # The first `reached` places of `by_distance` have their final route. The others, up to `found`, are the queue.
+    sketch.by_distance[0] = here
+    reached, found = 0, 1
     to_open_end, has_open_end = UNREACHED, False
     waypoint = sketch.waypoint  # this and the next become 0 once they are reached
     planned_place = sketch.owner[planned_end] if status[planned_end] & KIND_MASK == OPEN else 0
-    heap = [here]  # each entry is a distance times PLACES, plus a place
     # Stop once `min_places` places, an open end, the waypoint and the planned end, if it is open, are all reached.
-    while len(heap) and (reached < min_places or not has_open_end or waypoint != 0 or planned_place != 0):
-        so_far, place = divmod(heappop(heap), PLACES)
-        if so_far > distance[place]:
-            continue
-        sketch.by_distance[reached] = place
+    while reached < found and (
+        reached < min_places or not has_open_end or waypoint != 0 or planned_place != 0
+    ):
+        place = sketch.by_distance[reached]
+        so_far = distance[place]
         reached += 1
         if place == waypoint:
             waypoint = 0
@@ -195,14 +195,36 @@ def find_routes(sketch: RoutedSketch, here: int, min_places: int, planned_end: i
             elif kind == PASSAGE:
                 far, onward = sketch.owner[sketch.twin[end]], so_far + sketch.length[end]
                 if onward < distance[far]:
-                    distance[far], sketch.via[far] = onward, end
-                    heappush(heap, onward * PLACES + far)
+                    found = _enqueue(sketch, far, onward, reached, found)
+                    sketch.via[far] = end
             elif kind == OPEN:
                 to_open_end, has_open_end = min(to_open_end, so_far), True
             elif kind == BEYOND:
                 to_open_end = min(to_open_end, so_far + sketch.length[end])
             end = next_end[end]
     sketch.reached, sketch.to_open_end = reached, to_open_end
+
+
+def _enqueue(sketch: RoutedSketch, place: int, new_distance: int, first: int, found: int) -> int:
+    """Give a place a shorter distance, and move it to its rank in the queue. Return where the queue now ends.
+
+    The queue is as short as the search's front, so keeping it sorted is twice as quick as a heap.
+    """
+    queue, distance = sketch.by_distance, sketch.distance
+    if distance[place] == UNREACHED:
+        index = found
+        found += 1
+    else:
+        index = first
+        while queue[index] != place:
+            index += 1
+    distance[place] = new_distance
+    rank = new_distance * PLACES + place  # of two that are equally far, the lower number comes first
+    while index > first and distance[queue[index - 1]] * PLACES + queue[index - 1] > rank:
+        queue[index] = queue[index - 1]
+        index -= 1
+    queue[index] = place
+    return found
 
 
 def reaches_waypoint(sketch: RoutedSketch) -> bool:

@@ -14,14 +14,17 @@ import numpy as np
 
 from agent_client.policies.interface import NONE, TASKS, Visit
 from node_daemon.protocol.codec import compact
-from node_daemon.protocol.errors import InputError
-from sim_harness.engines.compiled import kernel, tables
+from node_daemon.protocol.messages import MAX_EXITS
+from sim_harness.engines.compiled import tables
+from sim_harness.engines.compiled.kernel.loading import load_kernel
 from sim_harness.engines.compiled.kernel.log import Log
 from sim_harness.engines.compiled.memory_layout import block_layout_of, dtype_of, words_of
-from sim_harness.engines.compiled.policy_compiler import compile_policy
+from sim_harness.engines.compiled.policy_compiler import compile_policy, explaining_failures
+from sim_harness.faults.schedule import FaultSchedule
 from sim_harness.mazes.graph import round_length
 from sim_harness.mazes.layout import Layout, eui64_number
 from sim_harness.runs.changes import Timetable
+from sim_harness.runs.events import EventSink
 from sim_harness.runs.plan import Plan
 from sim_harness.runs.summary import Tally, Wave, measure_task
 from sim_harness.system.interrupts import deferred_interrupts
@@ -39,11 +42,13 @@ class BatchRun(NamedTuple):
     max_steps: float
     tally: Tally
     plan: Plan | None = None
-    """The run's own plan is needed unless it is a plain search."""
+    """The run's own plan is needed unless it is a plain search without faults."""
+    faults: FaultSchedule | None = None
 
     @classmethod
-    def of(cls, plan: Plan, tally: Tally) -> "BatchRun":
-        return cls(plan.options.seed, plan.layout, plan.max_steps, tally, plan)
+    def of(cls, plan: Plan, tally: Tally, log: EventSink | None = None) -> "BatchRun":
+        faults = FaultSchedule(plan, log) if plan.options.faults else None
+        return cls(plan.options.seed, plan.layout, plan.max_steps, tally, plan, faults)
 
 
 class CompiledBatch:
@@ -60,6 +65,7 @@ class CompiledBatch:
         self._fill_nodes_and_exits([run.layout for run in runs])
         self._fill_waves_and_robots()
         self._fill_changes()
+        self._fill_faults()
         words = (node_counts - 1) * block.node_words + exit_counts * block.exit_words
         self.memory = np.empty(words.max(), np.int64)
 
@@ -94,14 +100,14 @@ class CompiledBatch:
         self._waves["first_robot"] = np.arange(options.waves) * options.robots
         self._waves["max_steps"] = [[run.max_steps] for run in runs]
         self._waves["first_arrival"] = -1
-        self._robots: Any = np.zeros((*self._waves.shape, options.robots), dtype_of(tables.RobotState))
-        self._robots["node"] = np.resize(runs[0].layout.starts, (options.waves, options.robots))
-        self._robots["home"] = self._robots["node"]
-        self._robots["entry"], self._robots["arrival"] = NONE, -1
+        self.robots: Any = np.zeros((*self._waves.shape, options.robots), dtype_of(tables.RobotState))
+        self.robots["node"] = np.resize(runs[0].layout.starts, (options.waves, options.robots))
+        self.robots["home"] = self.robots["node"]
+        self.robots["entry"], self.robots["arrival"] = NONE, -1
         count = options.waves * options.robots
         seeds_of = _cached_robot_seeds if count <= _MOST_CACHED_ROBOTS else _robot_seeds
         seeds = b"".join(seeds_of(run.seed, count) for run in runs)
-        self._robots["random_state"] = np.frombuffer(seeds, ">i8").reshape(self._robots.shape)
+        self.robots["random_state"] = np.frombuffer(seeds, ">i8").reshape(self.robots.shape)
 
     def _fill_changes(self) -> None:
         """Make the table of changes. Its first record never comes, and serves all runs that have none."""
@@ -113,22 +119,42 @@ class CompiledBatch:
                 records += [*_change_records(run.plan.timetable), never]
         self._changes: Any = np.array(records, dtype_of(tables.Change))
 
+    def _fill_faults(self) -> None:
+        """Enter the step of each fault beside the node, the exit or the robot that it will strike."""
+        self.nodes["wiped_at"] = self.nodes["walled_at"] = tables.NEVER
+        self.exits["blocked_at"] = self.robots["lost_at"] = tables.NEVER
+        for index, run in enumerate(self._runs):
+            if not run.faults:
+                continue
+            nodes, exits = self.nodes[self._node_offsets[index] :], self.exits[self._exit_offsets[index] :]
+            nodes["wiped_at"][list(run.faults.wipes)] = list(run.faults.wipes.values())
+            self.robots[index].reshape(-1)["lost_at"][list(run.faults.losses)] = list(
+                run.faults.losses.values()
+            )
+            for exit, (step, depth) in run.faults.closures.items():
+                exits["blocked_at"][exit], exits["depth"][exit] = step, depth
+                if not depth:
+                    node = nodes[run.layout.origin(exit)]
+                    node["walled_at"] = min(node["walled_at"], step)
+
     def run(self, take_log: Callable[[Log], None] | None = None) -> None:
         """Make all the runs. The tallies are brought up to date now and then, for another thread to show."""
+        assert self._plan.snapshot
         rule = compile_policy(self._plan.snapshot, self._plan.options.task)
+        kernel = load_kernel()
         arguments = self._kernel_arguments(is_logging=take_log is not None)
+        with deferred_interrupts():
+            saved_private = kernel.new_saved_private()
         is_over = False
         while not is_over:
-            try:
-                with deferred_interrupts():
-                    is_over, log = kernel.advance(rule, *arguments)
-            except (ValueError, IndexError, ZeroDivisionError) as error:
-                failure = f"the policy {self._plan.options.policy} failed when compiled: {error}"
-                raise InputError(f"{failure}; --engine memory shows the line") from error
+            with explaining_failures(self._plan.options.policy), deferred_interrupts():
+                is_over, log = kernel.advance(rule, *arguments, saved_private)
             if take_log:
                 take_log(log)
             self._update_tallies()
         self._count_coverage()
+        if self._plan.options.faults:
+            self._count_faults()
         if self._plan.options.task != "search":
             self._measure_tasks()
 
@@ -149,27 +175,25 @@ class CompiledBatch:
             carried_words=len(block.blank_carried),
             state_words=len(state),
         )
-        with deferred_interrupts():
-            saved_private = kernel.new_saved_private()
         scratch = tables.Scratch(
             self.memory,
             before=np.empty(block.watch.shape[1], np.int64),
+            seen_rows=np.empty(MAX_EXITS, np.int64),
             visit=np.zeros(1, dtype_of(Visit)),
             due=np.empty(options.robots),
             states=np.empty((options.robots, len(state)), np.int64),
             left_by=np.zeros((self._node_counts.max(), options.robots), np.uint8),
-            saved_private=saved_private,
         )
-        robots = self._robots.reshape(-1, options.robots)
+        robots = self.robots.reshape(-1, options.robots)
         batch = tables.Batch(self._waves.ravel(), self.nodes, self.exits, self._changes, robots)
-        blanks = block.blank_node, block.blank_exit, state
-        fixed = tables.PolicyTables(*blanks, block.marks, block.private, block.watch)
+        fixed = tables.PolicyTables(block.blank_block, state, block.marks, block.private, block.watch)
         return settings, batch, fixed, scratch
 
     def _update_tallies(self) -> None:
         """Read each run's counts, and the arrivals of each wave that has begun, into the run's tally."""
-        waves, robots = self._waves, self._robots
-        has_stopped = robots["ending"] < 0
+        waves, robots = self._waves, self.robots
+        is_lost = robots["ending"] == tables.LOST
+        has_stopped = (robots["ending"] < 0) & ~is_lost
         has_arrived = robots["arrival"] >= 0
         visits = np.add.reduceat(self.nodes["visits"], self._node_offsets).tolist()
         node_counts = np.add.reduceat(self.nodes["visits"] > 0, self._node_offsets, dtype=int).tolist()
@@ -187,16 +211,30 @@ class CompiledBatch:
             (robots["arrival"] - waves["released"][..., None])[has_begun],
             has_arrived[has_begun],
             robots["distance"][has_begun],
+            is_lost.sum(axis=2)[has_begun],
         )
         begun: list[list[Wave]] = [[] for _ in self._runs]
         totals = [0.0] * len(self._runs)
         rows = zip(*(column.tolist() for column in columns), strict=True)
-        for index, released, first, stops, arrived, distances in rows:
+        for index, released, first, stops, arrived, distances, lost in rows:
             rested = dict(compress(enumerate(stops), arrived))
-            begun[index].append(Wave(released, first - released if first >= 0 else None, rested))
+            begun[index].append(Wave(released, first - released if first >= 0 else None, rested, lost))
             totals[index] += math.fsum(distances)
         for run, run_waves, total in zip(self._runs, begun, totals, strict=True):
             run.tally.waves, run.tally.distance = run_waves, total
+
+    @property
+    def last_visits(self) -> list[float]:
+        """Return the step of each run's last visit."""
+        return list(self._waves["last_visit"].max(axis=1).tolist())
+
+    def _count_faults(self) -> None:
+        for run, last_visit in zip(self._runs, self.last_visits, strict=True):
+            assert run.faults
+            run.faults.strike_due(last_visit)
+            run.tally.struck = dict(run.faults.struck)
+            if "lost-robots" in run.tally.struck:
+                run.tally.struck["lost-robots"] = sum(wave.lost for wave in run.tally.waves)
 
     def _count_coverage(self) -> None:
         """Set each run's coverage: the share of its passages, by length, that were walked from either end."""
@@ -208,13 +246,14 @@ class CompiledBatch:
             run.tally.coverage = part / (whole or 1)
 
     def _measure_tasks(self) -> None:
-        for run, (robots,), first_exit in zip(self._runs, self._robots, self._exit_offsets, strict=True):
+        for run, (robots,), first_exit in zip(self._runs, self.robots, self._exit_offsets, strict=True):
             assert run.plan
             run.tally.legs = int(robots["legs"].sum())
             latest = enumerate(map(round_length, robots["latest_leg"].tolist()))
             run.tally.last_legs = dict(compress(latest, robots["legs"]))
             walked_at = self.exits["walked_at"][first_exit : first_exit + len(run.layout.target)]
-            measure_task(run.plan, run.tally, run.plan.timetable, dict(enumerate(walked_at.tolist())))
+            timetable = run.faults.with_closures(run.plan.timetable) if run.faults else run.plan.timetable
+            measure_task(run.plan, run.tally, timetable, dict(enumerate(walked_at.tolist())))
 
 
 def _change_records(timetable: Timetable) -> Iterator[tuple[float, int, int, bool]]:

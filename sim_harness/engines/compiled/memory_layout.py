@@ -37,7 +37,7 @@ def dtype_of(kind: type[State]) -> Any:
     return np.dtype(layout, align=True)
 
 
-def record_of(kind: type[State]) -> Any:
+def record_of(kind: type[State], numbers_type: Any = types.NestedArray) -> Any:
     """Return the Numba type of such a record. An enum stays one, so that `is` means what it does in Python."""
     members = []
     for index, field in enumerate(fields_of(kind).values()):
@@ -46,7 +46,7 @@ def record_of(kind: type[State]) -> Any:
         members.append((field.name, {"type": typeof(field.default), "offset": WORD * index, "title": title}))
     words = len(members)
     for name, size in sizes_of(kind).items():
-        numbers = types.NestedArray(types.int64, (size,))
+        numbers = numbers_type(types.int64, (size,))
         members.append((name, {"type": numbers, "offset": WORD * words, "title": None}))
         words += size
     return types.Record(members, WORD * words, aligned=True)
@@ -74,11 +74,11 @@ class BlockLayout:
     """
 
     def __init__(self, policy: Policy) -> None:
-        self.blank_node, self.blank_exit = words_of(policy.node()), words_of(policy.exit())
+        blank_node, blank_exit = words_of(policy.node()), words_of(policy.exit())
         self.blank_carried = words_of(policy.carried())
-        self.node_words, self.exit_words = len(self.blank_node), len(self.blank_exit)
+        self.node_words, self.exit_words = len(blank_node), len(blank_exit)
         self.note = slice(len(fields_of(policy.node)), self.node_words)
-        blank = np.concatenate([self.blank_node, np.tile(self.blank_exit, MAX_EXITS)])
+        blank = self.blank_block = np.concatenate([blank_node, np.tile(blank_exit, MAX_EXITS)])
         self.names: dict[int, tuple[int, str]] = {}  # by word: the row or WHOLE_NODE, and the mark's name
         self.watch = np.zeros((ALARM + 1, len(blank)), np.int64)
         self._marks, private = [], []

@@ -1,7 +1,9 @@
 """One compiled run is read back here as events and as routing data."""
 
+import math
 from collections.abc import Iterator, Mapping
 from functools import partial
+from heapq import heappop, heappush
 from itertools import islice
 from typing import Any
 
@@ -17,6 +19,7 @@ from node_daemon.protocol.trial import WHOLE_NODE, Trial
 from sim_harness.engines.compiled.engine import BatchRun, CompiledBatch
 from sim_harness.engines.compiled.kernel.log import Log
 from sim_harness.engines.compiled.memory_layout import block_layout_of
+from sim_harness.engines.compiled.tables import LOST
 from sim_harness.mazes.layout import node_eui64
 from sim_harness.runs.changes import ChangeLog
 from sim_harness.runs.events import EventSink, VisitEvent, node_event
@@ -40,15 +43,23 @@ class RecordedRun(Mapping[int, Routing]):
         self._plan = plan
         self._block = block_layout_of(plan.policy)
         self._reached: set[int] = set()
-        swarms = CompiledBatch(plan, [BatchRun.of(plan, tally)])
+        run = BatchRun.of(plan, tally, log)
+        swarms = CompiledBatch(plan, [run])
+        self._faults, self._robots = run.faults, swarms.robots.reshape(-1)
+        self._wave = 0
+        self._losses: list[
+            tuple[float, int]
+        ] = []  # a heap of the step and the robot, of those not yet written
         interval = plan.options.release_interval
         self._legs = [Legs(robot * interval) for robot in range(plan.options.robots)]
         if log:
             change_log = ChangeLog(plan.timetable, plan.place, log)
             swarms.run(partial(self._write_events, log, change_log))
+            self._write_losses_before(math.inf, 0)
             change_log.write_up_to(tally.step)
         else:
             swarms.run()
+        self._last_visit = swarms.last_visits[0]
         self._nodes, self._exits, self._memory = swarms.nodes, swarms.exits, swarms.memory
 
     def _write_events(self, write: EventSink, change_log: ChangeLog, log: Log) -> None:
@@ -58,6 +69,9 @@ class RecordedRun(Mapping[int, Routing]):
         writes_start = 0
         for visit in log.visits:
             step, robot, node, revision, entry, distance, returned, row, reason, writes_end, has_note = visit
+            if self._faults:
+                self._write_losses_before(step, robot)
+                self._faults.strike_due(step)
             change_log.write_up_to(step)
             at_goal, at_home = (
                 node in timetable.at(step).goals,
@@ -105,13 +119,27 @@ class RecordedRun(Mapping[int, Routing]):
                 receipt["note_kept"] = True
             if task == "ferry":
                 event["homeward"] = self._legs[robot].is_homeward
-            if timetable.changes:
-                first = layout.first_exit[node]
-                way_out = timetable.way_out(node, step)
-                _leave_out_closed(event, receipt, [each - first for each in way_out.exits], returned)
-                if way_out.step > step:
-                    event["leaves_at"] = way_out.step
+            if timetable.changes or self._faults:
+                leaves_at, seen = timetable.way_out(node, step)
+                if self._faults:
+                    seen = self._faults.without_walls(seen, step)
+                _leave_out_closed(event, receipt, [each - layout.first_exit[node] for each in seen], returned)
+                if leaves_at > step:
+                    event["leaves_at"] = leaves_at
             write(event)
+            state = self._robots[robot] if self._faults else None
+            if (
+                state is not None and state["ending"] == LOST and state["step"] == step
+            ):  # this was its last visit
+                heappush(self._losses, (float(state["lost_at"]), robot))
+
+    def _write_losses_before(self, step: float, robot: int) -> None:
+        """Write the losses that come before this robot's visit at this step, as all those of an earlier wave do."""
+        wave = robot // self._plan.options.robots
+        while self._faults and self._losses and (self._losses[0] < (step, robot) or wave > self._wave):
+            lost_at, lost = heappop(self._losses)
+            self._faults.record("lost-robots", int(self._robots[lost]["node"]), compact(lost_at), robot=lost)
+        self._wave = wave
 
     def __iter__(self) -> Iterator[int]:
         return iter(np.flatnonzero(self._nodes["visits"]).tolist())
@@ -120,8 +148,11 @@ class RecordedRun(Mapping[int, Routing]):
         return int(np.count_nonzero(self._nodes["visits"]))
 
     def __getitem__(self, node: int) -> Routing:
-        if not (visits := int(self._nodes["visits"][node])):
+        if not self._nodes["visits"][node]:
             raise KeyError(node)
+        if self._nodes["wiped_at"][node] <= self._last_visit:  # after its own last visit
+            return Trial(1).routing(node_eui64(node))
+        visits = int(self._nodes["revision"][node])
         numbers, labels = self._plan.layout.exits(node), self._plan.layout.labels(node)
         exits = self._exits[numbers.start : numbers.stop]
         trial = Trial(1, revision=visits, exits=labels, n=exits["n"].tolist(), gamma=exits["gamma"].tolist())

@@ -11,6 +11,7 @@ from sim_harness.engines.compiled.memory_layout import FieldRecord
 
 Words = NDArray[np.int64]
 NEVER = np.inf
+LOST = -4  # an ending, beside the policy's own
 WAITING, UNDER_WAY, OVER = range(3)  # the stages of a wave
 
 
@@ -18,8 +19,11 @@ class Node(State):
     first_exit: int = 0  # each run has one more record, which tells where its last node's exits end
     is_goal: bool = False
     visits: int = 0
+    revision: int = 0  # the visits since it was wiped
     eui64: int = 0
-    closed_exits: int = 0
+    closed_exits: int = 0  # by gates
+    wiped_at: float = 0  # this step and the next are NEVER unless a fault is to strike
+    walled_at: float = 0  # from then on an obstacle hides one of its exits
 
 
 class Exit(State):
@@ -31,6 +35,8 @@ class Exit(State):
     is_closed: bool = False
     walked_at: float = 0  # the step at which it was first followed to its end, or infinity
     length: float = 0
+    blocked_at: float = 0  # from this step on, an obstacle makes it a dead end
+    depth: float = 0  # of that dead end. At 0 it is a wall
 
 
 class Change(State):
@@ -45,12 +51,13 @@ class Change(State):
 class RobotState(State):
     node: int = 0
     entry: int = 0
-    ending: int = 0  # REST or NO_GOAL, once it has stopped
+    ending: int = 0  # REST, NO_GOAL or LOST, once it has stopped
     random_state: int = 0
     last_leg: float = 0
     step: float = 0
     distance: float = 0
     arrival: float = 0  # negative until it has one
+    lost_at: float = 0  # NEVER for most. Until its release, this counts from then
     # Of a ferry
     home: int = 0
     legs: int = 0
@@ -68,6 +75,7 @@ class WaveState(State):
     max_steps: float = 0
     released: float = 0
     first_arrival: float = 0  # negative until there is one
+    last_visit: float = 0  # the step of the latest
 
 
 class KernelSettings(NamedTuple):
@@ -97,8 +105,7 @@ class Batch(NamedTuple):
 class PolicyTables(NamedTuple):
     """These come from the policy's `BlockLayout`, and never change."""
 
-    blank_node: Words
-    blank_exit: Words
+    blank_block: Words
     blank_state: Words
     marks: Sequence[FieldRecord]
     private: Sequence[FieldRecord]
@@ -110,12 +117,25 @@ class Scratch(NamedTuple):
 
     memory: Words  # the blocks of the run's nodes
     before: Words  # a copy of the block that is being visited, for the log
+    seen_rows: Words  # of the exits that the visitor sees
     visit: NDArray[Any]  # one record of a `Visit`
     due: NDArray[np.float64]  # by robot: the step of its next visit
     states: Words  # by robot: its `carried`, and then its `params`
     left_by: NDArray[np.uint8]  # by node and robot: 1 + the row that it last left by, and the bit HAS_PRIVATE
-    saved_private: dict[int, Words]  # by node and robot: the private words, once it has edited any
 
 
-Nodes = Sequence[Node]
-Exits = Sequence[Exit]
+class World(NamedTuple):
+    """A world is all that the robots of one wave meet. Its nodes and exits are numbered from 0."""
+
+    settings: KernelSettings
+    wave: WaveState
+    nodes: Sequence[Node]
+    exits: Sequence[Exit]
+    changes: Sequence[Change]
+    robots: Sequence[RobotState]
+    policy: PolicyTables
+    scratch: Scratch
+
+
+SavedPrivate = dict[int, Words]
+"""This holds, by node and robot, the private words of a robot that has edited any there."""

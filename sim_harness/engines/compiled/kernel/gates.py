@@ -1,60 +1,75 @@
-"""The kernel applies a maze's changes here, and hides closed exits from the policy."""
+"""The kernel applies a maze's changes here, and hides from the policy the exits that gates or obstacles have closed."""
 
-from collections.abc import Sequence
-
-from agent_client.policies.interface import NONE, Visit
-from sim_harness.engines.compiled import tables
-from sim_harness.engines.compiled.kernel.blocks import Span
-from sim_harness.engines.compiled.tables import NEVER, Exits, KernelSettings, Nodes, Words
+from agent_client.policies.interface import NONE
+from sim_harness.engines.compiled.kernel.blocks import Span, first_word_of, unsigned
+from sim_harness.engines.compiled.tables import NEVER, World
 
 
-def apply_change(change: tables.Change, nodes: Nodes, exits: Exits) -> None:
-    if change.exit == NONE:
-        nodes[change.node].is_goal = change.is_set
-    else:
-        exits[change.exit].is_closed = change.is_set
-        nodes[change.node].closed_exits += 1 if change.is_set else -1
+def apply_changes(world: World, step: float) -> None:
+    """Apply the changes that are due by this step."""
+    wave = world.wave
+    while world.changes[unsigned(wave.next_change)].step <= step:
+        change = world.changes[wave.next_change]
+        wave.next_change += 1
+        if change.exit == NONE:
+            world.nodes[change.node].is_goal = change.is_set
+        else:
+            world.exits[change.exit].is_closed = change.is_set
+            world.nodes[change.node].closed_exits += 1 if change.is_set else -1
 
 
-def way_out(
-    exits: Exits, span: Span, later_changes: Sequence[tables.Change], step: float
-) -> tuple[float, list[int]]:
-    """Return when a robot can go on, and by which rows, as `Timetable.way_out` does."""
-    rows = [row for row in range(span.degree) if not exits[span.first_exit + row].is_closed]
-    for change in later_changes:
-        if change.step == NEVER or (len(rows) and change.step > step):
+def find_way_out(world: World, span: Span, step: float) -> tuple[float, int]:
+    """List in `seen_rows` the exits that a robot sees. Return when it can go on, and how many they are."""
+    rows, count = world.scratch.seen_rows, 0
+    for row in range(span.degree):
+        if not world.exits[span.first_exit + row].is_closed:
+            rows[count] = row
+            count += 1
+    leaves_at = step
+    for change in world.changes[world.wave.next_change :]:
+        if change.step == NEVER or (count and change.step > leaves_at):
             break
-        if 0 <= change.exit - span.first_exit < span.degree:  # all are closed, so this one opens
-            step = change.step
-            rows.append(change.exit - span.first_exit)
-    return step, rows
+        if 0 <= change.exit - span.first_exit < span.degree:  # the robot is shut in until this one opens
+            leaves_at = change.step
+            rows[count] = change.exit - span.first_exit
+            count += 1
+    return leaves_at, _drop_walls(world, span, count, step) or count  # no fault walls a robot in
 
 
-def hide_closed_exits(
-    memory: Words, rows: list[int], span: Span, visit: Visit, sizes: KernelSettings
-) -> Span:
-    """Move the open exits to the front of the block, number the visit's rows anew, and return the span of those."""
+def _drop_walls(world: World, span: Span, count: int, step: float) -> int:
+    """Move the rows that no obstacle has made a wall to the front of `seen_rows`, and return how many they are."""
+    rows, kept = world.scratch.seen_rows, 0
+    for row in rows[:count]:
+        exit = world.exits[span.first_exit + row]
+        if step < exit.blocked_at or exit.depth > 0:
+            rows[kept] = row
+            kept += 1
+    return kept
+
+
+def hide_other_exits(world: World, span: Span, seen: int) -> None:
+    """Move the exits that are seen to the front of the block, and number the visit's rows anew."""
+    visit = world.scratch.visit[0]
     entry, last_exit = visit.entry, visit.last_exit
     visit.entry = visit.last_exit = NONE
-    for seen_row, row in enumerate(rows):
-        _swap_exits(memory, span, seen_row, row, sizes)
+    for seen_row, row in enumerate(world.scratch.seen_rows[:seen]):
+        _swap_exits(world, span, seen_row, row)
         if row == entry:
             visit.entry = seen_row
         if row == last_exit:
             visit.last_exit = seen_row
-    return Span(span.first_exit, len(rows), span.start, span.size)
 
 
-def restore_closed_exits(
-    memory: Words, rows: list[int], span: Span, chosen: int, sizes: KernelSettings
-) -> int:
-    """Undo `hide_closed_exits`, and return the true row of the policy's choice."""
-    for seen_row in range(len(rows) - 1, -1, -1):
-        _swap_exits(memory, span, seen_row, rows[seen_row], sizes)
+def restore_exits(world: World, span: Span, seen: int, chosen: int) -> int:
+    """Undo `hide_other_exits`, and return the true row of the policy's choice."""
+    rows = world.scratch.seen_rows
+    for seen_row in range(seen - 1, -1, -1):
+        _swap_exits(world, span, seen_row, rows[seen_row])
     return rows[chosen] if chosen >= 0 else chosen
 
 
-def _swap_exits(memory: Words, span: Span, one_row: int, other_row: int, sizes: KernelSettings) -> None:
-    for word in range(span.start + sizes.node_words, span.start + sizes.node_words + sizes.exit_words):
-        one, other = word + one_row * sizes.exit_words, word + other_row * sizes.exit_words
-        memory[one], memory[other] = memory[other], memory[one]
+def _swap_exits(world: World, span: Span, one_row: int, other_row: int) -> None:
+    memory = world.scratch.memory
+    one, other = first_word_of(world, span, one_row), first_word_of(world, span, other_row)
+    for word in range(world.settings.exit_words):
+        memory[one + word], memory[other + word] = memory[other + word], memory[one + word]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sim_harness.engines.compiled.kernel.blocks import Fields, Span
-from sim_harness.engines.compiled.tables import Exits, KernelSettings, Words
+from sim_harness.engines.compiled.kernel.blocks import Span
+from sim_harness.engines.compiled.tables import World
 
 
 class Log(NamedTuple):
@@ -17,13 +17,32 @@ class Log(NamedTuple):
     notes: list[int]
 
 
-def log_changes(
-    log: Log, exits: Exits, span: Span, before: Words, after: Words, marks: Fields, settings: KernelSettings
-) -> bool:
-    """Log a node's counts, and the marks and the note that a visit has changed. Tell whether the note is one."""
-    for exit in exits[span.first_exit : span.first_exit + span.degree]:
+def new_log() -> Log:
+    """Return an empty log. Numba learns the type of each list from a sample."""
+    return Log([(0.0, 0, 0, 0, 0, 0.0, 0, 0, "", 0, False)][:0], [0][:0], [(0, 0.0)][:0], [0][:0])
+
+
+def remember_block(world: World, span: Span) -> None:
+    for word in range(span.size):
+        world.scratch.before[word] = world.scratch.memory[span.start + word]
+
+
+def log_visit(world: World, log: Log, number: int, span: Span, last_row: int, row: int, reason: str) -> None:
+    """Log a visit whose departure has been counted, of a robot that has not yet driven off."""
+    robot = world.robots[number]
+    for exit in world.exits[span.first_exit : span.first_exit + span.degree]:
         log.counts.extend((exit.n, exit.gamma))
-    for mark in marks:
+    _log_marks(world, log, span)
+    has_note = _log_note(world, log, span)
+    who_and_where = robot.step, world.wave.first_robot + number, robot.node, world.nodes[robot.node].revision
+    log.visits.append(
+        (*who_and_where, robot.entry, robot.last_leg, last_row, row, reason, len(log.writes), has_note)
+    )
+
+
+def _log_marks(world: World, log: Log, span: Span) -> None:
+    before, after = world.scratch.before, world.scratch.memory[span.start :]
+    for mark in world.policy.marks:
         if mark.word >= span.size:
             break
         old, new = float(before[mark.word]), float(after[mark.word])
@@ -31,9 +50,14 @@ def log_changes(
             old, new = before.view(np.float64)[mark.word], after.view(np.float64)[mark.word]
         if old != new:
             log.writes.append((mark.word, new))
-    note_start, note_end = settings.node_words - settings.note_words, settings.node_words
-    for word in range(note_start, note_end):
+
+
+def _log_note(world: World, log: Log, span: Span) -> bool:
+    """Log the node's note if the visit has changed it, and tell whether it has."""
+    before, after, sizes = world.scratch.before, world.scratch.memory[span.start :], world.settings
+    note_start = sizes.node_words - sizes.note_words
+    for word in range(note_start, sizes.node_words):
         if after[word] != before[word]:
-            log.notes.extend(after[note_start:note_end])
+            log.notes.extend(after[note_start : sizes.node_words])
             return True
     return False

@@ -6,25 +6,25 @@ from numba import njit
 from agent_client.policies.interface import Task, Visit
 from agent_client.round_trips import leaves_homeward
 from sim_harness.engines.compiled.kernel.blocks import signed
-from sim_harness.engines.compiled.tables import Node, RobotState
+from sim_harness.engines.compiled.tables import Node, RobotState, World
 
 _leaves_homeward = njit(leaves_homeward, inline="always")
 _FERRY = Task.FERRY.value
 
 
-def fill_visit(
-    visit: Visit, node: Node, robot: RobotState, number: int, last_row: int, swarm_size: int
-) -> None:
+def sense(world: World, node: Node, number: int, last_row: int) -> None:
     """Set all that the robot senses and draws, since the policy may have edited the last visit's."""
+    visit, robot = world.scratch.visit[0], world.robots[number]
     visit.node, visit.at_goal = node.eui64, node.is_goal
     visit.entry, visit.last_exit, visit.distance = robot.entry, last_row, robot.last_leg
-    visit.robot, visit.swarm_size = number, swarm_size
+    visit.robot, visit.swarm_size = world.wave.first_robot + number, world.settings.swarm_size
     visit.nameless = visit.gives_way = False
     visit.random_1 = _draw(robot)
     visit.random_2 = _draw(robot)
+    _fill_task(visit, node, robot, world.settings.task)
 
 
-def fill_task(visit: Visit, node: Node, robot: RobotState, task: int) -> None:
+def _fill_task(visit: Visit, node: Node, robot: RobotState, task: int) -> None:
     """Tell the robot its task. If it is a ferry, count the leg that it may have ended, and tell it its direction."""
     visit.task, visit.at_home, visit.homeward = task, False, False  # type: ignore[assignment]
     if task == _FERRY:
