@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ Observation = dict[str, Any]
 _Groups = dict[str, dict[str, "Column"]]  # by group and name
 Action = Any
 _MAX_INT64 = 2**63 - 1
+_INTEGERS = (int, np.integer)
 _DTYPES: dict[type, type] = {float: np.float64, bool: np.int8}  # any other field is int64
 
 
@@ -32,6 +33,7 @@ class Column(NamedTuple):
     field: Field | None
     shape: tuple[int, ...]
     dtype: type
+    is_enum: bool = False
 
 
 class CheckedAction(NamedTuple):
@@ -98,29 +100,34 @@ class Fields:
             raise InputError(
                 f"a node has {count} exits, but the policy has max_exits={self.max_exits}; {advice}"
             )
-        mask = np.zeros(self.max_exits + 1, np.int8)
-        mask[:count] = 1
         may_stop = visit.task is Task.COVER or (visit.task is Task.SEARCH and visit.at_goal)
-        mask[-1] = may_stop or not exits
+        mask = _mask_of(self.max_exits, count, may_stop or not exits).copy()
         states = {"visit": visit, "exits": exits, "node": node, "carried": carried}
         return {"observation": self._arrays(self.observed, states), "action_mask": mask}
 
     def _arrays(self, groups: _Groups, states: Mapping[str, Any]) -> dict[str, Any]:
         """Read these columns from the states, into an array for each group and name."""
-
-        def read(group: str, name: str, column: Column) -> Any:
-            if group != "exits":
-                return np.array(_number(vars(states[group])[name]), column.dtype)
-            values = [_number(vars(exit)[name]) for exit in states[group]]
-            return np.array(values + [0] * (self.max_exits - len(values)), column.dtype)
-
-        return {
-            group: {name: read(group, name, column) for name, column in columns.items()}
-            for group, columns in groups.items()
-        }
+        arrays: dict[str, Any] = {}
+        for group, columns in groups.items():
+            arrays[group] = found = {}
+            if group == "exits":
+                rows = [exit.__dict__ for exit in states[group]]
+                padding = [0] * (self.max_exits - len(rows))
+                for name, (_, _, dtype, is_enum) in columns.items():
+                    values = [row[name].value if is_enum else row[name] for row in rows]
+                    found[name] = np.array(values + padding, dtype)
+            else:
+                row = states[group].__dict__
+                for name, (_, _, dtype, is_enum) in columns.items():
+                    found[name] = np.array(row[name].value if is_enum else row[name], dtype)
+        return arrays
 
     def check(self, action: Action, exits: int) -> CheckedAction:
         """Return the action as plain values, or raise InputError if it does not suit a node with so many exits."""
+        if (
+            isinstance(action, _INTEGERS) and not isinstance(action, bool) and 0 <= action < exits
+        ):  # as most are
+            return CheckedAction(int(action), [])
         groups = dict(action) if isinstance(action, Mapping) else {"exit": action}
         row = _as_array(groups.pop("exit", None))
         is_integer = not row.shape and row.dtype.kind in "iu"
@@ -138,18 +145,18 @@ class Fields:
         return CheckedAction(None if row == self.max_exits else int(row), writes)
 
     def _checked_value(self, group: str, name: str, value: Any, exits: int) -> Any:
-        """Turn an action's array into a value of the field's type, or a list for the exits or for Numbers."""
+        """Turn an action's array into a value of the field's type, or a list of them for the exits."""
         path = f"{group}.{name}"
         column = self.writable.get(group, {}).get(name)
         if not column:
             known = ", ".join(f"{group}.{name}" for group, names in self.writable.items() for name in names)
             raise InputError(f"an action cannot set {path}; its fields are {known or 'none'}")
-        field, shape, dtype = column
+        field, shape, dtype, _ = column
         allowed_kinds = "biuf" if field else "i"  # NumPy's codes for bool, signed, unsigned and float
         if value.shape != shape or value.dtype.kind not in allowed_kinds:
             raise InputError(f"an action's {path} must be {dtype.__name__} of the shape {shape}")
         if not field:
-            return value.tolist()
+            return array("q", value.astype(np.int64).tobytes())
         numbers = value[:exits].tolist() if group == "exits" else [value.tolist()]
         most: float = MAX_MARK_VALUE
         if group == "carried" or field.private:  # the robot keeps it, and no node
@@ -171,8 +178,8 @@ class Fields:
             if group == "exits":
                 for exit, each in zip(exits, value, strict=True):
                     setattr(exit, name, each)
-            elif isinstance(value, list):
-                vars(state)[name][:] = array("q", value)
+            elif isinstance(value, array):
+                vars(state)[name][:] = value
             else:
                 setattr(state, name, value)
         if decided.row is None:
@@ -215,9 +222,17 @@ class LearnedRule:
         return self.fields.apply_action(self.fields.check(action, len(exits)), visit, exits, node, carried)
 
 
+@cache
+def _mask_of(max_exits: int, exits: int, may_stop: bool) -> Any:
+    return np.array([row < exits for row in range(max_exits)] + [may_stop], np.int8)
+
+
 def _columns(kind: type[State], *shape: int) -> dict[str, Column]:
     fields = fields_of(kind)
-    columns = {name: Column(each, shape, _DTYPES.get(each.kind, np.int64)) for name, each in fields.items()}
+    columns = {
+        name: Column(each, shape, _DTYPES.get(each.kind, np.int64), issubclass(each.kind, Enum))
+        for name, each in fields.items()
+    }
     return columns | {name: Column(None, (size,), np.int64) for name, size in sizes_of(kind).items()}
 
 

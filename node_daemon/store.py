@@ -13,6 +13,7 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from node_daemon import store_damage as damage
@@ -87,9 +88,11 @@ class Store(Memory):
         return trial
 
     def last_seq(self, trial: Trial, visit: Arrive | Depart) -> int:
-        with self._transaction():
-            query = "SELECT seq FROM visitors WHERE trial = ? AND robot = ? AND run = ?"
+        query = "SELECT seq FROM visitors WHERE trial = ? AND robot = ? AND run = ?"
+        try:
             rows = self._db.execute(query, (trial.number, visit["robot"], visit["run"])).fetchall()
+        except sqlite3.Error as error:
+            raise self._refusal(error) from error
         return int(rows[0][0]) if rows else 0
 
     def _save_visit(self, trial: Trial, depart: Depart, change: TrialChange) -> None:
@@ -102,12 +105,16 @@ class Store(Memory):
                 # The checksum needs the value as SQLite gives it back. Adding 0.0 makes it a float, and never −0.
                 self._put("marks", (trial.number, label, name, value + 0.0, change.revision))
             if change.note is not None:
-                migrations.migrate_to_format_2(self._db)
+                if not trial.note_written_at:  # or else the table is there
+                    migrations.migrate_to_format_2(self._db)
                 self._put("notes", (trial.number, change.note, change.revision))
 
     def _save_beginning(self, trial: Trial, goal: bool) -> None:
         with self._transaction():
             self._put("trials", (trial.number, int(goal), int(trial.stopped), trial.revision))
+            # That table has no key by which a row would replace another.
+            self._seal_change -= checksum("node", self._db.execute("SELECT * FROM node"))
+            self._db.execute("DELETE FROM node")
             self._put("node", (str(self.node), trial.number))
         if trial.number != self.current_trial:
             self._last_failure = None
@@ -125,9 +132,9 @@ class Store(Memory):
     def _delete_trial(self, number: int) -> None:
         with self._transaction():
             for table in ("trials", "exits", "marks", "visitors"):
-                self._delete(table, (number,))
+                self._delete(table, number)
             if has_notes(self._db):
-                self._delete("notes", (number,))
+                self._delete("notes", number)
         self._cached_trial = None
 
     def close(self) -> None:
@@ -135,16 +142,15 @@ class Store(Memory):
 
     def _put(self, table: str, row: Row) -> None:
         """Insert a row in place of any with the same key, and account for both in the seal."""
-        self._delete(table, row[: len(KEY_COLUMNS[table])])
-        self._db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
-        self._seal_change += checksum(table, [row])
+        key_length = len(KEY_COLUMNS[table])
+        old_rows = self._db.execute(_select_sql(table, key_length), row[:key_length]).fetchall()
+        self._db.execute(_replace_sql(table, len(row)), row)
+        self._seal_change += checksum(table, [row]) - checksum(table, old_rows)
 
-    def _delete(self, table: str, key: Row) -> None:
-        """Delete the rows whose key starts with these values, and account for them in the seal."""
-        conditions = [f"{column} = ?" for column in KEY_COLUMNS[table][: len(key)]]
-        rows = f"FROM {table} WHERE {' AND '.join(conditions)}"
-        self._seal_change -= checksum(table, self._db.execute(f"SELECT * {rows}", key))
-        self._db.execute(f"DELETE {rows}", key)
+    def _delete(self, table: str, trial: int) -> None:
+        """Delete a trial's rows, and account for them in the seal."""
+        self._seal_change -= checksum(table, self._db.execute(_select_sql(table, 1), (trial,)))
+        self._db.execute(f"DELETE FROM {table} WHERE trial = ?", (trial,))
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -158,8 +164,23 @@ class Store(Memory):
                     update = f"UPDATE seal SET checksum = (checksum + ?) % {SEAL_MODULUS}"
                     self._db.execute(update, (self._seal_change % SEAL_MODULUS,))
         except sqlite3.Error as error:
-            self._last_failure = str(error)
-            raise ProtocolError("storage", f"the node's store failed: {error}") from error
+            raise self._refusal(error) from error
+
+    def _refusal(self, error: sqlite3.Error) -> ProtocolError:
+        self._last_failure = str(error)
+        return ProtocolError("storage", f"the node's store failed: {error}")
+
+
+@cache
+def _select_sql(table: str, key_length: int) -> str:
+    """Return the query for the rows whose key starts with so many values."""
+    conditions = [f"{column} = ?" for column in KEY_COLUMNS[table][:key_length]]
+    return f"SELECT * FROM {table} WHERE {' AND '.join(conditions)}"
+
+
+@cache
+def _replace_sql(table: str, columns: int) -> str:
+    return f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * columns)})"
 
 
 def _open(path: Path, node: EUI64, sync: bool) -> sqlite3.Connection:

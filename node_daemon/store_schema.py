@@ -45,7 +45,8 @@ def create_tables(db: sqlite3.Connection, eui64: str) -> None:
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
     db.execute("PRAGMA user_version = 1")
     db.execute("INSERT INTO node VALUES (?, 1)", (eui64,))
-    write_seal(db)
+    db.execute(_SEAL_TABLE)
+    db.execute("INSERT INTO seal VALUES (?, 0)", (checksum("node", [(eui64, 1)]) % SEAL_MODULUS,))
 
 
 def read_schema(db: sqlite3.Connection) -> set[str]:
@@ -58,8 +59,10 @@ def has_notes(db: sqlite3.Connection) -> bool:
 
 def checksum(table: str, rows: Iterable[Row]) -> int:
     """Return the sum of the rows' hashes. Being a sum, the seal can be updated one row at a time."""
-    digests = (blake2b(repr((table, row)).encode(), digest_size=8).digest() for row in rows)
-    return sum(int.from_bytes(digest, "big") for digest in digests)
+    total = 0
+    for row in rows:
+        total += int.from_bytes(blake2b(repr((table, row)).encode(), digest_size=8).digest(), "big")
+    return total
 
 
 def write_seal(db: sqlite3.Connection) -> None:

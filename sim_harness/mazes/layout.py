@@ -76,6 +76,11 @@ def node_eui64(node: int) -> EUI64:
 
 
 @lru_cache(maxsize=2**14)
+def node_tag(node: int) -> str:
+    return str(node_eui64(node))
+
+
+@lru_cache(maxsize=2**14)
 def node_number(eui64: bytes) -> int:
     """Return the node that has this EUI-64, by undoing `eui64_number`."""
     mixed = int.from_bytes(eui64, "big") * _UNSHUFFLE & _LOW_56_BITS

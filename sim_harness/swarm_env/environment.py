@@ -150,7 +150,8 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         prospect = plan.policy.prospect if self._has_rule else None
         # `id` only fills the place of a function, since `choose` is replaced.
         policy = replace(self.fields.policy(id), choose=self._choose, prospect=prospect)
-        played = replace(plan, policy=policy, options=plan.options.model_copy(update={"params": {}}))
+        without_params = plan.options.model_copy(update={"params": {}})
+        played = replace(plan, policy=policy, options=without_params, counts_bytes=False)
         self._swarm = Swarm(played, MemoryNetwork(), self._tally, None, controller=self)
         self._run = self._swarm.run()
 
@@ -185,7 +186,7 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
             return
         self._decided = self.fields.check(action, self._exit_count)
         self._cumulative_rewards[self.agent_selection] = 0.0
-        self._clear_rewards()
+        self.rewards = dict.fromkeys(self.rewards, 0.0)
         self._advance_to_choice()
         self._finish_step()
 
@@ -248,9 +249,10 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
             self.terminations[agent] = ending != "limit"
             self.truncations[agent] = ending == "limit"
             self.infos[agent] = {"ending": ending}
-        self._ended.clear()
         self._accumulate_rewards()
-        self._deads_step_first()
+        if self._ended:
+            self._ended.clear()
+            self._deads_step_first()
         if self.render_mode == "human":
             self.render()
 

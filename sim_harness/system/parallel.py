@@ -1,6 +1,5 @@
 """This module maps a function over many inputs, on this machine's cores or on a Dask cluster."""
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -19,6 +18,7 @@ from typing import TypeVar
 
 from node_daemon.protocol.errors import InputError
 from sim_harness.system.extras import needs_extra
+from sim_harness.system.garbage import reduce_garbage_collection
 
 _INPUTS_PER_TASK = 8
 _PENDING_PER_WORKER, _PENDING_ON_CLUSTER = 16, 2000
@@ -102,11 +102,6 @@ def _submit_all(submit: Callable[[_In], Future[_Out]], tasks: Iterable[_In], lim
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
-
-
-def reduce_garbage_collection() -> None:
-    """Look for cycles less often, since rows are many and hold none. Call it only in a process of our own."""
-    gc.set_threshold(50_000)
 
 
 def _set_up_worker() -> None:

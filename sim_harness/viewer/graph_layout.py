@@ -7,7 +7,6 @@ Rings suit a bushy tree, whose leaves the plane has no room for at their true di
 from collections.abc import Iterator
 from itertools import islice
 
-import networkx
 import numpy as np
 
 from sim_harness.mazes.graph import Graph
@@ -123,6 +122,8 @@ def _first_guess(pivots: list[int], to_pivots: np.ndarray) -> np.ndarray:
 
 def _layout_in_rings(graph: Graph) -> np.ndarray:
     """Put the points on rings, by how many edges they are from the middle of a long route through their component."""
+    import networkx  # which takes a tenth of a second, and which a maze of cells does without
+
     network = networkx.empty_graph(graph.cells)
     network.add_edges_from(edge[:2] for edge in graph.edges)
     middles = []

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from agent_client.drivers.interface import Sighting
-from sim_harness.mazes.layout import node_eui64
+from sim_harness.mazes.layout import node_tag
 from sim_harness.runs.changes import Timetable
 from sim_harness.world.clocks import Clock
 
@@ -54,18 +54,21 @@ class Body:
 
     @property
     def open_exits(self) -> Sequence[int]:
+        if not self._timetable.changes:
+            return self._layout.exits(self.node)
         return self._timetable.way_out(self.node, self.step).exits
 
     @property
     def leaves_at(self) -> float:
         """The robot can go on at this step, which is the present one unless it is shut in."""
-        return self._timetable.way_out(self.node, self.step).step
+        return self._timetable.way_out(self.node, self.step).step if self._timetable.changes else self.step
 
     async def sense(self) -> Sighting:
+        labels = self._layout.label
         return Sighting(
-            tag=str(node_eui64(self.node)) if self.finds_node(self.node) else None,
-            exits=[self._layout.label[each] for each in self.open_exits],
-            entry=None if self.entry is None else self._layout.label[self.entry],
+            tag=node_tag(self.node) if self.finds_node(self.node) else None,
+            exits=[labels[each] for each in self.open_exits],
+            entry=None if self.entry is None else labels[self.entry],
             distance=self._last_leg,
             at_goal=self.is_at_goal,
         )

@@ -17,6 +17,7 @@ class Network(ABC):
     def __init__(self, link: Link) -> None:
         self.link = link
         self.addresses: dict[int, str] = {}
+        self._located: dict[str, Located] = {}  # by tag
 
     @abstractmethod
     async def start(self, nodes: Iterable[int]) -> None:
@@ -41,11 +42,13 @@ class Network(ABC):
         """Return the identity and address of the node with this tag, starting it if need be."""
         if tag is None:
             return Located(None, None)
-        eui64 = EUI64.parse(tag)
-        node = node_number(eui64)
-        if node not in self.addresses:
-            await self.start([node])
-        return Located(eui64, self.addresses[node])
+        if tag not in self._located:
+            eui64 = EUI64.parse(tag)
+            node = node_number(eui64)
+            if node not in self.addresses:
+                await self.start([node])
+            self._located[tag] = Located(eui64, self.addresses[node])
+        return self._located[tag]
 
     async def tell_goal(self, node: int, is_goal: bool) -> None:
         """Tell a node whether it is the goal, as the operator does, or after a wipe the notice that robots carry."""

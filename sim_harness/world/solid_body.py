@@ -9,10 +9,11 @@ at an entrance, so they sleep, and only the one whose look comes first is woken 
 import math
 from bisect import bisect_right, insort
 from collections import defaultdict
+from dataclasses import replace
 
 from agent_client.drivers.interface import Manner, Sighting
 from sim_harness.mazes.grid import Grid
-from sim_harness.mazes.layout import passages_from
+from sim_harness.mazes.layout import Passage, passages_from
 from sim_harness.runs.events import EventSink
 from sim_harness.runs.options import MAX_ROBOTS
 from sim_harness.runs.plan import Plan
@@ -73,9 +74,16 @@ class SharedFloor:
 
     def __init__(self, plan: Plan, maze: Grid, log: EventSink | None) -> None:
         self.plan, self.maze, self.log = plan, maze, log
-        self.stops = set(plan.layout.cell)
+        self._stops = set(plan.layout.cell)
+        self._passages: dict[int, dict[int, Passage]] = {}  # by node and label
         self.taken: dict[Place, int] = {}  # by which robot
         self.entrances = defaultdict[Place, EntranceQueue](EntranceQueue)
+
+    def passage(self, node: int, label: int) -> Passage:
+        if node not in self._passages:
+            passages = passages_from(self.maze, self.plan.layout.cell[node], self._stops)
+            self._passages[node] = {each.label: each for each in passages}
+        return self._passages[node][label]
 
     def free(self, place: Place) -> None:
         self.taken.pop(place, None)
@@ -132,19 +140,18 @@ class SolidBody(Body):
         if self._blocked:
             return Sighting(seen.tag, seen.exits, at_goal=seen.at_goal, blocked=True)
         error = self._options.odometry_error
-        distance = round(seen.distance * self._draw_factor(error), 3) if error else seen.distance
-        return Sighting(seen.tag, seen.exits, seen.entry, distance, seen.at_goal)
+        return replace(seen, distance=round(seen.distance * self._draw_factor(error), 3)) if error else seen
 
     async def follow(self, exit_label: int) -> None:
         await self.follow_in_traffic(exit_label, _ALONE)
 
     async def follow_in_traffic(self, exit_label: int, manner: Manner) -> None:
         origin = self._layout.cell[self.node]
-        passages = passages_from(self._floor.maze, origin, self._floor.stops)
-        passage = next(each for each in passages if each.label == exit_label)
+        passage = self._floor.passage(self.node, exit_label)
         if gate_steps := self.leaves_at - self.step:
             self._record("waits", cause="gate")
-        await self._spend(max(self._options.visit_time, gate_steps))
+        if gate_steps or self._options.visit_time:
+            await self._spend(max(self._options.visit_time, gate_steps))
         self._blocked = not await self._drive([origin, *passage.cells], passage.dead_end, manner)
         if not self._blocked:
             taken = self._layout.exit_labelled(self.node, exit_label)
@@ -192,9 +199,9 @@ class SolidBody(Body):
         """Turn to the next cell and move there. Return False if it is still taken after `patience` waits."""
         here, there = cells[at], cells[at + stride]
         heading = self._floor.maze.offsets.index(there - here)
-        quarter_turns = 0 if self._heading is None else _QUARTER_TURNS[(heading - self._heading) % 4]
+        if self._options.turn_time and self._heading is not None:
+            await self._spend(_QUARTER_TURNS[(heading - self._heading) % 4] * self._options.turn_time)
         self._heading = heading
-        await self._spend(quarter_turns * self._options.turn_time)
         hop = min(at, at + stride)
         place = self._place_at(cells, at + stride, stride)
         waits = 0
@@ -229,8 +236,9 @@ class SolidBody(Body):
         if not self._options.bodies:
             return True
         for look in range(1, _LOOKS_PER_STEP):
-            if place in taken:
-                await self._clock.wait_until(self.step, _rank_of(self._robot, look))
+            if place not in taken:
+                break
+            await self._clock.wait_until(self.step, _rank_of(self._robot, look))
         if place in taken:
             return False
         if self._place:

@@ -28,6 +28,7 @@ from node_daemon.protocol.errors import WaycairnError
 from node_daemon.protocol.eui64 import EUI64
 from node_daemon.server import Server
 from node_daemon.store import Store
+from sim_harness.system.garbage import reduce_garbage_collection
 
 _MAX_NODES_PER_HOST = 60_000
 _SOCKET_NAME_BYTES = len("/waycairn-12345678/0200000000000000")
@@ -121,6 +122,7 @@ def main(stores: str, processes: int, turn_s: float) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     path_fits = len(os.fsencode(tempfile.gettempdir())) + _SOCKET_NAME_BYTES <= zmq.IPC_PATH_MAX_LEN
     gc.freeze()  # or each host's garbage collector would touch, and so copy, the shared pages
+    reduce_garbage_collection()
     with tempfile.TemporaryDirectory(prefix="waycairn-", dir=None if path_fits else "/tmp") as sockets:
         hosts = _HostPool(processes, partial(_run_host, Path(stores or sockets), sockets, turn_s))
         try:

@@ -6,6 +6,7 @@ from tests.bench import (
     bodies,
     daemons,
     faults,
+    features,
     floor,
     gazebo,
     hosting,
@@ -21,7 +22,7 @@ from tests.bench import (
 )
 
 MODULES = (daemons, routing, signpost, faults, viewer, speed, studies, bodies, floor, hosting, maps)
-MODULES += (tasks, wheels, labels, gazebo)
+MODULES += (features, tasks, wheels, labels, gazebo)
 BENCHMARKS = {each.__name__: each for module in MODULES for each in module.BENCHMARKS}
 
 regressed = False

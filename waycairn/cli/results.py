@@ -19,7 +19,6 @@ from sim_harness.study.entries import Table
 from sim_harness.study.grouping import RunMetrics
 from sim_harness.study.measures import MEASURES, parse_column, parse_measures
 from sim_harness.study.table import tabulate
-from sim_harness.system.parallel import reduce_garbage_collection
 
 _PLOT_HELP = "Write the figure: .pdf, .svg or .png. Repeatable."
 _TABLE_HELP = "Write the table: .csv, .md or .tex. Repeatable."
@@ -81,7 +80,6 @@ def results(
     by_policy: ByPolicy = False,
 ) -> None:
     """Table and plot the rows of a study again, without running anything."""
-    reduce_garbage_collection()
     table = tabulate(RunMetrics(read_rows(files)), parse_names(names or ()))
     outputs = Outputs(plots or (), tables or (), x, y or (), by_policy)
     outputs.check(table.lines[0].swept, files)

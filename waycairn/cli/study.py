@@ -22,7 +22,6 @@ from sim_harness.study.grouping import RunMetrics
 from sim_harness.study.output import may_write, write_plot
 from sim_harness.study.run import StudyRunner
 from sim_harness.study.table import tabulate
-from sim_harness.system.parallel import reduce_garbage_collection
 from waycairn.cli import options as shared
 from waycairn.cli.results import ByPolicy, Names, Outputs, Plots, Tables, X, Y, print_table
 
@@ -76,7 +75,6 @@ def study(
     outputs.check(swept, [csv] if csv else [])
 
     runner.compile()
-    reduce_garbage_collection()
     try:
         table = tabulate(_run_printing_rows(runner) if as_json else _run_with_progress(runner), runner.names)
     except KeyboardInterrupt:

@@ -90,17 +90,17 @@ class CompiledRunner(PolicyRunner):
         words[self._note_at : self._exits_at] = view.note_before
         for row, exit in enumerate(view.exits):
             self._exits.pack(exit, words, self._exits_at + row * self._exits.size)
-        choice = self._ask(view, ONLY_CHOOSE)
-        self._unpack(view)
-        return choice
+        return self._ask(view, ONLY_CHOOSE)
 
     def commit(self, view: View, row: int, gives_way: bool) -> None:
         self._words[_GIVES_WAY_AT] = gives_way
         self._ask(view, row)
-        self._unpack(view)
 
     def _ask(self, view: View, asked: int) -> Choice:
-        at = self._view_at
+        """Call the rule, and unpack those parts of the view that it has changed."""
+        words, size, at = self._words, self._exits.size, self._view_at
+        end = self._exits_at + len(view.exits) * size
+        before = words[:end].tobytes()
         places = (
             at,
             at + self._exits_at,
@@ -110,13 +110,13 @@ class CompiledRunner(PolicyRunner):
             self._params_at,
         )
         choice: Choice = self._rule(*places, asked)
+        after = words[:end].tobytes()
+        if after[self._node_at : self._note_at] != before[self._node_at : self._note_at]:
+            self._own.unpack(view.node, words, self._node_at)
+        for exit, start in zip(view.exits, range(self._exits_at, end, size), strict=True):
+            if after[start : start + size] != before[start : start + size]:
+                self._exits.unpack(exit, words, start)
         return choice
-
-    def _unpack(self, view: View) -> None:
-        words = self._words
-        self._own.unpack(view.node, words, self._node_at)
-        for row, exit in enumerate(view.exits):
-            self._exits.unpack(exit, words, self._exits_at + row * self._exits.size)
 
     def _note_after(self, view: View) -> bytes:
         return bytes(self._words[self._note_at : self._exits_at]) if view.exits else view.note_before
