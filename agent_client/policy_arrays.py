@@ -109,7 +109,7 @@ class Fields:
         """Read these columns from the states, into an array for each group and name."""
         arrays: dict[str, Any] = {}
         for group, columns in groups.items():
-            arrays[group] = found = {}
+            found = arrays.setdefault(group, {})
             if group == "exits":
                 rows = [exit.__dict__ for exit in states[group]]
                 padding = [0] * (self.max_exits - len(rows))

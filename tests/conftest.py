@@ -30,6 +30,19 @@ def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def _small_studies_compile_too(monkeypatch):
+    """Otherwise they would not try compiled code, and their engine could depend on Numba's cache.
+
+    Compiling `signpost` takes too long to do it just for the robots' own program.
+    """
+
+    def compiling_pays(jobs, saved_s):
+        return any(job.needs_kernel or "signpost" not in job.snapshot.name for job in jobs)
+
+    monkeypatch.setattr("sim_harness.study.sweep.compiling_pays", compiling_pays)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _compile_each_function_once(tmp_path_factory):
     """A worker waits while another compiles the same function, and then reads it from Numba's cache."""

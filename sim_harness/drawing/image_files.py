@@ -6,7 +6,7 @@ from html import escape
 from typing import TYPE_CHECKING, BinaryIO
 
 from node_daemon.protocol.errors import printable
-from sim_harness.drawing.panels import Sheet, transform
+from sim_harness.drawing.panels import Sheet
 from sim_harness.drawing.shapes import PAPER, Box, Disc, Shape, Stroke
 from sim_harness.system.extras import needs_extra
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _OVERSAMPLED_PIXELS = 1200
+_THICKEST_UNROUNDED = 3  # such a line is hardly more than a pixel once it is reduced
 _FRAME_MS, _LAST_FRAME_MS = 60, 2000
 
 
@@ -56,21 +57,23 @@ def _rasterise(sheet: Sheet) -> "Image":
     def disc(x: float, y: float, radius: float, colour: str) -> None:
         draw.ellipse((x - radius, y - radius, x + radius, y + radius), colour)
 
-    for shape in (transform(each, scale, (0, 0)) for each in sheet.shapes):
+    for shape in sheet.shapes:
         if isinstance(shape, Stroke):
-            thickness = max(1, round(shape.width))
-            draw.line(shape.points, shape.colour, thickness)
-            if thickness > 2:  # round the ends and the corners
-                for x, y in shape.points:
+            points = [(scale * x, scale * y) for x, y in shape.points]
+            thickness = max(1, round(scale * shape.width))
+            draw.line(points, shape.colour, thickness)
+            if thickness > _THICKEST_UNROUNDED:  # round the ends and the corners
+                for x, y in points:
                     disc(x, y, thickness / 2 - 0.5, shape.colour)
         elif isinstance(shape, Box):
-            draw.rectangle([shape.corner, shape.opposite], shape.colour)
+            draw.rectangle([scale * each for each in (*shape.corner, *shape.opposite)], shape.colour)
         elif isinstance(shape, Disc):
-            disc(*shape.centre, shape.radius, shape.colour)
+            disc(scale * shape.centre[0], scale * shape.centre[1], scale * shape.radius, shape.colour)
         else:
             anchor = "lm" if shape.is_flush_left else "mm"
-            font = font_of_size(max(shape.size, 4))
-            draw.text(shape.centre, printable(shape.text), shape.colour, font, anchor)
+            font = font_of_size(max(scale * shape.size, 4))
+            centre = scale * shape.centre[0], scale * shape.centre[1]
+            draw.text(centre, printable(shape.text), shape.colour, font, anchor)
     return image.reduce(scale)
 
 

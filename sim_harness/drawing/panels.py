@@ -71,25 +71,29 @@ class SheetLayout:
             scale = min(column_width / picture.width, self._body / picture.height)
             middle = (index + 0.5) * column_width
             origin = middle - scale * (picture.left + picture.width / 2), self._header - scale * picture.top
-            shapes += [transform(shape, scale, origin) for shape in picture.shapes]
+            shapes += [_transform(shape, scale, origin) for shape in picture.shapes]
             for row, line in enumerate(self._title_lines(picture)[: int(self._header / font / _LINE_EM)]):
                 shapes.append(Label((middle, font * (0.3 + _LINE_EM * (row + 0.5))), line, font, INK))
         for row, names in enumerate(self._legend_rows()):
             x = (self._width - self._row_width(names)) / 2
             y = self._header + self._body + font * (0.1 + _LINE_EM * (row + 0.5))
             for name in names:
-                shapes += [transform(each, font / 2, (x + 0.6 * font, y)) for each in self._legend[name]]
+                shapes += [_transform(each, font / 2, (x + 0.6 * font, y)) for each in self._legend[name]]
                 shapes.append(Label((x + _SAMPLE_EM * font, y), name, font, INK, is_flush_left=True))
                 x += self._row_width([name]) + _GAP_EM * font
         return Sheet(self._width, self._height, shapes)
 
 
-def transform(shape: Shape, scale: float, origin: Point) -> Shape:
-    def move(point: Point) -> Point:
-        return origin[0] + scale * point[0], origin[1] + scale * point[1]
-
+def _transform(shape: Shape, scale: float, origin: Point) -> Shape:
+    left, top = origin
     if isinstance(shape, Stroke):
-        return Stroke(list(map(move, shape.points)), shape.colour, shape.width * scale)
+        return Stroke(
+            [(left + scale * x, top + scale * y) for x, y in shape.points], shape.colour, shape.width * scale
+        )
+
+    def move(point: Point) -> Point:
+        return left + scale * point[0], top + scale * point[1]
+
     if isinstance(shape, Box):
         return Box(move(shape.corner), move(shape.opposite), shape.colour)
     if isinstance(shape, Disc):

@@ -137,6 +137,6 @@ def _network(
     plan: Plan, stores: Path | None, mouths: dict[int, Mouths]
 ) -> AbstractAsyncContextManager[Network]:
     if plan.options.engine != "daemons":
-        return nullcontext(MemoryNetwork(mouths))
+        return nullcontext(MemoryNetwork(mouths, plan.counts_bytes))
     processes = count_processes(len(plan.layout), plan.options.processes)
     return daemon_network(stores, processes, racing=plan.options.free_running)

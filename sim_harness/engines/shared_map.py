@@ -8,8 +8,9 @@ passage counts as unexplored again.
 """
 
 import math
+from bisect import insort
 from collections import defaultdict
-from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from agent_client.policies.interface import NO_GOAL, REST, TASKS, Choice, Policy, Task, Visit
@@ -20,6 +21,7 @@ from sim_harness.world.body import Body
 
 _RETRY_LEGS = 3
 _ROBOTS_PER_SCOUT = 3
+_Passage = tuple[int, float, int]  # its exit, its length and its far node
 
 
 class _Target(NamedTuple):
@@ -36,6 +38,7 @@ class SharedMap:
         self._layout = layout
         self._retry_steps = _RETRY_LEGS * leg_steps
         self._walked: set[int] = set()
+        self._mapped = defaultdict[int, list[_Passage]](list)  # the same, by node
         self._searched: set[int] = set()  # walked since the goal last moved
         self._closed: dict[int, float] = {}  # by exit, the step from which it is worth another try
         self._claims = defaultdict[int, dict[Body, float]](dict)  # who will be at an exit, and when
@@ -69,9 +72,11 @@ class SharedMap:
             self._searched.clear()
         if visit.at_goal:
             self._goals.add(body.node)
-        if body.entry is not None:
-            self._walked |= {body.entry, layout.back[body.entry]}
-            self._searched |= {body.entry, layout.back[body.entry]}
+        for end in () if body.entry is None else (body.entry, layout.back[body.entry]):
+            self._searched.add(end)
+            if end not in self._walked:
+                self._walked.add(end)
+                insort(self._mapped[layout.origin(end)], (end, layout.length[end], layout.target[end]))
         open_exits = body.open_exits
         for each in layout.exits(body.node):
             for end in (each, layout.back[each]):
@@ -110,23 +115,32 @@ class SharedMap:
         layout = self._layout
         explored = self._walked if self._goals else self._searched
 
-        def walked(node: int, first: int) -> Iterator[tuple[float, int, int]]:
-            """Yield each mapped passage's length, far node and route's first exit. `first` is -1 at the robot."""
-            onward = [each for each in layout.exits(node) if each in self._walked and each not in shut]
-            turn = int(visit.random_2 * len(onward))
-            for each in onward[turn:] + onward[:turn]:
-                yield layout.length[each], layout.target[each], each if first < 0 else first
+        def walked(node: int, first: int) -> list[tuple[float, int, int]]:
+            """List each mapped passage's length, far node and route's first exit. `first` is -1 at the robot."""
+            onward = self._mapped[node]
+            if shut:
+                onward = [each for each in onward if each[0] not in shut]
+            turn = int(random_turn * len(onward))
+            return [
+                (length, far, exit if first < 0 else first)
+                for exit, length, far in onward[turn:] + onward[:turn]
+            ]
 
-        targets = []
-        uncontested_at = math.inf
-        for step, node, first in nearest_first(len(layout), [(body.node, -1)], walked, body.step):
+        random_turn = visit.random_2
+        routes = partial(nearest_first, len(layout), [(body.node, -1)], walked, body.step)
+        for _, node, first in routes() if goals else ():
             if node in goals:
                 return first
+        targets = []
+        uncontested_at = math.inf
+        for step, node, first in routes():
             if step > uncontested_at and not goals:
                 break
             for each in layout.exits(node):
+                if each in explored or each in shut:
+                    continue
                 is_known_dead_end = each in self._walked and layout.back[each] == each
-                if not (each in explored or each in shut or is_known_dead_end):
+                if not is_known_dead_end:
                     rivals = sum(due <= step for due in self._claims[each].values())
                     targets.append(_Target(rivals, step, each, each if first < 0 else first))
                     if not rivals:

@@ -71,7 +71,7 @@ class Swarm:
         self._log = log
         self._faults = faults = FaultSchedule(plan, log) if plan.options.faults else None
         self._true_timetable = faults.with_closures(plan.timetable) if faults else plan.timetable
-        self._link = network.link if log or physics else network.fastest_link(plan.counts_bytes)
+        self._link = network.link if log or physics else network.fastest_link()
         if faults and faults.has(*MESSAGE_KINDS):
             self._link = Link(FaultyTransport(network, faults))
         self._physics = physics

@@ -151,8 +151,8 @@ class SwarmEnv(AECEnv):  # type: ignore[misc]
         # `id` only fills the place of a function, since `choose` is replaced.
         policy = replace(self.fields.policy(id), choose=self._choose, prospect=prospect)
         without_params = plan.options.model_copy(update={"params": {}})
-        played = replace(plan, policy=policy, options=without_params, counts_bytes=False)
-        self._swarm = Swarm(played, MemoryNetwork(), self._tally, None, controller=self)
+        played = replace(plan, policy=policy, options=without_params)
+        self._swarm = Swarm(played, MemoryNetwork(counts_bytes=False), self._tally, None, controller=self)
         self._run = self._swarm.run()
 
         self.agents = list(self.possible_agents)

@@ -115,13 +115,10 @@ class _GridFloor(MazeFloor):
         grid = self._grid
         if grid.solid:
             return [Box(self.outline[0], self.outline[1], _SOLID_COLOUR), *boxes_of(grid.open_cells, PAPER)]
+        sides = np.frombuffer(grid.sides, np.uint8).reshape(grid.height, grid.width)[::-1]
         walls: list[list[Point]] = [[(0, 0), (0, grid.height), (grid.width, grid.height)]]
-        for cell, sides in enumerate(grid.sides):
-            x, y = self.centre(cell)
-            if not sides & NORTH:
-                walls.append([(x - 0.5, y - 0.5), (x + 0.5, y - 0.5)])
-            if not sides & EAST:
-                walls.append([(x + 0.5, y - 0.5), (x + 0.5, y + 0.5)])
+        walls += [[(left, y), (right, y)] for y, left, right in _runs(sides & NORTH == 0)]
+        walls += [[(x + 1, top), (x + 1, bottom)] for x, top, bottom in _runs(sides.T & EAST == 0)]
         return [Stroke(wall, INK, 0.09) for wall in walls]
 
     def for_page(self) -> dict[str, Any]:
@@ -173,10 +170,15 @@ def _run_lengths(cells: NDArray[np.bool_]) -> NDArray[np.intp]:
     return np.asarray(np.bincount(run_numbers.ravel())[run_numbers[:, 1:]] - 1)
 
 
+def _runs(cells: NDArray[np.bool_]) -> list[tuple[int, int, int]]:
+    """Return the row, the start and the end of each unbroken run of true cells in a row."""
+    edges = np.argwhere(np.diff(np.pad(cells, ((0, 0), (1, 1))), axis=1)).reshape(-1, 2, 2)
+    return [(row, start, end) for (row, start), (_, end) in edges.tolist()]
+
+
 def boxes_of(cells: NDArray[np.bool_], colour: str) -> list[Box]:
     """Return a box for each unbroken run of true cells in a row. Row 0 is the bottom one."""
-    edges = np.argwhere(np.diff(np.pad(cells[::-1], ((0, 0), (1, 1))), axis=1)).reshape(-1, 2, 2)
-    return [Box((left, y), (right, y + 1), colour) for (y, left), (_, right) in edges.tolist()]
+    return [Box((left, y), (right, y + 1), colour) for y, left, right in _runs(cells[::-1])]
 
 
 def point_toward(origin: Point, label: int, length: float) -> Point:

@@ -8,7 +8,7 @@ import msgpack
 
 from agent_client.link import Link, NodeError, RobotLink
 from node_daemon.memory import Memory
-from node_daemon.node import Node
+from node_daemon.node import Node, Outgoing
 from node_daemon.protocol.codec import encode
 from node_daemon.protocol.messages import Arrive, Depart, Mouths, Reply, Routing
 from sim_harness.mazes.layout import node_eui64
@@ -18,16 +18,26 @@ from sim_harness.world.network import Network
 class MemoryTransport:
     """This transport hands frames straight to the nodes. Its time passes only while a robot waits."""
 
-    def __init__(self) -> None:
+    def __init__(self, checks_frames: bool) -> None:
+        """Unless it `checks_frames`, the nodes skip their checks of a request's form, which this process has made."""
         self.nodes: dict[str, Node] = {}
         self.exchanged_bytes = 0
+        self._checks_frames = checks_frames
         self._now_s = 0.0
 
     async def exchange(self, address: str, request_id: int, frame: bytes, timeout_s: float) -> Reply | None:
         """Give the node a frame, and let time pass until it answers. Return None if that takes too long."""
         node = self.nodes[address]
         deadline_s = self._now_s + timeout_s
-        outgoing = node.receive(b"robots", frame, self._now_s)
+        outgoing: Outgoing = []
+        if self._checks_frames:
+            outgoing = node.receive(b"robots", frame, self._now_s)
+        else:
+            for _, reply_id, answer in node.answer(
+                b"robots", request_id, msgpack.unpackb(frame), self._now_s
+            ):
+                if reply_id == request_id:
+                    return _detached(answer)
         self.exchanged_bytes += len(frame)
         while True:
             for _, reply_frame in outgoing:
@@ -44,6 +54,15 @@ class MemoryTransport:
 
     async def pause(self, seconds: float) -> None:
         self._now_s += seconds
+
+
+def _detached(reply: Reply) -> Reply:
+    """Give a reply lists of its own, since the node's change with its next departure."""
+    if reply["op"] == "routing":
+        reply["exits"], reply["n"], reply["gamma"] = reply["exits"][:], reply["n"][:], reply["gamma"][:]
+        reply["marks"] = {name: values[:] for name, values in reply["marks"].items()}
+        reply["node_marks"] = reply["node_marks"].copy()
+    return reply
 
 
 class DirectLink:
@@ -77,13 +96,15 @@ class MemoryLink:
 
 
 class MemoryNetwork(Network):
-    def __init__(self, mouths: Mapping[int, Mouths] | None = None) -> None:
+    def __init__(self, mouths: Mapping[int, Mouths] | None = None, counts_bytes: bool = True) -> None:
+        """Make a network without nodes. Unless it `counts_bytes`, it takes short cuts round the messages."""
+        self._counts_bytes = counts_bytes
         self._mouths = mouths or {}
-        self._transport = MemoryTransport()
+        self._transport = MemoryTransport(checks_frames=counts_bytes)
         super().__init__(Link(self._transport))
 
-    def fastest_link(self, counts_bytes: bool) -> RobotLink:
-        return DirectLink(self._transport) if counts_bytes else MemoryLink(self._transport.nodes)
+    def fastest_link(self) -> RobotLink:
+        return DirectLink(self._transport) if self._counts_bytes else MemoryLink(self._transport.nodes)
 
     async def read(self, node: int) -> Routing:
         if self._mouths:  # which only the node itself adds

@@ -27,7 +27,7 @@ class Network(ABC):
     async def restart(self, node: int, wipe: bool) -> None:
         """Restart a node as after a crash: it keeps only what it had stored, or with `wipe` nothing."""
 
-    def fastest_link(self, counts_bytes: bool) -> RobotLink:
+    def fastest_link(self) -> RobotLink:
         """Return the fastest link, which suits only a run without an event log or faults of messages."""
         return self.link
 

@@ -1,6 +1,6 @@
 """Each feature is timed on a small input and on one ten times as large, by the command and from Python.
 
-Nothing was tuned on these inputs. A feature that takes much more than ten times as long on the large one has a slow path.
+Nothing was tuned on these inputs. A feature that takes far over ten times as long on the large one has a slow path.
 """
 
 import shlex

@@ -78,12 +78,14 @@ def test_they_agree_on_a_search_without_a_goal_and_across_pauses(monkeypatch):
     assert outcome("compiled", **options)[1]["gave_up"] == 10
 
 
-def test_runs_that_need_more_than_the_rule_go_to_the_memory_engine():
-    assert [row["engine"] for row in study(["dfs:4x4"], policies=["cairn", "radio"]).rows] == [
-        "compiled",
-        "memory",
-    ]
-    assert study(["dfs:4x4"], faults={"drop": 0.1}).rows[0]["engine"] == "memory"
+def test_all_but_radio_runs_on_the_compiled_engine():
+    policies = ["cairn", "radio", "cairn+lrv"]
+    rows = study(["dfs:4x4"], policies=policies, faults={"drop": [0, 0.1]}, engine="compiled", workers=1).rows
+    assert {(row["policy"], row["engine"]) for row in rows} == {
+        ("cairn", "compiled"),
+        ("radio", "memory"),
+        ("cairn+lrv", "compiled"),
+    }
 
 
 @pytest.mark.system

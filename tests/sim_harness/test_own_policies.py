@@ -122,10 +122,10 @@ def by_ratio(visit, exits, node, carried, params):
 )
 def test_what_numba_reads_another_way_keeps_its_meaning(choose, words, caplog):
     options = {"policy": Policy(choose), "max_steps": 200}
-    assert (
-        waycairn.study("kruskal:5x5", **options).rows
-        == waycairn.study("kruskal:5x5", engine="memory", **options).rows
-    )
+    (in_memory,) = waycairn.study("kruskal:5x5", engine="memory", **options).rows
+    assert waycairn.study("kruskal:5x5", **options).rows == [
+        in_memory | {"message_bytes": None, "stored_bytes": None}
+    ]
     assert words in caplog.text
     with pytest.raises(InputError, match=words):
         waycairn.run("kruskal:5x5", engine="compiled", **options)

@@ -232,7 +232,10 @@ def test_a_snapshot_leaves_the_users_own_classes_as_they_are(write_policy):
 
 
 def test_the_built_in_rules_have_the_same_digests_in_every_process():
-    script = "from sim_harness.runs.policy_snapshot import *; print([Snapshot.take(each).digest for each in BUILT_IN])"
+    script = (
+        "from agent_client.catalog import BUILT_IN; from sim_harness.runs.policy_snapshot import Snapshot\n"
+    )
+    script += "print([Snapshot.take(each).digest for each in BUILT_IN])"
     assert finish(sys.executable, "-c", script).out.strip() == str(
         [Snapshot.take(each).digest for each in BUILT_IN]
     )

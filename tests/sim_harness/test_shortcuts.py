@@ -70,7 +70,7 @@ def test_a_batch_goes_on_where_the_kernel_paused(monkeypatch):
 @pytest.mark.parametrize("kind", ["wipe", "blocked", "lost-robots", "restart", "wrong-tag", "no-tag"])
 def test_a_study_with_faults_has_the_rows_of_recorded_runs(kind):
     options = {"policy": "cairn", "loops": 0.2, "faults": {kind: 0.2}, "robots": 4, "max_steps": 300}
-    for row in waycairn.study("dfs:6x6", seeds=4, workers=1, **options).rows:
+    for row in waycairn.study("dfs:6x6", seeds=4, workers=1, engine="memory", **options).rows:
         assert row.items() >= recorded(maze="dfs:6x6", seed=row["seed"], **options)[0].items()
 
 

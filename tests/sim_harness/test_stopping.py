@@ -53,16 +53,17 @@ def test_a_background_job_ends_cleanly(command, how, status):
 def test_ctrl_c_inside_compiled_code_is_a_keyboard_interrupt():
     script = """
 import signal
-from sim_harness.engines.compiled import kernel
+from sim_harness.engines.compiled import engine
 from waycairn import study
-def advance(*arguments, real=kernel.advance):
+kernel = engine.load_kernel()
+def advance(*arguments):
     signal.setitimer(signal.ITIMER_REAL, 0.01)
-    return real(*arguments)
-kernel.advance = advance
+    return kernel.advance(*arguments)
+engine.load_kernel = lambda: kernel._replace(advance=advance)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
 try:
-    study(["kruskal:40x40"], policies=["aco"], robots=[100], max_steps=10**9)
+    study(["kruskal:40x40"], policies=["aco"], robots=[100], max_steps=10**9, engine="compiled")
 except KeyboardInterrupt:
     print("interrupted")
 """
@@ -96,7 +97,7 @@ def test_the_compiled_engine_needs_no_writable_folder():
     # Numba finds nowhere to keep its cache if it may look only in a folder that cannot be made.
     Path("file").touch()
     nowhere = {"NUMBA_CACHE_DIR": "file/cache", "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator"}
-    command = "study", "dfs:3x3", "--policy", "walk", "--json"
+    command = "study", "dfs:3x3", "--policy", "walk", "--engine", "compiled", "--json"
     assert finish(*HARNESS_COMMAND, *command, env=os.environ | nowhere).json["engine"] == "compiled"
 
 

@@ -105,6 +105,7 @@ def test_the_rows_of_0_5_0_are_made_again():
         "policies": ["cairn", "lrv"],
         "robots": 4,
         "faults": {"wipe": [0, 0.3]},
+        "engine": "memory",  # to which that release sent all runs with a fault
     }
     waycairn.study(["dfs:6x5", "wilson:5x5"], csv="rows.csv", workers=1, **options)
     for old, new in zip(read_csv("rows-earlier-1.csv"), read_csv("rows.csv"), strict=True):
