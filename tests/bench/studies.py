@@ -73,7 +73,7 @@ OF_SIGNPOST = {
     "classic, 150 seeds": (["study", CLASSIC, "--seeds", 150], 1.5, 1.5),
     "classic, 4 seeds, wipe=0.1": (["study", CLASSIC, "--seeds", 4, "--fault", "wipe=0.1"], 20, 20),
     "classic, 2 seeds, one lane": (["study", CLASSIC, "--seeds", 2, "--bodies", 1, "--robots", 6], 3, 3),
-    "kruskal:40x40 through daemons": (["run", "kruskal:40x40", "--loops", 0.1], 0.9, 2),
+    "kruskal:40x40 through daemons": (["run", "kruskal:40x40", "--loops", 0.1], 0.85, 2),
 }
 ENVIRONMENT_STEP = """
 import time, waycairn

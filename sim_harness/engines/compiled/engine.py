@@ -120,22 +120,19 @@ class CompiledBatch:
         self._changes: Any = np.array(records, dtype_of(tables.Change))
 
     def _fill_faults(self) -> None:
-        """Enter the step of each fault beside the node, the exit or the robot that it will strike."""
-        self.nodes["wiped_at"] = self.nodes["walled_at"] = tables.NEVER
-        self.exits["blocked_at"] = self.robots["lost_at"] = tables.NEVER
-        for index, run in enumerate(self._runs):
-            if not run.faults:
-                continue
-            nodes, exits = self.nodes[self._node_offsets[index] :], self.exits[self._exit_offsets[index] :]
-            nodes["wiped_at"][list(run.faults.wipes)] = list(run.faults.wipes.values())
-            self.robots[index].reshape(-1)["lost_at"][list(run.faults.losses)] = list(
-                run.faults.losses.values()
-            )
-            for exit, (step, depth) in run.faults.closures.items():
-                exits["blocked_at"][exit], exits["depth"][exit] = step, depth
-                if not depth:
-                    node = nodes[run.layout.origin(exit)]
-                    node["walled_at"] = min(node["walled_at"], step)
+        """Make the tables of wipes and obstacles, and tell each robot when it will be lost."""
+        has_faults = bool(self._plan.options.faults)
+        self.wipes: Any = np.zeros(len(self.nodes) * has_faults, dtype_of(tables.Wipe))
+        self._obstacles: Any = np.zeros(len(self.exits) * has_faults, dtype_of(tables.Obstacle))
+        self.wipes["step"] = self._obstacles["step"] = self.robots["lost_at"] = tables.NEVER
+        for index, run in enumerate(self._runs if has_faults else ()):
+            assert run.faults
+            for node, step in run.faults.wipes.items():
+                self.wipes["step"][self._node_offsets[index] + node] = step
+            for exit, closure in run.faults.closures.items():
+                self._obstacles[self._exit_offsets[index] + exit] = tuple(closure)
+            for robot, step in run.faults.losses.items():
+                self.robots["lost_at"][index].flat[robot] = step
 
     def run(self, take_log: Callable[[Log], None] | None = None) -> None:
         """Make all the runs. The tallies are brought up to date now and then, for another thread to show."""
@@ -169,6 +166,7 @@ class CompiledBatch:
             visits_per_call=_LOGGED_PER_CALL if is_logging else _VISITS_PER_CALL,
             is_logging=is_logging,
             has_labels=policy.has_labels,
+            has_faults=bool(options.faults),
             node_words=block.node_words,
             note_words=block.note.stop - block.note.start,
             exit_words=block.exit_words,
@@ -185,7 +183,9 @@ class CompiledBatch:
             left_by=np.zeros((self._node_counts.max(), options.robots), np.uint8),
         )
         robots = self.robots.reshape(-1, options.robots)
-        batch = tables.Batch(self._waves.ravel(), self.nodes, self.exits, self._changes, robots)
+        batch = tables.Batch(
+            self._waves.ravel(), self.nodes, self.exits, self.wipes, self._obstacles, self._changes, robots
+        )
         fixed = tables.PolicyTables(block.blank_block, state, block.marks, block.private, block.watch)
         return settings, batch, fixed, scratch
 

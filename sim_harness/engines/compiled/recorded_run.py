@@ -59,7 +59,7 @@ class RecordedRun(Mapping[int, Routing]):
             change_log.write_up_to(tally.step)
         else:
             swarms.run()
-        self._last_visit = swarms.last_visits[0]
+        self._wipes, self._last_visit = swarms.wipes, swarms.last_visits[0]
         self._nodes, self._exits, self._memory = swarms.nodes, swarms.exits, swarms.memory
 
     def _write_events(self, write: EventSink, change_log: ChangeLog, log: Log) -> None:
@@ -148,11 +148,13 @@ class RecordedRun(Mapping[int, Routing]):
         return int(np.count_nonzero(self._nodes["visits"]))
 
     def __getitem__(self, node: int) -> Routing:
-        if not self._nodes["visits"][node]:
+        if not (visits := int(self._nodes["visits"][node])):
             raise KeyError(node)
-        if self._nodes["wiped_at"][node] <= self._last_visit:  # after its own last visit
-            return Trial(1).routing(node_eui64(node))
-        visits = int(self._nodes["revision"][node])
+        if self._faults:
+            wiped_at, forgotten_visits = self._wipes[node].item()
+            if wiped_at <= self._last_visit:  # which was after its own last visit
+                return Trial(1).routing(node_eui64(node))
+            visits -= forgotten_visits
         numbers, labels = self._plan.layout.exits(node), self._plan.layout.labels(node)
         exits = self._exits[numbers.start : numbers.stop]
         trial = Trial(1, revision=visits, exits=labels, n=exits["n"].tolist(), gamma=exits["gamma"].tolist())

@@ -19,11 +19,8 @@ class Node(State):
     first_exit: int = 0  # each run has one more record, which tells where its last node's exits end
     is_goal: bool = False
     visits: int = 0
-    revision: int = 0  # the visits since it was wiped
     eui64: int = 0
     closed_exits: int = 0  # by gates
-    wiped_at: float = 0  # this step and the next are NEVER unless a fault is to strike
-    walled_at: float = 0  # from then on an obstacle hides one of its exits
 
 
 class Exit(State):
@@ -35,7 +32,16 @@ class Exit(State):
     is_closed: bool = False
     walked_at: float = 0  # the step at which it was first followed to its end, or infinity
     length: float = 0
-    blocked_at: float = 0  # from this step on, an obstacle makes it a dead end
+
+
+# The next two tables run parallel to those of nodes and exits, and are empty without faults. That keeps those small.
+class Wipe(State):
+    step: float = 0  # NEVER if none is to come
+    forgotten_visits: int = 0
+
+
+class Obstacle(State):
+    step: float = 0  # from then on the exit is a dead end. NEVER for most
     depth: float = 0  # of that dead end. At 0 it is a wall
 
 
@@ -85,6 +91,7 @@ class KernelSettings(NamedTuple):
     visits_per_call: int
     is_logging: bool
     has_labels: bool
+    has_faults: bool
     node_words: int  # these include the note
     note_words: int
     exit_words: int
@@ -98,6 +105,8 @@ class Batch(NamedTuple):
     waves: Sequence[WaveState]
     nodes: Sequence[Node]
     exits: Sequence[Exit]
+    wipes: Sequence[Wipe]
+    obstacles: Sequence[Obstacle]
     changes: Sequence[Change]
     robots: Sequence[Sequence[RobotState]]  # by wave
 
@@ -131,6 +140,8 @@ class World(NamedTuple):
     wave: WaveState
     nodes: Sequence[Node]
     exits: Sequence[Exit]
+    wipes: Sequence[Wipe]
+    obstacles: Sequence[Obstacle]
     changes: Sequence[Change]
     robots: Sequence[RobotState]
     policy: PolicyTables

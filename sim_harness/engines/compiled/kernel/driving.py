@@ -9,10 +9,11 @@ def drive(world: World, robot: RobotState, span: Span, row: int, leaves_at: floa
     exit = world.exits[unsigned(span.first_exit + row)]
     last_step = world.wave.released + world.wave.max_steps
     step = min(leaves_at, last_step)
-    is_blocked = exit.blocked_at <= step
+    is_blocked = world.settings.has_faults and world.obstacles[span.first_exit + row].step <= step
     length = exit.length
     if is_blocked:  # it drives up to the obstacle and back
-        length = 2 * exit.depth if exit.depth else min(1.0, length)
+        depth = world.obstacles[span.first_exit + row].depth
+        length = 2 * depth if depth else min(1.0, length)
 
     if robot.lost_at < min(step + length, last_step):
         robot.distance += max(0.0, robot.lost_at - step)

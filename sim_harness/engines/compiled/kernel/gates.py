@@ -33,15 +33,17 @@ def find_way_out(world: World, span: Span, step: float) -> tuple[float, int]:
             leaves_at = change.step
             rows[count] = change.exit - span.first_exit
             count += 1
-    return leaves_at, _drop_walls(world, span, count, step) or count  # no fault walls a robot in
+    if world.settings.has_faults:
+        count = _drop_walls(world, span, count, step) or count  # no fault walls a robot in
+    return leaves_at, count
 
 
 def _drop_walls(world: World, span: Span, count: int, step: float) -> int:
     """Move the rows that no obstacle has made a wall to the front of `seen_rows`, and return how many they are."""
     rows, kept = world.scratch.seen_rows, 0
     for row in rows[:count]:
-        exit = world.exits[span.first_exit + row]
-        if step < exit.blocked_at or exit.depth > 0:
+        obstacle = world.obstacles[span.first_exit + row]
+        if step < obstacle.step or obstacle.depth > 0:
             rows[kept] = row
             kept += 1
     return kept

@@ -43,7 +43,10 @@ def _signature() -> tuple[Any, ...]:
         return from_dtype(dtype_of(kind))
 
     settings = tables.KernelSettings(*(kind() for kind in tables.KernelSettings.__annotations__.values()))
-    batch = [record(kind)[::1] for kind in (tables.WaveState, tables.Node, tables.Exit, tables.Change)]
+    batch = [
+        record(kind)[::1]
+        for kind in (tables.WaveState, tables.Node, tables.Exit, tables.Wipe, tables.Obstacle, tables.Change)
+    ]
     fields = record(FieldRecord)[::1]
     scratch = _WORDS, _WORDS, _WORDS, record(Visit)[::1], types.float64[::1], _WORDS_2D, types.uint8[:, ::1]
     return (

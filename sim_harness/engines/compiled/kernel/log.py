@@ -30,11 +30,14 @@ def remember_block(world: World, span: Span) -> None:
 def log_visit(world: World, log: Log, number: int, span: Span, last_row: int, row: int, reason: str) -> None:
     """Log a visit whose departure has been counted, of a robot that has not yet driven off."""
     robot = world.robots[number]
+    revision = world.nodes[robot.node].visits
+    if world.settings.has_faults:
+        revision -= world.wipes[robot.node].forgotten_visits
     for exit in world.exits[span.first_exit : span.first_exit + span.degree]:
         log.counts.extend((exit.n, exit.gamma))
     _log_marks(world, log, span)
     has_note = _log_note(world, log, span)
-    who_and_where = robot.step, world.wave.first_robot + number, robot.node, world.nodes[robot.node].revision
+    who_and_where = robot.step, world.wave.first_robot + number, robot.node, revision
     log.visits.append(
         (*who_and_where, robot.entry, robot.last_leg, last_row, row, reason, len(log.writes), has_note)
     )

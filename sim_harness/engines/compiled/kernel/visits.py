@@ -23,12 +23,13 @@ def recall(world: World, number: int) -> tuple[int, bool]:
 def arrive(world: World, number: int, span: Span, step: float, last_row: int) -> None:
     """Count the visit and the robot's return. A wipe that has fallen due strikes now, as nobody could tell before."""
     node = _node_of(world, number)
-    if node.wiped_at <= step:
-        node.wiped_at, node.revision = NEVER, 0
-        blocks.wipe(world, span)
-    world.robots[number].step = world.wave.last_visit = step
+    if world.settings.has_faults:
+        wipe = world.wipes[world.robots[number].node]
+        if wipe.step <= step:
+            wipe.step, wipe.forgotten_visits = NEVER, node.visits
+            blocks.wipe(world, span)
+    world.robots[number].step = step
     node.visits += 1
-    node.revision += 1
     if node.is_goal and world.wave.first_arrival < 0:
         world.wave.first_arrival = step
     if last_row != NONE:
@@ -40,7 +41,7 @@ def arrive(world: World, number: int, span: Span, step: float, last_row: int) ->
 def decide(world: World, rule: Rule, number: int, span: Span) -> tuple[float, Choice]:
     """Let the policy choose among the exits that the robot sees. Return when the robot can leave, and its choice."""
     node, step = _node_of(world, number), world.robots[number].step
-    if not node.closed_exits and step < node.walled_at:
+    if not (node.closed_exits or world.settings.has_faults):
         return step, blocks.call_rule(world, rule, number, node, span, span.degree)
     leaves_at, seen = gates.find_way_out(world, span, step)
     gates.hide_other_exits(world, span, seen)

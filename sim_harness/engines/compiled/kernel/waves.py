@@ -38,7 +38,19 @@ def advance(
     budget = settings.visits_per_call
     for index, wave in enumerate(batch.waves):
         nodes, exits = batch.nodes[wave.first_node : wave.end_node], batch.exits[wave.first_exit :]
-        world = World(settings, wave, nodes, exits, batch.changes, batch.robots[index], policy, scratch)
+        wipes, obstacles = batch.wipes[wave.first_node :], batch.obstacles[wave.first_exit :]
+        world = World(
+            settings,
+            wave,
+            nodes,
+            exits,
+            wipes,
+            obstacles,
+            batch.changes,
+            batch.robots[index],
+            policy,
+            scratch,
+        )
         if wave.stage == WAITING:
             if wave.first_robot == 0:  # a new run begins
                 for here in range(len(world.nodes) - 1):
@@ -81,6 +93,7 @@ def _move_wave(world: World, rule: Rule, saved: SavedPrivate, log: Log, budget: 
     step = due.min()
     while budget > 0 and step < NEVER:
         apply_changes(world, step)
+        world.wave.last_visit = step
         next_step = NEVER
         for number in range(len(due)):
             if due[number] == step:
