@@ -3,6 +3,7 @@
 The costs are rough, and were measured on one machine. Only their ratios matter.
 """
 
+import math
 from collections.abc import Collection, Iterable
 from functools import cache
 from importlib.util import find_spec
@@ -19,9 +20,10 @@ from sim_harness.system.extras import needs_extra
 from sim_harness.system.interrupts import deferred_interrupts
 
 # A *large* rule carries arrays, as `signpost` does. Python takes this long for each robot and cell of the maze.
-_LARGE_RULE_S, _CAIRN_S, _OTHER_RULE_S = 50e-6, 15e-6, 100e-6  # poorer rules make more visits
+_LARGE_RULE_S, _CAIRN_S, _OTHER_RULE_S = 50e-6, 15e-6, 150e-6  # poorer rules make more visits
 _SHARE_OF_LARGE_RULE, _SHARE_OF_OTHER_RULE = 0.7, 0.1  # of that time. The rest is the agent's and the node's
-_COMPILE_KERNEL_S, _COMPILE_LARGE_RULE_S, _COMPILE_OTHER_RULE_S = 6.0, 16.0, 3.0
+_COMPILE_KERNEL_S, _COMPILE_LARGE_RULE_S, _COMPILE_OTHER_RULE_S = 6.0, 16.0, 2.0
+_CELLS_PER_STEP = 2  # a swarm takes about half as many steps as its maze has cells
 LOAD_S = 0.55  # Numba itself, and code from its cache
 
 
@@ -38,9 +40,10 @@ class Job(NamedTuple):
 
 
 def work_of(options: RunOptions, cells: int) -> float:
-    """Return the size of a run, in robots times cells."""
+    """Return the size of a run, in robots times cells. A robot that runs out of steps meets only some of the cells."""
     legs = options.legs or DEFAULT_LEGS if options.task == "ferry" else 1
-    return cells * options.robots * options.waves * legs
+    cells_each = min(cells * legs, _CELLS_PER_STEP * (options.max_steps or math.inf))
+    return cells_each * options.robots * options.waves
 
 
 def seconds_saved(policy: Policy, options: RunOptions, cells: int) -> float:
@@ -68,7 +71,7 @@ def compile_ahead(jobs: Collection[Job]) -> None:
     from sim_harness.engines.compiled.policy_compiler import compile_policy
 
     names = ", ".join(dict.fromkeys(job.snapshot.name for job in jobs))
-    with showing_wait(f"Compiling {names}", expected_s):
+    with showing_wait(f"Compiling {names} (Ctrl-C twice to stop)", expected_s):
         for rule, task in _rules_of(jobs):
             compile_policy(rule, task)
         if any(job.needs_kernel for job in jobs):

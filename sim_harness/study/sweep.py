@@ -187,8 +187,7 @@ class Sweep:
             ]
             jobs = {Job.of(snapshot, variant) for variant in variants}
             if not must_compile:
-                cells = sum(self._cells_of(maze) * len(maze.pairs) for maze in self._mazes) * len(self.seeds)
-                saved_s = sum(seconds_saved(policy, variant, cells) for variant in variants) / workers
+                saved_s = sum(self._seconds_saved(policy, variant) for variant in variants) / workers
                 if isinstance(policy.choose, LearnedRule) or not compiling_pays(jobs, saved_s):
                     continue
             if not jobs:
@@ -213,9 +212,13 @@ class Sweep:
         )
         return next(filter(None, objections), None)
 
-    @staticmethod
-    def _cells_of(maze: _LoadedMaze) -> int:
-        return maze.maze.cells if maze.maze else math.prod(parse_generator(maze.name)[1:])
+    def _seconds_saved(self, policy: Policy, variant: RunOptions) -> float:
+        """Estimate how much sooner all runs of a variant end if they are compiled."""
+        saved_s = 0.0
+        for maze in self._mazes:
+            cells = maze.maze.cells if maze.maze else math.prod(parse_generator(maze.name)[1:])
+            saved_s += seconds_saved(policy, variant, cells) * len(maze.pairs) * len(self.seeds)
+        return saved_s
 
     def _load(self, set_name: str, name: str, graph: NetworkxGraph | None) -> _LoadedMaze:
         """Load a maze and plan runs on it, so that a bad file, place or option stops the study before it starts."""
