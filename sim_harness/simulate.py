@@ -7,7 +7,7 @@ from pathlib import Path
 
 from node_daemon.protocol.errors import InputError
 from node_daemon.protocol.messages import Routing
-from sim_harness.engines.compiler_choice import Job, compile_ahead
+from sim_harness.engines.compiler_choice import compile_ahead, job_for
 from sim_harness.engines.dispatch import run_engine
 from sim_harness.engines.policy_checks import check_repeatable, objection_to_compiling
 from sim_harness.runs.folder import RunFolder
@@ -49,8 +49,8 @@ def open_run(plan: Plan, out: Path | None) -> RunFolder:
         with needs_extra("the physics engine", "physics"):
             import mujoco  # noqa: F401
     check_repeatable(plan)
-    if plan.snapshot:
-        compile_ahead([Job(plan.snapshot, plan.options.task, plan.uses_kernel)])
+    if job := job_for(plan):
+        compile_ahead([job])
     if objection := objection_to_compiling(plan):
         raise InputError(objection)
     options = plan.options.model_dump(mode="json")

@@ -14,7 +14,8 @@ from agent_client.policies.mixed import members_of
 from agent_client.policies.state import sizes_of
 from sim_harness.compiling.hot_loops import compile_hot_loops
 from sim_harness.runs.options import DEFAULT_LEGS, RunOptions
-from sim_harness.runs.policies import fits_kernel
+from sim_harness.runs.plan import Plan
+from sim_harness.runs.policies import Baseline, fits_kernel, is_built_in
 from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.system.extras import needs_extra
 from sim_harness.system.interrupts import deferred_interrupts
@@ -24,7 +25,7 @@ _LARGE_RULE_S, _CAIRN_S, _OTHER_RULE_S = 50e-6, 15e-6, 150e-6  # poorer rules ma
 _SHARE_OF_LARGE_RULE, _SHARE_OF_OTHER_RULE = 0.7, 0.1  # of that time. The rest is the agent's and the node's
 _COMPILE_KERNEL_S, _COMPILE_LARGE_RULE_S, _COMPILE_OTHER_RULE_S = 6.0, 16.0, 2.0
 _CELLS_PER_STEP = 2  # a swarm takes about half as many steps as its maze has cells
-LOAD_S = 0.55  # Numba itself, and code from its cache
+_LOAD_S = 0.55  # Numba itself, and code from its cache
 
 
 class Job(NamedTuple):
@@ -58,7 +59,21 @@ def seconds_saved(policy: Policy, options: RunOptions, cells: int) -> float:
 
 def compiling_pays(jobs: Collection[Job], saved_s: float) -> bool:
     """Tell whether doing these jobs takes less time than it saves. Numba is loaded only if it may."""
-    return saved_s > LOAD_S and bool(find_spec("numba")) and saved_s > LOAD_S + _seconds_to_compile(jobs)
+    return saved_s > _LOAD_S and bool(find_spec("numba")) and saved_s > _LOAD_S + _seconds_to_compile(jobs)
+
+
+def job_for(plan: Plan) -> Job | None:
+    """Return what one run needs compiled. Robots that talk to daemons call a built-in rule so, if that saves time."""
+    options = plan.options
+    if plan.snapshot:
+        return Job(plan.snapshot, options.task, plan.uses_kernel)
+    if options.engine != "daemons" or not is_built_in(options.policy) or isinstance(plan.policy, Baseline):
+        return None
+    saved_s = seconds_saved(plan.policy, options, plan.maze.cells)
+    if saved_s <= _LOAD_S:  # even the snapshot would be wasted
+        return None
+    job = Job(_built_in_snapshot(options.policy), options.task, needs_kernel=False)
+    return job if compiling_pays([job], saved_s) else None
 
 
 def compile_ahead(jobs: Collection[Job]) -> None:
@@ -88,11 +103,11 @@ def load_compiled() -> None:
 def members_in(snapshot: Snapshot) -> list[Snapshot]:
     """Return a snapshot of each rule of a mixed swarm, all of which are built in, or else the snapshot itself."""
     names = snapshot.name.split("+") if snapshot.is_built_in else ()
-    return list(map(built_in_snapshot, names)) if len(names) > 1 else [snapshot]
+    return list(map(_built_in_snapshot, names)) if len(names) > 1 else [snapshot]
 
 
 @cache
-def built_in_snapshot(name: str) -> Snapshot:
+def _built_in_snapshot(name: str) -> Snapshot:
     return Snapshot.take(name)
 
 

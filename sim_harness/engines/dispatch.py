@@ -14,20 +14,10 @@ from agent_client.policy_runner import NewRunner, PolicyRunner
 from node_daemon.protocol.codec import compact
 from node_daemon.protocol.errors import add_note
 from node_daemon.protocol.messages import Mouths, Routing
-from sim_harness.engines.compiler_choice import (
-    LOAD_S,
-    Job,
-    built_in_snapshot,
-    compiling_pays,
-    load_compiled,
-    members_in,
-    seconds_saved,
-)
+from sim_harness.engines.compiler_choice import job_for, load_compiled, members_in
 from sim_harness.engines.swarm import Swarm
 from sim_harness.runs.events import EventSink
 from sim_harness.runs.plan import Plan
-from sim_harness.runs.policies import Baseline, is_built_in
-from sim_harness.runs.policy_snapshot import Snapshot
 from sim_harness.runs.summary import Tally
 from sim_harness.system.extras import needs_extra
 from sim_harness.system.interrupts import deferred_interrupts, run_interruptibly
@@ -62,30 +52,20 @@ def run_engine(plan: Plan, tally: Tally, log: EventSink | None, stores: Path | N
         from sim_harness.engines.compiled.recorded_run import RecordedRun
 
         return RecordedRun(plan, tally, log)
-    snapshot = plan.snapshot or _snapshot_for_daemons(plan)
-    if not snapshot:
-        return run_to_end(_run_robots(plan, tally, log, stores, [PolicyRunner]))
+    return run_to_end(_run_robots(plan, tally, log, stores, _runners_for(plan)))
+
+
+def _runners_for(plan: Plan) -> list[NewRunner]:
+    """Return what calls each of the swarm's rules, compiled or not."""
+    if not (job := job_for(plan)):
+        return [PolicyRunner]
     with needs_extra("the compiled engine"), deferred_interrupts():
-        from sim_harness.engines.compiled.policy_compiler import compile_policy, explaining_failures
+        from sim_harness.engines.compiled.policy_compiler import compile_policy
         from sim_harness.engines.compiled.rule_runner import CompiledRunner
-    rules, task = members_in(snapshot), plan.options.task
+    rules = members_in(job.snapshot)
     for rule in rules:
-        compile_policy(rule, task)  # now, since a robot that waited for it would miss its deadlines
-    runners = [partial(CompiledRunner, rule, task) for rule in rules]
-    with explaining_failures(plan.options.policy):
-        return run_to_end(_run_robots(plan, tally, log, stores, runners))
-
-
-def _snapshot_for_daemons(plan: Plan) -> Snapshot | None:
-    """Return a built-in rule for the robots to call compiled, if they talk to daemons and that saves time."""
-    options = plan.options
-    if options.engine != "daemons" or not is_built_in(options.policy) or isinstance(plan.policy, Baseline):
-        return None
-    saved_s = seconds_saved(plan.policy, options, plan.maze.cells)
-    jobs = (
-        [Job(built_in_snapshot(options.policy), options.task, needs_kernel=False)] if saved_s > LOAD_S else []
-    )
-    return jobs[0].snapshot if compiling_pays(jobs, saved_s) else None
+        compile_policy(rule, job.task)  # now, since a robot that waited for it would miss its deadlines
+    return [partial(CompiledRunner, rule, job.task) for rule in rules]
 
 
 @contextmanager

@@ -69,5 +69,5 @@ def test_the_compiled_engine_agrees_on_a_thousand_cases(seed):
 @pytest.mark.system
 @pytest.mark.parametrize("seed", range(20))
 def test_daemons_agree_when_their_robots_call_the_compiled_rule(seed, monkeypatch):
-    monkeypatch.setattr("sim_harness.engines.dispatch.seconds_saved", lambda *_: 1e9)
+    monkeypatch.setattr("sim_harness.engines.compiler_choice.seconds_saved", lambda *_: 1e9)
     check(seeded_case(seed, ["signpost"]), "daemons")

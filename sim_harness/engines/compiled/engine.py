@@ -19,7 +19,7 @@ from sim_harness.engines.compiled import tables
 from sim_harness.engines.compiled.kernel.loading import load_kernel
 from sim_harness.engines.compiled.kernel.log import Log
 from sim_harness.engines.compiled.memory_layout import block_layout_of, dtype_of, words_of
-from sim_harness.engines.compiled.policy_compiler import compile_policy, explaining_failures
+from sim_harness.engines.compiled.policy_compiler import RULE_ERRORS, compile_policy, explain_failure
 from sim_harness.faults.schedule import FaultSchedule
 from sim_harness.mazes.graph import round_length
 from sim_harness.mazes.layout import Layout, eui64_number
@@ -144,8 +144,11 @@ class CompiledBatch:
             saved_private = kernel.new_saved_private()
         is_over = False
         while not is_over:
-            with explaining_failures(self._plan.options.policy), deferred_interrupts():
-                is_over, log = kernel.advance(rule, *arguments, saved_private)
+            try:
+                with deferred_interrupts():
+                    is_over, log = kernel.advance(rule, *arguments, saved_private)
+            except RULE_ERRORS as error:
+                raise explain_failure(self._plan.options.policy, error) from error
             if take_log:
                 take_log(log)
             self._update_tallies()

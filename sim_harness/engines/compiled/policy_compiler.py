@@ -5,8 +5,6 @@ Built-in and users' rules are compiled alike, with their indexes checked.
 """
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
@@ -21,6 +19,7 @@ from sim_harness.engines.compiled.numba_extensions import ForwardNumbers, pointe
 from sim_harness.runs.policy_snapshot import Snapshot
 
 SIGNATURE = types.Tuple((types.int64, types.unicode_type))(*[types.int64] * 7)
+RULE_ERRORS = ValueError, IndexError, ZeroDivisionError
 CHOOSE_AND_COMMIT, ONLY_CHOOSE = -1, -2
 """A compiled rule is asked for one of these, or else only to commit to a row."""
 
@@ -104,13 +103,8 @@ def _short_cause(error: Exception, files: set[str]) -> str:
     return words
 
 
-@contextmanager
-def explaining_failures(policy_name: str) -> Iterator[None]:
-    """Turn an error of compiled code, which has no traceback, into advice."""
-    try:
-        yield
-    except InputError:
-        raise
-    except (ValueError, IndexError, ZeroDivisionError) as error:
-        failure = f"the policy {policy_name} failed when compiled: {error}"
-        raise InputError(f"{failure}; --engine memory shows the line") from error
+def explain_failure(policy_name: str, error: Exception) -> InputError:
+    """Turn one of the RULE_ERRORS, which have no traceback into the policy, into advice."""
+    return InputError(
+        f"the policy {policy_name} failed when compiled: {error}; --engine memory shows the line"
+    )

@@ -18,7 +18,12 @@ from agent_client.policies.state import State, fields_of, sizes_of
 from agent_client.policy_runner import PolicyRunner, View
 from node_daemon.protocol.messages import MAX_EXITS
 from sim_harness.engines.compiled.memory_layout import WORD, words_of
-from sim_harness.engines.compiled.policy_compiler import ONLY_CHOOSE, compile_policy
+from sim_harness.engines.compiled.policy_compiler import (
+    ONLY_CHOOSE,
+    RULE_ERRORS,
+    compile_policy,
+    explain_failure,
+)
 from sim_harness.runs.policy_snapshot import Snapshot
 
 _CODES: dict[type, str] = {float: "d", bool: "?7x"}  # any other field is a "q"
@@ -67,7 +72,7 @@ class CompiledRunner(PolicyRunner):
     def __init__(self, snapshot: Snapshot, task: str, policy: Policy, params: Mapping[str, float]) -> None:
         """Run `policy`, which is the snapshot's rule for this task."""
         super().__init__(policy, params)
-        self._rule = compile_policy(snapshot, task)
+        self._name, self._rule = snapshot.name, compile_policy(snapshot, task)
         self._visit, self._exits, self._own = map(_packing_of, (Visit, policy.exit, policy.node))
         # The words of one view: the visit, the node, its note, and the exits.
         self._node_at = self._visit.size
@@ -109,7 +114,10 @@ class CompiledRunner(PolicyRunner):
             self._carried_at,
             self._params_at,
         )
-        choice: Choice = self._rule(*places, asked)
+        try:
+            choice: Choice = self._rule(*places, asked)
+        except RULE_ERRORS as error:
+            raise explain_failure(self._name, error) from error
         after = words[:end].tobytes()
         if after[self._node_at : self._note_at] != before[self._node_at : self._note_at]:
             self._own.unpack(view.node, words, self._node_at)
