@@ -130,7 +130,7 @@ class Swarm:
             params=params_of(policy, options.params),
             lanes=options.bodies,
             swarm_size=options.swarm_size,
-            # Gates can make a node look turned, so where they close, robots that were put down rightly trust that.
+            # A gate can make a node look rotated. So with gates, robots correct bearings only if some are turned.
             corrects_bearings=bool(options.faults.get("turned")) or not plan.timetable.closes_passages,
             task=options.task,
             new_runner=self._runners[number % len(self._runners)],

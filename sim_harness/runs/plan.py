@@ -38,7 +38,7 @@ FILLED_IN = ("start", "goal", "nodes", "robot_radius", "max_steps", "cell_size",
 """A plan takes the defaults of these options from the maze."""
 BOARD_LIMIT = f"the limit of {MAX_NODES:,} boards"
 _DAEMON_LIMIT = f"the limit of {MAX_NODES:,} daemons in a run; use --engine memory"
-_MAX_KERNEL_BYTES = 4 * 2**30  # it sets a byte aside for each robot at each node
+_MAX_KERNEL_BYTES = 4 * 2**30  # the kernel sets a byte aside for each robot at each node
 _PHYSICS_ALLOWANCE = 2  # for turning and braking
 _COVER_ALLOWANCE = 4  # times all passages: a robot may search them all, and then check them
 _QUEUE_ALLOWANCE = 20  # steps per robot: bodies go in, and through each narrow place, one at a time
